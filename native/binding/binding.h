@@ -1,0 +1,30 @@
+// Each part of the addon adds its functions to the module's exports. src/native.ts types them.
+#pragma once
+
+#include <napi.h>
+
+#include "driver/fault.h"
+
+namespace tensorglass {
+
+void exportDrivers(Napi::Object exports);
+void exportSampler(Napi::Object exports);
+
+// `{ call, code }`, or null for success.
+Napi::Value toJs(Napi::Env env, Fault fault);
+
+template <class Item, class Convert>
+Napi::Array toArray(Napi::Env env, const std::vector<Item>& items, Convert convert) {
+  auto array = Napi::Array::New(env, items.size());
+  for (uint32_t i = 0; i < items.size(); ++i) array[i] = convert(items[i]);
+  return array;
+}
+
+template <class Body>
+void define(Napi::Object object, const char* name, Body body) {
+  object[name] = Napi::Function::New(object.Env(), std::move(body), name);
+}
+
+inline double numberAt(const Napi::CallbackInfo& info, size_t index) { return info[index].As<Napi::Number>().DoubleValue(); }
+
+}  // namespace tensorglass

@@ -1,0 +1,13 @@
+#include "binding/binding.h"
+
+namespace {
+
+Napi::Object initialize(Napi::Env, Napi::Object exports) {
+  tensorglass::exportDrivers(exports);
+  tensorglass::exportSampler(exports);
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(tensorglass, initialize)

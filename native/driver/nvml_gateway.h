@@ -1,0 +1,83 @@
+// The only way to NVML. Readings come back in bytes, watts, joules, °C, hertz and percent, and a
+// reading that no card could give comes back as a fault.
+#pragma once
+
+#include <vector>
+
+#include "driver/library.h"
+#include "driver/nvml_abi.h"
+
+namespace tensorglass {
+
+using NvmlDevice = abi::nvmlDevice_t;
+
+constexpr double kMaxPlausibleWatts = 5000;
+
+struct MigInstance {
+  NvmlDevice handle = nullptr;
+  std::string uuid, name;
+  unsigned gpuInstance = 0, computeInstance = 0;
+  Result<double> totalBytes;
+};
+
+struct Card {
+  NvmlDevice handle = nullptr;
+  unsigned index = 0;
+  std::string uuid, name, pciBusId;
+  Result<double> totalBytes;
+  std::vector<MigInstance> instances;
+  Fault fault;  // set where the card is counted but cannot be opened
+};
+
+struct MemoryReading {
+  double totalBytes, usedBytes;
+};
+
+struct GpuProcess {
+  int pid;
+  double bytes;  // NaN where the driver withholds it
+};
+
+struct BufferedSample {
+  unsigned long long unixMicros;
+  double value;
+};
+
+// The call will never succeed on this card.
+bool isUnsupported(Fault fault);
+// The card is gone until it is reset.
+bool isLost(Fault fault);
+// There is nothing to read just now.
+bool isNotReady(Fault fault);
+
+class Nvml {
+ public:
+  const std::string& loadError() const { return library_.error; }
+  Fault init() const { return nvmlInit_v2(); }
+  std::string driverVersion() const;
+  Result<std::vector<Card>> cards() const;
+
+  Result<MemoryReading> memory(NvmlDevice device) const;
+  Result<std::vector<GpuProcess>> processes(NvmlDevice device) const;
+  Result<double> utilization(NvmlDevice device) const;
+  Result<double> instantPower(NvmlDevice device) const;
+  Result<double> power(NvmlDevice device) const;
+  Result<double> energy(NvmlDevice device) const;
+  Result<double> temperature(NvmlDevice device) const;
+  Result<double> clock(NvmlDevice device, int type) const;
+  Result<double> throttleReasons(NvmlDevice device) const;
+  // The driver's own samples newer than `afterMicros`, oldest first. `scratch` is kept between calls.
+  Result<std::vector<BufferedSample>> samples(NvmlDevice device, int type, unsigned long long afterMicros,
+                                              std::vector<abi::nvmlSample_t>& scratch) const;
+
+ private:
+  template <class Identified>
+  Fault identify(Identified& device) const;
+  std::vector<MigInstance> instancesOf(NvmlDevice card) const;
+
+  mutable std::atomic<bool> hasMemoryV2_{false};
+  Library library_{"libnvidia-ml.so.1"};
+  TENSORGLASS_NVML_FUNCTIONS(TENSORGLASS_SYMBOL)
+};
+
+}  // namespace tensorglass

@@ -1,0 +1,21 @@
+// What the JS thread and the sampling threads share.
+#pragma once
+
+#include <mutex>
+#include <unordered_set>
+
+#include "sampler/ledger.h"
+
+namespace tensorglass {
+
+// The mutex guards all of it, and is never held across a driver call or a read of /proc.
+struct Books {
+  explicit Books(double intervalSeconds) : ledger(intervalSeconds) {}
+
+  std::mutex mutex;
+  Ledger ledger;
+  std::vector<Fault> lost;  // by GPU
+  std::unordered_set<int> descendants;
+};
+
+}  // namespace tensorglass

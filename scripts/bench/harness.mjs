@@ -1,0 +1,58 @@
+// Interleaved runs, their spread, and the printing of a figure beside its target.
+import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { controlFile } from "../../test/doubles/build.mjs";
+
+export const quiet = { logger: { info() {}, warn() {}, error() {} } };
+export const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+export const gpu = (script) => createRequire(import.meta.url)(controlFile).command(script);
+
+/** The median, and its 95% interval from order statistics. */
+export function spread(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const n = sorted.length;
+  const edge = Math.max(0, Math.floor(n / 2 - 0.98 * Math.sqrt(n)));
+  return { median: (sorted[(n - 1) >> 1] + sorted[n >> 1]) / 2, low: sorted[edge], high: sorted[n - 1 - edge] };
+}
+
+/** Runs each case once a round, in an order that rotates, after a round of warm-up. Each returns a number. */
+export async function interleave(rounds, cases) {
+  const names = Object.keys(cases);
+  const results = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = -1; round < rounds; round++) {
+    for (let i = 0; i < names.length; i++) {
+      const name = names[(i + round + 1) % names.length];
+      const value = await cases[name]();
+      if (round >= 0) results[name].push(value);
+    }
+  }
+  return results;
+}
+
+export const ratios = (values, baseline) => values.map((value, i) => value / baseline[i]);
+export const slowdowns = (values, baseline) => ratios(values, baseline).map((ratio) => 100 * (ratio - 1));
+
+export async function timeMs(body) {
+  const start = performance.now();
+  await body();
+  return performance.now() - start;
+}
+
+/** A missed target makes the command fail. */
+export function report(label, values, unit, { atMost = Infinity, atLeast = -Infinity } = {}) {
+  const { median, low, high } = spread([values].flat());
+  const text = (value) => String(Number(value.toPrecision(Math.abs(value) >= 1000 ? 6 : 3)));
+  const figure = `${text(median)} ${unit}${Array.isArray(values) ? ` [${text(low)}, ${text(high)}]` : ""}`;
+  const met = median <= atMost && median >= atLeast;
+  const bound = atMost < Infinity ? `at most ${atMost}` : atLeast > -Infinity ? `at least ${atLeast}` : "";
+  console.log(`  ${label.padEnd(50)}${figure.padEnd(30)}${bound && `${bound}: ${met ? "met" : "MISSED"}`}`.trimEnd());
+  if (!met) process.exitCode = 1;
+}
+
+/** CPU seconds so far of the threads of `pid` whose names start with `prefix`. */
+export function threadCpuSeconds(prefix, pid = "self") {
+  const read = (thread, file) => readFileSync(`/proc/${pid}/task/${thread}/${file}`, "utf8");
+  return readdirSync(`/proc/${pid}/task`)
+    .filter((thread) => read(thread, "comm").startsWith(prefix))
+    .reduce((sum, thread) => sum + Number.parseInt(read(thread, "schedstat"), 10) / 1e9, 0);
+}

@@ -1,0 +1,166 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { GpuProfiler } from "tensorglass";
+import { run, toolsDir } from "../steps.mjs";
+import { block, gpu, interleave, quiet, ratios, report, threadCpuSeconds, timeMs } from "./harness.mjs";
+import { compareSteps, createJob } from "./training.mjs";
+
+const MB = 2 ** 20;
+
+function enterAndExit(profiler, count) {
+  for (let i = 0; i < count; i++) profiler.section("step")[Symbol.dispose]();
+}
+
+function residentMb() {
+  globalThis.gc();
+  return process.memoryUsage.rss() / MB;
+}
+
+async function sectionEdges() {
+  const count = 1000; // the marks are cleared outside the timing, before their buffers grow
+  const profiler = new GpuProfiler({ ...quiet, sync: false });
+  const { section, mark } = await interleave(1000, {
+    section: () => timeMs(() => enterAndExit(profiler, count)),
+    mark() {
+      performance.clearMarks();
+      performance.clearMeasures();
+      return timeMs(() => {
+        for (let i = 0; i < count; i++) {
+          performance.mark("start");
+          performance.measure("step", "start");
+        }
+      });
+    },
+  });
+  report("performance.mark and measure", mark, "µs");
+  report("section enter and exit", section, "µs");
+  report("ratio", ratios(section, mark), "×", { atMost: 1 });
+}
+
+async function trainingSlowdown() {
+  const job = await createJob();
+  const profiled = (options) => async () => {
+    const profiler = new GpuProfiler({ ...quiet, ...options });
+    const ms = await job.steps(20, async () => {
+      const section = profiler.section("step");
+      await job.step();
+      section[Symbol.dispose]();
+    });
+    profiler.stop();
+    return ms;
+  };
+  const cases = { "10 ms": profiled({ sync: false }), "1 ms": profiled({ intervalMs: 1, sync: false }), "10 ms, sync": profiled({ sync: true }) };
+  await compareSteps(200, () => job.steps(20), cases, { "10 ms": { atMost: 1 } });
+}
+
+async function samplerCpu() {
+  const python = join(toolsDir, "consumers/bin/python");
+  run("c++", ["-O2", "scripts/bench/bare_timer.cc", "-o", "out/bare_timer"]);
+  const printed = (command, ...args) => Number(run(command, args, { quiet: true }));
+  const results = await interleave(9, {
+    bare: () => printed("out/bare_timer"),
+    ...(existsSync(python) && { python: () => printed(python, "scripts/bench/poll_nvml.py") }),
+    sampler() {
+      const profiler = new GpuProfiler(quiet);
+      block(50);
+      const before = threadCpuSeconds("tg-");
+      block(2000);
+      const seconds = threadCpuSeconds("tg-") - before;
+      profiler.stop();
+      return (seconds / 200) * 1e6;
+    },
+  });
+  report("a thread that only wakes, per tick", results.bare, "µs");
+  report("all of the sampler's threads, per tick", results.sampler, "µs");
+  report("share of a core", results.sampler.map((micros) => micros / 100), "%", { atMost: 0.5 });
+  if (!results.python) return console.log("  nvidia-ml-py is not installed: no Python baseline");
+  report("a Python thread on nvidia-ml-py, per tick", results.python, "µs");
+  report("ratio to Python", ratios(results.sampler, results.python), "×", { atMost: 0.5 });
+}
+
+async function blockedSampling() {
+  const { share } = await interleave(5, {
+    share() {
+      const profiler = new GpuProfiler({ ...quiet, intervalMs: 1 });
+      const section = profiler.section("blocked");
+      for (const end = performance.now() + 2000; performance.now() < end; );
+      const { gpu, durationSeconds } = section.end();
+      profiler.stop();
+      return gpu.sampleCount / durationSeconds.value / 10;
+    },
+  });
+  report("samples taken of those due", share, "%", { atLeast: 95 });
+}
+
+function spikes() {
+  const profiler = new GpuProfiler(quiet);
+  const peakOf = (bytes) => {
+    const section = profiler.section("any");
+    gpu(`set 0 used ${bytes}`);
+    block(30);
+    gpu("set 0 used 0");
+    return section.end().gpu.memoryUsedPeakBytes.value;
+  };
+  const sizes = Array.from({ length: 30 }, (_, i) => (((i * 7) % 30) + 1) * 100 * MB);
+  const right = sizes.filter((bytes) => peakOf(bytes) === bytes && peakOf(0) === 0);
+  report("spikes of 30 ms in their own section only", right.length, "of 30", { atLeast: 30 });
+}
+
+async function startAndStop() {
+  const cycle = () => new GpuProfiler(quiet).stop();
+  report("start and stop", (await interleave(200, { ms: () => timeMs(cycle) })).ms, "ms", { atMost: 5 });
+  const after = async (count) => {
+    for (let i = 0; i < count; i++) cycle();
+    for (let i = 0; i < 5; i++) await new Promise((resolve) => setTimeout(resolve, 100, globalThis.gc()));
+    return [readdirSync("/proc/self/task").length, readdirSync("/proc/self/fd").length, residentMb()];
+  };
+  const [before, later] = [await after(10_000), await after(10_000)];
+  report("threads left by 10,000 more", later[0] - before[0], "", { atMost: 0 });
+  report("descriptors left by 10,000 more", later[1] - before[1], "", { atMost: 0 });
+  report("resident memory left by 10,000 more", later[2] - before[2], "MB", { atMost: 5 });
+}
+
+function energy() {
+  const profiler = new GpuProfiler(quiet);
+  // The counter is only up to date at the moment it steps.
+  const atStep = () => {
+    const stale = gpu("counter 0");
+    while (gpu("counter 0") === stale);
+    return gpu("counter 0");
+  };
+  const errors = Array.from({ length: 5 }, (_, round) => {
+    block(500);
+    const first = atStep();
+    let joules = 0;
+    for (let i = 0; i < 150; i++) {
+      const section = profiler.section("part");
+      gpu(`power 0 ${80 + ((i * 97 + round * 31) % 320)}`);
+      block(5 + ((i * 13) % 90));
+      joules += section.end().gpu.energyJoules.value;
+    }
+    const section = profiler.section("part");
+    const last = atStep();
+    return Math.abs(100 * ((joules + section.end().gpu.energyJoules.value) / (last - first) - 1));
+  });
+  report("150 sections at changing power, off the counter by", errors, "%", { atMost: 1 });
+}
+
+function memoryGrowth() {
+  const profiler = new GpuProfiler({ ...quiet, sync: false });
+  enterAndExit(profiler, 1e6);
+  const before = residentMb();
+  enterAndExit(profiler, 9e6);
+  report("resident after 1 million sections", before, "MB");
+  report("growth by 10 million", residentMb() - before, "MB", { atMost: 5 });
+}
+
+export const benchmarks = {
+  "section edges": { run: sectionEdges },
+  "profiler slowdown": { run: trainingSlowdown },
+  "sampler CPU": { run: samplerCpu },
+  "sampling while JS is blocked": { run: blockedSampling },
+  "memory spikes": { run: spikes, needsDouble: true },
+  "start and stop": { run: startAndStop },
+  energy: { run: energy, needsDouble: true },
+  "memory growth": { run: memoryGrowth },
+};

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs the real programs that the tests compare tensorglass with. Needs micromamba on PATH.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=${TENSORGLASS_TOOLS:-$HOME/.cache/tensorglass-tools}
+
+command -v micromamba >/dev/null || { echo "micromamba is not on PATH; install it and run this again." >&2; exit 1; }
+
+environment() {
+  local prefix=$tools/$1
+  shift
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" = "$*" ] && return
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$prefix/.packages"
+}
+
+environment headers "cuda-nvml-dev=13" "cuda-cudart-dev=13" doctest
+environment consumers python=3.11 nvidia-ml-py tensorboard=2.20 "setuptools<81" viztracer=0.17.1 valkey-server
+environment tensorflow "libtensorflow=2.8.0=cpu*"
+
+# tfjs-node-gpu's own binding, compiled against the CPU build of libtensorflow.
+gyp=$PWD/node_modules/.bin/node-gyp
+package=$PWD/test/tfjs-node/node_modules/@tensorflow/tfjs-node-gpu
+if [ ! -f "$package/lib/napi-v8/tfjs_binding.node" ]; then
+  (cd test/tfjs-node && npm ci --ignore-scripts)
+  mkdir -p "$package/deps"
+  ln -sfn "$tools/tensorflow/lib" "$package/deps/lib"
+  ln -sfn "$tools/tensorflow/include" "$package/deps/include"
+  (cd "$package" && "$gyp" rebuild --loglevel=error --jobs=max --nodedir="$(node -p 'path.resolve(process.execPath, "../..")')" \
+    --module_name=tfjs_binding --module_path="$package/lib/napi-v8" --napi_build_version=8)
+fi

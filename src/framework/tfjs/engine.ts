@@ -1,0 +1,110 @@
+// The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
+import type { TensorLike } from "../framework.js";
+
+export interface Tensor extends TensorLike {
+  readonly id: number;
+  readonly dataId: object;
+  readonly isDisposed: boolean;
+  readonly kept: boolean;
+  readonly scopeId?: number;
+  /** These two are on variables only. */
+  readonly trainable?: boolean;
+  readonly name?: string;
+  dispose(): void;
+}
+
+export type Values = Float32Array | Int32Array | Uint8Array;
+
+export interface Backend {
+  isUsingGpuDevice?: boolean;
+  readSync(dataId: object): Values | Uint8Array[];
+}
+
+export interface DataInfo {
+  backend: Backend;
+  bytes: number;
+}
+
+export interface Scope {
+  id: number;
+  name: string;
+  track: Tensor[];
+}
+
+export interface KernelCall {
+  /** Absent for the wrapper of a custom gradient. */
+  kernelName?: string;
+  inputs: Record<string, Tensor | undefined>;
+  attrs?: Record<string, unknown>;
+}
+
+export interface EngineState {
+  numTensors: number;
+  numBytes: number;
+  numDataBuffers: number;
+  tensorInfo: WeakMap<object, DataInfo>;
+  registeredVariables: Record<string, Tensor>;
+  scopeStack: Scope[];
+  activeScope: Scope | null;
+}
+
+export interface Engine {
+  state: EngineState;
+  backendName?: string | null;
+  // Not `backend`, whose getter would start one.
+  backendInstance?: Backend | null;
+  trackTensor(this: Engine, tensor: Tensor, backend?: Backend): void;
+  disposeTensor(this: Engine, tensor: Tensor): void;
+  runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
+  reset(this: Engine): void;
+}
+
+const globals = globalThis as { _tfengine?: Engine };
+const waiting = new Set<(engine: Engine) => void>();
+
+export function findEngine(): Engine | undefined {
+  const engine = globals._tfengine;
+  return typeof engine?.trackTensor === "function" && engine.state?.tensorInfo ? engine : undefined;
+}
+
+export function isOnGpu(engine: Engine | undefined): boolean {
+  return engine?.backendInstance?.isUsingGpuDevice === true;
+}
+
+function trapAssignment(): void {
+  // Another copy of tensorglass may be waiting too.
+  const earlier = Object.getOwnPropertyDescriptor(globals, "_tfengine");
+  Object.defineProperty(globals, "_tfengine", {
+    configurable: true,
+    get: () => undefined,
+    set(engine: Engine) {
+      delete globals._tfengine;
+      globals._tfengine = engine;
+      earlier?.set?.call(globals, engine);
+      const callbacks = [...waiting];
+      waiting.clear();
+      if (findEngine()) for (const callback of callbacks) callback(engine);
+    },
+  });
+  removeTrap = () => {
+    if (globals._tfengine) return;
+    delete globals._tfengine;
+    if (earlier) Object.defineProperty(globals, "_tfengine", earlier);
+  };
+}
+
+let removeTrap = () => {};
+
+/** Calls back now if tfjs is loaded, else at the moment it loads, before its first tensor. Returns the undo. */
+export function whenEngineExists(callback: (engine: Engine) => void): () => void {
+  if (globals._tfengine) {
+    const engine = findEngine();
+    if (engine) callback(engine);
+    return () => {};
+  }
+  if (waiting.size === 0) trapAssignment();
+  waiting.add(callback);
+  return () => {
+    if (waiting.delete(callback) && waiting.size === 0) removeTrap();
+  };
+}

@@ -1,0 +1,143 @@
+// The sampler as the rest of the profiler uses it: open a window, close it, get a reading.
+import { ProfilingUnavailable } from "../errors.js";
+import type { TensorWatch } from "../framework/framework.js";
+import { framework } from "../framework/index.js";
+import type { Warn } from "../logger.js";
+import { type NativeSampler, native, type SamplerSettings } from "../native.js";
+import type { DeviceRequest } from "./choose-devices.js";
+import { GpuLink } from "./gpu-link.js";
+import { createPlainSampler } from "./plain-sampler.js";
+import {
+  EXCHANGE_LENGTH,
+  PATH,
+  READING,
+  READING_LENGTH,
+  type Reading,
+  STATE_VERSION,
+  SYNC,
+  WINDOW,
+} from "./reading.js";
+import type { Conditions } from "./summary.js";
+
+// Making a context stalls the driver for some hundred milliseconds, which is no hang. When a summary
+// is asked for, though, readings that old are already a gap, and the user should hear why.
+const HUNG_SECONDS = 1;
+const STALLED_SECONDS = 0.35;
+
+export interface MeterOptions extends SamplerSettings {
+  request: DeviceRequest;
+  required: boolean;
+  sync: boolean | undefined;
+  warn: Warn | undefined;
+}
+
+export class Meter {
+  readonly sampler: NativeSampler;
+  readonly tensors: TensorWatch;
+  readonly exchange = new Float64Array(EXCHANGE_LENGTH);
+  /** As of the last edge. */
+  conditions: Conditions;
+
+  readonly #link: GpuLink;
+  readonly #sync: boolean | undefined;
+  #stateVersion = -1;
+
+  constructor(options: MeterOptions) {
+    this.#sync = options.sync;
+    this.exchange.fill(Number.NaN, 0, 2);
+    this.sampler = native().addon?.createSampler(options, this.exchange) ?? createPlainSampler(this.exchange);
+    this.#link = new GpuLink(this.sampler, options.request, options.required, options.warn);
+    this.tensors = framework.watchTensors(this.exchange);
+    this.conditions = this.#readConditions(HUNG_SECONDS);
+    const { gpuError } = this.conditions;
+    if (gpuError && options.required) {
+      this.stop();
+      throw new ProfilingUnavailable(gpuError);
+    }
+    if (gpuError) this.#link.report(gpuError);
+  }
+
+  /** Whether a section edge waits for the GPU. */
+  get syncs(): boolean {
+    return this.#sync ?? this.tensors.onGpu;
+  }
+
+  /** The window of the whole run, which owns the samples taken while the profiler was starting. */
+  beginRun(): number {
+    this.sampler.beginRun();
+    return this.exchange[WINDOW] as number;
+  }
+
+  begin(sync: boolean): number {
+    this.exchange[SYNC] = sync ? 1 : 0;
+    this.sampler.begin();
+    const window = this.exchange[WINDOW] as number;
+    this.#noteChanges();
+    return window;
+  }
+
+  end(window: number, path: number, sync: boolean): Reading {
+    const { exchange } = this;
+    exchange[WINDOW] = window;
+    exchange[PATH] = path;
+    exchange[SYNC] = sync ? 1 : 0;
+    this.sampler.end();
+    return this.#takeReading();
+  }
+
+  peek(window: number, sync: boolean): Reading {
+    this.exchange[WINDOW] = window;
+    this.exchange[SYNC] = sync ? 1 : 0;
+    this.sampler.peek();
+    return this.#takeReading();
+  }
+
+  /** Brings `conditions` up to date, for a summary of the whole run. */
+  inspect(): Conditions {
+    this.#update(STALLED_SECONDS);
+    this.#stateVersion = -1; // a stall that passes leaves no trace in the version
+    return this.conditions;
+  }
+
+  stop(): void {
+    this.#link.close();
+    this.sampler.stop();
+    this.tensors.release();
+  }
+
+  #takeReading(): Reading {
+    const { exchange } = this;
+    const length = exchange[READING_LENGTH] as number;
+    const reading = new Array<number>(length);
+    for (let i = 0; i < length; i++) reading[i] = exchange[READING + i] as number;
+    this.#noteChanges();
+    return reading;
+  }
+
+  #noteChanges(): void {
+    const { conditions, tensors } = this;
+    const version = this.exchange[STATE_VERSION] as number;
+    const same = tensors.caveat === conditions.tensorCaveat && tensors.onGpu === conditions.tensorsOnGpu;
+    if (same && version === this.#stateVersion) return;
+    this.#stateVersion = version;
+    this.#update(HUNG_SECONDS);
+  }
+
+  #update(hungSeconds: number): void {
+    this.#link.poll();
+    this.conditions = this.#readConditions(hungSeconds);
+    if (this.conditions.gpuError) this.#link.report(this.conditions.gpuError);
+  }
+
+  #readConditions(hungSeconds: number): Conditions {
+    const { faults, lost } = this.sampler.state();
+    return {
+      devices: this.#link.devices,
+      gpuError: this.#link.error(lost, hungSeconds),
+      samplerError: native().error,
+      faults,
+      tensorCaveat: this.tensors.caveat,
+      tensorsOnGpu: this.tensors.onGpu,
+    };
+  }
+}

@@ -1,0 +1,33 @@
+import { aBoolean, anInteger, aNumber, checkOptions, either } from "../arguments.js";
+import { type RankOptions, rankRules } from "../launcher.js";
+import { aLogger, type Logger } from "../logger.js";
+
+export interface ProfilerOptions extends RankOptions {
+  /** A CUDA ordinal, a UUID or `"all"`. Default 0, or the local rank where several GPUs are visible. */
+  device?: number | string;
+  /** Time between samples. Default 10, from 1 to 60,000. */
+  intervalMs?: number;
+  /** Throw `ProfilingUnavailable` where there is no GPU to read. Default false. */
+  required?: boolean;
+  /** Wait for the GPU at section edges. Default: only while tfjs runs on the GPU. */
+  sync?: boolean;
+  /** The longest that one such wait may take. Default 900. */
+  syncTimeoutMs?: number;
+  /** Default `console`. */
+  logger?: Logger;
+}
+
+export function checkProfilerOptions(options: ProfilerOptions): void {
+  checkOptions("GpuProfiler", options, {
+    device: either(anInteger(0), {
+      allowed: 'a UUID that starts with "GPU-" or "MIG-", or "all"',
+      accepts: (value) => typeof value === "string" && /^(all$|GPU-|MIG-)/.test(value),
+    }),
+    intervalMs: aNumber(1, 60_000),
+    required: aBoolean,
+    sync: aBoolean,
+    syncTimeoutMs: aNumber(1, 3_600_000),
+    logger: aLogger,
+    ...rankRules,
+  });
+}

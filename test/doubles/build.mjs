@@ -1,0 +1,34 @@
+// Builds the driver doubles into out/doubles, one folder for each kind of machine.
+import { copyFileSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { isStale, nodeHeaders, nvidiaHeaders, root, run } from "../../scripts/steps.mjs";
+
+export const doublesDir = join(root, "out/doubles");
+export const controlFile = join(doublesDir, "control.node");
+
+/** For a child process. `drivers` is "current", "old" or "nvml-only"; machine.cc has the commands for `setup`. */
+export function doubleEnv(setup = "", drivers = "current") {
+  return { LD_LIBRARY_PATH: join(doublesDir, drivers), GPU_DOUBLE: setup };
+}
+
+export function buildDoubles() {
+  const sources = join(root, "test/doubles");
+  if (!isStale(controlFile, [sources, join(root, "native/driver"), ...(nvidiaHeaders ? [nvidiaHeaders] : [])])) return;
+  console.error(`Compiling the driver doubles against ${nvidiaHeaders ? "NVIDIA's" : "the project's"} headers…`);
+  for (const folder of ["current", "old", "nvml-only"]) mkdirSync(join(doublesDir, folder), { recursive: true });
+
+  const headers = nvidiaHeaders ? ["-DREAL_HEADERS", "-isystem", nvidiaHeaders] : ["-I", join(root, "native")];
+  const compile = (source, output, ...flags) =>
+    run(process.env.CXX ?? "c++", [
+      ...["-std=c++17", "-O1", "-shared", "-fPIC", "-pthread", "-Wl,-z,nodelete", ...headers],
+      ...[join(sources, source), "-o", join(doublesDir, output), ...flags],
+    ]);
+  const machine = [`-L${doublesDir}`, "-lmachine", `-Wl,-rpath,${doublesDir}`];
+  compile("machine.cc", "libmachine.so");
+  compile("nvml.cc", "current/libnvidia-ml.so.1", ...machine);
+  compile("cuda.cc", "current/libcuda.so.1", ...machine);
+  compile("nvml.cc", "old/libnvidia-ml.so.1", "-DOLD_DRIVER", ...machine);
+  compile("cuda.cc", "old/libcuda.so.1", "-DOLD_DRIVER", ...machine);
+  copyFileSync(join(doublesDir, "current/libnvidia-ml.so.1"), join(doublesDir, "nvml-only/libnvidia-ml.so.1"));
+  compile("control.cc", "control.node", "-I", nodeHeaders, "-I", join(root, "node_modules/node-api-headers/include"), ...machine);
+}

@@ -1,0 +1,138 @@
+// libcuda.so.1. With OLD_DRIVER it has no memory pools.
+#include <chrono>
+#include <cstdint>
+#include <thread>
+
+#include "headers.h"
+#include "machine.h"
+
+using doubles::Device;
+using doubles::machine;
+
+#undef cuDeviceGetUuid
+#define CUDA_CALL DOUBLE_CALL(CUresult, false)
+
+namespace {
+
+const auto kSuccess = CUresult(0), kInvalidValue = CUresult(1), kNotInitialized = CUresult(3),
+           kNoDevice = CUresult(100), kInvalidContext = CUresult(201);
+
+bool initialized = false;
+thread_local std::vector<Device*> contextStack;
+
+Device& of(CUdevice device) { return *machine().cudaOrder.at(device); }
+
+CUresult writeUuid(CUuuid* uuid, const Device& device) {
+  std::string hex;
+  for (const char digit : device.uuid.substr(4)) {
+    if (digit != '-') hex += digit;
+  }
+  for (int i = 0; i < 16; ++i) uuid->bytes[i] = static_cast<char>(std::stoi(hex.substr(2 * i, 2), nullptr, 16));
+  return kSuccess;
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuInit(unsigned) {
+  CUDA_CALL;
+  initialized = !machine().cudaOrder.empty();
+  return initialized ? kSuccess : kNoDevice;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  CUDA_CALL;
+  *count = static_cast<int>(machine().cudaOrder.size());
+  return initialized ? kSuccess : kNotInitialized;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  CUDA_CALL;
+  *device = ordinal;
+  return kSuccess;
+}
+
+// The first version knows nothing of MIG.
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  CUDA_CALL;
+  return writeUuid(uuid, of(device).parent ? *of(device).parent : of(device));
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  CUDA_CALL;
+  *flags = 0;
+  *active = of(device).contextActive != 0;
+  return kSuccess;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  CUDA_CALL;
+  if (!of(device).contextActive) ++machine().contextsCreated;
+  of(device).contextActive = 1;
+  ++of(device).retains;
+  *context = reinterpret_cast<CUcontext>(&of(device));
+  return kSuccess;
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  CUDA_CALL;
+  --of(device).retains;
+  return kSuccess;
+}
+
+CUresult cuCtxPushCurrent_v2(CUcontext context) {
+  CUDA_CALL;
+  contextStack.push_back(reinterpret_cast<Device*>(context));
+  return kSuccess;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext*) {
+  CUDA_CALL;
+  if (contextStack.empty()) return kInvalidContext;
+  contextStack.pop_back();
+  return kSuccess;
+}
+
+CUresult cuCtxSynchronize() {
+  double seconds;
+  {
+    CUDA_CALL;
+    if (contextStack.empty()) return kInvalidContext;
+    seconds = contextStack.back()->busyUntil - doubles::now();
+  }
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  return kSuccess;
+}
+
+#ifndef OLD_DRIVER
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  CUDA_CALL;
+  return writeUuid(uuid, of(device));
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+  CUDA_CALL;
+  *pool = reinterpret_cast<CUmemoryPool>(&of(device).pool);
+  return kSuccess;
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
+  CUDA_CALL;
+  const auto& pool = *reinterpret_cast<doubles::Pool*>(handle);
+  if (attribute < 5 || attribute > 8) return kInvalidValue;
+  const double bytes[] = {pool.reserved, pool.reservedPeak, pool.used, pool.usedPeak};
+  *static_cast<uint64_t*>(value) = doubles::garble(static_cast<uint64_t>(bytes[attribute - 5]));
+  return kSuccess;
+}
+
+// A mark goes to 0, not to the present bytes: the harder case for a reader.
+CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
+  CUDA_CALL;
+  auto& pool = *reinterpret_cast<doubles::Pool*>(handle);
+  if ((attribute != 6 && attribute != 8) || *static_cast<uint64_t*>(value) != 0) return kInvalidValue;
+  (attribute == 6 ? pool.reservedPeak : pool.usedPeak) = 0;
+  return kSuccess;
+}
+#endif
+}

@@ -1,0 +1,93 @@
+// The machine that both driver doubles show. Tests steer it with command(), or set it up through
+// the environment variable GPU_DOUBLE. machine.cc lists the commands.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace doubles {
+
+// Since the double was loaded.
+double now();
+double unixSecondsAtZero();
+
+// A quantity that changes in steps, with its whole history.
+class Trace {
+ public:
+  explicit Trace(double value) : steps_{{-1000, value, 0}} {}
+  void set(double time, double value);
+  double at(double time) const { return stepAt(time).value; }
+  double integral(double time) const;
+  double mean(double from, double to) const { return (integral(to) - integral(from)) / (to - from); }
+
+ private:
+  struct Step {
+    double time, value, integral;
+  };
+  const Step& stepAt(double time) const;
+  std::vector<Step> steps_;
+};
+
+struct Pool {
+  double used = 0, usedPeak = 0, reserved = 0, reservedPeak = 0;
+};
+
+struct Device {
+  std::string name, uuid;
+  Device* parent = nullptr;  // of a MIG instance
+  std::vector<Device*> instances;
+  double total = 24 * 0x1p30, used = 0, driverReserved = 256 * 0x1p20;
+  double temperature = 40, smClock = 1410, memoryClock = 1215, throttle = 0;
+  double bus = 0, gpuInstance = 0, forbidden = 0;
+  // As on a real card, sensors refresh in steps. A period of 0 makes one follow at once.
+  double utilizationPeriod = 0.2, energyPeriod = 0.1, energyOffset = 0;
+  Trace utilization{0}, power{60};
+  std::map<unsigned, unsigned long long> processes;
+  Pool pool;
+  double contextActive = 0, retains = 0, busyUntil = 0;
+
+  // What the counter shows, in joules.
+  double energyCounter(double time) const;
+};
+
+// How one driver function misbehaves.
+struct Rule {
+  std::atomic<long> calls{0};
+  std::atomic<long> from{0}, until{0};  // calls in this range get the two below
+  std::atomic<int> code{0};
+  std::atomic<double> delaySeconds{0};
+};
+
+struct Machine {
+  std::mutex mutex;
+  std::deque<Device> devices;  // cards, then MIG instances
+  size_t cardCount = 0;
+  std::vector<Device*> cudaOrder;
+  std::map<std::string, Rule> rules;
+  std::atomic<int> lostCode{0};
+  std::atomic<double> chaosRate{0};
+  std::atomic<unsigned long long> chaosState{0};
+  double contextsCreated = 0;
+};
+
+Machine& machine();
+Rule& ruleFor(const char* function);
+
+// Counts the call, sleeps if it should, and returns the error code it should give.
+int misbehave(Rule& rule, bool isNvml);
+// `value`, or under chaos sometimes one that no card could give.
+unsigned long long garble(unsigned long long value);
+
+// Commands are separated by ";". Returns the last one's answer.
+double command(const std::string& script);
+
+}  // namespace doubles
+
+#define DOUBLE_CALL(Result, isNvml)                                            \
+  static doubles::Rule& rule = doubles::ruleFor(__func__);                     \
+  if (const int code = doubles::misbehave(rule, isNvml)) return Result(code);  \
+  std::lock_guard lock(doubles::machine().mutex)

@@ -1,0 +1,63 @@
+import { spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { deserialize } from "node:v8";
+import { onTestFinished } from "vitest";
+import { root } from "../../scripts/steps.mjs";
+import { doubleEnv } from "../doubles/build.mjs";
+
+// The machine's own GPU settings and ranks must not leak into a test.
+const cleanEnv = Object.fromEntries(
+  Object.entries(process.env).filter(([key]) => !/^(CUDA_|RANK$|LOCAL_RANK|WORLD_SIZE|SLURM_|OMPI_|PMI_|TENSORGLASS_(?!TOOLS))/.test(key)),
+);
+
+export function start(command, args, { env = {}, cwd = root, input = "" } = {}) {
+  const child = spawn(command, args, { cwd, env: { ...cleanEnv, ...env }, timeout: 110_000, killSignal: "SIGKILL" });
+  const output = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"]) {
+    child[stream].setEncoding("utf8").on("data", (text) => {
+      output[stream] += text;
+    });
+  }
+  child.stdin.on("error", () => {}).end(input);
+  const done = new Promise((resolve, reject) => {
+    child.on("error", reject).on("close", (code, signal) => resolve({ code, signal, ...output }));
+  });
+  return { child, output, done };
+}
+
+export const runProgram = (command, args, options) => start(command, args, options).done;
+export const runNode = (args, options) => runProgram(process.execPath, args, options);
+
+const MARK = "\nscenario-result:";
+
+/** Node's arguments for running `body`. It is copied as text, so it may use only its argument (scenario-kit.mjs). */
+export function scenarioArgs(body, input = null) {
+  const source = `
+    import { kit } from ${JSON.stringify(join(root, "test/support/scenario-kit.mjs"))};
+    const result = await (${body})({ ...kit, input: ${JSON.stringify(input)} });
+    const encoded = kit.require("node:v8").serialize(result).toString("base64");
+    if (result !== undefined) process.stdout.write(${JSON.stringify(MARK)} + encoded);`;
+  return ["--expose-gc", "--input-type=module", "-e", source];
+}
+
+export function resultOf({ code, signal, stdout, stderr }) {
+  if (code !== 0) throw new Error(`The scenario ended with ${code ?? signal}:\n${stderr}`);
+  return deserialize(Buffer.from(stdout.split(MARK)[1], "base64"));
+}
+
+export async function inProcess(body, { env = {}, input = null } = {}) {
+  return resultOf(await runNode(scenarioArgs(body, input), { env }));
+}
+
+/** Drivers are opened once per process, so each scenario gets its own. */
+export function onDouble(setup, body, { drivers = "current", env = {}, input = null } = {}) {
+  return inProcess(body, { input, env: { ...doubleEnv(setup, drivers), ...env } });
+}
+
+export function scratchDir() {
+  const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

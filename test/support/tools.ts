@@ -1,0 +1,29 @@
+// What some tests need beyond npm. A missing tool skips them, visibly, but fails in CI.
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { describe, test } from "vitest";
+import { root, toolsDir } from "../../scripts/steps.mjs";
+
+export function findProgram(...names) {
+  const folders = [join(toolsDir, "consumers/bin"), ...process.env.PATH.split(delimiter)];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+}
+
+export const python = [join(toolsDir, "consumers/bin/python")].find(existsSync);
+
+export function describeWith(tool, found, title, body) {
+  if (found) return describe(title, body);
+  const message = `${title} (needs ${tool}; see docs/development.md)`;
+  if (process.env.CI !== "true") return test.skip(message);
+  return test(message, () => {
+    throw new Error(`${tool} is missing`);
+  });
+}
+
+export const sharedPath = (relative) => join(root, "../shared", relative);
+
+/** Outside data is not part of the repository, so its absence is never a failure. */
+export function describeWithShared(relative, title, body) {
+  if (existsSync(sharedPath(relative))) return describe(title, () => body(sharedPath(relative)));
+  return test.skip(`${title} (needs ../shared/${relative})`);
+}
