@@ -11,9 +11,9 @@
         "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"
       ],
       "cflags_cc!": ["-fno-exceptions", "-std=gnu++20"],
-      "cflags_cc": ["-std=gnu++17", "-fexceptions", "-fvisibility=hidden", "-Wall", "-Wextra"],
+      "cflags_cc": ["-std=gnu++17", "-fexceptions", "-fvisibility=hidden", "-flto", "-Wall", "-Wextra"],
       # Threads may outlive the worker that loaded the addon, so it must stay mapped.
-      "ldflags": ["-Wl,-z,nodelete"],
+      "ldflags": ["-Wl,-z,nodelete", "-flto", "-O3"],
       "libraries": ["-ldl"]
     }
   ]

@@ -1,6 +1,6 @@
 // Installs and builds whatever is missing or stale, so that a fresh clone needs no step before `npm start`.
 import { existsSync } from "node:fs";
-import { isStale, root, run, tool } from "./steps.mjs";
+import { isStale, localHeaders, root, run, tool } from "./steps.mjs";
 
 process.chdir(root);
 
@@ -11,7 +11,7 @@ if (!existsSync("node_modules/esbuild") || isStale("node_modules/.package-lock.j
 
 if (process.platform === "linux" && isStale("build/Release/tensorglass.node", ["native", "binding.gyp"])) {
   console.error("Compiling the native addon…");
-  tool("node-gyp", ["configure", "build", "--jobs=max", "--loglevel=error"], { quiet: true });
+  tool("node-gyp", ["configure", "build", "--jobs=max", "--loglevel=error", ...localHeaders], { quiet: true });
 }
 
 if (isStale("dist/index.js", ["src", "examples", "scripts/bundle.mjs"])) {

@@ -9,5 +9,11 @@ export async function bundle() {
   // Node 20 and 22 cannot parse `using`, so the examples are compiled too.
   const examples = readdirSync("examples").map((name) => `examples/${name}`);
   await build({ ...common, entryPoints: examples, outdir: "out/examples" });
-  await build({ ...common, entryPoints: { index: "src/index.ts" }, outdir: "dist", bundle: true, packages: "external" });
+  await build({
+    ...common,
+    entryPoints: { index: "src/index.ts" },
+    outdir: "dist",
+    bundle: true,
+    packages: "external",
+  });
 }

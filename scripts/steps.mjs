@@ -12,6 +12,11 @@ export const toolsDir = process.env.TENSORGLASS_TOOLS ?? join(homedir(), ".cache
 
 export const nodeHeaders = resolve(process.execPath, "../../include/node");
 
+/** Flags that keep node-gyp from downloading the headers that came with Node. */
+export const localHeaders = existsSync(join(nodeHeaders, "common.gypi"))
+  ? [`--nodedir=${resolve(nodeHeaders, "../..")}`]
+  : [];
+
 /** The folder that has both nvml.h and cuda.h, if one does. */
 export const nvidiaHeaders = [join(toolsDir, "headers/targets/x86_64-linux/include"), "/usr/local/cuda/include"].find(
   (folder) => existsSync(join(folder, "nvml.h")) && existsSync(join(folder, "cuda.h")),

@@ -6,7 +6,9 @@ import { root, run, tool, toolsDir } from "./steps.mjs";
 
 process.chdir(root);
 
-const headers = [join(toolsDir, "headers/include"), "/usr/include"].find((at) => existsSync(join(at, "doctest/doctest.h")));
+const headers = [join(toolsDir, "headers/include"), "/usr/include"].find((at) =>
+  existsSync(join(at, "doctest/doctest.h")),
+);
 if (!headers) {
   console.error("Skipped: the native tests need doctest. Run scripts/install-test-tools.sh.");
   process.exit(process.env.CI === "true" ? 1 : 0);

@@ -2,8 +2,7 @@ export type Quality = "measured" | "estimated" | "unavailable";
 
 /** A figure that is always there, though perhaps not exact. */
 export type KnownFigure<T = number> =
-  | { value: T; quality: "measured"; reason: null }
-  | { value: T; quality: "estimated"; reason: string };
+  { value: T; quality: "measured"; reason: null } | { value: T; quality: "estimated"; reason: string };
 
 /** A value together with how far it can be trusted. An unknown one is `null`, never 0. */
 export type Figure<T = number> = KnownFigure<T> | { value: null; quality: "unavailable"; reason: string };

@@ -25,6 +25,8 @@ void define(Napi::Object object, const char* name, Body body) {
   object[name] = Napi::Function::New(object.Env(), std::move(body), name);
 }
 
-inline double numberAt(const Napi::CallbackInfo& info, size_t index) { return info[index].As<Napi::Number>().DoubleValue(); }
+inline double numberAt(const Napi::CallbackInfo& info, size_t index) {
+  return info[index].As<Napi::Number>().DoubleValue();
+}
 
 }  // namespace tensorglass

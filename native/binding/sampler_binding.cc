@@ -70,7 +70,8 @@ Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
     const Card& card = drivers->cards.value.at(index("card"));
     GpuTarget target{card.handle, card.handle, std::nullopt};
     if (!item.Get("instance").IsNull()) target.memory = card.instances.at(index("instance")).handle;
-    if (!item.Get("cudaOrdinal").IsNull()) target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;
+    if (!item.Get("cudaOrdinal").IsNull())
+      target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;
     targets.push_back(target);
   }
   handle.sampler->attach(*drivers, targets);
@@ -175,7 +176,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
 
 void exportSampler(Napi::Object exports) {
   define(exports, "createSampler", createSampler);
-  define(exports, "now", [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), monotonicSeconds()); });
+  define(exports, "now",
+         [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), monotonicSeconds()); });
 }
 
 }  // namespace tensorglass

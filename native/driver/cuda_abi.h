@@ -24,18 +24,18 @@ constexpr int kPoolUsedPeak = 8;
 }  // namespace tensorglass::abi
 
 // X(exported symbol, parameter types...)
-#define TENSORGLASS_CUDA_FUNCTIONS(X)                                           \
-  X(cuInit, unsigned)                                                           \
-  X(cuDeviceGetCount, int*)                                                     \
-  X(cuDeviceGet, abi::CUdevice*, int)                                           \
-  X(cuDeviceGetUuid_v2, abi::CUuuid*, abi::CUdevice)                            \
-  X(cuDeviceGetUuid, abi::CUuuid*, abi::CUdevice)                               \
-  X(cuDevicePrimaryCtxGetState, abi::CUdevice, unsigned*, int*)                 \
-  X(cuDevicePrimaryCtxRetain, abi::CUcontext*, abi::CUdevice)                   \
-  X(cuDevicePrimaryCtxRelease_v2, abi::CUdevice)                                \
-  X(cuCtxPushCurrent_v2, abi::CUcontext)                                        \
-  X(cuCtxPopCurrent_v2, abi::CUcontext*)                                        \
-  X(cuCtxSynchronize, void)                                                     \
-  X(cuDeviceGetDefaultMemPool, abi::CUmemoryPool*, abi::CUdevice)               \
-  X(cuMemPoolGetAttribute, abi::CUmemoryPool, abi::CUmemPool_attribute, void*)  \
+#define TENSORGLASS_CUDA_FUNCTIONS(X)                                          \
+  X(cuInit, unsigned)                                                          \
+  X(cuDeviceGetCount, int*)                                                    \
+  X(cuDeviceGet, abi::CUdevice*, int)                                          \
+  X(cuDeviceGetUuid_v2, abi::CUuuid*, abi::CUdevice)                           \
+  X(cuDeviceGetUuid, abi::CUuuid*, abi::CUdevice)                              \
+  X(cuDevicePrimaryCtxGetState, abi::CUdevice, unsigned*, int*)                \
+  X(cuDevicePrimaryCtxRetain, abi::CUcontext*, abi::CUdevice)                  \
+  X(cuDevicePrimaryCtxRelease_v2, abi::CUdevice)                               \
+  X(cuCtxPushCurrent_v2, abi::CUcontext)                                       \
+  X(cuCtxPopCurrent_v2, abi::CUcontext*)                                       \
+  X(cuCtxSynchronize, void)                                                    \
+  X(cuDeviceGetDefaultMemPool, abi::CUmemoryPool*, abi::CUdevice)              \
+  X(cuMemPoolGetAttribute, abi::CUmemoryPool, abi::CUmemPool_attribute, void*) \
   X(cuMemPoolSetAttribute, abi::CUmemoryPool, abi::CUmemPool_attribute, void*)

@@ -93,31 +93,31 @@ struct nvmlPciInfo_t {
 }  // namespace tensorglass::abi
 
 // X(exported symbol, parameter types...)
-#define TENSORGLASS_NVML_FUNCTIONS(X)                                                                   \
-  X(nvmlInit_v2, void)                                                                                  \
-  X(nvmlSystemGetDriverVersion, char*, unsigned)                                                        \
-  X(nvmlDeviceGetCount_v2, unsigned*)                                                                   \
-  X(nvmlDeviceGetHandleByIndex_v2, unsigned, abi::nvmlDevice_t*)                                        \
-  X(nvmlDeviceGetName, abi::nvmlDevice_t, char*, unsigned)                                              \
-  X(nvmlDeviceGetUUID, abi::nvmlDevice_t, char*, unsigned)                                              \
-  X(nvmlDeviceGetPciInfo_v3, abi::nvmlDevice_t, abi::nvmlPciInfo_t*)                                    \
-  X(nvmlDeviceGetMigMode, abi::nvmlDevice_t, unsigned*, unsigned*)                                      \
-  X(nvmlDeviceGetMaxMigDeviceCount, abi::nvmlDevice_t, unsigned*)                                       \
-  X(nvmlDeviceGetMigDeviceHandleByIndex, abi::nvmlDevice_t, unsigned, abi::nvmlDevice_t*)               \
-  X(nvmlDeviceGetGpuInstanceId, abi::nvmlDevice_t, unsigned*)                                           \
-  X(nvmlDeviceGetComputeInstanceId, abi::nvmlDevice_t, unsigned*)                                       \
-  X(nvmlDeviceGetUtilizationRates, abi::nvmlDevice_t, abi::nvmlUtilization_t*)                          \
-  X(nvmlDeviceGetMemoryInfo, abi::nvmlDevice_t, abi::nvmlMemory_t*)                                     \
-  X(nvmlDeviceGetMemoryInfo_v2, abi::nvmlDevice_t, abi::nvmlMemory_v2_t*)                               \
-  X(nvmlDeviceGetComputeRunningProcesses_v2, abi::nvmlDevice_t, unsigned*, abi::nvmlProcessInfo_v2_t*)  \
-  X(nvmlDeviceGetComputeRunningProcesses_v3, abi::nvmlDevice_t, unsigned*, abi::nvmlProcessInfo_v2_t*)  \
-  X(nvmlDeviceGetPowerUsage, abi::nvmlDevice_t, unsigned*)                                              \
-  X(nvmlDeviceGetFieldValues, abi::nvmlDevice_t, int, abi::nvmlFieldValue_t*)                           \
-  X(nvmlDeviceGetTotalEnergyConsumption, abi::nvmlDevice_t, unsigned long long*)                        \
-  X(nvmlDeviceGetTemperature, abi::nvmlDevice_t, abi::nvmlTemperatureSensors_t, unsigned*)              \
-  X(nvmlDeviceGetTemperatureV, abi::nvmlDevice_t, abi::nvmlTemperature_t*)                              \
-  X(nvmlDeviceGetClockInfo, abi::nvmlDevice_t, abi::nvmlClockType_t, unsigned*)                         \
-  X(nvmlDeviceGetCurrentClocksEventReasons, abi::nvmlDevice_t, unsigned long long*)                     \
-  X(nvmlDeviceGetCurrentClocksThrottleReasons, abi::nvmlDevice_t, unsigned long long*)                  \
-  X(nvmlDeviceGetSamples, abi::nvmlDevice_t, abi::nvmlSamplingType_t, unsigned long long,               \
-    abi::nvmlValueType_t*, unsigned*, abi::nvmlSample_t*)
+#define TENSORGLASS_NVML_FUNCTIONS(X)                                                                            \
+  X(nvmlInit_v2, void)                                                                                           \
+  X(nvmlSystemGetDriverVersion, char*, unsigned)                                                                 \
+  X(nvmlDeviceGetCount_v2, unsigned*)                                                                            \
+  X(nvmlDeviceGetHandleByIndex_v2, unsigned, abi::nvmlDevice_t*)                                                 \
+  X(nvmlDeviceGetName, abi::nvmlDevice_t, char*, unsigned)                                                       \
+  X(nvmlDeviceGetUUID, abi::nvmlDevice_t, char*, unsigned)                                                       \
+  X(nvmlDeviceGetPciInfo_v3, abi::nvmlDevice_t, abi::nvmlPciInfo_t*)                                             \
+  X(nvmlDeviceGetMigMode, abi::nvmlDevice_t, unsigned*, unsigned*)                                               \
+  X(nvmlDeviceGetMaxMigDeviceCount, abi::nvmlDevice_t, unsigned*)                                                \
+  X(nvmlDeviceGetMigDeviceHandleByIndex, abi::nvmlDevice_t, unsigned, abi::nvmlDevice_t*)                        \
+  X(nvmlDeviceGetGpuInstanceId, abi::nvmlDevice_t, unsigned*)                                                    \
+  X(nvmlDeviceGetComputeInstanceId, abi::nvmlDevice_t, unsigned*)                                                \
+  X(nvmlDeviceGetUtilizationRates, abi::nvmlDevice_t, abi::nvmlUtilization_t*)                                   \
+  X(nvmlDeviceGetMemoryInfo, abi::nvmlDevice_t, abi::nvmlMemory_t*)                                              \
+  X(nvmlDeviceGetMemoryInfo_v2, abi::nvmlDevice_t, abi::nvmlMemory_v2_t*)                                        \
+  X(nvmlDeviceGetComputeRunningProcesses_v2, abi::nvmlDevice_t, unsigned*, abi::nvmlProcessInfo_v2_t*)           \
+  X(nvmlDeviceGetComputeRunningProcesses_v3, abi::nvmlDevice_t, unsigned*, abi::nvmlProcessInfo_v2_t*)           \
+  X(nvmlDeviceGetPowerUsage, abi::nvmlDevice_t, unsigned*)                                                       \
+  X(nvmlDeviceGetFieldValues, abi::nvmlDevice_t, int, abi::nvmlFieldValue_t*)                                    \
+  X(nvmlDeviceGetTotalEnergyConsumption, abi::nvmlDevice_t, unsigned long long*)                                 \
+  X(nvmlDeviceGetTemperature, abi::nvmlDevice_t, abi::nvmlTemperatureSensors_t, unsigned*)                       \
+  X(nvmlDeviceGetTemperatureV, abi::nvmlDevice_t, abi::nvmlTemperature_t*)                                       \
+  X(nvmlDeviceGetClockInfo, abi::nvmlDevice_t, abi::nvmlClockType_t, unsigned*)                                  \
+  X(nvmlDeviceGetCurrentClocksEventReasons, abi::nvmlDevice_t, unsigned long long*)                              \
+  X(nvmlDeviceGetCurrentClocksThrottleReasons, abi::nvmlDevice_t, unsigned long long*)                           \
+  X(nvmlDeviceGetSamples, abi::nvmlDevice_t, abi::nvmlSamplingType_t, unsigned long long, abi::nvmlValueType_t*, \
+    unsigned*, abi::nvmlSample_t*)

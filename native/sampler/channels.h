@@ -78,12 +78,11 @@ struct Measurement {
 // How the figures of two spans make the figure of both.
 enum class Combine : uint8_t { kMean, kMin, kMax, kPeak, kSum, kBits };
 
-inline Combine combineOf(size_t figure) {
+constexpr Combine combineOf(size_t figure) {
   using C = Combine;
-  static constexpr C host[kHostFigures] = {C::kMean, C::kPeak, C::kPeak};
-  static constexpr C gpu[kGpuFigures] = {C::kSum,  C::kMean, C::kMin,  C::kMax, C::kMean, C::kPeak,
-                                         C::kPeak, C::kPeak, C::kPeak, C::kSum, C::kMean, C::kPeak,
-                                         C::kPeak, C::kMean, C::kMean, C::kBits};
+  constexpr C host[kHostFigures] = {C::kMean, C::kPeak, C::kPeak};
+  constexpr C gpu[kGpuFigures] = {C::kSum,  C::kMean, C::kMin,  C::kMax,  C::kMean, C::kPeak, C::kPeak, C::kPeak,
+                                  C::kPeak, C::kSum,  C::kMean, C::kPeak, C::kPeak, C::kMean, C::kMean, C::kBits};
   return figure < kHostFigures ? host[figure] : gpu[(figure - kHostFigures) % kGpuFigures];
 }
 

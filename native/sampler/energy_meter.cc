@@ -63,7 +63,8 @@ EnergyMark EnergyMeter::mark(double time) {
 
   double paid = 0;
   if (seconds > 0) {
-    paid = std::clamp(owed, kMinRateShare * std::min(minWatts_, maxWatts_) * seconds, kMaxRateShare * maxWatts_ * seconds);
+    paid =
+        std::clamp(owed, kMinRateShare * std::min(minWatts_, maxWatts_) * seconds, kMaxRateShare * maxWatts_ * seconds);
     last_.covered += seconds;
   }
   last_.joules += paid;

@@ -105,9 +105,10 @@ Outcome GpuSensors::readMemory(double life) {
 }
 
 Outcome GpuSensors::readUtilization(double life) {
-  const bool buffered = drain(utilizationBuffer_, abi::kUtilizationSamples, [&](double from, double to, double percent) {
-    books_.ledger.cover(at(kUtilization), from, to, percent, std::max(life, kBufferLifeSeconds));
-  });
+  const bool buffered =
+      drain(utilizationBuffer_, abi::kUtilizationSamples, [&](double from, double to, double percent) {
+        books_.ledger.cover(at(kUtilization), from, to, percent, std::max(life, kBufferLifeSeconds));
+      });
   return buffered ? Outcome::kRead : poll(kUtilization, life, [&] { return nvml_.utilization(target_.card); });
 }
 
@@ -124,10 +125,11 @@ Outcome GpuSensors::readEnergy(double life) {
 
 Outcome GpuSensors::readPower(double life) {
   // With no counter, energy is integrated from power, and the driver's 20 ms samples miss less.
-  const bool buffered = !hasEnergyCounter_ && drain(powerBuffer_, abi::kPowerSamples, [&](double from, double to, double watts) {
-    books_.ledger.cover(at(kPower), from, to, watts, std::max(life, kBufferLifeSeconds));
-    books_.ledger.energy(gpu_).onPower(from, to, watts, std::max(life, kBufferLifeSeconds));
-  });
+  const bool buffered =
+      !hasEnergyCounter_ && drain(powerBuffer_, abi::kPowerSamples, [&](double from, double to, double watts) {
+        books_.ledger.cover(at(kPower), from, to, watts, std::max(life, kBufferLifeSeconds));
+        books_.ledger.energy(gpu_).onPower(from, to, watts, std::max(life, kBufferLifeSeconds));
+      });
   if (buffered) return Outcome::kRead;
   return poll(kPower, life, [&] {
     // The plain call is a one-second mean on Ampere and later.
@@ -197,7 +199,8 @@ Outcome GpuSensors::readPool(double life) {
   if (bytes.fault) {
     if (!pool_ || !pool_->joined()) books_.ledger.explain(at(kPoolUsed), bytes.fault);
     const int code = bytes.fault.code;
-    return code == kNoCuda || code == kNoSymbol || code == abi::kCudaNotSupported ? Outcome::kRetired : Outcome::kFailed;
+    return code == kNoCuda || code == kNoSymbol || code == abi::kCudaNotSupported ? Outcome::kRetired
+                                                                                  : Outcome::kFailed;
   }
   if (bytes.value.reserved > 0) poolInUse_ = true;
   if (poolInUse_) {

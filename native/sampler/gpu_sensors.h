@@ -26,8 +26,8 @@ struct SensorPlan {
 
 // Memory can change at any instant; the card refreshes the others every 100 ms or more.
 constexpr SensorPlan kSensorPlans[] = {
-    {Sensor::kMemory, 0, false},  {Sensor::kUtilization, 0.01, false}, {Sensor::kEnergy, 0.01, false},
-    {Sensor::kPower, 0.05, false}, {Sensor::kPool, 0.05, false},        {Sensor::kHealth, 0.2, true},
+    {Sensor::kMemory, 0, false},     {Sensor::kUtilization, 0.01, false}, {Sensor::kEnergy, 0.01, false},
+    {Sensor::kPower, 0.05, false},   {Sensor::kPool, 0.05, false},        {Sensor::kHealth, 0.2, true},
     {Sensor::kProcesses, 0.4, true},
 };
 

@@ -66,7 +66,8 @@ void Lanes::refresh(double fastSeconds, double slowSeconds) {
   for (Lane* lane : {&fast_, &slow_, &host_}) lane->wake.raise();
   if (driverHung_) return;
   passed_.waitFor(fastSeconds, [&] { return fast_.refreshed == request; });
-  passed_.waitFor(slowSeconds, [&] { return host_.refreshed == request && (!attached_ || slow_.refreshed == request); });
+  passed_.waitFor(slowSeconds,
+                  [&] { return host_.refreshed == request && (!attached_ || slow_.refreshed == request); });
 }
 
 // `pass(all)` returns when it next wants to run.
@@ -93,7 +94,7 @@ void Lanes::runFast() {
   double tick = origin, cpuDue = 0;
   loop(fast_, [&](bool all) {
     const double now = monotonicSeconds();
-    
+
     if (now < tick && !all) return tick;
     lastTick_.store(now, std::memory_order_relaxed);
     host.readOwnMemory();

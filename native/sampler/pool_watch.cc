@@ -16,23 +16,26 @@ constexpr double kMaxWaitSeconds = 0.05;
 
 }  // namespace
 
+// One thread at a time reads, resets and credits. That spans driver calls, so nobody blocks on it.
 struct PoolSubscription::Shared {
-  // One thread at a time reads and resets. It is held across driver calls, so nobody blocks on it.
-  std::atomic<double> busySince{0};
-  // Never held across a driver call.
-  std::mutex mutex;
-  std::vector<PoolSubscription*> subscribers;
+  std::atomic<bool> busy{false}, givenUp{false}, everUsed{false};
+  std::vector<std::shared_ptr<PoolBytes>> credits;  // one for each subscriber
+
+  bool tryAcquire() { return !busy.exchange(true, std::memory_order_acquire); }
 
   bool acquire() {
-    for (;;) {
-      double since = 0;
-      const double now = monotonicSeconds();
-      if (busySince.compare_exchange_strong(since, now)) return true;
-      if (now - since > kMaxWaitSeconds) return false;
-      sched_yield();
+    if (tryAcquire()) return true;
+    for (const double deadline = monotonicSeconds() + kMaxWaitSeconds; !givenUp; sched_yield()) {
+      if (tryAcquire()) return true;
+      if (monotonicSeconds() > deadline) givenUp = true;
     }
+    return false;
   }
-  void release() { busySince.store(0, std::memory_order_release); }
+
+  void release() {
+    givenUp.store(false, std::memory_order_relaxed);
+    busy.store(false, std::memory_order_release);
+  }
 };
 
 PoolSubscription::Shared& PoolSubscription::sharedFor(abi::CUdevice device) {
@@ -42,13 +45,6 @@ PoolSubscription::Shared& PoolSubscription::sharedFor(abi::CUdevice device) {
   return (*byDevice)[device];
 }
 
-PoolSubscription::~PoolSubscription() {
-  if (!joined_) return;
-  std::lock_guard lock(shared_->mutex);
-  auto& subscribers = shared_->subscribers;
-  subscribers.erase(std::find(subscribers.begin(), subscribers.end(), this));
-}
-
 Result<PoolBytes> PoolSubscription::current() const {
   const auto used = cuda_.poolBytes(pool_, abi::kPoolUsed);
   if (used.fault) return {{}, used.fault};
@@ -56,33 +52,45 @@ Result<PoolBytes> PoolSubscription::current() const {
   return {{used.value, reserved.value}, reserved.fault};
 }
 
-Result<PoolBytes> PoolSubscription::takePeaks() {
-  if (!shared_->acquire()) return {{}, {"cuMemPoolGetAttribute", kUnreadable}};
-  Fault fault;
-  PoolBytes now, peak;
-  const auto exchange = [&](int currentAttribute, int peakAttribute, double PoolBytes::*bytes) {
-    const auto high = cuda_.poolBytes(pool_, peakAttribute);
-    const auto present = high.fault ? high : cuda_.poolBytes(pool_, currentAttribute);
-    if ((fault = present.fault)) return;
-    now.*bytes = present.value;
-    peak.*bytes = std::max(high.value, present.value);
-    if (high.value > present.value || !joined_) fault = cuda_.resetPoolPeak(pool_, peakAttribute);
-  };
-  exchange(abi::kPoolUsed, abi::kPoolUsedPeak, &PoolBytes::used);
-  if (!fault) exchange(abi::kPoolReserved, abi::kPoolReservedPeak, &PoolBytes::reserved);
+Fault PoolSubscription::readAndReset(int currentAttribute, int peakAttribute, double& current, double& peak) const {
+  const auto high = cuda_.poolBytes(pool_, peakAttribute);
+  if (high.fault) return high.fault;
+  peak = high.value;
+  const auto present = cuda_.poolBytes(pool_, currentAttribute);
+  if (present.fault) return present.fault;
+  current = present.value;
+  peak = std::max(peak, current);
+  return peak > current || !joined_ ? cuda_.resetPoolPeak(pool_, peakAttribute) : Fault{};
+}
 
-  std::lock_guard lock(shared_->mutex);
-  for (PoolSubscription* subscriber : shared_->subscribers) {
-    subscriber->peaks_.used = std::max(subscriber->peaks_.used, peak.used);
-    subscriber->peaks_.reserved = std::max(subscriber->peaks_.reserved, peak.reserved);
+Result<PoolBytes> PoolSubscription::takePeaks() {
+  // Most jobs never use the pool, and one call shows that.
+  if (joined_ && !shared_->everUsed) {
+    const auto reserved = cuda_.poolBytes(pool_, abi::kPoolReservedPeak);
+    if (reserved.fault || (reserved.value == 0 && !shared_->everUsed)) return {{}, reserved.fault};
+    shared_->everUsed = true;
   }
-  shared_->release();
-  if (fault) return {{}, fault};
-  if (!joined_) {
-    shared_->subscribers.push_back(this);
+  if (!shared_->acquire()) return {{}, {"cuMemPoolGetAttribute", kUnreadable}};
+  PoolBytes now, peak;
+  Result<PoolBytes> taken;
+  taken.fault = readAndReset(abi::kPoolUsed, abi::kPoolUsedPeak, now.used, peak.used);
+  // Before the reserved mark is reset, or it could pass for one that never moved.
+  if (peak.used > 0) shared_->everUsed.store(true, std::memory_order_release);
+  if (!taken.fault) taken.fault = readAndReset(abi::kPoolReserved, abi::kPoolReservedPeak, now.reserved, peak.reserved);
+  if (peak.reserved > 0) shared_->everUsed.store(true, std::memory_order_release);
+
+  auto& credits = shared_->credits;
+  for (const auto& credit : credits)
+    *credit = {std::max(credit->used, peak.used), std::max(credit->reserved, peak.reserved)};
+  if (!taken.fault) taken.value = std::exchange(*credit_, now);
+  if (!taken.fault && !joined_) {
+    const auto departed = [](const auto& credit) { return credit.use_count() == 1; };
+    credits.erase(std::remove_if(credits.begin(), credits.end(), departed), credits.end());
+    credits.push_back(credit_);
     joined_ = true;
   }
-  return {std::exchange(peaks_, now), {}};
+  shared_->release();
+  return taken;
 }
 
 Fault PoolSubscription::join() {

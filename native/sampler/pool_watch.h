@@ -2,6 +2,8 @@
 // whoever resets it first credits every subscriber with what it held.
 #pragma once
 
+#include <memory>
+
 #include "driver/cuda_gateway.h"
 
 namespace tensorglass {
@@ -13,9 +15,6 @@ struct PoolBytes {
 class PoolSubscription {
  public:
   PoolSubscription(const Cuda& cuda, abi::CUdevice device) : cuda_(cuda), device_(device) {}
-  ~PoolSubscription();
-  PoolSubscription(const PoolSubscription&) = delete;
-  PoolSubscription& operator=(const PoolSubscription&) = delete;
 
   // Makes each pool call once, so run it on a background thread: a driver that hangs, hangs there.
   Fault join();
@@ -29,12 +28,13 @@ class PoolSubscription {
  private:
   struct Shared;
   static Shared& sharedFor(abi::CUdevice device);
+  Fault readAndReset(int currentAttribute, int peakAttribute, double& current, double& peak) const;
 
   const Cuda& cuda_;
   const abi::CUdevice device_;
   abi::CUmemoryPool pool_ = nullptr;
   Shared* shared_ = nullptr;
-  PoolBytes peaks_;  // guarded by shared_->mutex
+  const std::shared_ptr<PoolBytes> credit_ = std::make_shared<PoolBytes>();  // guarded by shared_
   std::atomic<bool> joined_{false};
 };
 

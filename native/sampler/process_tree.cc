@@ -44,8 +44,9 @@ std::optional<ProcessStat> readStat(int pid) {
   const size_t nameEnd = text.rfind(')');  // the name may hold spaces and brackets
   int parent;
   long long user, system, childUser, childSystem;
-  if (nameEnd == std::string::npos || sscanf(text.c_str() + nameEnd, ") %*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %lld %lld %lld %lld",
-                                             &parent, &user, &system, &childUser, &childSystem) != 5) {
+  if (nameEnd == std::string::npos ||
+      sscanf(text.c_str() + nameEnd, ") %*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %lld %lld %lld %lld", &parent, &user,
+             &system, &childUser, &childSystem) != 5) {
     return std::nullopt;
   }
   static const auto ticksPerSecond = static_cast<double>(sysconf(_SC_CLK_TCK));

@@ -44,6 +44,30 @@ double Histogram::atRank(double rank) const {
   return NAN;
 }
 
+inline void Totals::Sum::add(Figure figure, double sectionSeconds, Combine combine) {
+  if (figure.grade == kMissing) return;
+  seconds += sectionSeconds;
+  // A held peak was sampled in some other section, so it gives way to any sampled in this one.
+  const bool sampledPeak = combine == Combine::kPeak || combine == Combine::kBits;
+  if (sampledPeak && figure.grade == kHeld && grade != kHeld && grade != kMissing) return;
+  if (grade == kMissing || (sampledPeak && grade == kHeld && figure.grade != kHeld)) {
+    value = figure.value;
+    grade = figure.grade;
+    return;
+  }
+  grade = std::max(grade, figure.grade);
+  switch (combine) {
+    case Combine::kMean:
+      if (figure.value != value && seconds > 0) value += (figure.value - value) * sectionSeconds / seconds;
+      break;
+    case Combine::kMin: value = std::min(value, figure.value); break;
+    case Combine::kMax:
+    case Combine::kPeak: value = std::max(value, figure.value); break;
+    case Combine::kSum: value += figure.value; break;
+    case Combine::kBits: value = static_cast<uint32_t>(value) | static_cast<uint32_t>(figure.value); break;
+  }
+}
+
 void Totals::add(const Measurement& section) {
   ++count_;
   seconds_ += section.seconds;
@@ -54,30 +78,15 @@ void Totals::add(const Measurement& section) {
   durations_.add(section.seconds);
   sums_.resize(section.figures.size());
 
-  for (size_t index = 0; index < sums_.size(); ++index) {
-    const auto [value, grade] = section.figures[index];
-    if (grade == kMissing) continue;
-    Sum& sum = sums_[index];
-    sum.seconds += section.seconds;
-    const Combine combine = combineOf(index);
-    // A held peak was sampled in some other section, so it gives way to any sampled in this one.
-    const bool sampledPeak = combine == Combine::kPeak || combine == Combine::kBits;
-    if (sum.grade == kMissing || (sampledPeak && sum.grade == kHeld && grade != kHeld)) {
-      sum.value = value;
-      sum.grade = grade;
-      continue;
-    }
-    if (sampledPeak && grade == kHeld && sum.grade != kHeld) continue;
-    sum.grade = std::max(sum.grade, grade);
-    switch (combine) {
-      case Combine::kMean:
-        if (value != sum.value && sum.seconds > 0) sum.value += (value - sum.value) * section.seconds / sum.seconds;
-        break;
-      case Combine::kMin: sum.value = std::min(sum.value, value); break;
-      case Combine::kMax:
-      case Combine::kPeak: sum.value = std::max(sum.value, value); break;
-      case Combine::kSum: sum.value += value; break;
-      case Combine::kBits: sum.value = static_cast<uint32_t>(sum.value) | static_cast<uint32_t>(value); break;
+  // Unrolled, each figure's way of combining is known at compile time.
+#pragma GCC unroll 16
+  for (size_t index = 0; index < kHostFigures; ++index) {
+    sums_[index].add(section.figures[index], section.seconds, combineOf(index));
+  }
+  for (size_t first = kHostFigures; first < sums_.size(); first += kGpuFigures) {
+#pragma GCC unroll 16
+    for (size_t index = 0; index < kGpuFigures; ++index) {
+      sums_[first + index].add(section.figures[first + index], section.seconds, combineOf(kHostFigures + index));
     }
   }
 }

@@ -34,6 +34,8 @@ class Totals {
     double value = NAN;
     double seconds = 0;  // of the sections that had this figure
     Grade grade = kMissing;
+
+    [[gnu::always_inline]] inline void add(Figure figure, double sectionSeconds, Combine combine);
   };
 
   double count_ = 0, seconds_ = 0, ticks_ = 0;

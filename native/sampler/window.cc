@@ -93,7 +93,8 @@ class Span {
     }
     if (bounds.empty()) return {};
     const double seconds = covered(channel);
-    const double mean = seconds > 0 ? (last.integral - first.integral) / seconds : bounds.max;
+    const double mean =
+        seconds > 0 && bounds.min < bounds.max ? (last.integral - first.integral) / seconds : bounds.max;
     return {std::clamp(mean, bounds.min, bounds.max), coverageGrade(seconds, best)};
   }
 

@@ -1,18 +1,25 @@
-// The floor under any sampler: a thread that wakes every 10 ms and does nothing. Prints its CPU µs per tick.
+// The floor under any sampler: for two seconds, a thread wakes every argv[1] ms and does nothing.
+// Prints its CPU µs per tick, and the percentage of ticks that it was awake for.
 #include <time.h>
 
 #include <cstdio>
+#include <cstdlib>
 
-int main() {
-  constexpr int kTicks = 200;
-  timespec next, before, after;
-  clock_gettime(CLOCK_MONOTONIC, &next);
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
-  for (int tick = 0; tick < kTicks; ++tick) {
-    next.tv_sec += (next.tv_nsec + 10'000'000) / 1'000'000'000;
-    next.tv_nsec = (next.tv_nsec + 10'000'000) % 1'000'000'000;
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, nullptr);
+static long long nanoseconds(clockid_t clock) {
+  timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000LL + time.tv_nsec;
+}
+
+int main(int, char** arguments) {
+  constexpr long long kLength = 2'000'000'000;
+  const long long period = atoi(arguments[1]) * 1'000'000LL;
+  const long long start = nanoseconds(CLOCK_MONOTONIC), cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  double ticks = 0;
+  for (long long now = start; now < start + kLength; now = nanoseconds(CLOCK_MONOTONIC), ++ticks) {
+    const long long next = now + period - (now - start) % period;
+    const timespec until{next / 1'000'000'000, next % 1'000'000'000};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
   }
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &after);
-  printf("%f\n", ((after.tv_sec - before.tv_sec) * 1e6 + (after.tv_nsec - before.tv_nsec) / 1e3) / kTicks);
+  printf("%f %f\n", (nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu) / 1e3 / ticks, 100 * ticks * period / kLength);
 }

@@ -7,7 +7,7 @@ import { GpuProfiler } from "tensorglass";
 import { doubleEnv } from "../../test/doubles/build.mjs";
 import { quiet } from "./harness.mjs";
 
-const BUSY_CARD = "utilization 0 90 -5; power 0 300 -5; allocate 0 1e9; process 0 self 2000000000";
+const BUSY_CARD = "utilization 0 90 -5; power 0 300 -5; set 0 used 2e9; set 0 context 1; process 0 self 2000000000";
 
 const card = new GpuProfiler(quiet).stop().gpu.device;
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${card?.name ?? "no GPU"}`);

@@ -11,6 +11,9 @@ function enterAndExit(profiler, count) {
   for (let i = 0; i < count; i++) profiler.section("step")[Symbol.dispose]();
 }
 
+const compileBareTimer = () => run("c++", ["-O2", "scripts/bench/bare_timer.cc", "-o", "out/bare_timer"]);
+const printed = (command, ...args) => run(command, args, { quiet: true }).split(" ").map(Number);
+
 function residentMb() {
   globalThis.gc();
   return process.memoryUsage.rss() / MB;
@@ -49,17 +52,20 @@ async function trainingSlowdown() {
     profiler.stop();
     return ms;
   };
-  const cases = { "10 ms": profiled({ sync: false }), "1 ms": profiled({ intervalMs: 1, sync: false }), "10 ms, sync": profiled({ sync: true }) };
+  const cases = {
+    "10 ms": profiled({ sync: false }),
+    "1 ms": profiled({ intervalMs: 1, sync: false }),
+    "10 ms, sync": profiled({ sync: true }),
+  };
   await compareSteps(200, () => job.steps(20), cases, { "10 ms": { atMost: 1 } });
 }
 
 async function samplerCpu() {
   const python = join(toolsDir, "consumers/bin/python");
-  run("c++", ["-O2", "scripts/bench/bare_timer.cc", "-o", "out/bare_timer"]);
-  const printed = (command, ...args) => Number(run(command, args, { quiet: true }));
+  compileBareTimer();
   const results = await interleave(9, {
-    bare: () => printed("out/bare_timer"),
-    ...(existsSync(python) && { python: () => printed(python, "scripts/bench/poll_nvml.py") }),
+    bare: () => printed("out/bare_timer", "10")[0],
+    ...(existsSync(python) && { python: () => printed(python, "scripts/bench/poll_nvml.py")[0] }),
     sampler() {
       const profiler = new GpuProfiler(quiet);
       block(50);
@@ -72,14 +78,21 @@ async function samplerCpu() {
   });
   report("a thread that only wakes, per tick", results.bare, "µs");
   report("all of the sampler's threads, per tick", results.sampler, "µs");
-  report("share of a core", results.sampler.map((micros) => micros / 100), "%", { atMost: 0.5 });
+  report(
+    "share of a core",
+    results.sampler.map((micros) => micros / 100),
+    "%",
+    { atMost: 0.5 },
+  );
   if (!results.python) return console.log("  nvidia-ml-py is not installed: no Python baseline");
   report("a Python thread on nvidia-ml-py, per tick", results.python, "µs");
   report("ratio to Python", ratios(results.sampler, results.python), "×", { atMost: 0.5 });
 }
 
 async function blockedSampling() {
-  const { share } = await interleave(5, {
+  compileBareTimer();
+  const { bare, share } = await interleave(9, {
+    bare: () => printed("out/bare_timer", "1")[1],
     share() {
       const profiler = new GpuProfiler({ ...quiet, intervalMs: 1 });
       const section = profiler.section("blocked");
@@ -89,6 +102,7 @@ async function blockedSampling() {
       return gpu.sampleCount / durationSeconds.value / 10;
     },
   });
+  report("ticks of a thread that only wakes", bare, "%");
   report("samples taken of those due", share, "%", { atLeast: 95 });
 }
 
@@ -156,6 +170,13 @@ function memoryGrowth() {
 
 export const benchmarks = {
   "section edges": { run: sectionEdges },
+  "section edges, with CUDA's pool in use": {
+    run() {
+      gpu("allocate 0 1e9");
+      return sectionEdges();
+    },
+    needsDouble: true,
+  },
   "profiler slowdown": { run: trainingSlowdown },
   "sampler CPU": { run: samplerCpu },
   "sampling while JS is blocked": { run: blockedSampling },

@@ -9,11 +9,14 @@ export async function createJob() {
   const tf = loadTfjs();
   const width = hasTfjsNode ? 128 : 16;
   const dense = (units, more) => tf.layers.dense({ units, activation: "relu", ...more });
-  const model = tf.sequential({ layers: [dense(width, { inputShape: [width] }), dense(width), tf.layers.dense({ units: 10 })] });
+  const model = tf.sequential({
+    layers: [dense(width, { inputShape: [width] }), dense(width), tf.layers.dense({ units: 10 })],
+  });
   model.compile({ optimizer: tf.train.adam(1e-5), loss: "meanSquaredError" });
 
   const job = { tf, model, batchSize: 64, step: () => model.trainOnBatch(job.xs, job.ys) };
-  job.steps = async (count, step = job.step) => (await timeMs(async () => {
+  job.steps = async (count, step = job.step) =>
+    (await timeMs(async () => {
       for (let i = 0; i < count; i++) await step(i);
     })) / count;
   for (let round = 0; round < 8; round++) {

@@ -40,7 +40,8 @@ function gpuMetrics(gpu: GpuSummary): Metrics {
 }
 
 function spanMetrics(span: Summary | SectionTotals, seconds: number): Metrics {
-  const each = span.gpus.length > 1 ? span.gpus.map((gpu, i) => prefixed(`gpu${gpu.device?.index ?? i}_`, gpuMetrics(gpu))) : [];
+  const each =
+    span.gpus.length > 1 ? span.gpus.map((gpu, i) => prefixed(`gpu${gpu.device?.index ?? i}_`, gpuMetrics(gpu))) : [];
   return Object.assign(prefixed("gpu_", gpuMetrics(span.gpu)), ...each, {
     tensor_mem_peak_gb: gb(span.tensorPeakBytes),
     cpu_mem_gb: gb(span.hostMemoryPeakBytes),

@@ -48,8 +48,12 @@ function describeMissing(inventory: Inventory, visible: (Device | undefined)[], 
     device === "all" ? "No GPU is visible." : `There is no GPU ${show(device ?? 0)}.`,
     listed.length > 0 ? `Set the option device to one of these: ${listed.join("; ")}.` : "",
     variable === undefined ? "" : `CUDA_VISIBLE_DEVICES is ${show(variable)}.`,
-    hidden.length > 0 ? `Hidden from CUDA, but open to the option device by UUID: ${hidden.map(describe).join("; ")}.` : "",
-    ...inventory.cards.map((card) => (card.fault ? `Card ${card.index} cannot be opened: ${describeFault(card.fault)}` : "")),
+    hidden.length > 0
+      ? `Hidden from CUDA, but open to the option device by UUID: ${hidden.map(describe).join("; ")}.`
+      : "",
+    ...inventory.cards.map((card) =>
+      card.fault ? `Card ${card.index} cannot be opened: ${describeFault(card.fault)}` : "",
+    ),
   ]
     .filter(Boolean)
     .join(" ");

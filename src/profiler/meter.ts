@@ -41,6 +41,7 @@ export class Meter {
   readonly #link: GpuLink;
   readonly #sync: boolean | undefined;
   #stateVersion = -1;
+  #blank: number[] = [];
 
   constructor(options: MeterOptions) {
     this.#sync = options.sync;
@@ -108,7 +109,9 @@ export class Meter {
   #takeReading(): Reading {
     const { exchange } = this;
     const length = exchange[READING_LENGTH] as number;
-    const reading = new Array<number>(length);
+    // Copying an array of doubles is quicker than making one that starts out as integers.
+    if (this.#blank.length !== length) this.#blank = Array.from({ length }, () => Number.NaN);
+    const reading = this.#blank.slice();
     for (let i = 0; i < length; i++) reading[i] = exchange[READING + i] as number;
     this.#noteChanges();
     return reading;

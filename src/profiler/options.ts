@@ -1,4 +1,4 @@
-import { aBoolean, anInteger, aNumber, checkOptions, either } from "../arguments.js";
+import { aBoolean, aNumber, anInteger, checkOptions, either } from "../arguments.js";
 import { type RankOptions, rankRules } from "../launcher.js";
 import { aLogger, type Logger } from "../logger.js";
 

@@ -2,16 +2,7 @@
 import type { DDSketch } from "@datadog/sketches-js";
 import type { NativeSampler, NativeTotals } from "../native.js";
 import { newSketch, quantilesOf } from "../quantiles.js";
-import {
-  GRADES,
-  NO_PATH,
-  PATH,
-  READING,
-  READING_LENGTH,
-  TENSOR_BYTES,
-  TENSOR_PEAK,
-  WINDOW,
-} from "./reading.js";
+import { GRADES, NO_PATH, PATH, READING, READING_LENGTH, TENSOR_BYTES, TENSOR_PEAK, WINDOW } from "./reading.js";
 
 const now = () => performance.now() / 1000;
 

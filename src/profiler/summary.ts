@@ -1,13 +1,5 @@
 // Turns a reading into figures that each say how far they can be trusted.
-import {
-  doubt,
-  estimated,
-  type Figure,
-  type KnownFigure,
-  mapFigure,
-  measured,
-  unavailable,
-} from "../figure.js";
+import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured, unavailable } from "../figure.js";
 import type { Fault } from "../native.js";
 import type { GpuInfo } from "./choose-devices.js";
 import { describeFault } from "./faults.js";

@@ -30,5 +30,13 @@ export function buildDoubles() {
   compile("nvml.cc", "old/libnvidia-ml.so.1", "-DOLD_DRIVER", ...machine);
   compile("cuda.cc", "old/libcuda.so.1", "-DOLD_DRIVER", ...machine);
   copyFileSync(join(doublesDir, "current/libnvidia-ml.so.1"), join(doublesDir, "nvml-only/libnvidia-ml.so.1"));
-  compile("control.cc", "control.node", "-I", nodeHeaders, "-I", join(root, "node_modules/node-api-headers/include"), ...machine);
+  compile(
+    "control.cc",
+    "control.node",
+    "-I",
+    nodeHeaders,
+    "-I",
+    join(root, "node_modules/node-api-headers/include"),
+    ...machine,
+  );
 }

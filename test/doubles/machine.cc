@@ -11,6 +11,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 namespace doubles {
 namespace {
@@ -127,6 +128,9 @@ double run(Machine& m, const Words& w) {
     device().processes[w.at(2) == "self" ? getpid() : std::stoul(w[2])] = std::stoull(w.at(3));
   } else if (verb == "allocate") {  // DEVICE BYTES: from the pool; negative frees
     allocate(device(), number(2));
+  } else if (verb == "trim") {  // DEVICE: the pool gives back what is not in use
+    device().used -= std::exchange(device().pool.reserved, 0);
+    allocate(device(), 0);
   } else if (verb == "work") {  // DEVICE SECONDS: queues a kernel
     device().contextActive = 1;
     device().busyUntil = std::max(device().busyUntil, now()) + number(2);

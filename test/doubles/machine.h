@@ -87,7 +87,7 @@ double command(const std::string& script);
 
 }  // namespace doubles
 
-#define DOUBLE_CALL(Result, isNvml)                                            \
-  static doubles::Rule& rule = doubles::ruleFor(__func__);                     \
-  if (const int code = doubles::misbehave(rule, isNvml)) return Result(code);  \
+#define DOUBLE_CALL(Result, isNvml)                                           \
+  static doubles::Rule& rule = doubles::ruleFor(__func__);                    \
+  if (const int code = doubles::misbehave(rule, isNvml)) return Result(code); \
   std::lock_guard lock(doubles::machine().mutex)

@@ -76,6 +76,9 @@ describe.concurrent("choosing a card", () => {
     expect(gpuError).toBeNull();
     expect(gpu.device).toMatchObject({ mig: true, totalBytes: 5 * GiB });
     expect(gpu.memoryUsedPeakBytes.value).toBe(GiB);
-    expect(gpu.utilizationMeanPercent).toMatchObject({ value: null, reason: expect.stringContaining("does not report") });
+    expect(gpu.utilizationMeanPercent).toMatchObject({
+      value: null,
+      reason: expect.stringContaining("does not report"),
+    });
   });
 });

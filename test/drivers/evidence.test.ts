@@ -31,7 +31,7 @@ describeWith("nvidia-ml-py", python, "NVIDIA's Python binding", () => {
   test("reads from the double what the addon reads", async () => {
     const setup = `cards 2; set 1 total 85520809984; set 1 used 5368709121; utilization 1 37 -5; power 1 312.5 -5;
       set 1 temperature 58; set 1 smClock 1755; set 1 throttle 4; process 1 self 1234567890`;
-    const reference = await runProgram(python, ["test/drivers/read_nvml.py", "1"], { env: doubleEnv(setup) });
+    const reference = await runProgram(python, ["scripts/verify/read_nvml.py", "1"], { env: doubleEnv(setup) });
     const { gpu } = await onDouble(setup, ({ GpuProfiler, block }) => {
       const profiler = new GpuProfiler({ device: 1 });
       block(3000);
@@ -54,7 +54,11 @@ describeWith("nvidia-ml-py", python, "NVIDIA's Python binding", () => {
 });
 
 function readRecording(name) {
-  const lines = (file) => readFileSync(sharedPath(`recordings/${file}`), "utf8").trim().split("\n").slice(1);
+  const lines = (file) =>
+    readFileSync(sharedPath(`recordings/${file}`), "utf8")
+      .trim()
+      .split("\n")
+      .slice(1);
   const rows = lines(`${name}.csv`).map((line) => {
     const [stamp, utilization, , celsius, clock, watts] = line.split(", ");
     const time = Date.parse(`${stamp.replaceAll("/", "-").replace(" ", "T")}+01:00`) / 1000;

@@ -130,7 +130,10 @@ describe.concurrent("a call that never returns", () => {
   test("leaves a gap, and not a stale value labelled measured", async () => {
     const { section, run } = await onDouble("delay nvmlDeviceGetMemoryInfo_v2 1000 5", hungRun);
     expect(section.gpu.memoryUsedPeakBytes.value).toBeNull();
-    expect(run.gpu.memoryUsedMeanBytes).toMatchObject({ quality: "estimated", reason: expect.stringContaining("part") });
+    expect(run.gpu.memoryUsedMeanBytes).toMatchObject({
+      quality: "estimated",
+      reason: expect.stringContaining("part"),
+    });
   });
 });
 

@@ -44,7 +44,13 @@ describe.concurrent("a steady card", () => {
     expect(short.gpu.energyJoules.quality).toBe("estimated");
     expect(table).toMatch(/n\/a .* ~70% +~[\d.]+ m?J\n~ +estimated/);
     expect(timeline[2].gpus).toEqual([
-      { utilizationPercent: 70, memoryUsedBytes: 3 * GiB, allocatedBytes: null, powerWatts: 250, temperatureCelsius: 61 },
+      {
+        utilizationPercent: 70,
+        memoryUsedBytes: 3 * GiB,
+        allocatedBytes: null,
+        powerWatts: 250,
+        temperatureCelsius: 61,
+      },
     ]);
   });
 

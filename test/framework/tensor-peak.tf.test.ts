@@ -25,7 +25,9 @@ describeTf("the peak of live tensors", () => {
     tf.tidy(() => void mebibytes(8));
     using inner = start();
     tf.tidy(() => void mebibytes(2));
-    expect([peakOf(outer), peakOf(inner)]).toEqual([8, 2].map((n) => ({ value: n * MiB, quality: "measured", reason: null })));
+    expect([peakOf(outer), peakOf(inner)]).toEqual(
+      [8, 2].map((n) => ({ value: n * MiB, quality: "measured", reason: null })),
+    );
   });
 
   test.each([
@@ -57,35 +59,40 @@ describeTf("the peak of live tensors", () => {
     expect(liveMiB(profiler)).toBe(expected);
   });
 
-  if (onNode) test("takes for a view only what adds no resident memory in TensorFlow", () => {
-    using profiler = start();
-    const x = tf.ones([1, 4096, 4096]).add(1);
-    const rows = x.reshape([4096, 4096]);
-    const ops = {
-      tile: () => x.tile([1, 1, 1]),
-      stack: () => tf.stack([x]),
-      unstack: () => tf.unstack(x.reshape([4, -1])),
-      trivialTranspose: () => x.transpose([1, 0, 2]),
-      transpose: () => x.transpose([0, 2, 1]),
-      sum: () => x.sum(0),
-      mean: () => x.mean(0),
-      min: () => x.min(0),
-      max: () => x.max(0),
-      prod: () => x.prod(0),
-      pad: () => rows.pad([[0, 0], [0, 0]]),
-      addN: () => tf.addN([x]),
-      rows: () => rows.slice([1, 0], [4000, -1]),
-      unalignedRange: () => x.reshape([-1]).slice(1, 16_000_000),
-      reversed: () => tf.reverse(x),
-    };
-    for (const [name, op] of Object.entries(ops)) {
-      const [counted, resident] = [liveMiB(profiler), process.memoryUsage.rss()];
-      const result = tf.tidy(op);
-      const copied = process.memoryUsage.rss() - resident > 40 * MiB;
-      expect([name, liveMiB(profiler) - counted > 40]).toEqual([name, copied]);
-      tf.dispose(result);
-    }
-  });
+  if (onNode)
+    test("takes for a view only what adds no resident memory in TensorFlow", () => {
+      using profiler = start();
+      const x = tf.ones([1, 4096, 4096]).add(1);
+      const rows = x.reshape([4096, 4096]);
+      const ops = {
+        tile: () => x.tile([1, 1, 1]),
+        stack: () => tf.stack([x]),
+        unstack: () => tf.unstack(x.reshape([4, -1])),
+        trivialTranspose: () => x.transpose([1, 0, 2]),
+        transpose: () => x.transpose([0, 2, 1]),
+        sum: () => x.sum(0),
+        mean: () => x.mean(0),
+        min: () => x.min(0),
+        max: () => x.max(0),
+        prod: () => x.prod(0),
+        pad: () =>
+          rows.pad([
+            [0, 0],
+            [0, 0],
+          ]),
+        addN: () => tf.addN([x]),
+        rows: () => rows.slice([1, 0], [4000, -1]),
+        unalignedRange: () => x.reshape([-1]).slice(1, 16_000_000),
+        reversed: () => tf.reverse(x),
+      };
+      for (const [name, op] of Object.entries(ops)) {
+        const [counted, resident] = [liveMiB(profiler), process.memoryUsage.rss()];
+        const result = tf.tidy(op);
+        const copied = process.memoryUsage.rss() - resident > 40 * MiB;
+        expect([name, liveMiB(profiler) - counted > 40]).toEqual([name, copied]);
+        tf.dispose(result);
+      }
+    });
 
   test("follows a variable through assign", () => {
     using profiler = start();
@@ -102,7 +109,8 @@ describeTf("the peak of live tensors", () => {
       const take = (list, n) => list.splice(n % list.length, 1)[0];
       for (const [action, n] of [...steps, ...steps.map(() => ["end", 0])]) {
         const source = tensors[n % tensors.length];
-        if (action === "make") tensors.push({ tensor: tf.tensor(new Float32Array(n + 1)), buffer: { bytes: 4 * n + 4 } });
+        if (action === "make")
+          tensors.push({ tensor: tf.tensor(new Float32Array(n + 1)), buffer: { bytes: 4 * n + 4 } });
         if (action === "view" && source) tensors.push({ ...source, tensor: source.tensor.clone() });
         if (action === "free" && source) take(tensors, n).tensor.dispose();
         if (action === "begin") open.push({ section: profilers[n % 2].section(`s${n % 5}`), peak: 0 });
@@ -148,22 +156,25 @@ describeTf("tensors older than the profiler", () => {
     const old = mebibytes(2);
     const view = old.reshape([2, -1]);
     using profiler = start();
-    expect(peakOf(profiler)).toMatchObject(onNode ? { value: 4 * MiB, quality: "estimated" } : { value: 2 * MiB, quality: "measured" });
+    expect(peakOf(profiler)).toMatchObject(
+      onNode ? { value: 4 * MiB, quality: "estimated" } : { value: 2 * MiB, quality: "measured" },
+    );
     tf.dispose([old, view]);
     expect(profiler.section("after").end().tensorPeakBytes).toMatchObject({ value: 0, quality: "measured" });
   });
 
-  if (!onNode) test("do not exist where tfjs loads later, and its first tensor is seen", async () => {
-    const peaks = await inProcess(({ GpuProfiler, loadTf, logger }) => {
-      new GpuProfiler({ logger }).stop();
-      const untouched = !("_tfengine" in globalThis);
-      const profiler = new GpuProfiler({ logger });
-      const before = profiler.section("before").end().tensorPeakBytes.value;
-      loadTf().zeros([256]).dispose();
-      return [untouched, before, profiler.stop().tensorPeakBytes.value];
+  if (!onNode)
+    test("do not exist where tfjs loads later, and its first tensor is seen", async () => {
+      const peaks = await inProcess(({ GpuProfiler, loadTf, logger }) => {
+        new GpuProfiler({ logger }).stop();
+        const untouched = !("_tfengine" in globalThis);
+        const profiler = new GpuProfiler({ logger });
+        const before = profiler.section("before").end().tensorPeakBytes.value;
+        loadTf().zeros([256]).dispose();
+        return [untouched, before, profiler.stop().tensorPeakBytes.value];
+      });
+      expect(peaks).toEqual([true, null, 1024]);
     });
-    expect(peaks).toEqual([true, null, 1024]);
-  });
 });
 
 describeTf("npm start", () => {

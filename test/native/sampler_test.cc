@@ -29,7 +29,8 @@ bool runSequence(const Drivers& drivers, unsigned seed) {
   std::vector<Sampler::WindowId> open{sampler.beginRun()};
   bool right = true;
   for (int step = 0; step < 30; ++step) {
-    if (step == static_cast<int>(seed % 4)) sampler.attach(drivers, {{card, card, drivers.cudaDevices.value[0].handle}});
+    if (step == static_cast<int>(seed % 4))
+      sampler.attach(drivers, {{card, card, drivers.cudaDevices.value[0].handle}});
     const auto choice = random() % 8;
     if (choice < 3) open.push_back(sampler.begin(choice == 0));
     if (choice == 3) usleep(random() % 2000);

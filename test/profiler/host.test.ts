@@ -8,7 +8,12 @@ describe("host figures", () => {
   test("memory includes a grandchild, while the event loop is blocked", async () => {
     const { grown, own } = await inProcess(async ({ GpuProfiler, logger, require, until, MiB }) => {
       const grandchild = `const held = Buffer.alloc(300 * 2 ** 20, 1); console.log(); process.stdin.on("end", () => held).resume()`;
-      const child = require("node:child_process").spawn("sh", ["-c", `"$0" -e "$1"; true`, process.execPath, grandchild]);
+      const child = require("node:child_process").spawn("sh", [
+        "-c",
+        `"$0" -e "$1"; true`,
+        process.execPath,
+        grandchild,
+      ]);
       await new Promise((resolve) => child.stdout.once("data", resolve));
       const profiler = new GpuProfiler({ logger });
       const grown = () => profiler.summary().hostMemoryPeakBytes.value - process.memoryUsage.rss();

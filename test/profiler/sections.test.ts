@@ -159,7 +159,11 @@ describe("stop", () => {
     expect(profiler.measure("late", () => 1)).toBe(1);
     const late = profiler.section("late").end();
     expect(late.durationSeconds.value).toBeGreaterThan(0);
-    expect(late.hostMemoryPeakBytes).toEqual({ value: null, quality: "unavailable", reason: "The profiler had stopped." });
+    expect(late.hostMemoryPeakBytes).toEqual({
+      value: null,
+      quality: "unavailable",
+      reason: "The profiler had stopped.",
+    });
     expect(profiler.sections()).toEqual([]);
   });
 });
@@ -179,11 +183,14 @@ describe("bad input", () => {
     expect(() => new GpuProfiler(options)).toThrow(message);
   });
 
-  test.each(["", "  ", 5, undefined, "x".repeat(1001)])("section name %# is refused, and nothing is left open", (name) => {
-    using profiler = start();
-    expect(() => profiler.section(name)).toThrow(/a section's name must be/);
-    expect(profiler.section("fine").end().path).toBe("fine");
-  });
+  test.each(["", "  ", 5, undefined, "x".repeat(1001)])(
+    "section name %# is refused, and nothing is left open",
+    (name) => {
+      using profiler = start();
+      expect(() => profiler.section(name)).toThrow(/a section's name must be/);
+      expect(profiler.section("fine").end().path).toBe("fine");
+    },
+  );
 
   test("toMetrics refuses what is not a result", () => {
     expect(() => toMetrics(undefined)).toThrow(/such as profiler.summary\(\)/);

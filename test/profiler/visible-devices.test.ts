@@ -42,7 +42,10 @@ describe("CUDA_VISIBLE_DEVICES", () => {
   });
 
   test("gives distinct, real devices for any text", () => {
-    const piece = fc.oneof(fc.constantFrom(",", "0", "1", "2", "GPU-", "MIG-", "aa", "/", " ", "-"), fc.string({ unit: "binary" }));
+    const piece = fc.oneof(
+      fc.constantFrom(",", "0", "1", "2", "GPU-", "MIG-", "aa", "/", " ", "-"),
+      fc.string({ unit: "binary" }),
+    );
     const property = fc.property(fc.array(piece), (pieces) => {
       const uuids = parse(pieces.join(""));
       expect(cards.filter((each) => uuids.includes(each.uuid))).toHaveLength(uuids.length);

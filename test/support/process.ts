@@ -9,7 +9,9 @@ import { doubleEnv } from "../doubles/build.mjs";
 
 // The machine's own GPU settings and ranks must not leak into a test.
 const cleanEnv = Object.fromEntries(
-  Object.entries(process.env).filter(([key]) => !/^(CUDA_|RANK$|LOCAL_RANK|WORLD_SIZE|SLURM_|OMPI_|PMI_|TENSORGLASS_(?!TOOLS))/.test(key)),
+  Object.entries(process.env).filter(
+    ([key]) => !/^(CUDA_|RANK$|LOCAL_RANK|WORLD_SIZE|SLURM_|OMPI_|PMI_|TENSORGLASS_(?!TOOLS))/.test(key),
+  ),
 );
 
 export function start(command, args, { env = {}, cwd = root, input = "" } = {}) {

@@ -56,6 +56,7 @@ export interface Engine {
   trackTensor(this: Engine, tensor: Tensor, backend?: Backend): void;
   disposeTensor(this: Engine, tensor: Tensor): void;
   runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
+  readSync(dataId: object): Values | Uint8Array[];
   reset(this: Engine): void;
 }
 

@@ -27,7 +27,10 @@ type StampedInfo = DataInfo & { [BUFFER]?: Buffer };
 function bytesOf(tensor: Tensor, info: DataInfo): number {
   if (tensor.dtype !== "string") return tensor.size * bytesPerElement(tensor.dtype);
   try {
-    return (info.backend.readSync(tensor.dataId) as Uint8Array[]).reduce((total, text) => total + (text?.length ?? 0), 0);
+    return (info.backend.readSync(tensor.dataId) as Uint8Array[]).reduce(
+      (total, text) => total + (text?.length ?? 0),
+      0,
+    );
   } catch {
     return 0; // a TensorFlow resource handle, which tfjs calls a string
   }
@@ -46,31 +49,30 @@ export class Tracker {
   #viewCall: KernelCall | null = null;
 
   constructor(readonly engine: Engine) {
-    const self = this;
     this.#undos.push(
       intercept(engine, "trackTensor", (next) => (tensor, backend) => {
         const buffersBefore = engine.state.numDataBuffers;
         next.call(engine, tensor, backend);
-        self.#add(tensor, engine.state.numDataBuffers > buffersBefore);
+        this.#add(tensor, engine.state.numDataBuffers > buffersBefore);
       }),
       intercept(engine, "disposeTensor", (next) => (tensor) => {
-        const record = self.live.get(tensor.id);
-        if (!record || record.buffer.older) return self.#disposeOlder(tensor, record, next);
+        const record = this.live.get(tensor.id);
+        if (!record || record.buffer.older) return this.#disposeOlder(tensor, record, next);
         next.call(engine, tensor);
-        self.#remove(tensor.id, record);
+        this.#remove(tensor.id, record);
       }),
       intercept(engine, "runKernelFunc", (next) => (call) => {
-        const outer = self.#viewCall;
-        self.#viewCall = viewSource(call) ? call : null;
+        const outer = this.#viewCall;
+        this.#viewCall = viewSource(call) ? call : null;
         try {
           return next.call(engine, call);
         } finally {
-          self.#viewCall = outer;
+          this.#viewCall = outer;
         }
       }),
       intercept(engine, "reset", (next) => () => {
         next.call(engine);
-        self.#takeStock();
+        this.#takeStock();
       }),
     );
     this.#takeStock();
@@ -97,7 +99,10 @@ export class Tracker {
     const { state } = this.engine;
     this.#generation = {};
     this.live.clear();
-    const reachable = [...Object.values(state.registeredVariables), ...state.scopeStack.flatMap((scope) => scope.track)];
+    const reachable = [
+      ...Object.values(state.registeredVariables),
+      ...state.scopeStack.flatMap((scope) => scope.track),
+    ];
     const sizes: number[] = [];
     const aliases = { count: 0, bytes: 0 };
     for (const tensor of new Set(reachable)) {
@@ -142,7 +147,9 @@ export class Tracker {
 
   #add(tensor: Tensor, dataIsNew: boolean): void {
     const info = this.#infoOf(tensor) as StampedInfo;
-    let buffer = dataIsNew ? this.#viewCall && this.#viewedBuffer(tensor, this.#viewCall) : this.#bufferOf(tensor, info);
+    let buffer = dataIsNew
+      ? this.#viewCall && this.#viewedBuffer(tensor, this.#viewCall)
+      : this.#bufferOf(tensor, info);
     const grown = buffer ? 0 : bytesOf(tensor, info);
     buffer ||= { bytes: grown, holders: 0, older: null, owner: this.#generation };
     info[BUFFER] = buffer;

@@ -49,6 +49,6 @@ export function isView(engine: Engine, call: KernelCall, source: Tensor, output:
   if (engine.backendName !== "cpu" || output.dtype === "complex64" || !SLICING.includes(call.kernelName as string)) {
     return false;
   }
-  const memoryOf = (tensor: Tensor) => (engine.backendInstance?.readSync(tensor.dataId) as Values).buffer;
+  const memoryOf = (tensor: Tensor) => (engine.readSync(tensor.dataId) as Values).buffer;
   return memoryOf(output) === memoryOf(source);
 }

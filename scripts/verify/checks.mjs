@@ -1,0 +1,226 @@
+// Each check yields rows of { check, expected, found, pass }. `pass` is null for a figure with no
+// right answer, and the row has `skipped` where its reference is not on this machine.
+import { execFile } from "node:child_process";
+import { setImmediate as yieldToLoop } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { GpuProfiler } from "tensorglass";
+import { compileProbe } from "./compile.mjs";
+
+const MiB = 2 ** 20;
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+const mean = (values) => values.reduce((a, b) => a + b) / values.length;
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const output = (command, ...args) =>
+  promisify(execFile)(command, args).then(
+    ({ stdout }) => stdout,
+    () => null,
+  );
+
+const same = (check, expected, found) => ({ check, expected, found, pass: found === expected });
+const near = (check, expected, found, tolerance) => ({
+  check,
+  expected,
+  tolerance,
+  found,
+  pass: found !== null && Math.abs(found - expected) <= tolerance,
+});
+const noted = (check, found) => ({ check, found, pass: null });
+const skipped = (check, needs) => ({ check, skipped: `needs ${needs}`, pass: null });
+
+async function smi(device, fields) {
+  const text = await output(
+    "nvidia-smi",
+    `--id=${device.nvmlIndex}`,
+    `--query-gpu=${fields}`,
+    "--format=csv,noheader,nounits",
+  );
+  return text?.trim().split(", ");
+}
+
+async function nvmlPy({ device, python }) {
+  const script = fileURLToPath(new URL("read_nvml.py", import.meta.url));
+  return JSON.parse(await output(python, script, String(device.nvmlIndex)));
+}
+
+/** Keeps the GPU busy for `busyShare` of each 50 ms, until `promise` settles. */
+async function underLoad(workload, promise, busyShare = () => 1) {
+  let settled = false;
+  const result = promise.finally(() => {
+    settled = true;
+  });
+  while (!settled) {
+    const share = busyShare();
+    workload.launch(0.05 * share);
+    workload.finish();
+    block(50 * (1 - share));
+    await yieldToLoop();
+  }
+  return result;
+}
+
+const seconds = (length) => new Promise((resolve) => setTimeout(resolve, 1000 * length));
+
+// First, while this process has not used CUDA.
+async function* harmless({ workload, device }) {
+  const profiler = new GpuProfiler({ sync: true, intervalMs: 1 });
+  profiler.measure("idle", () => block(1000));
+  yield same("the profiler makes no CUDA context", 0, workload.hasContext());
+  yield same("the profiler holds no GPU memory", null, profiler.stop().gpu.processMemoryPeakBytes.value);
+  const apps = await output(
+    "nvidia-smi",
+    `--id=${device.nvmlIndex}`,
+    "--query-compute-apps=pid",
+    "--format=csv,noheader",
+  );
+  const check = "nvidia-smi lists this process";
+  yield apps === null ? skipped(check, "nvidia-smi") : same(check, false, apps.split("\n").includes(`${process.pid}`));
+}
+
+async function* identity(context) {
+  const { device } = context;
+  const [fromSmi, fromPython] = [await smi(device, "name,uuid,driver_version,memory.total"), await nvmlPy(context)];
+  const ours = [device.name, device.uuid, device.driverVersion];
+  if (!fromSmi) yield skipped("identity against nvidia-smi", "nvidia-smi");
+  else {
+    yield same("name, UUID and driver against nvidia-smi", fromSmi.slice(0, 3).join(), ours.join());
+    yield near("total MiB against nvidia-smi", Number(fromSmi[3]), device.totalBytes / MiB, 1);
+  }
+  if (!fromPython) return yield skipped("identity against nvidia-ml-py", "nvidia-ml-py");
+  const { name, uuid, driverVersion, totalBytes } = fromPython;
+  yield same("name, UUID and driver against nvidia-ml-py", [name, uuid, driverVersion].join(), ours.join());
+  yield same("total bytes against nvidia-ml-py", totalBytes, device.totalBytes);
+}
+
+async function* poolPeaks({ workload }) {
+  const profiler = new GpuProfiler();
+  const spike = (mebibytes) => {
+    workload.allocate(mebibytes * MiB);
+    workload.freeLast();
+  };
+  const peak = (summary) => summary.gpu.allocatedPeakBytes.value / MiB;
+  const outer = profiler.section("outer");
+  spike(256);
+  workload.allocate(16 * MiB);
+  const inner = profiler.section("inner");
+  spike(64);
+  yield same("inner section's pool peak, MiB", 80, peak(inner.end()));
+  yield same("a section that allocates nothing, MiB", 16, peak(profiler.section("still").end()));
+  yield same("outer section's pool peak, MiB", 256, peak(outer.end()));
+  profiler.resetPeaks();
+  spike(32);
+  yield same("the run's pool peak after a reset, MiB", 48, peak(profiler.stop()));
+  workload.freeLast();
+  workload.finish();
+}
+
+async function* cardMemory(context) {
+  const { workload, device } = context;
+  const used = () => new GpuProfiler().stop().gpu.memoryUsedPeakBytes.value / MiB;
+  const before = used();
+  workload.allocate(1024 * MiB);
+  workload.finish();
+  yield near("the card's memory rises by a 1 GiB allocation, MiB", 1024, used() - before, 96);
+  const fromSmi = await smi(device, "memory.used");
+  yield fromSmi
+    ? near("used MiB against nvidia-smi", Number(fromSmi[0]), used(), 2)
+    : skipped("used MiB", "nvidia-smi");
+  // A double's state is its own process's, so Python would not see this allocation.
+  const fromPython = fromSmi && (await nvmlPy(context));
+  const check = "used MiB against nvidia-ml-py";
+  yield fromPython
+    ? near(check, fromPython.usedBytes / MiB, used(), 2)
+    : skipped(check, "nvidia-ml-py and a real card");
+  workload.freeLast();
+  workload.finish();
+}
+
+async function* synchronisedTime({ workload }) {
+  const profiler = new GpuProfiler({ sync: true });
+  for (const length of [0.005, 0.1]) {
+    const excess = Array.from({ length: 15 }, () => {
+      const section = profiler.section("kernel");
+      workload.launch(length);
+      return section.end().durationSeconds.value - workload.finish();
+    });
+    yield near(`a synchronised ${1000 * length} ms section beyond CUDA's events, ms`, 0, 1000 * median(excess), 1);
+  }
+  profiler.stop();
+}
+
+async function* dutyCycle({ workload, scale }) {
+  const profiler = new GpuProfiler();
+  for (const share of [0.3, 0.8]) {
+    const section = profiler.section("load");
+    let busy = 0;
+    const counted = { launch: workload.launch, finish: () => (busy += workload.finish()) };
+    await underLoad(counted, seconds(8 * scale), () => share);
+    const { gpu, durationSeconds } = section.end();
+    const truth = (100 * busy) / durationSeconds.value;
+    yield near(`utilization at a duty cycle near ${100 * share}%`, truth, gpu.utilizationMeanPercent.value, 5);
+  }
+  profiler.stop();
+}
+
+async function* powerAndEnergy(context) {
+  const { workload, device, scale } = context;
+  const profiler = new GpuProfiler();
+  await underLoad(workload, seconds(5 * scale));
+  const section = profiler.section("steady load");
+  const references = async () => {
+    const polled = [];
+    for (let i = 0; i < 10; i++) polled.push(await smi(device, "power.draw"), await seconds(0.5 * scale));
+    return { polled: polled.filter(Boolean).map(Number), python: await nvmlPy(context) };
+  };
+  const { polled, python } = await underLoad(workload, references());
+  const { gpu, durationSeconds } = section.end();
+  profiler.stop();
+  const watts = gpu.powerMeanWatts.value;
+  yield polled.length
+    ? near("mean watts against nvidia-smi", mean(polled), watts, 0.07 * watts)
+    : skipped("watts", "nvidia-smi");
+  if (!python) return yield skipped("energy", "nvidia-ml-py");
+  const joules = python.counterWatts * durationSeconds.value;
+  yield near("watts against nvidia-ml-py", python.watts, watts, 0.07 * watts);
+  yield near("joules against nvidia-ml-py's counter", joules, gpu.energyJoules.value, 0.07 * joules);
+}
+
+async function* sensors({ workload, device, scale }) {
+  const probe = output(compileProbe(), String(device.nvmlIndex), String(3 * scale));
+  // A load that keeps changing, so that each refresh shows.
+  const lines = await underLoad(workload, probe, () => 0.5 + 0.45 * Math.sin(performance.now() / 300));
+  for (const { sensor, costSeconds, refreshSeconds } of lines.trim().split("\n").map(JSON.parse)) {
+    yield noted(`${sensor}: µs a call`, costSeconds && 1e6 * costSeconds);
+    if (refreshSeconds) yield noted(`${sensor}: ms between changes`, 1e3 * refreshSeconds);
+  }
+}
+
+async function* slowdown({ workload, scale }) {
+  const loop = (intervalMs) => {
+    const profiler = intervalMs && new GpuProfiler({ intervalMs });
+    const start = performance.now();
+    for (let i = 0; i < 2000 * scale; i++) {
+      workload.launch(0.0002);
+      workload.finish();
+    }
+    const ms = performance.now() - start;
+    profiler?.stop();
+    return ms;
+  };
+  for (const intervalMs of [10, 1]) {
+    const percents = Array.from({ length: Math.ceil(15 * scale) }, () => 100 * (loop(intervalMs) / loop() - 1));
+    yield noted(`slowdown of a busy GPU loop at ${intervalMs} ms, %`, median(percents));
+  }
+}
+
+export const checks = {
+  harmless,
+  identity,
+  poolPeaks,
+  cardMemory,
+  synchronisedTime,
+  dutyCycle,
+  powerAndEnergy,
+  sensors,
+  slowdown,
+};

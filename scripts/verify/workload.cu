@@ -1,0 +1,103 @@
+// workload.node: known allocations and loads, made through the CUDA runtime in the profiler's own process.
+#include <cuda_runtime.h>
+#include <dlfcn.h>
+#include <node_api.h>
+
+#include <stdexcept>
+#include <vector>
+
+namespace {
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+__global__ void spinFor(unsigned long long length) {
+  for (const unsigned long long start = nanoseconds(); nanoseconds() - start < length;) {
+  }
+}
+
+void check(cudaError_t error) {
+  if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
+}
+
+std::vector<void*> blocks;
+cudaEvent_t started, ended;
+
+// Asks the driver, since any call to the runtime could itself make the context.
+double hasContext(double) {
+  using GetState = int (*)(int, unsigned*, int*);
+  const auto getState =
+      reinterpret_cast<GetState>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDevicePrimaryCtxGetState"));
+  unsigned flags = 0;
+  int active = 0;
+  if (!getState || getState(0, &flags, &active) != 0) throw std::runtime_error("cuDevicePrimaryCtxGetState failed");
+  return active;
+}
+
+double allocate(double bytes) {
+  blocks.push_back(nullptr);
+  check(cudaMallocAsync(&blocks.back(), static_cast<size_t>(bytes), 0));
+  return 0;
+}
+
+double freeLast(double) {
+  check(cudaFreeAsync(blocks.back(), 0));
+  blocks.pop_back();
+  return 0;
+}
+
+// Returns at once, with the kernel still running.
+double launch(double seconds) {
+  if (!started) {
+    check(cudaEventCreate(&started));
+    check(cudaEventCreate(&ended));
+  }
+  check(cudaEventRecord(started));
+  spinFor<<<128, 128>>>(static_cast<unsigned long long>(seconds * 1e9));
+  check(cudaGetLastError());
+  check(cudaEventRecord(ended));
+  return 0;
+}
+
+// Waits for the device, and gives the last kernel's seconds by CUDA's events.
+double finish(double) {
+  float milliseconds = 0;
+  check(cudaDeviceSynchronize());
+  if (started) check(cudaEventElapsedTime(&milliseconds, started, ended));
+  return milliseconds / 1000.0;
+}
+
+napi_value call(napi_env env, napi_callback_info info) {
+  napi_value argument, result = nullptr;
+  size_t count = 1;
+  void* function;
+  double number = 0;
+  napi_get_cb_info(env, info, &count, &argument, nullptr, &function);
+  napi_get_value_double(env, argument, &number);
+  try {
+    napi_create_double(env, reinterpret_cast<double (*)(double)>(function)(number), &result);
+  } catch (const std::exception& error) {
+    napi_throw_error(env, nullptr, error.what());
+  }
+  return result;
+}
+
+void define(napi_env env, napi_value exports, const char* name, double (*body)(double)) {
+  napi_value function;
+  napi_create_function(env, name, NAPI_AUTO_LENGTH, call, reinterpret_cast<void*>(body), &function);
+  napi_set_named_property(env, exports, name, function);
+}
+
+}  // namespace
+
+NAPI_MODULE_INIT() {
+  define(env, exports, "hasContext", hasContext);
+  define(env, exports, "allocate", allocate);
+  define(env, exports, "freeLast", freeLast);
+  define(env, exports, "launch", launch);
+  define(env, exports, "finish", finish);
+  return exports;
+}
