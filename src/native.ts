@@ -87,6 +87,8 @@ export interface Addon {
   inventory(patienceSeconds: number): Inventory | null;
   pendingCall(): { call: string; seconds: number } | null;
   createSampler(settings: SamplerSettings, exchange: Float64Array): NativeSampler;
+  /** Fills `out` as native/stats/reduce.h lays out Moments. False for a kind of array that it does not take. */
+  reduce(values: ArrayBufferView, out: Float64Array): boolean;
   /** The sampler's clock, in seconds. */
   now(): number;
 }

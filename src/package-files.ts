@@ -10,3 +10,9 @@ export function packagePath(relative: string): string {
 export function load<T>(specifier: string): T {
   return createRequire(import.meta.url)(specifier);
 }
+
+/** The exports of the CommonJS modules that the job has loaded. */
+export function loadedModules(file: RegExp): unknown[] {
+  const modules = Object.entries(createRequire(import.meta.url).cache);
+  return modules.filter(([name]) => file.test(name)).map(([, module]) => module?.exports ?? {});
+}

@@ -9,6 +9,7 @@ namespace tensorglass {
 
 void exportDrivers(Napi::Object exports);
 void exportSampler(Napi::Object exports);
+void exportStats(Napi::Object exports);
 
 // `{ call, code }`, or null for success.
 Napi::Value toJs(Napi::Env env, Fault fault);

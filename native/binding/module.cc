@@ -5,6 +5,7 @@ namespace {
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   tensorglass::exportDrivers(exports);
   tensorglass::exportSampler(exports);
+  tensorglass::exportStats(exports);
   return exports;
 }
 

@@ -1,13 +1,17 @@
 // Flattens results into the snake_case keys that loggers take. GB is 1024³ bytes.
+
 import { check, invalid } from "../arguments.js";
 import type { Figure } from "../figure.js";
+import type { Census } from "../memory/census.js";
+import type { VramSnapshot } from "../memory/snapshot.js";
+import type { HealthGroup, HealthStats } from "../numerics/health.js";
 import type { SectionTotals } from "../profiler/section-totals.js";
 import type { GpuSummary, Summary } from "../profiler/summary.js";
 import { GB } from "../text/units.js";
 
 export type Metrics = Record<string, number | string | null>;
 
-export type Result = Summary | SectionTotals;
+export type Result = Summary | SectionTotals | Census | VramSnapshot | HealthStats;
 
 const gb = ({ value }: Figure) => (value === null ? null : value / GB);
 const mhz = ({ value }: Figure) => (value === null ? null : value / 1e6);
@@ -52,6 +56,19 @@ function spanMetrics(span: Summary | SectionTotals, seconds: number): Metrics {
   });
 }
 
+function healthMetrics(group: HealthGroup, of: "param" | "grad"): Metrics {
+  const known = group.count > 0;
+  return {
+    [`max_abs_${of}`]: group.maxAbs,
+    [`avg_abs_${of}`]: group.meanAbs,
+    [`avg_${of}`]: group.mean,
+    [`l2_norm_${of}`]: group.l2Norm,
+    [`zero_share_${of}`]: group.zeroShare,
+    [`nan_count_${of}`]: known ? group.nan : null,
+    [`inf_count_${of}`]: known ? group.inf : null,
+  };
+}
+
 function flatten(result: Result): Metrics {
   switch (result?.kind) {
     case "summary":
@@ -65,6 +82,21 @@ function flatten(result: Result): Metrics {
         p95_s: result.p95Seconds,
         p99_s: result.p99Seconds,
       };
+    case "census":
+      return {
+        tensor_count: result.count,
+        tensor_mem_gb: result.bytes / GB,
+        tensor_growth_count: result.growth?.reduce((total, group) => total + group.count, 0) ?? null,
+      };
+    case "vram":
+      return {
+        gpu_mem_allocated_gb: gb(result.allocatedBytes),
+        gpu_mem_reserved_gb: gb(result.reservedBytes),
+        gpu_mem_allocated_peak_gb: gb(result.peakBytes),
+        tensor_mem_gb: gb(result.tensorBytes),
+      };
+    case "health":
+      return { ...healthMetrics(result.params, "param"), ...healthMetrics(result.grads, "grad") };
     default:
       throw invalid("the first argument of toMetrics", "a result of tensorglass, such as profiler.summary()", result);
   }

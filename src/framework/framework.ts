@@ -1,10 +1,23 @@
 // What tensorglass needs from a machine-learning framework. Only the adapter under tfjs/ knows how.
+import type { Site } from "../call-site.js";
+
+export type Undo = () => void;
 
 /** A tfjs tensor fits. */
 export interface TensorLike {
   readonly shape: readonly number[];
   readonly dtype: string;
   readonly size: number;
+}
+
+/** A tfjs `LayersModel` or `GraphModel` fits. */
+export interface ModelLike {
+  readonly weights: object;
+  readonly inputs: readonly unknown[];
+}
+
+export interface OptimizerLike {
+  applyGradients(gradients: never): void;
 }
 
 export interface FrameworkInfo {
@@ -14,16 +27,92 @@ export interface FrameworkInfo {
   onGpu: boolean;
 }
 
+export interface LiveTensor {
+  readonly shape: readonly number[];
+  readonly dtype: string;
+  readonly variable: boolean;
+  /** The same object for tensors that share memory. */
+  readonly buffer: { readonly bytes: number };
+  readonly site: Site | null;
+}
+
+export interface LiveTensors {
+  tensors: LiveTensor[];
+  /** These two include the tensors that cannot be listed. */
+  count: number;
+  bytes: number;
+}
+
 /** Keeps `cells[0]` at the bytes of live tensors, and raises `cells[1]` to their peak. NaN with no framework. */
 export interface TensorWatch {
   /** Why the bytes are only an upper bound; null where they are exact. */
   readonly caveat: string | null;
   readonly onGpu: boolean;
+  /** NaN with no framework. */
+  readonly count: number;
+  list(): LiveTensors | null;
+  /** Notes the line that makes each tensor, at the price of a stack for every one. */
+  traceAll(): Undo;
+  /** Notes the line at which a suspect gets out of the framework's care, within a small share of the time. */
+  traceEscapes(isSuspect: (tensor: LiveTensor) => boolean): Undo;
+  /** Remembers what is alive when the bytes are highest. */
+  watchPeak(): { list(): LiveTensors; stop: Undo } | null;
   release(): void;
+}
+
+export interface Weight {
+  name: string;
+  tensor: TensorLike;
+  /** Null where the model does not say. */
+  trainable: boolean | null;
+}
+
+/** Float32 sums from a reduction on the device, of a tensor whose values are all finite. */
+export interface DeviceSums {
+  sum: number;
+  sumAbs: number;
+  sumSquares: number;
+  maxAbs: number;
+  zeros: number;
+}
+
+/** One kernel that ran. The kernels that it called in turn are part of it. */
+export interface KernelRun {
+  name: string;
+  /** By the framework's names for them. */
+  inputs: Record<string, TensorLike | undefined>;
+  attributes: Record<string, unknown>;
+  outputs: TensorLike[];
+  phase: "forward" | "backward";
+  /** These three need `attribute`. In the backward pass they are those of the forward op. */
+  gradientOf: string | null;
+  layer: string | null;
+  site: Site | null;
+}
+
+export interface KernelObserver {
+  attribute?: { sites: boolean; model: ModelLike | undefined };
+  before?(): void;
+  after(run: KernelRun): void;
 }
 
 export interface Framework {
   /** Null until the job has loaded it. */
   describe(): FrameworkInfo | null;
   watchTensors(cells: Float64Array): TensorWatch;
+  watchKernels(observer: KernelObserver): Undo;
+
+  isTensor(value: unknown): value is TensorLike;
+  isDisposed(tensor: TensorLike): boolean;
+  /** On the host. Complex numbers come as pairs. */
+  valuesOf(tensor: TensorLike): Float32Array | Int32Array | Uint8Array;
+  /** Null for each tensor that is better read on the host, or that is not all finite. */
+  sumOnDevice(tensors: TensorLike[]): (DeviceSums | null)[];
+
+  /** Each weight once. Null for what is not a model. */
+  weightsOf(model: unknown): Weight[] | null;
+  /** A tensor, a variable or a layer's weight as a weight. Null for anything else. */
+  asWeight(value: unknown): (Omit<Weight, "name"> & { name: string | null }) | null;
+  /** Calls back just before each update, while the gradients are alive. */
+  watchGradients(optimizer: OptimizerLike, callback: (weights: Weight[], gradients: Weight[]) => void): Undo;
 }

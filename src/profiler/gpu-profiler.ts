@@ -1,11 +1,24 @@
-import { aFunction, check } from "../arguments.js";
+import { aFunction, aNumber, aText, check, checkOptions, invalid } from "../arguments.js";
+import { ProfilingUnavailable } from "../errors.js";
 import { guessRank } from "../launcher.js";
-import { warnOnce } from "../logger.js";
+import { type Logger, log, warnOnce } from "../logger.js";
+import type { Census } from "../memory/census.js";
+import { type CensusOptions, CensusTaker, censusRules, type LogOptions, logRules } from "../memory/census-taker.js";
+import { formatCensus } from "../memory/census-text.js";
+import {
+  formatChange,
+  formatSnapshot,
+  subtractSnapshots,
+  type VramDelta,
+  type VramSnapshot,
+} from "../memory/snapshot.js";
+import { findLeaks, type Leak, readGrowth, type SectionGrowth } from "./leaks.js";
+import { readLevels } from "./levels.js";
 import { Meter } from "./meter.js";
 import { checkProfilerOptions, type ProfilerOptions } from "./options.js";
 import { NO_PATH, withPeaksOf } from "./reading.js";
 import { formatSectionTable, readTotals, type SectionTotals } from "./section-totals.js";
-import { type Section, Sections } from "./sections.js";
+import { type Section, type SectionOptions, Sections } from "./sections.js";
 import { type Summary, summarize } from "./summary.js";
 import { decodeTimeline, type TimelineRow } from "./timeline.js";
 
@@ -13,6 +26,7 @@ interface Final {
   summary: Summary;
   sections: SectionTotals[];
   timeline: TimelineRow[];
+  leaks: Leak[];
 }
 
 // A profiler that is dropped without being stopped must still let go of its threads and of tfjs.
@@ -22,6 +36,9 @@ const abandoned = new FinalizationRegistry<Meter>((meter) => meter.stop());
 export class GpuProfiler implements Disposable {
   readonly #meter: Meter;
   readonly #sections: Sections;
+  readonly #censuses: CensusTaker;
+  readonly #logger: Logger | undefined;
+  readonly #rank: number;
   readonly #runWindow: number;
   #peakWindow: number | null = null;
   #final: Final | null = null;
@@ -30,7 +47,10 @@ export class GpuProfiler implements Disposable {
     checkProfilerOptions(options);
     const warn = warnOnce(options.logger);
     const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
-    const { localRank } = guessRank(options);
+    const { rank, localRank } = guessRank(options);
+    const { leakSites = true } = options;
+    this.#logger = options.logger;
+    this.#rank = rank;
     this.#meter = new Meter({
       intervalSeconds: (options.intervalMs ?? 10) / 1000,
       syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
@@ -40,14 +60,16 @@ export class GpuProfiler implements Disposable {
       sync: options.sync,
       warn: options.logger && warn,
     });
-    this.#sections = new Sections(this.#meter, warn);
+    this.#sections = new Sections(this.#meter, warn, leakSites === true);
+    this.#censuses = new CensusTaker(this.#meter.tensors, leakSites === true);
+    if (leakSites === "full") this.#meter.tensors.traceAll();
     this.#runWindow = this.#meter.beginRun();
     abandoned.register(this.#sections, this.#meter, this);
   }
 
   /** Begins a section, inside the newest one that is open. */
-  section(name: string): Section {
-    return this.#sections.begin(name, null);
+  section(name: string, options?: SectionOptions): Section {
+    return this.#sections.begin(name, null, options);
   }
 
   /** Runs `body` in a section and returns its result. If that is a promise, the section lasts until it settles. */
@@ -88,12 +110,61 @@ export class GpuProfiler implements Disposable {
     return this.#final ? structuredClone(this.#final.timeline) : decodeTimeline(this.#meter.sampler.timeline());
   }
 
+  /** Groups the live tensors, and logs them with what grew since the last census. */
+  census(label?: string, options: CensusOptions = {}): Census {
+    if (label !== undefined) check("the label of a census", label, aText);
+    checkOptions("census", options, censusRules);
+    if (this.#final)
+      throw new ProfilingUnavailable("The profiler has stopped following tensors. Take the census before stop().");
+    const census = this.#censuses.take(label ?? null);
+    if (options.compare === false) census.growth = null;
+    this.#log(options, () => formatCensus(census, options.top ?? 15, options.topGrowth ?? 10));
+    return census;
+  }
+
+  /** How live tensors have changed across the repeats of each section. */
+  growth(): SectionGrowth[] {
+    return readGrowth(this.#sections.paths.list());
+  }
+
+  /** The sections under which tensors grow steadily. Empty when all is well. */
+  leaks(): Leak[] {
+    if (this.#final) return structuredClone(this.#final.leaks);
+    return findLeaks(this.#meter, this.#sections.paths.list(), () => this.summary());
+  }
+
+  /** Returns and logs allocated, reserved and peak GPU memory. */
+  vramSnapshot(label: string, options: LogOptions = {}): VramSnapshot {
+    check("the label of a snapshot", label, aText);
+    checkOptions("vramSnapshot", options, logRules);
+    const levels = readLevels(this.#meter);
+    const snapshot: VramSnapshot = { kind: "vram", label, ...levels, peakBytes: this.summary().gpu.allocatedPeakBytes };
+    this.#log(options, () => formatSnapshot(snapshot));
+    return snapshot;
+  }
+
+  /** A snapshot with its change since `previous`, which is logged if it exceeds `thresholdGb` (0.01). */
+  vramDelta(label: string, previous: VramSnapshot, options: LogOptions & { thresholdGb?: number } = {}): VramDelta {
+    if (previous?.kind !== "vram")
+      throw invalid("the second argument of vramDelta", "a result of vramSnapshot", previous);
+    checkOptions("vramDelta", options, { ...logRules, thresholdGb: aNumber(0) });
+    const { thresholdGb = 0.01, ...logOptions } = options;
+    const delta = subtractSnapshots(this.vramSnapshot(label, logOptions), previous);
+    this.#log(options, () => formatChange(delta, previous.label, thresholdGb));
+    return delta;
+  }
+
   /** Ends the open sections and the sampling. All figures stay readable, and no longer change. */
   stop(): Summary {
     if (!this.#final) {
       if (this.#meter.syncs) this.#meter.peek(this.#runWindow, true);
       this.#sections.stop();
-      this.#final = { summary: this.summary(), sections: this.sections(), timeline: this.timeline() };
+      this.#final = {
+        summary: this.summary(),
+        sections: this.sections(),
+        timeline: this.timeline(),
+        leaks: this.leaks(),
+      };
       this.#meter.stop();
       abandoned.unregister(this);
     }
@@ -102,5 +173,10 @@ export class GpuProfiler implements Disposable {
 
   [Symbol.dispose](): void {
     this.stop();
+  }
+
+  #log(options: LogOptions, format: () => string | null): void {
+    const message = options.log !== false && (this.#rank === 0 || options.allRanks) ? format() : null;
+    if (message) log(this.#logger, "info", message);
   }
 }

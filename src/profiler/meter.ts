@@ -41,6 +41,7 @@ export class Meter {
   readonly #link: GpuLink;
   readonly #sync: boolean | undefined;
   #stateVersion = -1;
+  #stopped = false;
   #blank: number[] = [];
 
   constructor(options: MeterOptions) {
@@ -100,7 +101,12 @@ export class Meter {
     return this.conditions;
   }
 
+  get stopped(): boolean {
+    return this.#stopped;
+  }
+
   stop(): void {
+    this.#stopped = true;
     this.#link.close();
     this.sampler.stop();
     this.tensors.release();

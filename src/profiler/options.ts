@@ -1,4 +1,4 @@
-import { aBoolean, aNumber, anInteger, checkOptions, either } from "../arguments.js";
+import { aBoolean, aNumber, anInteger, checkOptions, either, oneOf } from "../arguments.js";
 import { type RankOptions, rankRules } from "../launcher.js";
 import { aLogger, type Logger } from "../logger.js";
 
@@ -13,6 +13,8 @@ export interface ProfilerOptions extends RankOptions {
   sync?: boolean;
   /** The longest that one such wait may take. Default 900. */
   syncTimeoutMs?: number;
+  /** Trace growing tensors to their lines (default), never take a stack, or take one for every tensor, which is slow. */
+  leakSites?: boolean | "full";
   /** Default `console`. */
   logger?: Logger;
 }
@@ -27,6 +29,7 @@ export function checkProfilerOptions(options: ProfilerOptions): void {
     required: aBoolean,
     sync: aBoolean,
     syncTimeoutMs: aNumber(1, 3_600_000),
+    leakSites: oneOf(true, false, "full"),
     logger: aLogger,
     ...rankRules,
   });

@@ -1,6 +1,8 @@
 // The tree of section names. Each node has its own totals in the sampler.
+
 import { aText, check, invalid } from "../arguments.js";
 import type { Warn } from "../logger.js";
+import type { GrowthWatch } from "../memory/growth-watch.js";
 import { formatCount } from "../text/units.js";
 
 export const MAX_PATHS = 10_000;
@@ -14,6 +16,7 @@ export interface Path {
   readonly depth: number;
   readonly parent: Path | null;
   readonly children: Map<string, Path>;
+  growth: GrowthWatch | null;
 }
 
 export function checkSectionName(name: string): void {
@@ -22,7 +25,7 @@ export function checkSectionName(name: string): void {
 }
 
 export class Paths {
-  readonly root: Path = { id: -1, name: "", text: "", depth: -1, parent: null, children: new Map() };
+  readonly root: Path = { id: -1, name: "", text: "", depth: -1, parent: null, children: new Map(), growth: null };
   #count = 0;
 
   constructor(readonly warn: Warn) {}
@@ -52,7 +55,7 @@ export class Paths {
 
   #add(parent: Path, name: string): Path {
     const text = parent === this.root ? name : `${parent.text}/${name}`;
-    const path = { id: this.#count++, name, text, depth: parent.depth + 1, parent, children: new Map() };
+    const path = { id: this.#count++, name, text, depth: parent.depth + 1, parent, children: new Map(), growth: null };
     parent.children.set(name, path);
     return path;
   }

@@ -1,15 +1,24 @@
 // Opens and ends sections, and decides which one lies inside which.
+import { aBoolean, checkOptions } from "../arguments.js";
+import type { TensorWatch } from "../framework/framework.js";
 import type { Warn } from "../logger.js";
+import { type Census, takeCensus } from "../memory/census.js";
+import { GrowthWatch } from "../memory/growth-watch.js";
 import { formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import { type Path, Paths } from "./paths.js";
-import type { Reading } from "./reading.js";
-import { type Conditions, type Summary, summarize } from "./summary.js";
+import { type Reading, TENSOR_BYTES } from "./reading.js";
+import { type Conditions, REASONS, type Summary, summarize } from "./summary.js";
 
 export const MAX_OPEN_SECTIONS = 50_000;
 // Deeper than this is concurrency, not nesting, and would make an edge cost more as more sections are open.
 const MAX_PRESUMED_DEPTH = 64;
 const UNMEASURED = -1;
+
+export interface SectionOptions {
+  /** Remember which tensors are alive when their bytes are highest, for `peakCensus()`. */
+  peakCensus?: boolean;
+}
 
 /** A span of the run. `using` ends it, also when its block throws. */
 export interface Section extends Disposable {
@@ -19,7 +28,9 @@ export interface Section extends Disposable {
   /** The figures so far, or the final ones once it has ended. */
   summary(): Summary;
   /** A section inside this one, whatever else is open: for concurrent code. */
-  section(name: string): Section;
+  section(name: string, options?: SectionOptions): Section;
+  /** What was alive at its highest memory. Null without the option `peakCensus`, or without tfjs. */
+  peakCensus(): Census | null;
 }
 
 export class OpenSection implements Section {
@@ -32,6 +43,10 @@ export class OpenSection implements Section {
   conditions: Conditions | null = null;
   window = UNMEASURED;
   unmeasuredSince = 0;
+  // Live tensors at its start.
+  tensorCount = Number.NaN;
+  tensorBytes = Number.NaN;
+  peak: ReturnType<TensorWatch["watchPeak"]> = null;
 
   constructor(
     private readonly owner: Sections,
@@ -52,8 +67,12 @@ export class OpenSection implements Section {
     return summarize(this.path.text, reading, this.conditions ?? this.owner.meter.conditions);
   }
 
-  section(name: string): Section {
-    return this.owner.begin(name, this);
+  section(name: string, options?: SectionOptions): Section {
+    return this.owner.begin(name, this, options);
+  }
+
+  peakCensus(): Census | null {
+    return this.peak && takeCensus(`peak of ${this.path.text}`, this.peak.list(), null);
   }
 
   [Symbol.dispose](): void {
@@ -72,11 +91,13 @@ export class Sections {
   constructor(
     readonly meter: Meter,
     readonly warn: Warn,
+    readonly tracesLeaks: boolean,
   ) {
     this.paths = new Paths(warn);
   }
 
-  begin(name: string, explicitParent: OpenSection | null): OpenSection {
+  begin(name: string, explicitParent: OpenSection | null, options?: SectionOptions): OpenSection {
+    if (options !== undefined) checkOptions("section", options, { peakCensus: aBoolean });
     const parent = explicitParent ?? this.#presumeParent(name);
     const path = this.paths.child(parent?.path ?? this.paths.root, name);
     const section = new OpenSection(this, name, path, parent, !explicitParent);
@@ -85,6 +106,9 @@ export class Sections {
     if (this.#newest) this.#newest.next = section;
     this.#newest = section;
     this.#openCount++;
+    section.tensorCount = this.meter.tensors.count;
+    section.tensorBytes = this.meter.exchange[TENSOR_BYTES] as number;
+    if (options?.peakCensus) section.peak = this.meter.tensors.watchPeak();
     section.window = this.meter.begin(this.meter.syncs);
     return section;
   }
@@ -109,6 +133,7 @@ export class Sections {
     this.#openCount--;
     section.reading = this.meter.end(section.window, section.path.id, sync);
     section.conditions = this.meter.conditions;
+    if (!Number.isNaN(section.tensorCount)) this.#noteTensors(section);
   }
 
   measure<T>(name: string, body: (section: Section) => T): T {
@@ -156,6 +181,17 @@ export class Sections {
     if (section.path.parent !== parentPath) section.path = this.paths.child(parentPath, section.name);
   }
 
+  #noteTensors(section: OpenSection): void {
+    const { tensors, exchange } = this.meter;
+    const { path, peak, tensorCount, tensorBytes } = section;
+    path.growth ??= new GrowthWatch(tensors, this.tracesLeaks, tensorCount, tensorBytes);
+    path.growth.addRepeat(tensorCount, tensors.count, exchange[TENSOR_BYTES] as number);
+    if (!peak) return;
+    const atPeak = peak.list();
+    peak.stop();
+    section.peak = { ...peak, list: () => atPeak };
+  }
+
   #watchTurn(): void {
     if (this.#turnIsWatched) return;
     this.#turnIsWatched = true;
@@ -167,7 +203,7 @@ export class Sections {
 
   #leaveUnmeasured(section: OpenSection): OpenSection {
     const reason = this.#stopped
-      ? "The profiler had stopped."
+      ? REASONS.stopped
       : `More than ${formatCount(MAX_OPEN_SECTIONS)} sections are open, so new ones are only timed. End each with \`using\` or end().`;
     if (!this.#stopped) this.warn("open sections", reason);
     section.unmeasuredSince = performance.now() / 1000;

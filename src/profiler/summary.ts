@@ -1,5 +1,7 @@
 // Turns a reading into figures that each say how far they can be trusted.
+
 import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured, unavailable } from "../figure.js";
+import { NO_FRAMEWORK } from "../memory/census-taker.js";
 import type { Fault } from "../native.js";
 import type { GpuInfo } from "./choose-devices.js";
 import { describeFault } from "./faults.js";
@@ -94,7 +96,8 @@ export const REASONS = {
   fromPower: "Integrated from power readings, because the card's energy counter gave none.",
   partial: "The sensor answered for only part of the time.",
   unsynchronized: "The GPU could not be waited for, so its work may lie partly outside. See the option syncTimeoutMs.",
-  noFramework: "TensorFlow.js is not loaded in this process.",
+  noFramework: NO_FRAMEWORK,
+  stopped: "The profiler had stopped.",
   silent: "The sensor gave no reading in this time.",
   wholeCard: "A MIG instance reports the power of its whole card.",
   fromTensors: "Live tensor bytes, because CUDA's memory pool is not in use.",

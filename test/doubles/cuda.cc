@@ -18,7 +18,7 @@ const auto kSuccess = CUresult(0), kInvalidValue = CUresult(1), kNotInitialized 
            kNoDevice = CUresult(100), kInvalidContext = CUresult(201);
 
 bool initialized = false;
-thread_local std::vector<Device*> contextStack;
+thread_local Device* currentContext = nullptr;
 
 Device& of(CUdevice device) { return *machine().cudaOrder.at(device); }
 
@@ -83,14 +83,14 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
   CUDA_CALL;
-  contextStack.push_back(reinterpret_cast<Device*>(context));
+  currentContext = reinterpret_cast<Device*>(context);
   return kSuccess;
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext*) {
   CUDA_CALL;
-  if (contextStack.empty()) return kInvalidContext;
-  contextStack.pop_back();
+  if (!currentContext) return kInvalidContext;
+  currentContext = nullptr;
   return kSuccess;
 }
 
@@ -98,8 +98,8 @@ CUresult cuCtxSynchronize() {
   double seconds;
   {
     CUDA_CALL;
-    if (contextStack.empty()) return kInvalidContext;
-    seconds = contextStack.back()->busyUntil - doubles::now();
+    if (!currentContext) return kInvalidContext;
+    seconds = currentContext->busyUntil - doubles::now();
   }
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   return kSuccess;

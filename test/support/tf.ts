@@ -1,5 +1,5 @@
 // The tfjs of this test project: the pure package, or the real tfjs-node-gpu.
-import { describe } from "vitest";
+import { describe, expect } from "vitest";
 import { hasTfjsNode, loadTfjs } from "../../scripts/load-tfjs.mjs";
 import { describeWith } from "./tools.js";
 
@@ -8,4 +8,29 @@ export const tf = onNode && !hasTfjsNode ? null : loadTfjs(onNode);
 
 export function describeTf(title, body) {
   return onNode ? describeWith("tfjs-node-gpu", hasTfjsNode, title, body) : describe(title, body);
+}
+
+export function smallModel(optimizer = tf.train.adam(0.01), metrics = undefined) {
+  const seeded = (seed) => tf.initializers.glorotUniform({ seed });
+  const model = tf.sequential({
+    layers: [
+      tf.layers.dense({ inputShape: [4], units: 6, activation: "relu", kernelInitializer: seeded(1) }),
+      tf.layers.dense({ units: 3, kernelInitializer: seeded(2) }),
+    ],
+  });
+  model.compile({ optimizer, loss: "meanSquaredError", metrics });
+  return model;
+}
+
+export const smallData = (count = 8) => ({
+  xs: tf.randomNormal([count, 4], 0, 1, "float32", 3),
+  ys: tf.randomNormal([count, 3], 0, 1, "float32", 4),
+});
+
+/** Runs `body`, and fails if the number of live tensors has changed. */
+export function leavingNoTensor(body) {
+  const before = tf.memory().numTensors;
+  const result = body();
+  expect(tf.memory().numTensors).toBe(before);
+  return result;
 }

@@ -10,6 +10,7 @@ export interface Tensor extends TensorLike {
   /** These two are on variables only. */
   readonly trainable?: boolean;
   readonly name?: string;
+  dataSync(): Values;
   dispose(): void;
 }
 
@@ -38,6 +39,10 @@ export interface KernelCall {
   attrs?: Record<string, unknown>;
 }
 
+export interface TapeNode {
+  gradient?: (dys: Tensor[]) => Record<string, () => Tensor>;
+}
+
 export interface EngineState {
   numTensors: number;
   numBytes: number;
@@ -46,6 +51,8 @@ export interface EngineState {
   registeredVariables: Record<string, Tensor>;
   scopeStack: Scope[];
   activeScope: Scope | null;
+  kernelDepth: number;
+  activeTape: TapeNode[] | null;
 }
 
 export interface Engine {
@@ -56,6 +63,13 @@ export interface Engine {
   trackTensor(this: Engine, tensor: Tensor, backend?: Backend): void;
   disposeTensor(this: Engine, tensor: Tensor): void;
   runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
+  runKernel(name: string, inputs: object, attrs?: object): Tensor;
+  keep(this: Engine, tensor: Tensor): Tensor;
+  tidy<T>(body: () => T): T;
+  startScope(name: string): void;
+  endScope(this: Engine, result?: unknown): void;
+  addTapeNode(this: Engine, kernelName: string, ...rest: unknown[]): void;
+  gradients(this: Engine, forward: () => Tensor, ...rest: unknown[]): unknown;
   readSync(dataId: object): Values | Uint8Array[];
   reset(this: Engine): void;
 }

@@ -1,5 +1,7 @@
 // Follows every tensor from birth to disposal, and counts each buffer once.
 // It holds no tensor and no data id, so it keeps nothing from the garbage collector.
+import type { Site } from "../../call-site.js";
+import type { LiveTensor, Undo } from "../framework.js";
 import { intercept, undoAll } from "../intercept.js";
 import type { DataInfo, Engine, KernelCall, Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
@@ -13,11 +15,17 @@ export interface Buffer {
   readonly owner: object;
 }
 
-export interface TensorRecord {
-  readonly shape: readonly number[];
-  readonly dtype: string;
-  readonly variable: boolean;
+export interface TensorRecord extends LiveTensor {
   readonly buffer: Buffer;
+  /** Rises with each record. A variable gets a new record at each assignment. */
+  readonly serial: number;
+  site: Site | null;
+}
+
+export interface TensorObserver {
+  /** `isNew` is false for a variable that was assigned to. */
+  added(record: TensorRecord, isNew: boolean): void;
+  removed?(record: TensorRecord): void;
 }
 
 // On tfjs's own record of the data, which a second WeakMap would cost more to mirror.
@@ -39,10 +47,15 @@ function bytesOf(tensor: Tensor, info: DataInfo): number {
 export class Tracker {
   readonly live = new Map<number, TensorRecord>();
   bytes = 0;
+  serial = 0;
   /** Replace the array to change it. */
   cells: Float64Array[] = [];
 
   readonly #undos: (() => void)[] = [];
+  #observers: TensorObserver[] = [];
+  /** `assign` disposes a variable and tracks it again under the same id. */
+  #lastRemoved: TensorRecord | null = null;
+  #lastRemovedId = -1;
   #generation = {};
   #unlisted = 0;
   #olderAreExact = true;
@@ -78,13 +91,20 @@ export class Tracker {
     this.#takeStock();
   }
 
-  /** Live tensors that are older than the tracker and that tfjs cannot list. */
-  get unlistedCount(): number {
-    return this.#unlisted;
+  /** With the tensors that are older than the tracker and that tfjs cannot list. */
+  get count(): number {
+    return this.live.size + this.#unlisted;
   }
 
   get exact(): boolean {
     return this.#olderAreExact;
+  }
+
+  observe(observer: TensorObserver): Undo {
+    this.#observers = [...this.#observers, observer];
+    return () => {
+      this.#observers = this.#observers.filter((each) => each !== observer);
+    };
   }
 
   detach(): void {
@@ -140,7 +160,15 @@ export class Tracker {
 
   #record(tensor: Tensor, buffer: Buffer): TensorRecord {
     buffer.holders++;
-    const record = { shape: tensor.shape, dtype: tensor.dtype, variable: tensor.trainable !== undefined, buffer };
+    const { shape, dtype } = tensor;
+    const record = {
+      shape,
+      dtype,
+      variable: tensor.trainable !== undefined,
+      buffer,
+      serial: ++this.serial,
+      site: null,
+    };
     this.live.set(tensor.id, record);
     return record;
   }
@@ -153,12 +181,17 @@ export class Tracker {
     const grown = buffer ? 0 : bytesOf(tensor, info);
     buffer ||= { bytes: grown, holders: 0, older: null, owner: this.#generation };
     info[BUFFER] = buffer;
-    this.#record(tensor, buffer);
+    const record = this.#record(tensor, buffer);
+    const assigned = tensor.id === this.#lastRemovedId;
+    if (assigned) record.site = this.#lastRemoved?.site ?? null;
     if (grown > 0) this.#setBytes(this.bytes + grown);
+    for (const observer of this.#observers) observer.added(record, !assigned);
   }
 
   #remove(id: number, record: TensorRecord): void {
     this.live.delete(id);
+    if (record.variable) [this.#lastRemovedId, this.#lastRemoved] = [id, record];
+    for (const observer of this.#observers) observer.removed?.(record);
     this.#release(record.buffer);
   }
 

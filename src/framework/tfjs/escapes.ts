@@ -1,0 +1,54 @@
+// Finds leaking lines without a stack for every tensor. Nearly all tensors die with their scope; one
+// can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
+import { captureSite, type Site } from "../../call-site.js";
+import type { LiveTensor, Undo } from "../framework.js";
+import { intercept, undoAll } from "../intercept.js";
+import type { TensorRecord, Tracker } from "./tracker.js";
+
+// Stacks may take this share of the time, after a first allowance.
+const TIME_SHARE = 0.01;
+const ALLOWANCE_MS = 50;
+
+export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) => boolean): Undo {
+  const { engine } = tracker;
+  // A loop may itself run inside a scope, which then frees nothing until the loop is over.
+  const baseDepth = engine.state.scopeStack.length;
+  const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
+  const start = performance.now();
+  let spentMs = 0;
+
+  const affordableSite = (): Site | null => {
+    const before = performance.now();
+    if (spentMs > ALLOWANCE_MS + TIME_SHARE * (before - start)) return null;
+    const site = captureSite();
+    spentMs += performance.now() - before;
+    return site;
+  };
+  const trace = (records: (TensorRecord | undefined)[]) => {
+    let site: Site | null | undefined;
+    for (const record of records) {
+      if (!record || record.site || !isSuspect(record)) continue;
+      if (site === undefined) site = affordableSite();
+      record.site = site;
+    }
+  };
+
+  const undos = [
+    tracker.observe({
+      added(record, isNew) {
+        if (isNew && (record.variable || outsideScopes())) trace([record]);
+      },
+    }),
+    intercept(engine, "keep", (next) => (tensor) => {
+      // Inside a kernel it is the gradient tape that keeps, and it cleans up after itself.
+      if (engine.state.kernelDepth === 0) trace([tracker.live.get(tensor.id)]);
+      return next.call(engine, tensor);
+    }),
+    intercept(engine, "endScope", (next) => (result) => {
+      const scope = engine.state.activeScope;
+      next.call(engine, result);
+      if (scope && outsideScopes()) trace(scope.track.map((tensor) => tracker.live.get(tensor.id)));
+    }),
+  ];
+  return () => undoAll(undos);
+}

@@ -1,0 +1,50 @@
+// Reads tensors' values, or only their sums where the values are on a GPU.
+import type { DeviceSums, TensorLike } from "../framework.js";
+import { type Engine, findEngine, isOnGpu, type Tensor, type Values } from "./engine.js";
+import { runAside } from "./kernels.js";
+
+// Below this, copying a tensor to the host is quicker than launching nine kernels.
+const MIN_DEVICE_ELEMENTS = 1 << 14;
+const SUMS = 5;
+
+export function isTensor(value: unknown): value is Tensor {
+  const tensor = value as Tensor | undefined;
+  return typeof tensor?.dataSync === "function" && typeof tensor.dataId === "object";
+}
+
+export function isDisposed(tensor: TensorLike): boolean {
+  return (tensor as Tensor).isDisposed;
+}
+
+export function valuesOf(tensor: TensorLike): Values {
+  return (tensor as Tensor).dataSync();
+}
+
+function sumsOf(engine: Engine, x: Tensor): Tensor {
+  const map = (kernel: string, input: Tensor) => engine.runKernel(kernel, { x: input });
+  const total = (input: Tensor) => engine.runKernel("Sum", { x: input }, { axis: null, keepDims: false });
+  const abs = map("Abs", x);
+  const maxAbs = engine.runKernel("Max", { x: abs }, { reductionIndices: null, keepDims: false });
+  const sums = [total(x), total(abs), total(map("Square", x)), maxAbs, total(map("Sign", abs))];
+  return engine.runKernel("Pack", sums, { axis: 0 });
+}
+
+export function sumOnDevice(tensors: TensorLike[]): (DeviceSums | null)[] {
+  const engine = findEngine();
+  const onDevice = tensors.filter((tensor) => tensor.dtype === "float32" && tensor.size >= MIN_DEVICE_ELEMENTS);
+  if (!engine || !isOnGpu(engine) || onDevice.length === 0) return tensors.map(() => null);
+
+  // One read for all, since each waits for the device. Each tensor's temporaries go before the next's come.
+  const fetched = runAside(engine, () => {
+    const rows = onDevice.map((tensor) => engine.tidy(() => sumsOf(engine, tensor as Tensor)));
+    return engine.runKernel("Pack", rows, { axis: 0 }).dataSync();
+  });
+  const rowOf = new Map(onDevice.map((tensor, row) => [tensor, [...fetched.subarray(row * SUMS, (row + 1) * SUMS)]]));
+  return tensors.map((tensor) => {
+    const row = rowOf.get(tensor);
+    if (!row?.every(Number.isFinite)) return null;
+    const [sum, sumAbs, sumSquares, maxAbs, nonZeros] = row as [number, number, number, number, number];
+    const squaresVanish = maxAbs > 0 && maxAbs < 1e-15; // in float32
+    return squaresVanish ? null : { sum, sumAbs, sumSquares, maxAbs, zeros: Math.max(0, tensor.size - nonZeros) };
+  });
+}

@@ -1,0 +1,108 @@
+import { aBoolean, aText, check, checkOptions, show } from "../arguments.js";
+import type { TensorLike } from "../framework/framework.js";
+import { framework } from "../framework/index.js";
+import { guessRank } from "../launcher.js";
+import { aLogger, type Logger, log } from "../logger.js";
+import { clip, printable } from "../text/terminal.js";
+import { formatShape } from "../text/units.js";
+import { canBeNonFinite, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
+
+export type NonFinite =
+  | { path: string; nan: number; inf: number; shape: number[] }
+  | { path: string; nan: null; inf: null; shape: number[]; disposed: true };
+
+export interface CheckFiniteOptions {
+  /** Throw the message instead of logging it. */
+  throws?: boolean;
+  /** Added to the message: a step number, a batch's id. */
+  context?: unknown;
+  logger?: Logger;
+}
+
+const MAX_LOGGED = 20;
+
+function childrenOf(value: object, path: string): [string, unknown][] {
+  if (Array.isArray(value) || value instanceof Set) {
+    // Most of a large array is finite numbers, and they need no path.
+    const children: [string, unknown][] = [];
+    (Array.isArray(value) ? value : [...value]).forEach((item, index) => {
+      if (!Number.isFinite(item)) children.push([`${path}[${index}]`, item]);
+    });
+    return children;
+  }
+  // Descriptors, since a getter could throw or change something.
+  const entries: [unknown, unknown][] =
+    value instanceof Map
+      ? [...value]
+      : Object.keys(value).map((key) => [key, Object.getOwnPropertyDescriptor(value, key)?.value]);
+  return entries.map(([key, item]) => {
+    const isName = typeof key === "string" && /^[A-Za-z_$][\w$]*$/.test(key);
+    return [
+      isName ? `${path}${path && "."}${key}` : `${path}[${typeof key === "string" ? JSON.stringify(key) : show(key)}]`,
+      item,
+    ];
+  });
+}
+
+function offenderAt(path: string, value: number | TensorLike | NumberArray): NonFinite | null {
+  if (typeof value === "number") {
+    return Number.isFinite(value)
+      ? null
+      : { path, nan: Number(Number.isNaN(value)), inf: Number(!Number.isNaN(value)), shape: [] };
+  }
+  const shape = isNumberArray(value) ? [value.length] : [...value.shape];
+  if (!isNumberArray(value)) {
+    if (framework.isDisposed(value)) return { path, nan: null, inf: null, shape, disposed: true };
+    if (!canBeNonFinite(value)) return null;
+  }
+  const { nan, inf } = momentsOf([value])[0] as Moments;
+  return nan + inf > 0 ? { path, nan, inf, shape } : null;
+}
+
+function findOffenders(root: unknown, label: string): NonFinite[] {
+  const offenders: NonFinite[] = [];
+  const seen = new Set<object>();
+  const pending: [string, unknown][] = [[label, root]];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    const [path, value] = next;
+    if (typeof value === "object" && value !== null) {
+      if (seen.has(value)) continue;
+      seen.add(value);
+    }
+    if (typeof value === "number" || isNumberArray(value) || framework.isTensor(value)) {
+      const offender = offenderAt(path || "value", value);
+      if (offender) offenders.push(offender);
+    } else if (typeof value === "object" && value !== null && !ArrayBuffer.isView(value)) {
+      for (const child of childrenOf(value, path).reverse()) pending.push(child);
+    }
+  }
+  return offenders;
+}
+
+function describe(offenders: NonFinite[], context: unknown): string {
+  const lines = offenders.slice(0, MAX_LOGGED).map(({ path, nan, inf, shape }) => {
+    const found = nan === null ? "disposed, so it cannot be read" : `${nan} NaN, ${inf} Inf`;
+    return `  ${clip(printable(path), 200)}: ${found}, shape ${formatShape(shape)}`;
+  });
+  if (offenders.length > MAX_LOGGED) lines.push(`  and ${offenders.length - MAX_LOGGED} more`);
+  const { rank, worldSize } = guessRank();
+  const where = worldSize === 1 ? "" : ` on rank ${rank}`;
+  const extra = context === undefined ? "" : ` (${printable(typeof context === "string" ? context : show(context))})`;
+  return [`[tensorglass] Values that are not finite${where}${extra}:`, ...lines].join("\n");
+}
+
+/** Looks for NaN and Inf in tensors, typed arrays and numbers, at any depth. Paths start with `label`. */
+export function checkFinite(value: unknown, label?: string, options: CheckFiniteOptions = {}): NonFinite[] {
+  if (label !== undefined) check("the label of checkFinite", label, aText);
+  checkOptions("checkFinite", options, {
+    throws: aBoolean,
+    context: { allowed: "", accepts: () => true },
+    logger: aLogger,
+  });
+  const offenders = findOffenders(value, label ?? "");
+  if (offenders.length === 0) return offenders;
+  const message = describe(offenders, options.context);
+  if (options.throws) throw Object.assign(new Error(message), { offenders });
+  log(options.logger, "error", message);
+  return offenders;
+}

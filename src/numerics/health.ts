@@ -1,0 +1,147 @@
+// Statistics of parameters and gradients: which layer explodes, and which is dead.
+import { aListOf, anObject, check, checkOptions, invalid } from "../arguments.js";
+import type { ModelLike, OptimizerLike, TensorLike } from "../framework/framework.js";
+import { framework } from "../framework/index.js";
+import { addMoments, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
+
+type Entry = TensorLike | NumberArray | { name: string } | null | undefined;
+
+/** Tensors, variables, a layer's weights, `{ name, tensor }` pairs or typed arrays. A `null` is skipped. */
+export type TensorCollection = readonly Entry[] | Readonly<Record<string, Entry>> | ReadonlyMap<string, Entry>;
+
+/** The last five are null where there are no elements, and NaN where one is NaN. */
+export interface Statistics extends Omit<Moments, "maxAbs"> {
+  maxAbs: number | null;
+  meanAbs: number | null;
+  mean: number | null;
+  l2Norm: number | null;
+  /** From 0 to 1. */
+  zeroShare: number | null;
+}
+
+export interface TensorStatistics extends Statistics {
+  name: string;
+  shape: number[];
+}
+
+export interface HealthGroup extends Statistics {
+  tensors: TensorStatistics[];
+}
+
+export interface HealthStats {
+  kind: "health";
+  params: HealthGroup;
+  grads: HealthGroup;
+}
+
+interface Named {
+  name: string;
+  source: TensorLike | NumberArray;
+}
+
+function statisticsOf(moments: Moments): Statistics {
+  const { count, sum, sumAbs, sumSquares, maxAbs, zeros } = moments;
+  if (count === 0) return { ...moments, maxAbs: null, meanAbs: null, mean: null, l2Norm: null, zeroShare: null };
+  return {
+    ...moments,
+    maxAbs,
+    meanAbs: sumAbs / count,
+    mean: sum / count,
+    l2Norm: Math.sqrt(sumSquares),
+    zeroShare: zeros / count,
+  };
+}
+
+const addStatistics = (parts: Statistics[]) =>
+  statisticsOf(addMoments(parts.map((part) => ({ ...part, maxAbs: part.maxAbs ?? 0 }))));
+
+function entriesOf(option: string, collection: object): [string, unknown][] {
+  const weights = framework.weightsOf(collection);
+  if (weights) return weights.filter((weight) => weight.trainable !== false).map(({ name, tensor }) => [name, tensor]);
+  if (isNumberArray(collection) || framework.isTensor(collection)) return [[option, collection]];
+  if (collection instanceof Map) return [...collection];
+  if (!Array.isArray(collection)) return Object.entries(collection);
+  return collection.map((entry, index) => [framework.asWeight(entry)?.name ?? String(index), entry]);
+}
+
+function collect(option: string, collection: object = []): Named[] {
+  const seen = new Set<object>();
+  return entriesOf(option, collection).flatMap(([name, entry]): Named[] => {
+    if (entry == null || (entry as { tensor?: unknown }).tensor === null) return [];
+    if (isNumberArray(entry)) return entry.length > 0 ? [{ name, source: entry }] : [];
+    const weight = framework.asWeight(entry);
+    const where = `${option}[${JSON.stringify(name)}] of healthStats`;
+    if (!weight || weight.tensor.dtype === "string")
+      throw invalid(where, "a tensor of numbers or a typed array", entry);
+    if (framework.isDisposed(weight.tensor)) {
+      throw new Error(
+        `tensorglass: ${where} is disposed. tfjs disposes gradients after each step: use captureGradients.`,
+      );
+    }
+    // One tensor can be the gradient of two weights, but a shared weight is one weight.
+    const repeated = option === "params" && seen.has(weight.tensor);
+    seen.add(weight.tensor);
+    return weight.trainable === false || weight.tensor.size === 0 || repeated ? [] : [{ name, source: weight.tensor }];
+  });
+}
+
+function groupOf(entries: Named[]): HealthGroup {
+  const tensors = momentsOf(entries.map((entry) => entry.source)).map((moments, index) => {
+    const { name, source } = entries[index] as Named;
+    return { name, shape: isNumberArray(source) ? [source.length] : [...source.shape], ...statisticsOf(moments) };
+  });
+  return { ...addStatistics(tensors), tensors };
+}
+
+/** Over all elements of the trainable, non-empty tensors, and for each of them. */
+export function healthStats(input: { params?: TensorCollection | ModelLike; grads?: TensorCollection }): HealthStats {
+  checkOptions("healthStats", input, { params: anObject, grads: anObject });
+  return {
+    kind: "health",
+    params: groupOf(collect("params", input.params)),
+    grads: groupOf(collect("grads", input.grads)),
+  };
+}
+
+/** As if the elements had all been in one process. Tensors of one name become one entry. */
+export function mergeHealthStats(parts: readonly HealthStats[]): HealthStats {
+  const aResult = {
+    allowed: "a result of healthStats",
+    accepts: (part: unknown) => (part as HealthStats)?.kind === "health",
+  };
+  check("the argument of mergeHealthStats", parts, aListOf(aResult));
+  const merge = (groups: HealthGroup[]): HealthGroup => {
+    const byName = new Map<string, TensorStatistics>();
+    for (const tensor of groups.flatMap((group) => group.tensors)) {
+      const earlier = byName.get(tensor.name);
+      byName.set(tensor.name, earlier ? { ...earlier, ...addStatistics([earlier, tensor]) } : tensor);
+    }
+    return { ...addStatistics(groups), tensors: [...byName.values()] };
+  };
+  return {
+    kind: "health",
+    params: merge(parts.map((part) => part.params)),
+    grads: merge(parts.map((part) => part.grads)),
+  };
+}
+
+export interface GradientCapture extends Disposable {
+  /** Of the gradients, and of the weights just before they were updated. Null until the step has run. */
+  readonly stats: HealthStats | null;
+  /** Gives up on a step that has not come. `using` calls it. */
+  cancel(): void;
+}
+
+/** Takes health statistics during the next step of an optimizer, or of a compiled model's. Other steps cost nothing. */
+export function captureGradients(source: OptimizerLike | { optimizer: OptimizerLike }): GradientCapture {
+  const optimizer = (source as { optimizer?: OptimizerLike })?.optimizer ?? (source as OptimizerLike);
+  if (typeof optimizer?.applyGradients !== "function") {
+    throw invalid("the argument of captureGradients", "an optimizer or a compiled model", source);
+  }
+  const cancel = framework.watchGradients(optimizer, (params, grads) => {
+    cancel();
+    capture.stats = healthStats({ params, grads });
+  });
+  const capture = { stats: null as HealthStats | null, cancel, [Symbol.dispose]: cancel };
+  return capture;
+}

@@ -1,0 +1,80 @@
+// Sums and counts over all elements. They add up exactly, which means of means do not.
+import type { TensorLike } from "../framework/framework.js";
+import { framework } from "../framework/index.js";
+import { native } from "../native.js";
+
+export type NumberArray =
+  | Float32Array
+  | Float64Array
+  | Int8Array
+  | Int16Array
+  | Int32Array
+  | Uint8Array
+  | Uint8ClampedArray
+  | Uint16Array
+  | Uint32Array;
+
+export interface Moments {
+  count: number;
+  sum: number;
+  sumAbs: number;
+  sumSquares: number;
+  /** NaN if any element is. */
+  maxAbs: number;
+  zeros: number;
+  nan: number;
+  inf: number;
+}
+
+export function isNumberArray(value: unknown): value is NumberArray {
+  return ArrayBuffer.isView(value) && "length" in value && !/^Big/.test(value.constructor.name);
+}
+
+function reduceInJs(values: NumberArray): number[] {
+  let [sum, sumAbs, sumSquares, maxAbs, zeros, nan, inf] = [0, 0, 0, 0, 0, 0, 0];
+  for (const value of values) {
+    sum += value;
+    sumAbs += Math.abs(value);
+    sumSquares += value * value;
+    maxAbs = Math.max(maxAbs, Math.abs(value));
+    if (value === 0) zeros++;
+    else if (Number.isNaN(value)) nan++;
+    else if (!Number.isFinite(value)) inf++;
+  }
+  return [sum, sumAbs, sumSquares, maxAbs, zeros, nan, inf];
+}
+
+const reduced = new Float64Array(7);
+
+function momentsOfArray(values: NumberArray): Moments {
+  if (!native().addon?.reduce(values, reduced)) reduced.set(reduceInJs(values));
+  const [sum = 0, sumAbs = 0, sumSquares = 0, maxAbs = 0, zeros = 0, nan = 0, inf = 0] = reduced;
+  return { count: values.length, sum, sumAbs, sumSquares, maxAbs: nan > 0 ? Number.NaN : maxAbs, zeros, nan, inf };
+}
+
+export function momentsOf(sources: (TensorLike | NumberArray)[]): Moments[] {
+  const tensors = sources.filter((source): source is TensorLike => !isNumberArray(source));
+  const onDevice = new Map(framework.sumOnDevice(tensors).map((sums, i) => [tensors[i], sums]));
+  return sources.map((source) => {
+    if (isNumberArray(source)) return momentsOfArray(source);
+    const sums = onDevice.get(source);
+    return sums ? { count: source.size, ...sums, nan: 0, inf: 0 } : momentsOfArray(framework.valuesOf(source));
+  });
+}
+
+export function addMoments(parts: Moments[]): Moments {
+  const total = (key: keyof Moments) => parts.reduce((sum, part) => sum + part[key], 0);
+  return {
+    count: total("count"),
+    sum: total("sum"),
+    sumAbs: total("sumAbs"),
+    sumSquares: total("sumSquares"),
+    maxAbs: parts.reduce((max, part) => Math.max(max, part.maxAbs), 0),
+    zeros: total("zeros"),
+    nan: total("nan"),
+    inf: total("inf"),
+  };
+}
+
+/** Integers, booleans and strings cannot be. */
+export const canBeNonFinite = (tensor: TensorLike) => tensor.dtype === "float32" || tensor.dtype === "complex64";
