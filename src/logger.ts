@@ -9,6 +9,8 @@ export interface Logger {
 
 export const aLogger = withMethods("an object with info, warn and error methods", "info", "warn", "error");
 
+export const silentLogger: Logger = { info() {}, warn() {}, error() {} };
+
 /** A logger that throws must not take the job down with it. */
 export function log(logger: Logger | undefined, level: keyof Logger, message: string): void {
   try {

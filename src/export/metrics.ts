@@ -4,14 +4,29 @@ import { check, invalid } from "../arguments.js";
 import type { Figure } from "../figure.js";
 import type { Census } from "../memory/census.js";
 import type { VramSnapshot } from "../memory/snapshot.js";
+import type { FlopCount } from "../model/flops.js";
+import type { ModelSummary } from "../model/model-summary.js";
+import type { OpProfile } from "../model/ops.js";
+import type { ParameterCount } from "../model/parameters.js";
 import type { HealthGroup, HealthStats } from "../numerics/health.js";
+import type { Efficiency } from "../profiler/efficiency.js";
 import type { SectionTotals } from "../profiler/section-totals.js";
 import type { GpuSummary, Summary } from "../profiler/summary.js";
-import { GB } from "../text/units.js";
+import { formatShape, GB } from "../text/units.js";
 
 export type Metrics = Record<string, number | string | null>;
 
-export type Result = Summary | SectionTotals | Census | VramSnapshot | HealthStats;
+export type Result =
+  | Summary
+  | SectionTotals
+  | Census
+  | VramSnapshot
+  | HealthStats
+  | ParameterCount
+  | FlopCount
+  | ModelSummary
+  | OpProfile
+  | Efficiency;
 
 const gb = ({ value }: Figure) => (value === null ? null : value / GB);
 const mhz = ({ value }: Figure) => (value === null ? null : value / 1e6);
@@ -97,6 +112,34 @@ function flatten(result: Result): Metrics {
       };
     case "health":
       return { ...healthMetrics(result.params, "param"), ...healthMetrics(result.grads, "grad") };
+    case "parameters":
+      return {
+        params: result.params,
+        params_m: result.paramsMillions,
+        params_gb: result.bytes / GB,
+        trainable_params: result.trainableParams,
+        trainable_params_m: result.trainableParamsMillions,
+      };
+    case "flops":
+      return {
+        flops: result.flops,
+        flops_g: result.flops / 1e9,
+        macs: result.macs,
+        flops_backward: result.backward.flops,
+        flops_uncounted_kernels: result.uncounted.map(({ kernel }) => kernel).join(",") || null,
+        flops_input_shape: result.inputShapes?.map(formatShape).join(" ") ?? null,
+        flops_library: "tensorglass",
+      };
+    case "modelSummary":
+      return { ...flatten(result.parameters), ...flatten(result.flops) };
+    case "ops":
+      return { ...flatten(result.flops), [`kernel_${result.timing}_time_s`]: result.seconds };
+    case "efficiency":
+      return {
+        flops_per_s: result.flopsPerSecond.value,
+        peak_flops_per_s: result.peakFlopsPerSecond.value,
+        mfu: result.utilizationPercent.value,
+      };
     default:
       throw invalid("the first argument of toMetrics", "a result of tensorglass, such as profiler.summary()", result);
   }

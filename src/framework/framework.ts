@@ -90,8 +90,33 @@ export interface KernelRun {
   site: Site | null;
 }
 
+/** Multiply-adds of products and convolutions, and elements of other work. */
+export interface KernelCost {
+  macs?: number;
+  elementwise?: number;
+  reduction?: number;
+  normalization?: number;
+}
+
+export interface LayerRun {
+  id: object;
+  name: string;
+  type: string;
+  weights: Weight[];
+  outputs: TensorLike[];
+}
+
+export interface Attribution {
+  sites: boolean;
+  model: ModelLike | undefined;
+  /** Not for a layer that runs inside another. */
+  afterLayer?(run: LayerRun): void;
+}
+
+export type InputFactory = () => TensorLike | readonly TensorLike[] | Readonly<Record<string, TensorLike>>;
+
 export interface KernelObserver {
-  attribute?: { sites: boolean; model: ModelLike | undefined };
+  attribute?: Attribution;
   before?(): void;
   after(run: KernelRun): void;
 }
@@ -101,9 +126,15 @@ export interface Framework {
   describe(): FrameworkInfo | null;
   watchTensors(cells: Float64Array): TensorWatch;
   watchKernels(observer: KernelObserver): Undo;
+  /** Null for a kernel with no formula. */
+  costOf(run: KernelRun): KernelCost | null;
+  /** One pass in inference mode, under `observe`, that leaves nothing behind. Returns the shapes of the inputs. */
+  infer(model: ModelLike, makeInputs: InputFactory | undefined, observe: () => Undo): number[][];
 
   isTensor(value: unknown): value is TensorLike;
   isDisposed(tensor: TensorLike): boolean;
+  /** Whether or not it shares them. The text of a string tensor is left out. */
+  bytesOf(tensor: TensorLike): number;
   /** On the host. Complex numbers come as pairs. */
   valuesOf(tensor: TensorLike): Float32Array | Int32Array | Uint8Array;
   /** Null for each tensor that is better read on the host, or that is not all finite. */

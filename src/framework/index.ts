@@ -1,9 +1,13 @@
 import type { Framework } from "./framework.js";
+import { costOf } from "./tfjs/costs.js";
 import { findEngine, isOnGpu } from "./tfjs/engine.js";
+import { infer } from "./tfjs/inference.js";
 import { watchKernels } from "./tfjs/kernels.js";
 import { TfjsTensorWatch } from "./tfjs/tensor-watch.js";
-import { isDisposed, isTensor, sumOnDevice, valuesOf } from "./tfjs/values.js";
+import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./tfjs/values.js";
 import { asWeight, watchGradients, weightsOf } from "./tfjs/weights.js";
+
+export const NO_FRAMEWORK = "TensorFlow.js is not loaded in this process.";
 
 export const framework: Framework = {
   describe() {
@@ -12,6 +16,9 @@ export const framework: Framework = {
   },
   watchTensors: (cells) => new TfjsTensorWatch(cells),
   watchKernels,
+  costOf,
+  infer,
+  bytesOf,
   isTensor,
   isDisposed,
   valuesOf,

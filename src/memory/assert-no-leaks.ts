@@ -1,9 +1,9 @@
 import { aFunction, anInteger, check, checkOptions } from "../arguments.js";
 import { ProfilingUnavailable } from "../errors.js";
-import { framework } from "../framework/index.js";
+import { framework, NO_FRAMEWORK } from "../framework/index.js";
+import { isPromiseLike } from "../settling.js";
 import { plural } from "../text/units.js";
 import { takeCensus } from "./census.js";
-import { NO_FRAMEWORK } from "./census-taker.js";
 import { formatGrowth } from "./census-text.js";
 
 export interface AssertNoLeaksOptions {
@@ -40,7 +40,7 @@ function* checkRuns(body: () => unknown, warmup: number): Generator<unknown, voi
 
 function drive(runs: Generator<unknown, void>): void | Promise<void> {
   for (let run = runs.next(); !run.done; run = runs.next()) {
-    if (typeof (run.value as PromiseLike<unknown>)?.then !== "function") continue;
+    if (!isPromiseLike(run.value)) continue;
     return Promise.resolve(run.value).then(
       () => drive(runs),
       (error) => void runs.throw(error),

@@ -1,7 +1,9 @@
 // Takes one census after another, and has the groups that grew traced until the next.
+
 import { aBoolean, anInteger } from "../arguments.js";
 import { ProfilingUnavailable } from "../errors.js";
 import type { TensorWatch, Undo } from "../framework/framework.js";
+import { NO_FRAMEWORK } from "../framework/index.js";
 import { type Census, groupKey, takeCensus } from "./census.js";
 
 /** For what is logged on rank 0 only. */
@@ -23,8 +25,6 @@ export interface CensusOptions extends LogOptions {
 
 export const logRules = { log: aBoolean, allRanks: aBoolean };
 export const censusRules = { ...logRules, top: anInteger(0), topGrowth: anInteger(0), compare: aBoolean };
-
-export const NO_FRAMEWORK = "TensorFlow.js is not loaded in this process.";
 
 export class CensusTaker {
   #previous: Census | null = null;

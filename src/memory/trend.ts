@@ -40,7 +40,7 @@ export class Trend {
       const rising = lows.every((low, i) => i === 0 || low > (lows[i - 1] as number));
       // One tooth of a saw rises too, but not above the teeth before it.
       const latest = lows[4] as number;
-      if (!rising || floors.slice(0, first).some((floor) => floor >= latest)) continue;
+      if (!rising || floors.slice(0, first).some((floor) => floor >= (lows[3] as number))) continue;
       return (latest - (lows[1] as number)) / (((starts[4] as number) - (starts[1] as number)) * this.#blockLength);
     }
     return null;

@@ -15,7 +15,7 @@ import {
 import { findLeaks, type Leak, readGrowth, type SectionGrowth } from "./leaks.js";
 import { readLevels } from "./levels.js";
 import { Meter } from "./meter.js";
-import { checkProfilerOptions, type ProfilerOptions } from "./options.js";
+import { type ProfilerOptions, profilerRules } from "./options.js";
 import { NO_PATH, withPeaksOf } from "./reading.js";
 import { formatSectionTable, readTotals, type SectionTotals } from "./section-totals.js";
 import { type Section, type SectionOptions, Sections } from "./sections.js";
@@ -44,7 +44,7 @@ export class GpuProfiler implements Disposable {
   #final: Final | null = null;
 
   constructor(options: ProfilerOptions = {}) {
-    checkProfilerOptions(options);
+    checkOptions("GpuProfiler", options, profilerRules);
     const warn = warnOnce(options.logger);
     const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
     const { rank, localRank } = guessRank(options);

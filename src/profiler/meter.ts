@@ -94,6 +94,11 @@ export class Meter {
     return this.#takeReading();
   }
 
+  /** False where the profiler does not sync, has no GPU, or could not wait for it. */
+  waitForDevice(window: number): boolean {
+    return this.syncs && this.conditions.devices.length > 0 && this.peek(window, true)[2] === 0;
+  }
+
   /** Brings `conditions` up to date, for a summary of the whole run. */
   inspect(): Conditions {
     this.#update(STALLED_SECONDS);

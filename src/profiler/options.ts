@@ -1,4 +1,4 @@
-import { aBoolean, aNumber, anInteger, checkOptions, either, oneOf } from "../arguments.js";
+import { aBoolean, aNumber, anInteger, aText, either, oneOf } from "../arguments.js";
 import { type RankOptions, rankRules } from "../launcher.js";
 import { aLogger, type Logger } from "../logger.js";
 
@@ -15,22 +15,23 @@ export interface ProfilerOptions extends RankOptions {
   syncTimeoutMs?: number;
   /** Trace growing tensors to their lines (default), never take a stack, or take one for every tensor, which is slow. */
   leakSites?: boolean | "full";
+  /** Record the run in this folder. Default: none, unless `tensorglass run` started the process; `false` declines that. */
+  runDir?: string | false;
   /** Default `console`. */
   logger?: Logger;
 }
 
-export function checkProfilerOptions(options: ProfilerOptions): void {
-  checkOptions("GpuProfiler", options, {
-    device: either(anInteger(0), {
-      allowed: 'a UUID that starts with "GPU-" or "MIG-", or "all"',
-      accepts: (value) => typeof value === "string" && /^(all$|GPU-|MIG-)/.test(value),
-    }),
-    intervalMs: aNumber(1, 60_000),
-    required: aBoolean,
-    sync: aBoolean,
-    syncTimeoutMs: aNumber(1, 3_600_000),
-    leakSites: oneOf(true, false, "full"),
-    logger: aLogger,
-    ...rankRules,
-  });
-}
+export const profilerRules = {
+  device: either(anInteger(0), {
+    allowed: 'a UUID that starts with "GPU-" or "MIG-", or "all"',
+    accepts: (value) => typeof value === "string" && /^(all$|GPU-|MIG-)/.test(value),
+  }),
+  intervalMs: aNumber(1, 60_000),
+  required: aBoolean,
+  sync: aBoolean,
+  syncTimeoutMs: aNumber(1, 3_600_000),
+  leakSites: oneOf(true, false, "full"),
+  logger: aLogger,
+  runDir: either(aText, oneOf(false)),
+  ...rankRules,
+};

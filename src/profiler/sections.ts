@@ -1,9 +1,13 @@
 // Opens and ends sections, and decides which one lies inside which.
-import { aBoolean, checkOptions } from "../arguments.js";
-import type { TensorWatch } from "../framework/framework.js";
+
+import { aBoolean, anObject, checkOptions } from "../arguments.js";
+import type { ModelLike, TensorWatch } from "../framework/framework.js";
+import { framework } from "../framework/index.js";
 import type { Warn } from "../logger.js";
 import { type Census, takeCensus } from "../memory/census.js";
 import { GrowthWatch } from "../memory/growth-watch.js";
+import { type OpProfile, OpRecorder } from "../model/ops.js";
+import { isPromiseLike } from "../settling.js";
 import { formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import { type Path, Paths } from "./paths.js";
@@ -18,6 +22,10 @@ const UNMEASURED = -1;
 export interface SectionOptions {
   /** Remember which tensors are alive when their bytes are highest, for `peakCensus()`. */
   peakCensus?: boolean;
+  /** Time every kernel, for `ops()`. This slows the section down. */
+  ops?: boolean;
+  /** With `ops`; needed for layer names only where tfjs is part of a bundle. */
+  model?: ModelLike;
 }
 
 /** A span of the run. `using` ends it, also when its block throws. */
@@ -31,6 +39,8 @@ export interface Section extends Disposable {
   section(name: string, options?: SectionOptions): Section;
   /** What was alive at its highest memory. Null without the option `peakCensus`, or without tfjs. */
   peakCensus(): Census | null;
+  /** Its op and layer table. Null without the option `ops`, or without tfjs. */
+  ops(): OpProfile | null;
 }
 
 export class OpenSection implements Section {
@@ -47,6 +57,7 @@ export class OpenSection implements Section {
   tensorCount = Number.NaN;
   tensorBytes = Number.NaN;
   peak: ReturnType<TensorWatch["watchPeak"]> = null;
+  opRecorder: OpRecorder | null = null;
 
   constructor(
     private readonly owner: Sections,
@@ -75,6 +86,10 @@ export class OpenSection implements Section {
     return this.peak && takeCensus(`peak of ${this.path.text}`, this.peak.list(), null);
   }
 
+  ops(): OpProfile | null {
+    return framework.describe() && (this.opRecorder?.result() ?? null);
+  }
+
   [Symbol.dispose](): void {
     this.owner.end(this);
   }
@@ -97,7 +112,8 @@ export class Sections {
   }
 
   begin(name: string, explicitParent: OpenSection | null, options?: SectionOptions): OpenSection {
-    if (options !== undefined) checkOptions("section", options, { peakCensus: aBoolean });
+    if (options !== undefined)
+      checkOptions("section", options, { peakCensus: aBoolean, ops: aBoolean, model: anObject });
     const parent = explicitParent ?? this.#presumeParent(name);
     const path = this.paths.child(parent?.path ?? this.paths.root, name);
     const section = new OpenSection(this, name, path, parent, !explicitParent);
@@ -110,6 +126,8 @@ export class Sections {
     section.tensorBytes = this.meter.exchange[TENSOR_BYTES] as number;
     if (options?.peakCensus) section.peak = this.meter.tensors.watchPeak();
     section.window = this.meter.begin(this.meter.syncs);
+    if (options?.ops)
+      section.opRecorder = new OpRecorder(() => this.meter.waitForDevice(section.window), options.model);
     return section;
   }
 
@@ -124,6 +142,7 @@ export class Sections {
       section.reading = this.peek(section);
       return;
     }
+    section.opRecorder?.stop();
     this.#settle(section);
     const { previous, next } = section;
     if (previous) previous.next = next;
@@ -142,7 +161,7 @@ export class Sections {
     let pending = false;
     try {
       const result = body(section);
-      if (typeof (result as PromiseLike<unknown>)?.then !== "function") return result;
+      if (!isPromiseLike(result)) return result;
       pending = true;
       // What the caller does next, in this same turn, is not part of the body.
       section.suspendedIn = this.#turn;

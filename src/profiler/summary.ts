@@ -1,7 +1,7 @@
 // Turns a reading into figures that each say how far they can be trusted.
 
 import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured, unavailable } from "../figure.js";
-import { NO_FRAMEWORK } from "../memory/census-taker.js";
+import { NO_FRAMEWORK } from "../framework/index.js";
 import type { Fault } from "../native.js";
 import type { GpuInfo } from "./choose-devices.js";
 import { describeFault } from "./faults.js";

@@ -40,7 +40,7 @@ describeTf("a planted leak", () => {
   test.each(Object.keys(leaks))("(%s) is traced to its line by the third census", async (name) => {
     using profiler = start();
     const job = { ...smallData(), model: smallModel() };
-    let census;
+    let census = null;
     for (let round = 0; round < 3; round++) {
       for (let step = 0; step < 4; step++) {
         await job.model.trainOnBatch(job.xs, job.ys);

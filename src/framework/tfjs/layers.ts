@@ -16,6 +16,7 @@ export interface Layer {
   weights: LayerVariable[];
   trainableWeights: LayerVariable[];
   apply(this: Layer, inputs: unknown, options?: unknown): unknown;
+  call(this: Layer, inputs: unknown, options?: unknown): unknown;
   getClassName(): string;
 }
 

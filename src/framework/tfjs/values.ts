@@ -1,7 +1,9 @@
 // Reads tensors' values, or only their sums where the values are on a GPU.
+
 import type { DeviceSums, TensorLike } from "../framework.js";
+import { runAside } from "./aside.js";
 import { type Engine, findEngine, isOnGpu, type Tensor, type Values } from "./engine.js";
-import { runAside } from "./kernels.js";
+import { bytesPerElement } from "./views.js";
 
 // Below this, copying a tensor to the host is quicker than launching nine kernels.
 const MIN_DEVICE_ELEMENTS = 1 << 14;
@@ -48,3 +50,6 @@ export function sumOnDevice(tensors: TensorLike[]): (DeviceSums | null)[] {
     return squaresVanish ? null : { sum, sumAbs, sumSquares, maxAbs, zeros: Math.max(0, tensor.size - nonZeros) };
   });
 }
+
+export const bytesOf = (tensor: TensorLike) =>
+  tensor.dtype === "string" ? 0 : tensor.size * bytesPerElement(tensor.dtype);

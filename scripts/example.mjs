@@ -1,0 +1,11 @@
+// Runs one of the compiled examples, by name.
+import { existsSync, readdirSync } from "node:fs";
+
+const file = new URL(`../out/examples/${process.argv[2]}.js`, import.meta.url);
+if (!existsSync(file)) {
+  const names = readdirSync(new URL("../examples", import.meta.url)).map((name) => name.replace(/\.ts$/, ""));
+  console.error(`Usage: npm run example ${names.filter((name) => name !== "setup").join("|")}`);
+  process.exit(2);
+}
+process.setSourceMapsEnabled(true);
+await import(file);

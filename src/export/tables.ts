@@ -1,0 +1,33 @@
+// Results as text, for a terminal or a log.
+import { anInteger, checkOptions, invalid, oneOf } from "../arguments.js";
+import type { Census } from "../memory/census.js";
+import { formatCensus } from "../memory/census-text.js";
+import type { FlopCount } from "../model/flops.js";
+import type { ModelSummary } from "../model/model-summary.js";
+import { formatFlops, formatModelSummary, formatOps, type OpTableOptions } from "../model/model-text.js";
+import type { OpProfile } from "../model/ops.js";
+
+/** `by` and `sort` are for an op profile. */
+export function toTable(result: OpProfile | ModelSummary | FlopCount | Census, options: OpTableOptions = {}): string {
+  checkOptions("toTable", options, {
+    by: oneOf("kernel", "shapes", "layer"),
+    sort: oneOf("seconds", "calls", "flops", "outputBytes", "peakBytes"),
+    top: anInteger(1),
+  });
+  switch (result?.kind) {
+    case "ops":
+      return formatOps(result, options);
+    case "modelSummary":
+      return formatModelSummary(result);
+    case "flops":
+      return formatFlops(result);
+    case "census":
+      return formatCensus(result, options.top ?? 15, options.top ?? 10);
+    default:
+      throw invalid(
+        "the first argument of toTable",
+        "an op profile, a model summary, a FLOP count or a census",
+        result,
+      );
+  }
+}

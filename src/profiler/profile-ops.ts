@@ -1,0 +1,37 @@
+import { aFunction, anObject, check, checkOptions } from "../arguments.js";
+import { ProfilingUnavailable } from "../errors.js";
+import type { ModelLike } from "../framework/framework.js";
+import { NO_FRAMEWORK } from "../framework/index.js";
+import { silentLogger } from "../logger.js";
+import type { OpProfile } from "../model/ops.js";
+import { afterSettling } from "../settling.js";
+import { GpuProfiler } from "./gpu-profiler.js";
+import { type ProfilerOptions, profilerRules } from "./options.js";
+
+export interface ProfileOpsOptions extends Pick<ProfilerOptions, "device" | "sync"> {
+  /** Needed for layer names only where tfjs is part of a bundle. */
+  model?: ModelLike;
+}
+
+/** The op and layer table of one function, sync or async. */
+export function profileOps(body: () => PromiseLike<unknown>, options?: ProfileOpsOptions): Promise<OpProfile>;
+export function profileOps(body: () => unknown, options?: ProfileOpsOptions): OpProfile;
+export function profileOps(body: () => unknown, options: ProfileOpsOptions = {}): OpProfile | Promise<OpProfile> {
+  check("the first argument of profileOps", body, aFunction);
+  checkOptions("profileOps", options, { device: profilerRules.device, sync: profilerRules.sync, model: anObject });
+  const { model, ...rest } = options;
+  const profiler = new GpuProfiler({
+    ...rest,
+    intervalMs: 60_000,
+    leakSites: false,
+    runDir: false,
+    logger: silentLogger,
+  });
+  const section = profiler.section("ops", { ops: true, ...(model && { model }) });
+  const result = () => {
+    const ops = section.ops();
+    if (!ops) throw new ProfilingUnavailable(`There are no kernels to time. ${NO_FRAMEWORK}`);
+    return ops;
+  };
+  return afterSettling(body, () => profiler.stop(), result);
+}
