@@ -1,8 +1,13 @@
 // Checks of what users pass. Each error names the argument, what is allowed and what came.
+
 import { inspect } from "node:util";
+import { redactUrls } from "./redact.js";
 
 export function show(value: unknown): string {
-  return inspect(value, { depth: 0, maxArrayLength: 5, maxStringLength: 60, breakLength: Number.POSITIVE_INFINITY });
+  const safe = typeof value === "string" ? redactUrls(value) : value;
+  return redactUrls(
+    inspect(safe, { depth: 0, maxArrayLength: 5, maxStringLength: 60, breakLength: Number.POSITIVE_INFINITY }),
+  );
 }
 
 export function invalid(name: string, allowed: string, value: unknown): TypeError {
@@ -17,6 +22,7 @@ export interface Rule {
 export const aBoolean: Rule = { allowed: "true or false", accepts: (value) => typeof value === "boolean" };
 export const aFunction: Rule = { allowed: "a function", accepts: (value) => typeof value === "function" };
 export const anObject: Rule = { allowed: "an object", accepts: (value) => typeof value === "object" && value !== null };
+export const anyNumber: Rule = { allowed: "a number", accepts: (value) => typeof value === "number" };
 export const aText: Rule = {
   allowed: "a string that is not empty",
   accepts: (value) => typeof value === "string" && value.trim() !== "",
@@ -46,6 +52,16 @@ export function aListOf(item: Rule): Rule {
   return {
     allowed: `an array whose items are each ${item.allowed}`,
     accepts: (value) => Array.isArray(value) && value.every((each) => item.accepts(each)),
+  };
+}
+
+export function aRecordOf(item: Rule): Rule {
+  return {
+    allowed: `an object whose values are each ${item.allowed}`,
+    accepts: (value) =>
+      anObject.accepts(value) &&
+      !Array.isArray(value) &&
+      Object.values(value as object).every((each) => item.accepts(each)),
   };
 }
 

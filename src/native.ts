@@ -66,13 +66,16 @@ export interface SamplerState {
   lost: (Fault | null)[];
 }
 
-/** The first four take their arguments from the exchange array, and answer in it. */
+/** The four edges take their arguments from the exchange array, and answer in it. */
 export interface NativeSampler {
+  readonly id: number;
   beginRun(): void;
   begin(): void;
   end(): void;
   peek(): void;
   readHost(): void;
+  /** Hands what has not been recorded yet to the appender that follows it. */
+  flushJournal(): void;
   stop(): void;
   attach(targets: GpuTarget[]): void;
   refresh(fastSeconds: number, slowSeconds: number): void;
@@ -82,7 +85,22 @@ export interface NativeSampler {
   state(): SamplerState;
 }
 
+/** Each method returns the errno that ended the writing, or 0. */
+export interface NativeAppender {
+  append(data: string | Uint8Array): number;
+  flush(timeoutSeconds: number): number;
+  close(): number;
+  /** Has a sampler's samples and sections written here, timed from `origin` on its clock. */
+  follow(samplerId: number, origin: number): number;
+}
+
 export interface Addon {
+  createAppender(file: number, delaySeconds: number): NativeAppender;
+  /** From any thread. Null once the sampler has stopped. */
+  observeSampler(
+    id: number,
+    paths: number,
+  ): { values: number[]; joules: number[]; totals: (NativeTotals | null)[] } | null;
   /** Null while the drivers are still opening, `patienceSeconds` after the first call. */
   inventory(patienceSeconds: number): Inventory | null;
   pendingCall(): { call: string; seconds: number } | null;

@@ -44,7 +44,7 @@ struct Handle {
 };
 
 void begin(Handle& handle) {
-  handle.exchange->window = handle.sampler->begin(handle.exchange->sync != 0);
+  handle.exchange->window = handle.sampler->begin(handle.exchange->sync != 0, static_cast<int>(handle.exchange->path));
   handle.publish(nullptr);
 }
 
@@ -87,9 +87,8 @@ Napi::Array numbersToJs(Napi::Env env, const std::vector<double>& numbers) {
   return toArray(env, numbers, [](double number) { return number; });
 }
 
-Napi::Value totals(Handle& handle, const Napi::CallbackInfo& info) {
-  const Totals* totals = handle.sampler->totals(static_cast<int>(numberAt(info, 0)));
-  if (!totals) return info.Env().Null();
+Napi::Value totalsToJs(const Napi::CallbackInfo& info, const Totals* totals) {
+  if (!totals || totals->count() == 0) return info.Env().Null();
   const Measurement combined = totals->combined();
   std::vector<double> reading(encodedLength(combined.figures.size()));
   encode(combined, reading.data());
@@ -102,6 +101,10 @@ Napi::Value totals(Handle& handle, const Napi::CallbackInfo& info) {
   object["maxSeconds"] = totals->maxSeconds();
   object["reading"] = numbersToJs(info.Env(), reading);
   return object;
+}
+
+Napi::Value totals(Handle& handle, const Napi::CallbackInfo& info) {
+  return totalsToJs(info, handle.sampler->totals(static_cast<int>(numberAt(info, 0))));
 }
 
 Napi::Value timeline(Handle& handle, const Napi::CallbackInfo& info) {
@@ -122,6 +125,30 @@ Napi::Value state(Handle& handle, const Napi::CallbackInfo& info) {
   object["faults"] = toArray(env, state.faults, faultToJs);
   object["values"] = numbersToJs(env, state.values);
   object["lost"] = toArray(env, state.lost, faultToJs);
+  return object;
+}
+
+// For another thread's sampler: its present values, its energy so far, and the totals of its first paths.
+Napi::Value observeSampler(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  const auto lanes = Lanes::find(static_cast<uint32_t>(numberAt(info, 0)));
+  if (!lanes) return env.Null();
+  std::vector<Totals> totals;
+  std::vector<double> joules;
+  {
+    Books& books = lanes->books;
+    std::lock_guard lock(books.mutex);
+    const size_t count = std::min(books.totals.size(), static_cast<size_t>(numberAt(info, 1)));
+    totals.assign(books.totals.begin(), books.totals.begin() + static_cast<ptrdiff_t>(count));
+    for (size_t gpu = 0; gpu < books.ledger.gpuCount(); ++gpu) {
+      const EnergyMark mark = books.ledger.energy(gpu).mark(monotonicSeconds());
+      joules.push_back(mark.covered > 0 ? mark.joules : NAN);
+    }
+  }
+  auto object = Napi::Object::New(env);
+  object["values"] = numbersToJs(env, readState(*lanes).values);
+  object["joules"] = numbersToJs(env, joules);
+  object["totals"] = toArray(env, totals, [&](const Totals& each) { return totalsToJs(info, &each); });
   return object;
 }
 
@@ -159,6 +186,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   action("begin", begin);
   action("end", end);
   action("peek", peek);
+  object["id"] = handle->sampler->id();
+  action("flushJournal", [](Handle& self) { self.sampler->flushJournal(); });
   action("readHost", [](Handle& self) { self.sampler->readHost(); });
   action("stop", [](Handle& self) {
     self.sampler.reset();
@@ -176,6 +205,7 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
 
 void exportSampler(Napi::Object exports) {
   define(exports, "createSampler", createSampler);
+  define(exports, "observeSampler", observeSampler);
   define(exports, "now",
          [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), monotonicSeconds()); });
 }

@@ -1,10 +1,12 @@
 // What the JS thread and the sampling threads share.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <unordered_set>
 
 #include "sampler/ledger.h"
+#include "sampler/totals.h"
 
 namespace tensorglass {
 
@@ -16,6 +18,9 @@ struct Books {
   Ledger ledger;
   std::vector<Fault> lost;  // by GPU
   std::unordered_set<int> descendants;
+  std::vector<Totals> totals;  // by path
+  std::shared_ptr<JournalSink> sink;
+  Journal journal;  // kept only while there is a sink
 };
 
 }  // namespace tensorglass

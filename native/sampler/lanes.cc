@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <map>
 #include <utility>
 
 namespace tensorglass {
@@ -26,10 +27,23 @@ double nextTick(double origin, double period) {
 
 double hostLifeSeconds(double intervalSeconds) { return std::max(3 * intervalSeconds, kMaxStretchedSeconds + 1); }
 
+// Never destroyed, since threads may use it during exit.
+struct Registry {
+  std::mutex mutex;
+  std::map<uint32_t, std::weak_ptr<Lanes>> running;
+  std::atomic<uint32_t> lastId{0};
+};
+
+Registry& registry() {
+  static auto* instance = new Registry;
+  return *instance;
+}
+
 }  // namespace
 
 Lanes::Lanes(double intervalSeconds, bool descendantsOnly)
-    : books(intervalSeconds),
+    : id(++registry().lastId),
+      books(intervalSeconds),
       host(books, descendantsOnly, hostLifeSeconds(intervalSeconds)),
       intervalSeconds_(intervalSeconds),
       descendantsOnly_(descendantsOnly) {}
@@ -37,14 +51,48 @@ Lanes::Lanes(double intervalSeconds, bool descendantsOnly)
 bool Lanes::start() {
   books.ledger.startRows(monotonicSeconds());
   const auto self = shared_from_this();
+  {
+    std::lock_guard lock(registry().mutex);
+    registry().running[id] = self;
+  }
   return startThread("tg-sample", [self] { self->runFast(); }) && startThread("tg-host", [self] { self->runHost(); });
 }
 
 void Lanes::stop() {
   stopped_ = true;
   for (Lane* lane : {&fast_, &slow_, &host_}) lane->wake.raise();
-  std::lock_guard lock(books.mutex);
+  std::scoped_lock lock(books.mutex, registry().mutex);
   tensorBytes = nullptr;
+  books.sink.reset();
+  registry().running.erase(id);
+}
+
+std::shared_ptr<Lanes> Lanes::find(uint32_t id) {
+  std::lock_guard lock(registry().mutex);
+  const auto found = registry().running.find(id);
+  return found == registry().running.end() ? nullptr : found->second.lock();
+}
+
+void Lanes::recordTo(std::shared_ptr<JournalSink> sink) {
+  std::lock_guard lock(books.mutex);
+  books.sink = std::move(sink);
+}
+
+void Lanes::flushJournal() {
+  bookRow();
+  passJournalOn();
+}
+
+void Lanes::passJournalOn() {
+  std::lock_guard order(journalOrder_);
+  std::unique_lock lock(books.mutex);
+  const std::shared_ptr<JournalSink> sink = books.sink;
+  if (!sink) return;
+  Journal journal = std::exchange(books.journal, {});
+  journal.time = monotonicSeconds();
+  journal.open = books.ledger.openSections();
+  lock.unlock();
+  sink->take(journal);
 }
 
 void Lanes::attach(const Drivers& drivers, const std::vector<GpuTarget>& targets) {
@@ -138,17 +186,17 @@ void Lanes::runHost() {
       bookRow();
       rowDue = now + std::max(kRowSeconds, intervalSeconds_) - kRowSeconds / 2;
     }
+    passJournalOn();
     return nextTick(origin, kRowSeconds);
   });
 }
 
 void Lanes::bookRow() {
-  std::unique_lock lock(books.mutex);
+  std::lock_guard lock(books.mutex);
   if (stopped_) return;
   const Row row = books.ledger.takeRow(monotonicSeconds());
   timeline.add(row);
-  lock.unlock();
-  if (onRow) onRow(row);
+  if (books.sink) books.journal.rows.push_back(row);
 }
 
 // Returns when the next of this lane's jobs is due.

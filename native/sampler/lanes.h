@@ -1,7 +1,7 @@
 // The threads that read the sensors. There are three, so that nothing slow delays anything fast:
 //   fast   every interval: this process's memory and CPU, and the GPU sensors that answer quickly
 //   slow   the GPU's process list and health, and any sensor found to be slow
-//   host   descendants and timeline rows; it calls no driver, so it is the one to notice a hang
+//   host   descendants, rows and the journal; it calls no driver, so it is the one to notice a hang
 #pragma once
 
 #include <deque>
@@ -20,6 +20,15 @@ class Lanes : public std::enable_shared_from_this<Lanes> {
   bool start();
   void stop();
 
+  // Between start() and stop(), any thread can find it by its id.
+  const uint32_t id;
+  static std::shared_ptr<Lanes> find(uint32_t id);
+
+  // The sink gets the journal five times a second, until stop().
+  void recordTo(std::shared_ptr<JournalSink> sink);
+  // Hands it over now, with a row for the time since the last.
+  void flushJournal();
+
   // Once only.
   void attach(const Drivers& drivers, const std::vector<GpuTarget>& targets);
   // Has every sensor read now. Waits for the fast lane, and more briefly for the other two.
@@ -35,8 +44,6 @@ class Lanes : public std::enable_shared_from_this<Lanes> {
   // Guarded by books.mutex.
   Timeline timeline;
   const double* tensorBytes = nullptr;  // written by JS as tensors come and go
-  // Runs on the host lane, with the books unlocked. Set it before start().
-  std::function<void(const Row&)> onRow;
 
  private:
   struct Lane {
@@ -65,6 +72,7 @@ class Lanes : public std::enable_shared_from_this<Lanes> {
   double runJobs(bool slow, double now, bool all);
   bool run(Job& job, double now);
   void bookRow();
+  void passJournalOn();
 
   const double intervalSeconds_;
   const bool descendantsOnly_;
@@ -74,6 +82,7 @@ class Lanes : public std::enable_shared_from_this<Lanes> {
   std::atomic<uint32_t> refreshes_{0};
   Lane fast_, slow_, host_;
   Signal passed_;
+  std::mutex journalOrder_;  // taken before books.mutex
 };
 
 }  // namespace tensorglass

@@ -94,7 +94,7 @@ void Ledger::takeEdge(double time, bool unsynchronized) {
   for (size_t gpu = 0; gpu < meters_.size(); ++gpu) now_.gpus[gpu].energy = meters_[gpu].mark(time);
 }
 
-Ledger::WindowId Ledger::open() {
+Ledger::WindowId Ledger::open(int path) {
   if (unused_.empty()) {
     unused_.push_back(static_cast<WindowId>(windows_.size()));
     windows_.emplace_back();
@@ -105,6 +105,7 @@ Ledger::WindowId Ledger::open() {
   window.start = now_;
   clear(window.extremes);
   window.open = true;
+  window.path = path;
   window.previous = newest_;
   window.next = kNone;
   if (newest_ != kNone) windows_[newest_].next = id;
@@ -125,6 +126,16 @@ Ledger::WindowId Ledger::openWithPast() {
 
 bool Ledger::isOpen(WindowId id) const {
   return id >= 0 && static_cast<size_t>(id) < windows_.size() && windows_[id].open;
+}
+
+std::vector<OpenSection> Ledger::openSections() const {
+  WindowId id = newest_;
+  while (id != kNone && windows_[id].previous != kNone) id = windows_[id].previous;
+  std::vector<OpenSection> sections;
+  for (; id != kNone && sections.size() < Journal::kMaxOpen; id = windows_[id].next) {
+    if (windows_[id].path != kNoPath) sections.push_back({windows_[id].path, windows_[id].start.time});
+  }
+  return sections;
 }
 
 void Ledger::peek(WindowId id, Measurement& out) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "driver/fault.h"
-#include "sampler/timeline.h"
+#include "sampler/journal.h"
 #include "sampler/window.h"
 
 namespace tensorglass {
@@ -11,6 +11,7 @@ namespace tensorglass {
 class Ledger {
  public:
   using WindowId = int;
+  static constexpr int kNoPath = -1;
 
   explicit Ledger(double intervalSeconds);
 
@@ -45,10 +46,12 @@ class Ledger {
 
   // Reads the running totals at `time`, for the calls below.
   void takeEdge(double time, bool unsynchronized);
-  WindowId open();
+  WindowId open(int path = kNoPath);
   // Counts the samples so far as its own. For the first window.
   WindowId openWithPast();
   bool isOpen(WindowId id) const;
+  // Those that have a path, oldest first.
+  std::vector<OpenSection> openSections() const;
   void peek(WindowId id, Measurement& out);
   void close(WindowId id, Measurement& out);
 
@@ -65,6 +68,7 @@ class Ledger {
     Edge start;
     Extremes extremes;
     WindowId previous = kNone, next = kNone;
+    int path = kNoPath;
     bool open = false;
   };
 

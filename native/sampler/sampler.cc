@@ -53,7 +53,8 @@ std::unique_lock<std::mutex> Sampler::edge(bool sync) {
     tensors->peak = tensors->bytes;
   }
   ledger.takeEdge(monotonicSeconds(), unsynchronized);
-  stateVersion_ = ledger.faultVersion() * 4 + (hung ? 2 : 0) + (openedDrivers() ? 1 : 0);
+  const bool sinkFailed = lanes_->books.sink && lanes_->books.sink->failed();
+  stateVersion_ = ledger.faultVersion() * 8 + (sinkFailed ? 4 : 0) + (hung ? 2 : 0) + (openedDrivers() ? 1 : 0);
   return lock;
 }
 
@@ -62,9 +63,9 @@ Sampler::WindowId Sampler::beginRun() {
   return lanes_->books.ledger.openWithPast();
 }
 
-Sampler::WindowId Sampler::begin(bool sync) {
+Sampler::WindowId Sampler::begin(bool sync, int path) {
   const auto lock = edge(sync);
-  return lanes_->books.ledger.open();
+  return lanes_->books.ledger.open(path);
 }
 
 const Measurement* Sampler::end(WindowId window, int path, bool sync) {
@@ -73,8 +74,10 @@ const Measurement* Sampler::end(WindowId window, int path, bool sync) {
   if (!ledger.isOpen(window)) return nullptr;
   ledger.close(window, measurement_);
   if (path > kNoPath) {
-    if (static_cast<size_t>(path) >= totals_.size()) totals_.resize(path + 1);
-    totals_[path].add(measurement_);
+    Books& books = lanes_->books;
+    if (static_cast<size_t>(path) >= books.totals.size()) books.totals.resize(path + 1);
+    books.totals[path].add(measurement_);
+    if (books.sink) books.journal.add(path, measurement_);
   }
   return &measurement_;
 }
@@ -88,8 +91,9 @@ const Measurement* Sampler::peek(WindowId window, bool sync) {
 }
 
 const Totals* Sampler::totals(int path) const {
-  const bool ended = path > kNoPath && static_cast<size_t>(path) < totals_.size() && totals_[path].count() > 0;
-  return ended ? &totals_[path] : nullptr;
+  const std::vector<Totals>& all = lanes_->books.totals;
+  const bool ended = path > kNoPath && static_cast<size_t>(path) < all.size() && all[path].count() > 0;
+  return ended ? &all[path] : nullptr;
 }
 
 std::vector<Row> Sampler::timeline() const {
@@ -97,16 +101,16 @@ std::vector<Row> Sampler::timeline() const {
   return lanes_->timeline.rows();
 }
 
-SamplerState Sampler::state() const {
+SamplerState readState(Lanes& lanes) {
   SamplerState state;
-  std::lock_guard lock(lanes_->books.mutex);
-  const Ledger& ledger = lanes_->books.ledger;
+  std::lock_guard lock(lanes.books.mutex);
+  const Ledger& ledger = lanes.books.ledger;
   const double now = monotonicSeconds();
   for (size_t channel = 0; channel < ledger.channelCount(); ++channel) {
     state.faults.push_back(ledger.fault(channel));
     state.values.push_back(ledger.value(channel, now));
   }
-  state.lost = lanes_->books.lost;
+  state.lost = lanes.books.lost;
   return state;
 }
 

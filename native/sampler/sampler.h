@@ -4,7 +4,6 @@
 
 #include "sampler/device_waiter.h"
 #include "sampler/lanes.h"
-#include "sampler/totals.h"
 
 namespace tensorglass {
 
@@ -27,10 +26,12 @@ struct SamplerState {
   std::vector<Fault> lost;  // by GPU
 };
 
+SamplerState readState(Lanes& lanes);
+
 class Sampler {
  public:
   using WindowId = Ledger::WindowId;
-  static constexpr int kNoPath = -1;
+  static constexpr int kNoPath = Ledger::kNoPath;
 
   // Throws std::runtime_error if the OS gives no thread.
   explicit Sampler(const SamplerOptions& options);
@@ -42,19 +43,22 @@ class Sampler {
   // Once only; it may come after sections have begun.
   void attach(const Drivers& drivers, const std::vector<GpuTarget>& targets);
   void refresh(double fastSeconds, double slowSeconds) { lanes_->refresh(fastSeconds, slowSeconds); }
+  uint32_t id() const { return lanes_->id; }
+  void flushJournal() { lanes_->flushJournal(); }
   // Reads this process's own memory and CPU time on the calling thread.
   void readHost();
 
   // A window that also owns the samples taken before it, while the profiler was starting.
   WindowId beginRun();
-  WindowId begin(bool sync);
+  WindowId begin(bool sync, int path = kNoPath);
   // Adds the section to the totals of `path`. Null for a window that is not open.
   const Measurement* end(WindowId window, int path, bool sync);
   const Measurement* peek(WindowId window, bool sync);
 
+  // Only this thread changes them, so it needs no lock to read them.
   const Totals* totals(int path) const;
   std::vector<Row> timeline() const;
-  SamplerState state() const;
+  SamplerState state() const { return readState(*lanes_); }
   // Differs after anything in state() but the values has changed, as of the last edge.
   uint32_t stateVersion() const { return stateVersion_; }
 
@@ -67,7 +71,6 @@ class Sampler {
   const Cuda* cuda_ = nullptr;
   std::vector<abi::CUdevice> cudaDevices_;
   std::vector<std::optional<Result<PoolBytes>>> poolPeaks_;
-  std::vector<Totals> totals_;
   Measurement measurement_;
   uint32_t stateVersion_ = 0;
 };

@@ -24,6 +24,7 @@ function inJs(values) {
 async function health() {
   run("c++", ["-O3", "-march=native", "scripts/bench/plain_read.cc", "-o", "out/plain_read"]);
   const values = new Float32Array(25e6).map((_, i) => Math.sin(i));
+  for (let i = 0; i < 10_000; i++) inJs(values.subarray(0, 100)); // so that V8 compiles all of it
   const { read, js, native } = await interleave(25, {
     read: () => Number(run("out/plain_read", [], { quiet: true })),
     js: () => timeMs(() => inJs(values)),

@@ -103,3 +103,8 @@ export function takeCensus(label: string | null, live: LiveTensors, previous: Ce
     unlisted: { count: live.count - live.tensors.length, bytes: Math.max(0, live.bytes - listedBytes) },
   };
 }
+
+/** The largest groups only, for a run file. */
+export function abridge({ kind: _, ...census }: Census): Omit<Census, "kind"> {
+  return { ...census, groups: census.groups.slice(0, 15), growth: census.growth?.slice(0, 10) ?? null };
+}

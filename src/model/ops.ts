@@ -1,4 +1,5 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
+import { performance } from "node:perf_hooks";
 import type { KernelRun, ModelLike, Undo } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
 import { formatShape } from "../text/units.js";
@@ -39,26 +40,26 @@ export const MAX_OP_ROWS = 20_000;
 
 const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 
-function hashShapes({ inputs }: KernelRun): number {
-  let hash = 0;
-  for (const name in inputs) {
-    for (const size of inputs[name]?.shape ?? []) hash = (Math.imul(hash, 1_000_003) + size) | 0;
+type Shapes = (readonly number[])[];
+
+function hashOf(kernel: string, shapes: Shapes): number {
+  let hash = kernel.length * 128 + kernel.charCodeAt(0);
+  for (const shape of shapes) {
     hash = (Math.imul(hash, 31) + 7) | 0;
+    for (let axis = 0; axis < shape.length; axis++) hash = (Math.imul(hash, 1_000_003) + (shape[axis] as number)) | 0;
   }
   return hash >> 2; // a small integer, which a Map need not box
 }
 
-function hasShapes({ inputs }: KernelRun, shapes: number[][] | null): boolean {
-  if (!shapes) return true;
-  let index = 0;
-  for (const name in inputs) {
-    const shape = inputs[name]?.shape;
-    if (!shape) continue;
-    const known = shapes[index++];
-    if (known?.length !== shape.length) return false;
-    for (let axis = 0; axis < shape.length; axis++) if (known[axis] !== shape[axis]) return false;
+function sameShapes(given: Shapes, known: Shapes): boolean {
+  if (given.length !== known.length) return false;
+  for (let index = 0; index < given.length; index++) {
+    const a = given[index] as readonly number[];
+    const b = known[index] as readonly number[];
+    if (a.length !== b.length) return false;
+    for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;
   }
-  return index === shapes.length;
+  return true;
 }
 
 function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
@@ -130,7 +131,12 @@ export class OpRecorder {
   }
 
   #add(run: KernelRun, seconds: number, peakBytes: number): void {
-    const row = this.#rowOf(run, hashShapes(run));
+    const shapes: Shapes = [];
+    for (const name in run.inputs) {
+      const input = run.inputs[name];
+      if (input) shapes.push(input.shape);
+    }
+    const row = this.#rowOf(run, shapes);
     const flops = this.#tally.add(run);
     row.calls++;
     row.seconds += seconds;
@@ -140,17 +146,16 @@ export class OpRecorder {
     if (peakBytes > row.peakBytes) row.peakBytes = peakBytes;
   }
 
-  #rowOf(run: KernelRun, hash: number): OpRow {
+  #rowOf(run: KernelRun, shapes: Shapes | null): OpRow {
     const { name: kernel, layer, phase } = run;
+    const hash = shapes ? hashOf(kernel, shapes) : Number.NaN;
     const candidates = this.#index.get(hash) ?? [];
     for (const row of candidates) {
-      if (row.kernel === kernel && row.layer === layer && row.phase === phase && hasShapes(run, row.inputShapes))
-        return row;
+      const same = row.kernel === kernel && row.layer === layer && row.phase === phase;
+      if (same && (!shapes || sameShapes(shapes, row.inputShapes as Shapes))) return row;
     }
-    const overflow = Number.POSITIVE_INFINITY;
-    if (this.#rows.length >= MAX_OP_ROWS && hash !== overflow) return this.#rowOf(run, overflow);
-    const inputShapes =
-      hash === overflow ? null : Object.values(run.inputs).flatMap((input) => (input ? [[...input.shape]] : []));
+    if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#rowOf(run, null);
+    const inputShapes = shapes?.map((shape) => [...shape]) ?? null;
     const row = {
       kernel,
       inputShapes,

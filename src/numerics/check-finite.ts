@@ -3,6 +3,7 @@ import type { TensorLike } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
 import { guessRank } from "../launcher.js";
 import { aLogger, type Logger, log } from "../logger.js";
+import { recordInActiveRuns } from "../run/run-file.js";
 import { clip, printable } from "../text/terminal.js";
 import { formatShape } from "../text/units.js";
 import { canBeNonFinite, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
@@ -102,6 +103,7 @@ export function checkFinite(value: unknown, label?: string, options: CheckFinite
   const offenders = findOffenders(value, label ?? "");
   if (offenders.length === 0) return offenders;
   const message = describe(offenders, options.context);
+  if (offenders.some(({ nan }) => nan !== null)) recordInActiveRuns("finding", { kind: "nonFinite", message });
   if (options.throws) throw Object.assign(new Error(message), { offenders });
   log(options.logger, "error", message);
   return offenders;

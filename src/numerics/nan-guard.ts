@@ -1,9 +1,11 @@
 // Reads the output of every kernel, to find the first that is not finite.
+
 import { aBoolean, aFunction, anObject, checkOptions, either, oneOf } from "../arguments.js";
 import { captureSite, formatSite, type Site } from "../call-site.js";
 import type { KernelRun, ModelLike, TensorLike } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
 import { aLogger, type Logger, log } from "../logger.js";
+import { recordInActiveRuns } from "../run/run-file.js";
 import { printable } from "../text/terminal.js";
 import { formatShape } from "../text/units.js";
 import { canBeNonFinite, momentsOf } from "./moments.js";
@@ -129,6 +131,7 @@ export function nanGuard(options: NanGuardOptions = {}): NanGuard {
       stop();
       guard.first = reportOn(run, culprit);
       const message = `[tensorglass] ${formatNonFiniteOp(guard.first)}`;
+      recordInActiveRuns("finding", { kind: "nonFinite", message: formatNonFiniteOp(guard.first) });
       if (options.throws) throw Object.assign(new Error(message), { found: guard.first });
       log(options.logger, "error", message);
     },

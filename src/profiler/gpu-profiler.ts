@@ -1,8 +1,20 @@
-import { aFunction, aNumber, aText, check, checkOptions, invalid } from "../arguments.js";
+import {
+  aFunction,
+  aNumber,
+  anInteger,
+  anyNumber,
+  aRecordOf,
+  aText,
+  check,
+  checkOptions,
+  either,
+  invalid,
+  oneOf,
+} from "../arguments.js";
 import { ProfilingUnavailable } from "../errors.js";
 import { guessRank } from "../launcher.js";
-import { type Logger, log, warnOnce } from "../logger.js";
-import type { Census } from "../memory/census.js";
+import { log, warnOnce } from "../logger.js";
+import { abridge, type Census } from "../memory/census.js";
 import { type CensusOptions, CensusTaker, censusRules, type LogOptions, logRules } from "../memory/census-taker.js";
 import { formatCensus } from "../memory/census-text.js";
 import {
@@ -12,14 +24,16 @@ import {
   type VramDelta,
   type VramSnapshot,
 } from "../memory/snapshot.js";
+import { RUN_DIR_VARIABLE } from "../run/format.js";
+import { type Internals, internals, LAUNCHES, publishMetrics } from "./internals.js";
 import { findLeaks, type Leak, readGrowth, type SectionGrowth } from "./leaks.js";
 import { readLevels } from "./levels.js";
 import { Meter } from "./meter.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
-import { NO_PATH, withPeaksOf } from "./reading.js";
+import { openRunFile, Recording } from "./recording.js";
 import { formatSectionTable, readTotals, type SectionTotals } from "./section-totals.js";
 import { type Section, type SectionOptions, Sections } from "./sections.js";
-import { type Summary, summarize } from "./summary.js";
+import type { Summary } from "./summary.js";
 import { decodeTimeline, type TimelineRow } from "./timeline.js";
 
 interface Final {
@@ -30,32 +44,60 @@ interface Final {
 }
 
 // A profiler that is dropped without being stopped must still let go of its threads and of tfjs.
-const abandoned = new FinalizationRegistry<Meter>((meter) => meter.stop());
+const abandoned = new FinalizationRegistry<Pick<Internals, "meter" | "recording">>(release);
+
+function release({ meter, recording }: Pick<Internals, "meter" | "recording">): void {
+  recording?.close();
+  meter.stop();
+}
+
+function startRecording(
+  options: ProfilerOptions,
+  command: string[] | undefined,
+  { meter, sections, identity }: Internals,
+) {
+  const folder = options.runDir ?? process.env[RUN_DIR_VARIABLE];
+  if (!folder) return null;
+  const { devices: gpus, gpuError } = meter.conditions;
+  const fields = {
+    rank: identity.rank,
+    worldSize: identity.worldSize,
+    intervalSeconds: (options.intervalMs ?? 10) / 1000,
+    gpus,
+    gpuError,
+  };
+  const file = openRunFile(
+    { folder, shared: options.runDir === undefined, ...(command && { command }) },
+    fields,
+    sections.warn,
+  );
+  return file && new Recording(file, meter, sections.paths);
+}
 
 /** Measures time, memory, utilization and energy, from the moment it is made until it is stopped. */
 export class GpuProfiler implements Disposable {
   readonly #meter: Meter;
   readonly #sections: Sections;
   readonly #censuses: CensusTaker;
-  readonly #logger: Logger | undefined;
-  readonly #rank: number;
-  readonly #runWindow: number;
-  #peakWindow: number | null = null;
+  readonly #internals: Internals;
   #final: Final | null = null;
 
   constructor(options: ProfilerOptions = {}) {
     checkOptions("GpuProfiler", options, profilerRules);
     const warn = warnOnce(options.logger);
     const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
-    const { rank, localRank } = guessRank(options);
+    const identity = guessRank(options);
+    const command = (options as { [LAUNCHES]?: string[] })[LAUNCHES];
     const { leakSites = true } = options;
-    this.#logger = options.logger;
-    this.#rank = rank;
     this.#meter = new Meter({
       intervalSeconds: (options.intervalMs ?? 10) / 1000,
       syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
-      descendantsOnly: false,
-      request: { device: options.device, localRank, env: { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } },
+      descendantsOnly: command !== undefined,
+      request: {
+        device: options.device,
+        localRank: identity.localRank,
+        env: { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER },
+      },
       required: options.required ?? false,
       sync: options.sync,
       warn: options.logger && warn,
@@ -63,8 +105,30 @@ export class GpuProfiler implements Disposable {
     this.#sections = new Sections(this.#meter, warn, leakSites === true);
     this.#censuses = new CensusTaker(this.#meter.tensors, leakSites === true);
     if (leakSites === "full") this.#meter.tensors.traceAll();
-    this.#runWindow = this.#meter.beginRun();
-    abandoned.register(this.#sections, this.#meter, this);
+    this.#meter.beginRun();
+
+    const parts: Internals = {
+      meter: this.#meter,
+      sections: this.#sections,
+      recording: null,
+      identity,
+      logger: options.logger,
+      metricsListeners: new Set(),
+    };
+    this.#internals = parts;
+    internals.set(this, parts);
+    try {
+      parts.recording = this.#sections.recording = startRecording(options, command, parts);
+    } catch (error) {
+      release(parts);
+      throw error;
+    }
+    abandoned.register(this.#sections, { meter: parts.meter, recording: parts.recording }, this);
+  }
+
+  /** The folder that the run is recorded in, which is a subfolder of the option `runDir` if that held a run already. */
+  get runDir(): string | null {
+    return this.#internals.recording?.folder ?? null;
   }
 
   /** Begins a section, inside the newest one that is open. */
@@ -80,19 +144,22 @@ export class GpuProfiler implements Disposable {
 
   /** The whole run so far. */
   summary(): Summary {
-    if (this.#final) return structuredClone(this.#final.summary);
-    const meter = this.#meter;
-    meter.sampler.readHost();
-    const run = meter.peek(this.#runWindow, false);
-    const reading = this.#peakWindow === null ? run : withPeaksOf(run, meter.peek(this.#peakWindow, false));
-    return summarize(null, reading, meter.inspect());
+    return this.#final ? structuredClone(this.#final.summary) : this.#meter.summarizeRun();
   }
 
   /** Starts the whole run's peaks afresh. Sections keep theirs. */
   resetPeaks(): void {
-    if (this.#final) return;
-    if (this.#peakWindow !== null) this.#meter.end(this.#peakWindow, NO_PATH, false);
-    this.#peakWindow = this.#meter.begin(false);
+    if (!this.#final) this.#meter.resetPeaks();
+  }
+
+  /** Adds a loss or other figures of your own to the run file and to `serveMetrics`. A `null` is left out. */
+  logMetrics(values: Record<string, number | null>, options: { step?: number; phase?: "train" | "test" } = {}): void {
+    check("the first argument of logMetrics", values, aRecordOf(either(anyNumber, oneOf(null))));
+    checkOptions("logMetrics", options, { step: anInteger(0), phase: oneOf("train", "test") });
+    const known = Object.fromEntries(
+      Object.entries(values).filter((entry): entry is [string, number] => entry[1] !== null),
+    );
+    if (!this.#final) publishMetrics(this.#internals, known, options.phase ?? "train", options.step);
   }
 
   /** Totals of the ended sections, by path, each before those inside it. */
@@ -117,6 +184,7 @@ export class GpuProfiler implements Disposable {
     if (this.#final)
       throw new ProfilingUnavailable("The profiler has stopped following tensors. Take the census before stop().");
     const census = this.#censuses.take(label ?? null);
+    this.#internals.recording?.file.write("census", abridge(census));
     if (options.compare === false) census.growth = null;
     this.#log(options, () => formatCensus(census, options.top ?? 15, options.topGrowth ?? 10));
     return census;
@@ -157,7 +225,7 @@ export class GpuProfiler implements Disposable {
   /** Ends the open sections and the sampling. All figures stay readable, and no longer change. */
   stop(): Summary {
     if (!this.#final) {
-      if (this.#meter.syncs) this.#meter.peek(this.#runWindow, true);
+      this.#meter.waitForDevice();
       this.#sections.stop();
       this.#final = {
         summary: this.summary(),
@@ -165,7 +233,7 @@ export class GpuProfiler implements Disposable {
         timeline: this.timeline(),
         leaks: this.leaks(),
       };
-      this.#meter.stop();
+      release(this.#internals);
       abandoned.unregister(this);
     }
     return this.summary();
@@ -176,7 +244,8 @@ export class GpuProfiler implements Disposable {
   }
 
   #log(options: LogOptions, format: () => string | null): void {
-    const message = options.log !== false && (this.#rank === 0 || options.allRanks) ? format() : null;
-    if (message) log(this.#logger, "info", message);
+    const message =
+      options.log !== false && (this.#internals.identity.rank === 0 || options.allRanks) ? format() : null;
+    if (message) log(this.#internals.logger, "info", message);
   }
 }

@@ -9,6 +9,7 @@ import { GpuLink } from "./gpu-link.js";
 import { createPlainSampler } from "./plain-sampler.js";
 import {
   EXCHANGE_LENGTH,
+  NO_PATH,
   PATH,
   READING,
   READING_LENGTH,
@@ -16,8 +17,9 @@ import {
   STATE_VERSION,
   SYNC,
   WINDOW,
+  withPeaksOf,
 } from "./reading.js";
-import type { Conditions } from "./summary.js";
+import { type Conditions, type Summary, summarize } from "./summary.js";
 
 // Making a context stalls the driver for some hundred milliseconds, which is no hang. When a summary
 // is asked for, though, readings that old are already a gap, and the user should hear why.
@@ -37,11 +39,15 @@ export class Meter {
   readonly exchange = new Float64Array(EXCHANGE_LENGTH);
   /** As of the last edge. */
   conditions: Conditions;
+  /** Called when the sampler's state has changed. */
+  onChange: (() => void) | undefined;
 
   readonly #link: GpuLink;
   readonly #sync: boolean | undefined;
   #stateVersion = -1;
   #stopped = false;
+  #runWindow = 0;
+  #peakWindow: number | null = null;
   #blank: number[] = [];
 
   constructor(options: MeterOptions) {
@@ -64,13 +70,26 @@ export class Meter {
     return this.#sync ?? this.tensors.onGpu;
   }
 
-  /** The window of the whole run, which owns the samples taken while the profiler was starting. */
-  beginRun(): number {
+  /** Opens the window of the whole run, which owns the samples taken while the profiler was starting. */
+  beginRun(): void {
     this.sampler.beginRun();
-    return this.exchange[WINDOW] as number;
+    this.#runWindow = this.exchange[WINDOW] as number;
   }
 
-  begin(sync: boolean): number {
+  summarizeRun(): Summary {
+    this.sampler.readHost();
+    const run = this.peek(this.#runWindow, false);
+    const reading = this.#peakWindow === null ? run : withPeaksOf(run, this.peek(this.#peakWindow, false));
+    return summarize(null, reading, this.inspect());
+  }
+
+  resetPeaks(): void {
+    if (this.#peakWindow !== null) this.end(this.#peakWindow, NO_PATH, false);
+    this.#peakWindow = this.begin(NO_PATH, false);
+  }
+
+  begin(path: number, sync: boolean): number {
+    this.exchange[PATH] = path;
     this.exchange[SYNC] = sync ? 1 : 0;
     this.sampler.begin();
     const window = this.exchange[WINDOW] as number;
@@ -95,8 +114,8 @@ export class Meter {
   }
 
   /** False where the profiler does not sync, has no GPU, or could not wait for it. */
-  waitForDevice(window: number): boolean {
-    return this.syncs && this.conditions.devices.length > 0 && this.peek(window, true)[2] === 0;
+  waitForDevice(): boolean {
+    return this.syncs && this.conditions.devices.length > 0 && this.peek(this.#runWindow, true)[2] === 0;
   }
 
   /** Brings `conditions` up to date, for a summary of the whole run. */
@@ -139,6 +158,7 @@ export class Meter {
 
   #update(hungSeconds: number): void {
     this.#link.poll();
+    this.onChange?.();
     this.conditions = this.#readConditions(hungSeconds);
     if (this.conditions.gpuError) this.#link.report(this.conditions.gpuError);
   }

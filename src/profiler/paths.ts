@@ -26,6 +26,8 @@ export function checkSectionName(name: string): void {
 
 export class Paths {
   readonly root: Path = { id: -1, name: "", text: "", depth: -1, parent: null, children: new Map(), growth: null };
+  /** Told of each new path. */
+  readonly listeners = new Set<(path: Path) => void>();
   #count = 0;
 
   constructor(readonly warn: Warn) {}
@@ -57,6 +59,7 @@ export class Paths {
     const text = parent === this.root ? name : `${parent.text}/${name}`;
     const path = { id: this.#count++, name, text, depth: parent.depth + 1, parent, children: new Map(), growth: null };
     parent.children.set(name, path);
+    for (const listener of this.listeners) listener(path);
     return path;
   }
 }

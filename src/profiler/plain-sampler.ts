@@ -38,6 +38,7 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
   };
 
   return {
+    id: 0,
     beginRun: begin,
     begin,
     peek,
@@ -60,6 +61,7 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     timeline: () => [],
     state: () => ({ faults: [], values: [], lost: [] }),
     readHost() {},
+    flushJournal() {},
     attach() {},
     refresh() {},
     stop() {},

@@ -6,12 +6,14 @@ import { framework } from "../framework/index.js";
 import type { Warn } from "../logger.js";
 import { type Census, takeCensus } from "../memory/census.js";
 import { GrowthWatch } from "../memory/growth-watch.js";
+import { recordOps } from "../model/op-records.js";
 import { type OpProfile, OpRecorder } from "../model/ops.js";
 import { isPromiseLike } from "../settling.js";
 import { formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import { type Path, Paths } from "./paths.js";
-import { type Reading, TENSOR_BYTES } from "./reading.js";
+import { NO_PATH, type Reading, TENSOR_BYTES } from "./reading.js";
+import type { Recording } from "./recording.js";
 import { type Conditions, REASONS, type Summary, summarize } from "./summary.js";
 
 export const MAX_OPEN_SECTIONS = 50_000;
@@ -97,6 +99,7 @@ export class OpenSection implements Section {
 
 export class Sections {
   readonly paths: Paths;
+  recording: Recording | null = null;
   #newest: OpenSection | null = null;
   #openCount = 0;
   #stopped = false;
@@ -125,9 +128,8 @@ export class Sections {
     section.tensorCount = this.meter.tensors.count;
     section.tensorBytes = this.meter.exchange[TENSOR_BYTES] as number;
     if (options?.peakCensus) section.peak = this.meter.tensors.watchPeak();
-    section.window = this.meter.begin(this.meter.syncs);
-    if (options?.ops)
-      section.opRecorder = new OpRecorder(() => this.meter.waitForDevice(section.window), options.model);
+    section.window = this.meter.begin(path.id, this.meter.syncs);
+    if (options?.ops) section.opRecorder = new OpRecorder(() => this.meter.waitForDevice(), options.model);
     return section;
   }
 
@@ -136,7 +138,8 @@ export class Sections {
     return this.meter.peek(section.window, false);
   }
 
-  end(section: OpenSection, sync = this.meter.syncs): void {
+  /** One that is not `counted` leaves no trace in the totals or the run file. */
+  end(section: OpenSection, sync = this.meter.syncs, counted = true): void {
     if (section.reading) return;
     if (section.window === UNMEASURED) {
       section.reading = this.peek(section);
@@ -150,9 +153,11 @@ export class Sections {
     else this.#newest = previous;
     section.previous = section.next = null;
     this.#openCount--;
-    section.reading = this.meter.end(section.window, section.path.id, sync);
+    section.reading = this.meter.end(section.window, counted ? section.path.id : NO_PATH, sync);
     section.conditions = this.meter.conditions;
-    if (!Number.isNaN(section.tensorCount)) this.#noteTensors(section);
+    if (counted && !Number.isNaN(section.tensorCount)) this.#noteTensors(section);
+    if (section.opRecorder) recordOps(section.path.text, section.opRecorder);
+    this.recording?.tick();
   }
 
   measure<T>(name: string, body: (section: Section) => T): T {

@@ -1,7 +1,5 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { framework } from "../../src/framework/index.js";
 import {
   countFlops,
   countParameters,
@@ -11,6 +9,8 @@ import {
   toMetrics,
   toTable,
 } from "tensorglass";
+import { expect, test } from "vitest";
+import { framework } from "../../src/framework/index.js";
 import { describeTf, leavingNoTensor, onNode, tf } from "../support/tf.js";
 import { describeWithShared } from "../support/tools.js";
 import { pretrained, resNet18, vgg16 } from "./networks.js";

@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
 import { countParameters, GpuProfiler, profileOps, summarizeModel, toMetrics, toTable } from "tensorglass";
+import { expect, test } from "vitest";
 import { silent } from "../support/logger.js";
 import { describeTf, leavingNoTensor, smallData, smallModel, tf } from "../support/tf.js";
 

@@ -36,7 +36,7 @@ export class TfjsTensorWatch implements TensorWatch {
 
   list(): LiveTensors | null {
     const tracker = this.#tracker;
-    return tracker ? { tensors: [...tracker.live.values()], count: tracker.count, bytes: tracker.bytes } : null;
+    return tracker ? { tensors: tracker.live.values(), count: tracker.count, bytes: tracker.bytes } : null;
   }
 
   traceAll(): Undo {

@@ -1,10 +1,12 @@
 // Follows every tensor from birth to disposal, and counts each buffer once.
 // It holds no tensor and no data id, so it keeps nothing from the garbage collector.
+
 import type { Site } from "../../call-site.js";
 import type { LiveTensor, Undo } from "../framework.js";
 import { intercept, undoAll } from "../intercept.js";
 import type { DataInfo, Engine, KernelCall, Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
+import { RecordsById } from "./records-by-id.js";
 import { bytesPerElement, isView, viewSource } from "./views.js";
 
 export interface Buffer {
@@ -16,6 +18,7 @@ export interface Buffer {
 }
 
 export interface TensorRecord extends LiveTensor {
+  readonly id: number;
   readonly buffer: Buffer;
   /** Rises with each record. A variable gets a new record at each assignment. */
   readonly serial: number;
@@ -45,7 +48,7 @@ function bytesOf(tensor: Tensor, info: DataInfo): number {
 }
 
 export class Tracker {
-  readonly live = new Map<number, TensorRecord>();
+  readonly live = new RecordsById<TensorRecord>();
   bytes = 0;
   serial = 0;
   /** Replace the array to change it. */
@@ -55,7 +58,6 @@ export class Tracker {
   #observers: TensorObserver[] = [];
   /** `assign` disposes a variable and tracks it again under the same id. */
   #lastRemoved: TensorRecord | null = null;
-  #lastRemovedId = -1;
   #generation = {};
   #unlisted = 0;
   #olderAreExact = true;
@@ -72,7 +74,7 @@ export class Tracker {
         const record = this.live.get(tensor.id);
         if (!record || record.buffer.older) return this.#disposeOlder(tensor, record, next);
         next.call(engine, tensor);
-        this.#remove(tensor.id, record);
+        this.#remove(record);
       }),
       intercept(engine, "runKernelFunc", (next) => (call) => {
         const outer = this.#viewCall;
@@ -160,8 +162,9 @@ export class Tracker {
 
   #record(tensor: Tensor, buffer: Buffer): TensorRecord {
     buffer.holders++;
-    const { shape, dtype } = tensor;
+    const { id, shape, dtype } = tensor;
     const record = {
+      id,
       shape,
       dtype,
       variable: tensor.trainable !== undefined,
@@ -169,7 +172,7 @@ export class Tracker {
       serial: ++this.serial,
       site: null,
     };
-    this.live.set(tensor.id, record);
+    this.live.add(record);
     return record;
   }
 
@@ -182,15 +185,15 @@ export class Tracker {
     buffer ||= { bytes: grown, holders: 0, older: null, owner: this.#generation };
     info[BUFFER] = buffer;
     const record = this.#record(tensor, buffer);
-    const assigned = tensor.id === this.#lastRemovedId;
+    const assigned = tensor.id === this.#lastRemoved?.id;
     if (assigned) record.site = this.#lastRemoved?.site ?? null;
     if (grown > 0) this.#setBytes(this.bytes + grown);
     for (const observer of this.#observers) observer.added(record, !assigned);
   }
 
-  #remove(id: number, record: TensorRecord): void {
-    this.live.delete(id);
-    if (record.variable) [this.#lastRemovedId, this.#lastRemoved] = [id, record];
+  #remove(record: TensorRecord): void {
+    this.live.delete(record);
+    if (record.variable) this.#lastRemoved = record;
     for (const observer of this.#observers) observer.removed?.(record);
     this.#release(record.buffer);
   }
@@ -203,14 +206,14 @@ export class Tracker {
     const info = this.#infoOf(tensor);
     const buffer = info && this.#bufferOf(tensor, info);
     dispose.call(this.engine, tensor);
-    if (record) this.#remove(tensor.id, record);
+    if (record) this.#remove(record);
     if (!buffer) return;
     if (buffer.older === info && !this.#infoOf(tensor)) this.#release(buffer);
     if (record || this.#unlisted === 0 || --this.#unlisted > 0 || this.#olderAreExact) return;
 
     // The last tensor that could not be listed has gone, and the doubt with it.
     this.#olderAreExact = true;
-    const buffers = new Set([...this.live.values()].map((each) => each.buffer));
+    const buffers = new Set(this.live.values().map((each) => each.buffer));
     this.#setBytes([...buffers].reduce((total, each) => total + each.bytes, 0));
   }
 

@@ -1,0 +1,45 @@
+#include "binding/binding.h"
+#include "record/run_writer.h"
+#include "sampler/lanes.h"
+
+namespace tensorglass {
+namespace {
+
+// Shared by the functions of one appender object. After close() they do nothing.
+struct File {
+  std::shared_ptr<Appender> appender;
+};
+
+Napi::Value createAppender(const Napi::CallbackInfo& info) {
+  const auto file = std::make_shared<File>();
+  file->appender = std::make_shared<Appender>(static_cast<int>(numberAt(info, 0)), numberAt(info, 1));
+
+  auto object = Napi::Object::New(info.Env());
+  const auto method = [&](const char* name, auto body) {
+    define(object, name, [file, body](const Napi::CallbackInfo& call) {
+      if (!file->appender) return Napi::Number::New(call.Env(), 0);
+      const std::shared_ptr<Appender> appender = file->appender;
+      body(*file, call);
+      return Napi::Number::New(call.Env(), appender->error());
+    });
+  };
+  method("append", [](File& self, const Napi::CallbackInfo& call) {
+    if (call[0].IsString()) return self.appender->append(call[0].As<Napi::String>().Utf8Value());
+    const auto bytes = call[0].As<Napi::Uint8Array>();
+    self.appender->append({reinterpret_cast<const char*>(bytes.Data()), bytes.ByteLength()});
+  });
+  method("flush", [](File& self, const Napi::CallbackInfo& call) { self.appender->flush(numberAt(call, 0)); });
+  method("close", [](File& self, const Napi::CallbackInfo&) { self.appender.reset(); });
+  method("follow", [](File& self, const Napi::CallbackInfo& call) {
+    if (const auto lanes = Lanes::find(static_cast<uint32_t>(numberAt(call, 0)))) {
+      lanes->recordTo(std::make_shared<RunWriter>(self.appender, numberAt(call, 1)));
+    }
+  });
+  return object;
+}
+
+}  // namespace
+
+void exportRecord(Napi::Object exports) { define(exports, "createAppender", createAppender); }
+
+}  // namespace tensorglass

@@ -1,0 +1,87 @@
+#include "record/appender.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace tensorglass {
+namespace {
+
+constexpr size_t kMaxPendingBytes = 64 << 20;
+
+int writeAll(int file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return 0;
+}
+
+}  // namespace
+
+struct Appender::Shared {
+  int file = -1;
+  std::mutex mutex;  // guards the next two, and is never held across a write
+  std::string pending;
+  uint64_t appended = 0;
+  std::atomic<uint64_t> written{0};
+  std::atomic<int> error{0};
+  std::atomic<bool> closing{false};
+  Signal wake, progress;
+
+  ~Shared() {
+    if (file >= 0) close(file);
+  }
+
+  void run(double delaySeconds) {
+    for (std::string bytes;; bytes.clear()) {
+      const uint32_t seen = wake.count();
+      const bool last = closing;
+      {
+        std::lock_guard lock(mutex);
+        bytes.swap(pending);
+      }
+      if (const int failure = writeAll(file, bytes)) error = failure;
+      written += bytes.size();
+      progress.raise();
+      if (last || error) return;
+      wake.waitUntil(seen, monotonicSeconds() + delaySeconds);
+    }
+  }
+};
+
+Appender::Appender(int file, double delaySeconds) : shared_(std::make_shared<Shared>()) {
+  shared_->file = fcntl(file, F_DUPFD_CLOEXEC, 3);
+  if (shared_->file < 0) throw std::system_error(errno, std::generic_category());
+  if (!startThread("tg-write", [shared = shared_, delaySeconds] { shared->run(delaySeconds); })) {
+    throw std::system_error(EAGAIN, std::generic_category(), "no thread for writing");
+  }
+}
+
+Appender::~Appender() {
+  shared_->closing = true;
+  shared_->wake.raise();
+}
+
+void Appender::append(std::string_view bytes) {
+  std::lock_guard lock(shared_->mutex);
+  if (shared_->pending.size() > kMaxPendingBytes && !shared_->error) shared_->error = ENOBUFS;
+  if (shared_->error) return;
+  shared_->pending += bytes;
+  shared_->appended += bytes.size();
+}
+
+void Appender::flush(double timeoutSeconds) {
+  std::unique_lock lock(shared_->mutex);
+  const uint64_t wanted = shared_->appended;
+  lock.unlock();
+  shared_->wake.raise();
+  shared_->progress.waitFor(timeoutSeconds, [&] { return shared_->written >= wanted || shared_->error; });
+}
+
+int Appender::error() const { return shared_->error; }
+
+}  // namespace tensorglass

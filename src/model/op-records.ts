@@ -1,0 +1,9 @@
+import { isRecording, recordInActiveRuns } from "../run/run-file.js";
+import type { OpRecorder } from "./ops.js";
+
+/** To every run that is being recorded, since `profileOps` has a profiler of its own. */
+export function recordOps(path: string, recorder: OpRecorder): void {
+  if (!isRecording()) return;
+  const { timing, byKernel, byLayer } = recorder.result();
+  recordInActiveRuns("ops", { path, timing, rows: [...byKernel, ...byLayer] });
+}
