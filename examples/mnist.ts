@@ -1,20 +1,41 @@
-// Trains a small convolutional network on MNIST digits, in sections.
-import { GpuProfiler } from "tensorglass";
-import { createModel, flavour, loadDigits, tf, toTensors } from "./setup.js";
+// Trains a small convolutional network on MNIST digits, with sections, hooks and TensorBoard.
+import { computeMetrics, defaultHooks, fitCallback, GpuProfiler, TensorBoardHook } from "tensorglass";
+import { createModel, type Digit, flavour, loadDigits, tf, toTensors } from "./setup.js";
 
 console.log(`Training on ${flavour}.`);
 
-using profiler = new GpuProfiler();
+const runDir = process.argv[2] ?? `runs/mnist-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}`;
+using profiler = new GpuProfiler({ runDir });
 const digits = profiler.measure("load digits", () => loadDigits(2400));
 const model = createModel();
 
-for (let first = 0; first < digits.length; first += 40) {
-  using _step = profiler.section("step");
-  const { xs, ys } = profiler.measure("data", () => toTensors(digits.slice(first, first + 40)));
-  using _train = profiler.section("train");
-  const [loss] = (await model.trainOnBatch(xs, ys)) as number[];
-  tf.dispose([xs, ys]);
-  if (first % 400 === 0) console.log(`step ${first / 40}: loss = ${loss?.toFixed(4)}`);
+const batches = (some: Digit[]) =>
+  tf.data.generator(function* () {
+    for (let first = 0; first < some.length; first += 40) yield toTensors(some.slice(first, first + 40));
+  });
+
+await model.fitDataset(batches(digits.slice(0, 2000)), {
+  epochs: 3,
+  validationData: batches(digits.slice(2000)),
+  verbose: 0,
+  callbacks: fitCallback(model, {
+    profiler,
+    hooks: [...defaultHooks(), new TensorBoardHook({ logDir: `${runDir}/tensorboard` })],
+    healthEvery: 25,
+  }),
+});
+
+{
+  using _evaluation = profiler.section("evaluate");
+  const losses = await computeMetrics({
+    batches: batches(digits.slice(2000)),
+    evaluate: ({ xs, ys }) => ({
+      loss: tf.metrics.categoricalCrossentropy(ys, model.predict(xs) as typeof ys),
+      sources: Array.from(ys.argMax(1).dataSync(), (label) => (label % 2 ? "odd" : "even")),
+    }),
+  });
+  console.log(losses);
 }
 
+profiler.stop();
 console.log(`\n${profiler.table()}`);

@@ -2,13 +2,18 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("..", import.meta.url));
 
 /** Where scripts/install-test-tools.sh puts things. */
 export const toolsDir = process.env.TENSORGLASS_TOOLS ?? join(homedir(), ".cache/tensorglass-tools");
+
+export function findProgram(...names) {
+  const folders = [join(toolsDir, "consumers/bin"), ...process.env.PATH.split(delimiter)];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+}
 
 export const nodeHeaders = resolve(process.execPath, "../../include/node");
 

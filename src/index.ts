@@ -1,5 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+
+export { type Cluster, type ClusterOptions, joinCluster } from "./cluster/cluster.js";
+export type { Gathered } from "./cluster/group.js";
+export type { Straggler, Stragglers } from "./cluster/stragglers.js";
+export type { Topology } from "./cluster/topology.js";
 export { ProfilingUnavailable } from "./errors.js";
+export type { EvalMetrics } from "./export/metrics.js";
 export { type Metrics, toMetrics } from "./export/metrics.js";
 export { toTable } from "./export/tables.js";
 export type { Figure, Quality } from "./figure.js";
@@ -25,3 +31,13 @@ export type { SectionTotals } from "./profiler/section-totals.js";
 export type { Section } from "./profiler/sections.js";
 export type { GpuSummary, Summary, ThrottleReason } from "./profiler/summary.js";
 export type { TimelineRow } from "./profiler/timeline.js";
+export { type BatchResult, computeMetrics } from "./training/evaluate.js";
+export { type FitCallback, type FitCallbackOptions, fitCallback } from "./training/fit-callback.js";
+export type { Hook, TrainingState } from "./training/hook.js";
+export { defaultHooks } from "./training/hooks/defaults.js";
+export { LogMemoryByEpochHook, LogMetricByEpochHook, LogTimingByEpochHook } from "./training/hooks/epoch-lines.js";
+export { GpuStatsHook } from "./training/hooks/gpu-stats.js";
+export { LogMetricByStepHook } from "./training/hooks/step-metrics.js";
+export { TensorBoardHook } from "./training/hooks/tensorboard.js";
+export type { MonitorOptions } from "./training/loop.js";
+export { TrainingMonitor } from "./training/monitor.js";

@@ -16,6 +16,11 @@ import { formatShape, GB } from "../text/units.js";
 
 export type Metrics = Record<string, number | string | null>;
 
+/** What `computeMetrics` gives, which is flat already. */
+export type EvalMetrics = { eval_total_loss: number | null; eval_runtime: number } & {
+  [key: `eval_${string}`]: number | null;
+};
+
 export type Result =
   | Summary
   | SectionTotals
@@ -146,7 +151,8 @@ function flatten(result: Result): Metrics {
 }
 
 /** One flat record for a logger. An unknown figure is `null`. */
-export function toMetrics(result: Result, prefix = ""): Metrics {
+export function toMetrics(result: Result | EvalMetrics, prefix = ""): Metrics {
   check("the prefix of toMetrics", prefix, { allowed: "a string", accepts: (value) => typeof value === "string" });
-  return prefixed(prefix, flatten(result));
+  const isFlat = typeof (result as EvalMetrics)?.eval_runtime === "number";
+  return prefixed(prefix, isFlat ? (result as EvalMetrics) : flatten(result as Result));
 }

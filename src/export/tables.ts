@@ -1,5 +1,7 @@
 // Results as text, for a terminal or a log.
+
 import { anInteger, checkOptions, invalid, oneOf } from "../arguments.js";
+import { formatStragglers, type Stragglers } from "../cluster/stragglers.js";
 import type { Census } from "../memory/census.js";
 import { formatCensus } from "../memory/census-text.js";
 import type { FlopCount } from "../model/flops.js";
@@ -8,7 +10,10 @@ import { formatFlops, formatModelSummary, formatOps, type OpTableOptions } from 
 import type { OpProfile } from "../model/ops.js";
 
 /** `by` and `sort` are for an op profile. */
-export function toTable(result: OpProfile | ModelSummary | FlopCount | Census, options: OpTableOptions = {}): string {
+export function toTable(
+  result: OpProfile | ModelSummary | FlopCount | Census | Stragglers,
+  options: OpTableOptions = {},
+): string {
   checkOptions("toTable", options, {
     by: oneOf("kernel", "shapes", "layer"),
     sort: oneOf("seconds", "calls", "flops", "outputBytes", "peakBytes"),
@@ -23,10 +28,12 @@ export function toTable(result: OpProfile | ModelSummary | FlopCount | Census, o
       return formatFlops(result);
     case "census":
       return formatCensus(result, options.top ?? 15, options.top ?? 10);
+    case "stragglers":
+      return formatStragglers(result);
     default:
       throw invalid(
         "the first argument of toTable",
-        "an op profile, a model summary, a FLOP count or a census",
+        "an op profile, a model summary, a FLOP count, a census or a result of findStragglers",
         result,
       );
   }

@@ -121,6 +121,32 @@ export interface KernelObserver {
   after(run: KernelRun): void;
 }
 
+/** What `model.fit` takes as a callback. */
+export interface FitHandlers {
+  onTrainBegin(): Promise<void>;
+  onTrainEnd(): Promise<void>;
+  onEpochBegin(epoch: number): Promise<void>;
+  onEpochEnd(epoch: number, logs?: Record<string, unknown>): Promise<void>;
+  onBatchBegin(batch: number, logs?: Record<string, unknown>): Promise<void>;
+  onBatchEnd(batch: number, logs?: Record<string, unknown>): Promise<void>;
+}
+
+/** The framework's own training loop, as it goes. Steps between `beginTesting` and `endTesting` are validation. */
+export interface FitListener {
+  beginTraining(plan: { epochs: number | null; stepsPerEpoch: number | null; hasOwnBar: boolean }): void;
+  /** Also where the loop throws. */
+  endTraining(): void;
+  /** From 0. */
+  beginEpoch(index: number): void;
+  endEpoch(metrics: Record<string, number>): void;
+  beginStep(): void;
+  endStep(metrics: Record<string, number>, size: number): void;
+  /** The step's callbacks are done, and the loop goes for its next batch. */
+  awaitData(): void;
+  beginTesting(): void;
+  endTesting(): void;
+}
+
 export interface Framework {
   /** Null until the job has loaded it. */
   describe(): FrameworkInfo | null;
@@ -144,6 +170,13 @@ export interface Framework {
   weightsOf(model: unknown): Weight[] | null;
   /** A tensor, a variable or a layer's weight as a weight. Null for anything else. */
   asWeight(value: unknown): (Omit<Weight, "name"> & { name: string | null }) | null;
+  canFit(model: unknown): boolean;
+  followFit(model: ModelLike, listener: FitListener, yieldEvery: unknown): FitHandlers;
+  stopFit(model: ModelLike): void;
+  /** Null for what is not one of the framework's datasets. */
+  batchesOf(source: unknown): AsyncIterable<unknown> | null;
+  /** Disposes the tensors that `body` made, once `read` has had its result. */
+  withTemporaries<T, U>(body: () => T, read: (result: Awaited<T>) => U): Promise<U>;
   /** Calls back just before each update, while the gradients are alive. */
   watchGradients(optimizer: OptimizerLike, callback: (weights: Weight[], gradients: Weight[]) => void): Undo;
 }

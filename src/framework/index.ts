@@ -1,6 +1,8 @@
 import type { Framework } from "./framework.js";
+import { batchesOf, withTemporaries } from "./tfjs/batches.js";
 import { costOf } from "./tfjs/costs.js";
 import { findEngine, isOnGpu } from "./tfjs/engine.js";
+import { canFit, followFit, stopFit } from "./tfjs/fit.js";
 import { infer } from "./tfjs/inference.js";
 import { watchKernels } from "./tfjs/kernels.js";
 import { TfjsTensorWatch } from "./tfjs/tensor-watch.js";
@@ -26,4 +28,9 @@ export const framework: Framework = {
   weightsOf,
   asWeight,
   watchGradients,
+  canFit,
+  followFit,
+  stopFit,
+  batchesOf,
+  withTemporaries,
 };

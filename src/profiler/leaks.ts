@@ -1,7 +1,9 @@
 // Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
+
 import { estimated, type Figure, unavailable } from "../figure.js";
 import { countSites, type SiteCount } from "../memory/census.js";
 import type { Growth } from "../memory/growth-watch.js";
+import { formatBytes, formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
 import { type Summary, tensorsAreOnTheGpu } from "./summary.js";
@@ -55,4 +57,12 @@ export function findLeaks(meter: Meter, paths: Path[], run: () => Summary): Leak
     stepsLeft: stepsLeft(meter, summary, growth.bytesPerStep),
     sites,
   }));
+}
+
+export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsLeft }: Leak): string {
+  const tensors = Number(tensorsPerStep.toPrecision(2));
+  const rate = `${formatBytes(bytesPerStep)} (${tensors} tensor${tensors === 1 ? "" : "s"})`;
+  const where = sites[0] ? `, from ${sites[0].file}:${sites[0].line}` : "";
+  const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
+  return `Each "${path}" leaks ${rate}${where}.${left}`;
 }

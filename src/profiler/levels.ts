@@ -2,7 +2,7 @@
 import { doubt, type Figure, measured, unavailable } from "../figure.js";
 import type { VramLevels } from "../memory/snapshot.js";
 import type { Meter } from "./meter.js";
-import { type GpuChannel, gpuChannel, TENSOR_BYTES } from "./reading.js";
+import { type GpuChannel, gpuChannel, hostChannel, TENSOR_BYTES } from "./reading.js";
 import { combine, explainMissing, orEstimate, REASONS, tensorsAreOnTheGpu } from "./summary.js";
 
 // The process list is otherwise up to 400 ms old. The wait is bounded, for a driver that hangs.
@@ -35,4 +35,13 @@ export function readLevels(meter: Meter): Omit<VramLevels, "peakBytes"> {
     reservedBytes: highest((read) => orEstimate(read("poolReserved"), read("processMemory"), REASONS.fromProcess)),
     tensorBytes,
   };
+}
+
+/** This process and its descendants. */
+export function readHostMemory(meter: Meter): Figure {
+  if (meter.stopped) return unavailable(REASONS.stopped);
+  meter.sampler.readHost();
+  const channel = hostChannel("resident");
+  const bytes = meter.sampler.state().values[channel] ?? Number.NaN;
+  return Number.isNaN(bytes) ? unavailable(explainMissing(meter.conditions, channel)) : measured(bytes);
 }

@@ -38,3 +38,10 @@ export function formatFigure(figure: Figure, format: (value: number) => string):
   if (figure.quality === "unavailable") return "n/a";
   return `${figure.quality === "estimated" ? "~" : ""}${format(figure.value)}`;
 }
+
+/** A loss or an accuracy: four decimals, or four digits where that would show none. */
+export function formatMetric(value: number): string {
+  const size = Math.abs(value);
+  if (!Number.isFinite(value) || size === 0) return String(value);
+  return size < 0.001 || size >= 1e9 ? value.toExponential(3) : String(Number(value.toFixed(4)));
+}

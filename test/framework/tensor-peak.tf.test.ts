@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { GpuProfiler } from "tensorglass";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { silent } from "../support/logger.js";
-import { inProcess, runNode } from "../support/process.js";
+import { inProcess, runNode, scratchDir } from "../support/process.js";
 import { describeTf, onNode, tf } from "../support/tf.js";
 
 const MiB = 2 ** 20;
@@ -179,8 +179,10 @@ describeTf("tensors older than the profiler", () => {
 
 describeTf("npm start", () => {
   test("trains until the loss has fallen, says on what, and prints the table", async () => {
-    const { code, stdout } = await runNode(["out/examples/mnist.js"], { env: onNode ? {} : { PURE_TFJS: "1" } });
-    const losses = stdout.match(/(?<=loss = )[\d.]+/g).map(Number);
+    const { code, stdout } = await runNode(["out/examples/mnist.js", scratchDir()], {
+      env: onNode ? {} : { PURE_TFJS: "1" },
+    });
+    const losses = stdout.match(/(?<=Train\]: loss = )[\d.]+/g).map(Number);
     expect(code).toBe(0);
     expect(stdout).toContain(onNode ? "tfjs-node-gpu" : "pure");
     expect(losses.at(-1)).toBeLessThan(losses[0] * 0.7);

@@ -1,13 +1,8 @@
 // What some tests need beyond npm. A missing tool skips them, visibly, but fails in CI.
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { describe, test } from "vitest";
 import { root, toolsDir } from "../../scripts/steps.mjs";
-
-export function findProgram(...names) {
-  const folders = [join(toolsDir, "consumers/bin"), ...process.env.PATH.split(delimiter)];
-  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
-}
 
 export const python = [join(toolsDir, "consumers/bin/python")].find(existsSync);
 

@@ -20,8 +20,25 @@ export interface Layer {
   getClassName(): string;
 }
 
-interface LayersPackage {
-  LayersModel: { prototype: Layer };
+export interface FitParams {
+  epochs?: number;
+  samples?: number | null;
+  steps?: number | null;
+  batchSize?: number | null;
+  doValidation?: boolean;
+}
+
+interface Callback {
+  setParams?: unknown;
+  /** On a CustomCallback. */
+  yieldEvery?: unknown;
+  onBatchEnd(...args: unknown[]): Promise<void>;
+}
+
+export interface LayersPackage {
+  LayersModel: { new (): Layer; prototype: Layer };
+  CustomCallback: new (handlers: object, yieldEvery: unknown) => Callback;
+  CallbackList: { prototype: { callbacks: Callback[]; setParams(params: FitParams): void } };
 }
 
 export function isLayer(value: unknown): value is Layer {
@@ -30,15 +47,17 @@ export function isLayer(value: unknown): value is Layer {
 }
 
 /** Node loads tfjs as CommonJS, also for `import`, so its classes are in the module cache. */
-export function findModelPrototypes(): Layer[] {
-  return loadedModules(/[\\/]@tensorflow[\\/]tfjs-layers[\\/]dist[\\/]tf-layers/).flatMap(
-    (exports) => (exports as Partial<LayersPackage>).LayersModel?.prototype ?? [],
-  );
+export function findLayersPackages(): LayersPackage[] {
+  const modules = loadedModules(/[\\/]@tensorflow[\\/]tfjs-layers[\\/]dist[\\/]tf-layers/) as LayersPackage[];
+  return modules.filter((exports) => exports.LayersModel);
 }
 
 /** `Layer.prototype`, of each copy of tfjs that is loaded and of `model`'s, which may be in a bundle. */
 export function findLayerPrototypes(model?: unknown): Layer[] {
-  const bases = [...findModelPrototypes(), ...(isLayer(model) ? [model] : [])].map((start) => {
+  const bases = [
+    ...findLayersPackages().map(({ LayersModel }) => LayersModel.prototype),
+    ...(isLayer(model) ? [model] : []),
+  ].map((start) => {
     let base = start;
     while (Object.getPrototypeOf(base).apply) base = Object.getPrototypeOf(base);
     return base;

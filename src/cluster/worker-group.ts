@@ -1,0 +1,171 @@
+// A group whose client lives in a worker, so that values go out and deadlines pass while training blocks this thread.
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { messageOf } from "../errors.js";
+import { stringifyExactly } from "../exact-json.js";
+import { type Logger, log } from "../logger.js";
+import { packagePath } from "../package-files.js";
+import { printable } from "../text/terminal.js";
+import { alone, type Gathered, type Group, gatheredFrom, type Reports, type WaitOptions } from "./group.js";
+import { clockMs, LINGER_MS, type MemberSettings, type NewMember, type Reply, type Request } from "./messages.js";
+import type { Place } from "./topology.js";
+
+// The worker keeps the deadlines. These cover a worker that is slow to start, or that has died.
+const START_GRACE_MS = 10_000;
+const GRACE_MS = 1000;
+const POLL_EVERY_MS = 20;
+
+let shared: { worker: Worker; groups: Set<WorkerGroup> } | null = null;
+
+function startWorker(): NonNullable<typeof shared> {
+  // The job's own flags and preloads are not meant for it.
+  const env = { ...process.env, NODE_OPTIONS: "" };
+  const worker = new Worker(packagePath("dist/cluster-worker.js"), { execArgv: [], env });
+  const own = { worker, groups: new Set<WorkerGroup>() };
+  worker.unref();
+  worker.on("error", (error) => {
+    if (shared === own) shared = null;
+    for (const group of [...own.groups]) group.abandon(`its worker failed: ${messageOf(error)}.`);
+  });
+  shared = own;
+  return own;
+}
+
+export class WorkerGroup implements Group {
+  readonly #host = shared ?? startWorker();
+  readonly #port: MessagePort;
+  /** By round, or "join" or "close". */
+  readonly #waiting = new Map<number | string, (reply: Reply | null) => void>();
+  readonly #receivers = new Map<string, (texts: (string | null)[] | null) => void>();
+  #rounds = 0;
+  #reportStreams = 0;
+  #linger: NodeJS.Timeout | undefined;
+  #lastReportDone: (() => void) | undefined;
+  #pollDueMs = 0;
+  #closed = false;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    readonly place: Place,
+    private readonly settings: MemberSettings,
+    private readonly logger: Logger | undefined,
+  ) {
+    const { port1, port2 } = new MessageChannel();
+    this.#port = port1.on("message", (reply: Reply) => this.#take(reply));
+    port1.unref();
+    this.#host.groups.add(this);
+    this.#host.worker.postMessage({ settings, port: port2 } satisfies NewMember, [port2]);
+  }
+
+  async join(): Promise<void> {
+    const reply = await this.#await("join", this.settings.timeoutMs + START_GRACE_MS);
+    if (reply?.type !== "refused") return;
+    this.#release();
+    throw new Error(`tensorglass: ${printable(reply.message)}`);
+  }
+
+  async gather<T>(value: T, { timeoutMs = this.settings.timeoutMs }: WaitOptions = {}): Promise<Gathered<T>> {
+    const text = stringifyExactly(value);
+    const round = this.#rounds++;
+    this.#send({ type: "gather", round, text, deadline: clockMs() + timeoutMs });
+    const reply = await this.#await(round, timeoutMs + GRACE_MS);
+    return gatheredFrom(reply?.type === "gathered" ? reply.texts : alone(this.place, text));
+  }
+
+  openReports<T>(receive: (id: number, gathered: Gathered<T>) => void): Reports<T> {
+    const stream = this.#reportStreams++;
+    return {
+      send: (id, value) => {
+        if (this.#closed) return;
+        const key = `${stream}:${id}`;
+        this.#receivers.set(key, (texts) => texts && receive(id, gatheredFrom(texts)));
+        // Those that the worker has dropped, in a long outage.
+        if (this.#receivers.size > 2048) this.#receivers.delete(this.#receivers.keys().next().value as string);
+        this.#send({ type: "report", key, text: stringifyExactly(value) });
+        this.#linger = this.#linger?.refresh() ?? setTimeout(() => this.#lastReportDone?.(), LINGER_MS);
+      },
+      poll: () => {
+        const now = performance.now();
+        if (now < this.#pollDueMs) return;
+        this.#pollDueMs = now + POLL_EVERY_MS;
+        this.#drain();
+      },
+    };
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  abandon(cause: string): void {
+    log(this.logger, "error", `[tensorglass] This rank goes on alone: ${cause}`);
+    this.#release();
+  }
+
+  async #close(): Promise<void> {
+    if (this.#linger) {
+      this.#linger.refresh();
+      await new Promise<void>((resolve) => {
+        this.#lastReportDone = resolve;
+      });
+    }
+    this.#send({ type: "close" });
+    await this.#await("close", GRACE_MS);
+    this.#release();
+  }
+
+  #release(): void {
+    this.#closed = true;
+    this.#port.close();
+    for (const settle of [...this.#waiting.values()]) settle(null);
+    this.#stopLingering();
+    const host = this.#host;
+    if (!host.groups.delete(this) || host.groups.size > 0) return;
+    if (shared === host) shared = null;
+    host.worker.terminate();
+  }
+
+  #stopLingering(): void {
+    clearTimeout(this.#linger);
+    this.#linger = undefined;
+    this.#lastReportDone?.();
+  }
+
+  #send(request: Request): void {
+    if (!this.#closed) this.#port.postMessage(request);
+  }
+
+  /** The timer is also what keeps the process alive meanwhile. */
+  #await(key: number | string, limitMs: number): Promise<Reply | null> {
+    if (this.#closed) return Promise.resolve(null);
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        // After a long block, the timer fires before the answer that has been waiting.
+        this.#drain();
+        this.#waiting.get(key)?.(null);
+      }, limitMs);
+      this.#waiting.set(key, (reply) => {
+        clearTimeout(timer);
+        this.#waiting.delete(key);
+        resolve(reply);
+      });
+    });
+  }
+
+  #drain(): void {
+    for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port))
+      this.#take(next.message);
+  }
+
+  #take(reply: Reply): void {
+    if (reply.type === "log") {
+      log(this.logger, reply.level, `[tensorglass] ${printable(reply.message)}`);
+    } else if (reply.type === "reported") {
+      this.#receivers.get(reply.key)?.(reply.texts);
+      this.#receivers.delete(reply.key);
+      if (this.#receivers.size === 0) this.#stopLingering();
+    } else {
+      this.#waiting.get(reply.type === "gathered" ? reply.round : reply.type === "closed" ? "close" : "join")?.(reply);
+    }
+  }
+}

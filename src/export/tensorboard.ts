@@ -1,0 +1,94 @@
+// TensorBoard's event files: TFRecords of tensorflow.Event messages.
+import { accessSync, constants, mkdirSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { threadId } from "node:worker_threads";
+import type Pbf from "pbf";
+import { messageOf } from "../errors.js";
+import { load } from "../package-files.js";
+import { Appender } from "../run/appender.js";
+
+const WRITE_DELAY_SECONDS = 2;
+
+// Field numbers, from event.proto and summary.proto.
+const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5 };
+const SUMMARY_VALUE = 1;
+const VALUE = { tag: 1, simpleValue: 2 };
+
+// A record is its length in 8 bytes, that length's checksum, the event, and the event's checksum.
+const HEAD_BYTES = 12;
+
+let filesOpened = 0;
+
+export function checkWritable(folder: string): void {
+  try {
+    mkdirSync(folder, { recursive: true });
+    accessSync(folder, constants.W_OK | constants.X_OK);
+  } catch (cause) {
+    const message = `tensorglass: TensorBoard's files cannot be written in ${folder}: ${messageOf(cause)}. Choose another logDir.`;
+    throw new Error(message, { cause });
+  }
+}
+
+type Scalars = { values: Record<string, number>; suffix: string };
+
+function writeScalar([tag, value]: [string, number], pbf: Pbf): void {
+  pbf.writeStringField(VALUE.tag, tag);
+  pbf.writeFloatField(VALUE.simpleValue, value);
+}
+
+function writeSummary({ values, suffix }: Scalars, pbf: Pbf): void {
+  for (const name in values) pbf.writeMessage(SUMMARY_VALUE, writeScalar, [name + suffix, values[name] as number]);
+}
+
+export class EventFile {
+  readonly #appender: Appender;
+  readonly #pbf = new (load<{ default: typeof Pbf }>("pbf").default)();
+  readonly #crc32c = load<{ buf(bytes: Uint8Array): number }>("crc-32/crc32c").buf;
+
+  constructor(folder: string, onFailure: (message: string) => void) {
+    // TensorBoard reads a folder's files in the order of their names.
+    const serial = String(filesOpened++).padStart(6, "0");
+    const name = `events.out.tfevents.${Math.floor(Date.now() / 1000)}.${hostname()}.${process.pid}.${threadId}.${serial}`;
+    this.#appender = new Appender(join(folder, name), WRITE_DELAY_SECONDS, onFailure);
+    this.#begin().writeStringField(EVENT.fileVersion, "brain.Event:2");
+    this.#end();
+  }
+
+  /** Each is tagged with its name and `suffix`. */
+  addScalars(values: Record<string, number>, suffix: string, step: number): void {
+    const pbf = this.#begin();
+    pbf.writeVarintField(EVENT.step, step);
+    pbf.writeMessage(EVENT.summary, writeSummary, { values, suffix });
+    this.#end();
+  }
+
+  close(): void {
+    this.#appender.close();
+  }
+
+  #begin(): Pbf {
+    const pbf = this.#pbf;
+    pbf.pos = 0;
+    pbf.realloc(HEAD_BYTES);
+    pbf.pos = HEAD_BYTES;
+    pbf.writeDoubleField(EVENT.wallTime, Date.now() / 1000);
+    return pbf;
+  }
+
+  #end(): void {
+    const pbf = this.#pbf;
+    const eventEnd = pbf.pos;
+    pbf.writeFixed32(this.#checksum(HEAD_BYTES, eventEnd));
+    const recordEnd = pbf.pos;
+    pbf.pos = 0;
+    pbf.writeFixed64(eventEnd - HEAD_BYTES);
+    pbf.writeFixed32(this.#checksum(0, 8));
+    this.#appender.append(pbf.buf.subarray(0, recordEnd));
+  }
+
+  #checksum(start: number, end: number): number {
+    const crc = this.#crc32c(this.#pbf.buf.subarray(start, end));
+    return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
+  }
+}

@@ -1,0 +1,65 @@
+// Datasets, and the tensors that evaluating a batch leaves behind.
+import type { Engine, Tensor } from "./engine.js";
+import { findEngine } from "./engine.js";
+import { isTensor } from "./values.js";
+
+interface Dataset {
+  iterator(): Promise<AsyncIterator<unknown>>;
+  forEachAsync: unknown;
+}
+
+function tensorsIn(value: unknown, seen = new Set<unknown>()): Tensor[] {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || seen.has(value)) return [];
+  seen.add(value);
+  return isTensor(value) ? [value] : Object.values(value).flatMap((item) => tensorsIn(item, seen));
+}
+
+/** A dataset leaves the disposal of its batches to its reader. Tensors older than the reading are the user's. */
+async function* readDataset(dataset: Dataset): AsyncGenerator<unknown> {
+  const firstId = nextTensorId(findEngine() as Engine);
+  const iterator = await dataset.iterator();
+  for (let next = await iterator.next(); !next.done; next = await iterator.next()) {
+    try {
+      yield next.value;
+    } finally {
+      for (const tensor of tensorsIn(next.value)) if (tensor.id >= firstId) tensor.dispose();
+    }
+  }
+}
+
+export function batchesOf(source: unknown): AsyncIterable<unknown> | null {
+  const dataset = source as Dataset | undefined;
+  return typeof dataset?.iterator === "function" && dataset.forEachAsync ? readDataset(dataset) : null;
+}
+
+/** Tensor ids count up. */
+function nextTensorId(engine: Engine): number {
+  return (engine.constructor as unknown as { nextTensorId: number }).nextTensorId;
+}
+
+/**
+ * Runs `body` and hands its result to `read`. Then it disposes what the body made before its first `await`, and the
+ * new tensors in the result. No scope stays open across an `await`, where it would catch other tasks' tensors.
+ */
+export async function withTemporaries<T, U>(body: () => T, read: (result: Awaited<T>) => U): Promise<U> {
+  const engine = findEngine();
+  if (!engine) return read(await body());
+  const firstId = nextTensorId(engine);
+  let made: Tensor[] = [];
+  let result: Awaited<T> | undefined;
+  try {
+    let pending: T;
+    engine.startScope("tensorglass");
+    try {
+      pending = body();
+    } finally {
+      made = engine.state.activeScope?.track.splice(0) ?? [];
+      engine.endScope();
+    }
+    result = await pending;
+    return read(result);
+  } finally {
+    const returned = tensorsIn(result).filter((tensor) => tensor.id >= firstId);
+    for (const tensor of [...made, ...returned]) if (!tensor.kept && tensor.trainable === undefined) tensor.dispose();
+  }
+}

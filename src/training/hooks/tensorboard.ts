@@ -1,0 +1,132 @@
+import { join } from "node:path";
+import { aListOf, anInteger, aText, check, either, oneOf } from "../../arguments.js";
+import { AXES, type Axis, isOnLastStage, type Place } from "../../cluster/topology.js";
+import { toMetrics } from "../../export/metrics.js";
+import { checkWritable, EventFile } from "../../export/tensorboard.js";
+import { Lap } from "../../profiler/lap.js";
+import type { TrainingState } from "../hook.js";
+import { healthValues, loopOf } from "../loop.js";
+import { epochOnlyValues, stepValues } from "../phase.js";
+import { type HookOptions, LoggingHook } from "./logging-hook.js";
+
+export interface TensorBoardOptions extends HookOptions {
+  /** Each rank writes to its own folder in here, `rank-0` and so on. */
+  logDir: string;
+  /** Which ranks write. Default: the one that logs metrics. */
+  ranks?: readonly number[] | "all";
+  /** Count `ranks` within this group of the topology. The other groups are then held to the rank that logs. */
+  group?: Axis;
+  /** Steps between the GPU, memory and throughput figures. Default: the monitor's `logEvery`, else 100. */
+  everyN?: number;
+}
+
+const SYSTEM_KEYS = [
+  "gpu_util_mean",
+  "gpu_mem_used_max_gb",
+  "gpu_mem_allocated_peak_gb",
+  "gpu_mem_reserved_peak_gb",
+  "gpu_power_mean_w",
+  "gpu_temperature_max_c",
+  "tensor_mem_peak_gb",
+  "cpu_mem_gb",
+  "cpu_util_mean",
+];
+
+function isChosen(place: Place, ranks: readonly number[] | "all", group: Axis | undefined): boolean {
+  const { rank, size } = group ? place.topology[group] : { rank: place.rank, size: place.worldSize };
+  if (ranks !== "all") check("the option ranks of TensorBoardHook", ranks, aListOf(anInteger(0, size - 1)));
+  const othersLog = AXES.every(
+    (axis) =>
+      !group || axis === group || (axis === "pipeline" ? isOnLastStage(place) : place.topology[axis].rank === 0),
+  );
+  return othersLog && (ranks === "all" ? isOnLastStage(place) : ranks.includes(rank));
+}
+
+/** Writes scalars tagged `{metric}/train` and `{metric}/test`, with no need for tfjs-node or Python. */
+export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
+  #folder: string | null = null;
+  #file: EventFile | null = null;
+  #lap: Lap | null = null;
+  #lapStep = 0;
+
+  /** Throws where `logDir` cannot be written. */
+  constructor(options: TensorBoardOptions) {
+    super("TensorBoardHook", options, {
+      logDir: aText,
+      ranks: either(aListOf(anInteger(0)), oneOf("all")),
+      group: oneOf(...AXES),
+      everyN: anInteger(1),
+    });
+    check("the option logDir of TensorBoardHook", options.logDir, aText);
+    checkWritable(options.logDir);
+  }
+
+  attach(state: TrainingState): void {
+    const { logDir, ranks, group } = this.options;
+    const writes = ranks || group ? isChosen(state, ranks ?? "all", group) : state.logsMetrics;
+    if (writes && !isOnLastStage(state)) {
+      const { rank, size } = state.topology.pipeline;
+      throw new RangeError(
+        `tensorglass: TensorBoardHook is told to write on rank ${state.rank}, which is on pipeline stage ${rank}. Only the last stage, ${size - 1}, has the loss: choose ranks there.`,
+      );
+    }
+    this.#folder = writes ? join(logDir, `rank-${state.rank}`) : null;
+    if (this.#folder) checkWritable(this.#folder);
+  }
+
+  beforeTraining(state: TrainingState): void {
+    if (this.#folder) this.#lap = new Lap(loopOf(state).parts.meter);
+    this.#lapStep = state.train.step;
+  }
+
+  afterStep(state: TrainingState): void {
+    if (!this.#folder) return;
+    const { phase, health } = state;
+    const { step } = state[phase];
+    this.#write(state, stepValues(state[phase]), phase, step);
+    if (phase === "test") return;
+    if (health?.step === step) this.#write(state, healthValues(health.stats), phase, step);
+    if (step % (this.options.everyN ?? state.logEvery ?? 100) === 0) this.#writeSystem(state);
+  }
+
+  afterEpoch(state: TrainingState): void {
+    this.#write(state, epochOnlyValues(state.train), "train", state.epoch);
+    this.#writeSystem(state);
+  }
+
+  afterTesting(state: TrainingState): void {
+    this.#write(state, epochOnlyValues(state.test), "test", state.epoch);
+    if (!this.#lap) this.#close();
+  }
+
+  afterTraining(): void {
+    this.#lap?.end();
+    this.#lap = null;
+    this.#close();
+  }
+
+  #close(): void {
+    this.#file?.close();
+    this.#file = null;
+  }
+
+  #writeSystem(state: TrainingState): void {
+    const { step, samplesPerSecond, tokensPerSecond } = state.train;
+    const summary = step > this.#lapStep && this.#lap?.next();
+    if (!summary) return;
+    this.#lapStep = step;
+    const metrics = toMetrics(summary);
+    const entries = [
+      ...SYSTEM_KEYS.map((key) => [key, metrics[key]]),
+      ["samples_per_s", samplesPerSecond],
+      ["tokens_per_s", tokensPerSecond],
+    ];
+    this.#write(state, Object.fromEntries(entries.filter(([, value]) => value !== null)), "train", step);
+  }
+
+  #write(state: TrainingState, values: Record<string, number>, phase: string, step: number): void {
+    if (!this.#folder || Object.keys(values).length === 0) return;
+    this.#file ??= new EventFile(this.#folder, (message) => this.log(state, `[tensorglass] ${message}`, "warn"));
+    this.#file.addScalars(values, `/${phase}`, step);
+  }
+}

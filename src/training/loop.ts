@@ -1,0 +1,232 @@
+// The state of a training loop, driven by its begin and end events. TrainingMonitor and fitCallback are its two faces.
+import type { Cluster } from "../cluster/cluster.js";
+import { type Group, groupOfOne, groups } from "../cluster/group.js";
+import { logsMemory, logsMetrics } from "../cluster/topology.js";
+import { toMetrics } from "../export/metrics.js";
+import { type Logger, warnOnce } from "../logger.js";
+import type { HealthStats } from "../numerics/health.js";
+import { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { type Internals, internalsOf, publishMetrics } from "../profiler/internals.js";
+import type { OpenSection } from "../profiler/sections.js";
+import type { Hook, Phase, TrainingState } from "./hook.js";
+import { HookRunner } from "./hook-runner.js";
+import { epochOnlyValues, PhaseBooks, stepValues } from "./phase.js";
+
+export const DATA_WAIT = "data wait";
+
+export interface MonitorOptions {
+  /** Default: one of its own, which stops when training ends. */
+  profiler?: GpuProfiler;
+  /** Default: all the logging hooks. */
+  hooks?: readonly Hook[];
+  cluster?: Cluster;
+  /** Steps between the reports of hooks that are given no interval of their own. */
+  logEvery?: number;
+  /** For hooks that are given none. Default: the profiler's. */
+  logger?: Logger;
+}
+
+export interface TrainingPlan {
+  epochs?: number | null;
+  stepsPerEpoch?: number | null;
+  /** Epochs done before, when resuming. */
+  initialEpoch?: number;
+  /** Steps done before. Default: `initialEpoch` times `stepsPerEpoch`. */
+  initialStep?: number;
+}
+
+export interface StepResult {
+  size?: number | undefined;
+  tokens?: number | undefined;
+  values: Record<string, number>;
+  epochOnly?: Record<string, number>;
+  health?: HealthStats | null | undefined;
+}
+
+/** Only the numbers. */
+export function healthValues(stats: HealthStats): Record<string, number> {
+  const known = Object.entries(toMetrics(stats)).filter((entry): entry is [string, number] => entry[1] !== null);
+  return Object.fromEntries(known);
+}
+
+export class Loop implements TrainingState {
+  readonly profiler: GpuProfiler;
+  readonly logger: Logger;
+  readonly logEvery: number | null;
+  readonly rank: number;
+  readonly worldSize: number;
+  readonly topology: TrainingState["topology"];
+  readonly logsMetrics: boolean;
+  readonly logsMemory: boolean;
+  readonly train: PhaseBooks;
+  readonly test: PhaseBooks;
+  phase: Phase = "train";
+  epoch = 0;
+  epochs: number | null = null;
+  health: TrainingState["health"] = null;
+
+  // For the package's own hooks.
+  readonly parts: Internals;
+  readonly group: Group;
+  readonly hasCluster: boolean;
+  frameworkDrawsBar = false;
+
+  readonly #hooks: HookRunner;
+  readonly #ownsProfiler: boolean;
+  #training = false;
+  #epoch: OpenSection | null = null;
+  #test: OpenSection | null = null;
+  #step: OpenSection | null = null;
+  #wait: OpenSection | null = null;
+
+  constructor(options: MonitorOptions, hooks: readonly Hook[]) {
+    const { logger, cluster } = options;
+    const group = cluster && groups.get(cluster);
+    const ranks = cluster && {
+      rank: cluster.rank,
+      worldSize: cluster.worldSize,
+      localRank: cluster.localRank ?? undefined,
+    };
+    this.#ownsProfiler = !options.profiler;
+    this.profiler = options.profiler ?? new GpuProfiler({ ...ranks, logger });
+    this.parts = internalsOf(this.profiler);
+    this.logger = logger ?? this.parts.logger ?? console;
+    this.logEvery = options.logEvery ?? null;
+    this.group = group ?? groupOfOne(this.parts.identity);
+    this.hasCluster = group !== undefined;
+    const { place } = this.group;
+    ({ rank: this.rank, worldSize: this.worldSize, topology: this.topology } = place);
+    this.logsMetrics = logsMetrics(place);
+    this.logsMemory = logsMemory(place);
+    const warn = warnOnce(this.logger);
+    this.train = new PhaseBooks(warn);
+    this.test = new PhaseBooks(warn);
+    this.#hooks = new HookRunner(hooks, this.logger);
+    try {
+      this.#hooks.attach(this);
+    } catch (error) {
+      this.stop();
+      throw error;
+    }
+  }
+
+  get inEpoch(): boolean {
+    return this.#epoch !== null;
+  }
+
+  beginTraining({ epochs = null, stepsPerEpoch = null, initialEpoch, initialStep }: TrainingPlan): void {
+    this.endTraining();
+    this.#training = true;
+    this.epochs = epochs;
+    this.epoch = initialEpoch ?? this.epoch;
+    this.train.stepsPerEpoch = stepsPerEpoch;
+    this.train.step = initialStep ?? Math.max(this.train.step, (initialEpoch ?? 0) * (stepsPerEpoch ?? 0));
+    this.#hooks.run("beforeTraining", this);
+  }
+
+  endTraining(): void {
+    this.endEpoch();
+    if (!this.#training) return;
+    this.#training = false;
+    this.#hooks.run("afterTraining", this);
+  }
+
+  beginEpoch(): void {
+    if (!this.#training) this.beginTraining({});
+    this.endEpoch();
+    this.epoch++;
+    this.train.beginEpoch();
+    this.#epoch = this.parts.sections.begin("epoch", null);
+    this.#hooks.run("beforeEpoch", this);
+    this.awaitData();
+  }
+
+  endEpoch(): void {
+    this.endTesting();
+    if (!this.#epoch) return;
+    this.#leaveSteps();
+    this.parts.sections.end(this.#epoch);
+    this.#epoch = null;
+    this.train.stepsPerEpoch ??= this.train.stepInEpoch || null;
+    this.#publish(epochOnlyValues(this.train));
+    this.#hooks.run("afterEpoch", this);
+  }
+
+  beginTesting(steps: number | null = null): void {
+    this.endTesting();
+    this.#leaveSteps();
+    this.phase = "test";
+    this.test.stepsPerEpoch = steps ?? (this.test.stepInEpoch || null);
+    this.test.beginEpoch();
+    this.#test = this.parts.sections.begin("test", this.#epoch);
+    this.#hooks.run("beforeTesting", this);
+    this.awaitData();
+  }
+
+  endTesting(): void {
+    if (!this.#test) return;
+    this.#leaveSteps();
+    this.parts.sections.end(this.#test);
+    this.#test = null;
+    const means = [...this.test.metrics].map(([name, metric]) => [name, metric.accumulated]);
+    this.#publish(Object.fromEntries(means));
+    this.#hooks.run("afterTesting", this);
+    this.phase = "train";
+  }
+
+  /** The wait lasts until the next step begins, and is dropped if none does. */
+  awaitData(): void {
+    const parent = this.#test ?? this.#epoch;
+    if (parent && !this.#wait && !this.#step) this.#wait = this.parts.sections.begin(DATA_WAIT, parent);
+  }
+
+  beginStep(): void {
+    if (this.#step) this.endStep({ values: {} });
+    if (!this.#test && !this.#epoch) this.beginEpoch();
+    if (this.#wait) this[this.phase].addWait(this.endSection(this.#wait));
+    this.#wait = null;
+    this.#hooks.run("beforeStep", this);
+    this.#step = this.parts.sections.begin("step", this.#test ?? this.#epoch);
+  }
+
+  endStep({ size, tokens, values, epochOnly, health }: StepResult): void {
+    if (!this.#step) return;
+    const books = this[this.phase];
+    books.addStep(this.endSection(this.#step), size, tokens);
+    this.#step = null;
+    for (const name in values) books.addMetric(name, values[name] as number, size ?? 1, false);
+    for (const name in epochOnly) books.addMetric(name, epochOnly[name] as number, size ?? 1, true);
+    if (this.phase === "train" && (this.parts.recording || this.parts.metricsListeners.size > 0)) {
+      this.#publish(stepValues(books));
+    }
+    if (health) {
+      this.health = { step: this.train.step, stats: health };
+      this.#publish(healthValues(health));
+    }
+    this.#hooks.run("afterStep", this);
+  }
+
+  /** Gives its seconds. */
+  endSection(section: OpenSection): number {
+    this.parts.sections.end(section);
+    return section.reading?.[0] as number;
+  }
+
+  stop(): void {
+    this.endTraining();
+    if (this.#ownsProfiler) this.profiler.stop();
+  }
+
+  #leaveSteps(): void {
+    this.endStep({ values: {} });
+    if (this.#wait) this.parts.sections.end(this.#wait, false, false);
+    this.#wait = null;
+  }
+
+  #publish(values: Record<string, number>): void {
+    if (Object.keys(values).length > 0) publishMetrics(this.parts, values, this.phase, this.train.step);
+  }
+}
+
+/** Hooks are only ever given a Loop. */
+export const loopOf = (state: TrainingState) => state as Loop;
