@@ -1,5 +1,5 @@
 // Trains a small convolutional network on MNIST digits, with sections, hooks and TensorBoard.
-import { computeMetrics, defaultHooks, fitCallback, GpuProfiler, TensorBoardHook } from "tensorglass";
+import { computeMetrics, defaultHooks, fitCallback, GpuProfiler, TensorBoardHook, writeReport } from "tensorglass";
 import { createModel, type Digit, flavour, loadDigits, tf, toTensors } from "./setup.js";
 
 console.log(`Training on ${flavour}.`);
@@ -39,3 +39,4 @@ await model.fitDataset(batches(digits.slice(0, 2000)), {
 
 profiler.stop();
 console.log(`\n${profiler.table()}`);
+console.log(`\nReport: ${writeReport(profiler.runDir)}`);

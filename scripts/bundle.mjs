@@ -1,5 +1,5 @@
 // Few files per entry point: Node takes far longer to load many small ES modules than one large one.
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
@@ -10,6 +10,35 @@ export async function bundle() {
   // Node 20 and 22 cannot parse `using`, so the examples are compiled too.
   const examples = readdirSync("examples").map((name) => `examples/${name}`);
   await build({ ...common, entryPoints: examples, outdir: "out/examples" });
-  await build({ ...bundled, entryPoints: { "cluster-worker": "src/cluster/worker/main.ts" } });
-  await build({ ...bundled, entryPoints: { index: "src/index.ts" } });
+  await build({
+    ...bundled,
+    // Shared, so that the preload and a job's own import are one instance.
+    splitting: true,
+    entryPoints: {
+      index: "src/index.ts",
+      attach: "src/cli/attach.ts",
+    },
+  });
+  await build({
+    ...bundled,
+    entryPoints: {
+      cli: "src/cli/main.ts",
+      report: "src/report/index.ts",
+      "cluster-worker": "src/cluster/worker/main.ts",
+      "prometheus-worker": "src/export/prometheus-worker.ts",
+    },
+  });
+  await build({
+    entryPoints: ["src/cli/preload.cts"],
+    outfile: "dist/preload.cjs",
+    platform: "node",
+    target: "node12",
+  });
+  await build({
+    entryPoints: { page: "src/report/page/main.ts" },
+    outdir: "dist",
+    bundle: true,
+    minify: true,
+    banner: { js: `/* Includes uPlot.\n${readFileSync("node_modules/uplot/LICENSE", "utf8")} */` },
+  });
 }

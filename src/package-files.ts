@@ -1,6 +1,7 @@
 // Where this package's own files are. This module is one level below the root, in src/ and in dist/.
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import type { Worker } from "node:worker_threads";
 
 export function packagePath(relative: string): string {
   return fileURLToPath(new URL(`../${relative}`, import.meta.url));
@@ -15,4 +16,11 @@ export function load<T>(specifier: string): T {
 export function loadedModules(file: RegExp): unknown[] {
   const modules = Object.entries(createRequire(import.meta.url).cache);
   return modules.filter(([name]) => file.test(name)).map(([, module]) => module?.exports ?? {});
+}
+
+/** Without the job's own flags and preloads, which are not meant for it. */
+export function startWorker(entry: string, workerData?: unknown): Worker {
+  const threads = load<typeof import("node:worker_threads")>("node:worker_threads");
+  const env = { ...process.env, NODE_OPTIONS: "" };
+  return new threads.Worker(packagePath(`dist/${entry}.js`), { execArgv: [], env, workerData });
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "driver/drivers.h"
+#include "driver/threads.h"
 #include "sampler/books.h"
 #include "sampler/pool_watch.h"
 
@@ -48,6 +49,7 @@ class GpuSensors {
  private:
   // A channel that the driver can also hand over as timestamped samples.
   struct Buffer {
+    double since = monotonicSeconds();
     bool supported = true;
     unsigned long long newestMicros = 0;
     double newestTime = -INFINITY;

@@ -1,9 +1,9 @@
 // A group whose client lives in a worker, so that values go out and deadlines pass while training blocks this thread.
-import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, receiveMessageOnPort, type Worker } from "node:worker_threads";
 import { messageOf } from "../errors.js";
 import { stringifyExactly } from "../exact-json.js";
 import { type Logger, log } from "../logger.js";
-import { packagePath } from "../package-files.js";
+import { startWorker } from "../package-files.js";
 import { printable } from "../text/terminal.js";
 import { alone, type Gathered, type Group, gatheredFrom, type Reports, type WaitOptions } from "./group.js";
 import { clockMs, LINGER_MS, type MemberSettings, type NewMember, type Reply, type Request } from "./messages.js";
@@ -16,10 +16,8 @@ const POLL_EVERY_MS = 20;
 
 let shared: { worker: Worker; groups: Set<WorkerGroup> } | null = null;
 
-function startWorker(): NonNullable<typeof shared> {
-  // The job's own flags and preloads are not meant for it.
-  const env = { ...process.env, NODE_OPTIONS: "" };
-  const worker = new Worker(packagePath("dist/cluster-worker.js"), { execArgv: [], env });
+function startHost(): NonNullable<typeof shared> {
+  const worker = startWorker("cluster-worker");
   const own = { worker, groups: new Set<WorkerGroup>() };
   worker.unref();
   worker.on("error", (error) => {
@@ -31,7 +29,7 @@ function startWorker(): NonNullable<typeof shared> {
 }
 
 export class WorkerGroup implements Group {
-  readonly #host = shared ?? startWorker();
+  readonly #host = shared ?? startHost();
   readonly #port: MessagePort;
   /** By round, or "join" or "close". */
   readonly #waiting = new Map<number | string, (reply: Reply | null) => void>();

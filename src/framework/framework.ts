@@ -147,7 +147,21 @@ export interface FitListener {
   endTesting(): void;
 }
 
+export type YieldEvery = "auto" | "batch" | "epoch" | "never" | number;
+
+export interface TrainingObserver {
+  /** For a `fit` that has no callback of tensorglass's. */
+  callbackFor(model: ModelLike, yieldEvery: YieldEvery | undefined): FitHandlers;
+  /** These two are for work outside `fit`. */
+  begin(name: string): Disposable;
+  loss(value: number): void;
+}
+
 export interface Framework {
+  /** Now, or as the job loads it. */
+  whenLoaded(callback: () => void): void;
+  /** Once it is loaded, for the rest of the process. */
+  watchTraining(observer: TrainingObserver): void;
   /** Null until the job has loaded it. */
   describe(): FrameworkInfo | null;
   watchTensors(cells: Float64Array): TensorWatch;
@@ -171,7 +185,7 @@ export interface Framework {
   /** A tensor, a variable or a layer's weight as a weight. Null for anything else. */
   asWeight(value: unknown): (Omit<Weight, "name"> & { name: string | null }) | null;
   canFit(model: unknown): boolean;
-  followFit(model: ModelLike, listener: FitListener, yieldEvery: unknown): FitHandlers;
+  followFit(model: ModelLike, listener: FitListener, yieldEvery: YieldEvery | undefined): FitHandlers;
   stopFit(model: ModelLike): void;
   /** Null for what is not one of the framework's datasets. */
   batchesOf(source: unknown): AsyncIterable<unknown> | null;

@@ -1,11 +1,12 @@
 import type { Framework } from "./framework.js";
 import { batchesOf, withTemporaries } from "./tfjs/batches.js";
 import { costOf } from "./tfjs/costs.js";
-import { findEngine, isOnGpu } from "./tfjs/engine.js";
+import { type Engine, findEngine, isOnGpu, whenEngineExists } from "./tfjs/engine.js";
 import { canFit, followFit, stopFit } from "./tfjs/fit.js";
 import { infer } from "./tfjs/inference.js";
 import { watchKernels } from "./tfjs/kernels.js";
 import { TfjsTensorWatch } from "./tfjs/tensor-watch.js";
+import { watchTraining } from "./tfjs/training-watch.js";
 import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./tfjs/values.js";
 import { asWeight, watchGradients, weightsOf } from "./tfjs/weights.js";
 
@@ -17,6 +18,8 @@ export const framework: Framework = {
     return engine ? { name: "tfjs", backend: engine.backendName ?? null, onGpu: isOnGpu(engine) } : null;
   },
   watchTensors: (cells) => new TfjsTensorWatch(cells),
+  whenLoaded: whenEngineExists,
+  watchTraining: (observer) => watchTraining(findEngine() as Engine, observer),
   watchKernels,
   costOf,
   infer,

@@ -24,13 +24,12 @@ import {
   type VramDelta,
   type VramSnapshot,
 } from "../memory/snapshot.js";
-import { RUN_DIR_VARIABLE } from "../run/format.js";
 import { type Internals, internals, LAUNCHES, publishMetrics } from "./internals.js";
 import { findLeaks, type Leak, readGrowth, type SectionGrowth } from "./leaks.js";
 import { readLevels } from "./levels.js";
 import { Meter } from "./meter.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
-import { openRunFile, Recording } from "./recording.js";
+import { startRecording } from "./recording.js";
 import { formatSectionTable, readTotals, type SectionTotals } from "./section-totals.js";
 import { type Section, type SectionOptions, Sections } from "./sections.js";
 import type { Summary } from "./summary.js";
@@ -49,29 +48,6 @@ const abandoned = new FinalizationRegistry<Pick<Internals, "meter" | "recording"
 function release({ meter, recording }: Pick<Internals, "meter" | "recording">): void {
   recording?.close();
   meter.stop();
-}
-
-function startRecording(
-  options: ProfilerOptions,
-  command: string[] | undefined,
-  { meter, sections, identity }: Internals,
-) {
-  const folder = options.runDir ?? process.env[RUN_DIR_VARIABLE];
-  if (!folder) return null;
-  const { devices: gpus, gpuError } = meter.conditions;
-  const fields = {
-    rank: identity.rank,
-    worldSize: identity.worldSize,
-    intervalSeconds: (options.intervalMs ?? 10) / 1000,
-    gpus,
-    gpuError,
-  };
-  const file = openRunFile(
-    { folder, shared: options.runDir === undefined, ...(command && { command }) },
-    fields,
-    sections.warn,
-  );
-  return file && new Recording(file, meter, sections.paths);
 }
 
 /** Measures time, memory, utilization and energy, from the moment it is made until it is stopped. */

@@ -3,6 +3,7 @@
 import { estimated, type Figure, unavailable } from "../figure.js";
 import { countSites, type SiteCount } from "../memory/census.js";
 import type { Growth } from "../memory/growth-watch.js";
+import type { RecordedLeak } from "../run/records.js";
 import { formatBytes, formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
@@ -59,10 +60,10 @@ export function findLeaks(meter: Meter, paths: Path[], run: () => Summary): Leak
   }));
 }
 
-export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsLeft }: Leak): string {
+export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsLeft }: RecordedLeak): string {
   const tensors = Number(tensorsPerStep.toPrecision(2));
   const rate = `${formatBytes(bytesPerStep)} (${tensors} tensor${tensors === 1 ? "" : "s"})`;
   const where = sites[0] ? `, from ${sites[0].file}:${sites[0].line}` : "";
   const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
-  return `Each "${path}" leaks ${rate}${where}.${left}`;
+  return `With each "${path}", the job leaks ${rate}${where}.${left}`;
 }

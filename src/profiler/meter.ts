@@ -40,7 +40,7 @@ export class Meter {
   /** As of the last edge. */
   conditions: Conditions;
   /** Called when the sampler's state has changed. */
-  onChange: (() => void) | undefined;
+  readonly listeners = new Set<() => void>();
 
   readonly #link: GpuLink;
   readonly #sync: boolean | undefined;
@@ -158,8 +158,8 @@ export class Meter {
 
   #update(hungSeconds: number): void {
     this.#link.poll();
-    this.onChange?.();
     this.conditions = this.#readConditions(hungSeconds);
+    for (const listener of this.listeners) listener();
     if (this.conditions.gpuError) this.#link.report(this.conditions.gpuError);
   }
 

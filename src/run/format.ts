@@ -7,6 +7,7 @@ export const MAX_LINE_BYTES = 16 * 2 ** 20;
 
 /** Set by `tensorglass run`, for the processes that it starts. */
 export const RUN_DIR_VARIABLE = "TENSORGLASS_RUN_DIR";
+export const INTERVAL_VARIABLE = "TENSORGLASS_INTERVAL_MS";
 
 /** The order of `v` in a sample: the host's, then each GPU's. */
 export const SAMPLE_HOST = ["cpu", "hostMemory", "tensors"] as const;
@@ -46,6 +47,8 @@ export interface Header {
   role: "process" | "launcher";
   rank: number;
   worldSize: number | null;
+  /** Random, so that a copy of the file is not counted twice. */
+  id: string;
   host: string;
   pid: number;
   command: string[];
@@ -58,9 +61,8 @@ export interface Header {
   node: string;
 }
 
-/** Every later record. `t` is in seconds, on the process's monotonic clock. */
-export interface RunRecord {
-  type: string;
-  t: number;
-  [field: string]: unknown;
-}
+export const sampleIndex = (gpu: number, name: (typeof SAMPLE_GPU)[number]) =>
+  SAMPLE_HOST.length + gpu * SAMPLE_GPU.length + SAMPLE_GPU.indexOf(name);
+
+export const sectionIndex = (gpu: number, name: (typeof SECTION_GPU)[number]) =>
+  SECTION_HOST.length + gpu * SECTION_GPU.length + SECTION_GPU.indexOf(name);

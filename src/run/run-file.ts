@@ -1,5 +1,5 @@
 // Opens a process's file in a run's folder, and appends records to it.
-import { mkdirSync } from "node:fs";
+import { existsSync, linkSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf } from "../errors.js";
@@ -9,7 +9,7 @@ import type { Warn } from "../logger.js";
 import { native } from "../native.js";
 import { redactCommand } from "../redact.js";
 import { Appender } from "./appender.js";
-import { FORMAT_NAME, FORMAT_VERSION, type Header, MAX_LINE_BYTES } from "./format.js";
+import { FORMAT_NAME, FORMAT_VERSION, type Header, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
 
 // With the sampler's 200 ms, at most half a second is lost to a kill.
 const WRITE_DELAY_SECONDS = 0.25;
@@ -35,22 +35,54 @@ export function recordInActiveRuns(type: string, fields: object): void {
 
 const now = () => native().addon?.now() ?? performance.now() / 1000;
 
-function createFile({ folder, shared, command }: RunTarget, rank: number, warn: Warn): Appender {
-  const name = command ? "launcher" : `rank-${rank}`;
+/** Calls `create` with one path after another, until one does not exist yet. */
+function firstFree<T>(pathOf: (attempt: number) => string, create: (path: string) => T | null): T {
   for (let attempt = 1; ; attempt++) {
-    const [subfolder, suffix] = attempt === 1 ? ["", ""] : shared ? ["", `.${attempt}`] : [`attempt-${attempt}`, ""];
-    const path = resolve(join(folder, subfolder, `${name}${suffix}.jsonl`));
+    const path = resolve(pathOf(attempt));
+    mkdirSync(dirname(path), { recursive: true });
     try {
-      mkdirSync(dirname(path), { recursive: true });
-      const appender = new Appender(path, WRITE_DELAY_SECONDS, (message) => warn("run file", message));
-      if (subfolder)
-        warn("attempt", `${folder} already holds a run, which is kept. This one goes to ${dirname(path)}.`);
-      return appender;
+      const created = create(path);
+      if (created !== null) return created;
     } catch (error) {
-      const { code, syscall } = error as NodeJS.ErrnoException;
-      if (code !== "EEXIST" || syscall !== "open") throw error;
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
   }
+}
+
+const sharedPath = (folder: string, rank: number) => (attempt: number) =>
+  join(folder, `rank-${rank}${attempt > 1 ? `.${attempt}` : ""}.jsonl`);
+
+function createFile({ folder, shared, command }: RunTarget, rank: number, warn: Warn): Appender {
+  const open = (path: string) => new Appender(path, WRITE_DELAY_SECONDS, (message) => warn("run file", message));
+  if (shared) return firstFree(sharedPath(folder, rank), open);
+  const [own, other] = command ? ["launcher", "rank"] : ["rank", "launcher"];
+  const appender = firstFree(
+    (attempt) => join(folder, attempt > 1 ? `attempt-${attempt}` : "", `${own}-${rank}.jsonl`),
+    (path) => (existsSync(join(dirname(path), `${other}-${rank}.jsonl`)) ? null : open(path)),
+  );
+  const used = dirname(appender.path);
+  if (used !== resolve(folder))
+    warn("attempt", `${folder} already holds a run, which is kept. This one goes to ${used}.`);
+  return appender;
+}
+
+/** A job that records in a folder of its own still belongs in the report of `tensorglass run`. */
+function shareWithLauncher(file: string, rank: number): void {
+  const folder = process.env[RUN_DIR_VARIABLE];
+  for (const link of folder ? [linkSync, symlinkSync] : []) {
+    try {
+      firstFree(sharedPath(folder as string, rank), (path) => link(file, path));
+      return;
+    } catch {
+      // On another file system, the next kind of link works.
+    }
+  }
+}
+
+/** In ASCII, which survives being saved in any encoding. */
+function toLine(record: object): string {
+  const json = JSON.stringify(record, (_, value) => (typeof value === "number" ? numberToJson(value) : value));
+  return `${json.replace(/[\x7f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)}\n`;
 }
 
 export class RunFile {
@@ -64,6 +96,7 @@ export class RunFile {
       format: FORMAT_NAME,
       version: FORMAT_VERSION,
       role: target.command ? "launcher" : "process",
+      id: crypto.randomUUID(),
       host: hostname(),
       pid: process.pid,
       command: redactCommand(target.command ?? [basename(process.argv0), ...process.argv.slice(1)]),
@@ -80,7 +113,9 @@ export class RunFile {
         { cause },
       );
     }
-    this.appender.append(`${JSON.stringify(header)}\n`);
+    this.appender.append(toLine(header));
+    this.appender.flush();
+    if (!target.shared && !target.command) shareWithLauncher(this.appender.path, fields.rank);
     active.add(this);
   }
 
@@ -89,9 +124,8 @@ export class RunFile {
   }
 
   write(type: string, fields: object): void {
-    const record = { type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields };
-    const line = JSON.stringify(record, (_, value) => (typeof value === "number" ? numberToJson(value) : value));
-    if (3 * line.length < MAX_LINE_BYTES) this.appender.append(`${line}\n`);
+    const line = toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
+    if (line.length < MAX_LINE_BYTES) this.appender.append(line);
   }
 
   leave(): void {

@@ -1,5 +1,5 @@
 import { aBoolean, aNumber, anInteger, checkOptions, either, invalid, oneOf } from "../arguments.js";
-import type { FitHandlers, FitListener, ModelLike, OptimizerLike } from "../framework/framework.js";
+import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
 import { log } from "../logger.js";
 import { captureGradients, type GradientCapture } from "../numerics/health.js";
@@ -14,7 +14,7 @@ export interface FitCallbackOptions extends MonitorOptions {
   /** Stop at the first loss that is NaN or infinite. Default false: it is only reported. */
   stopOnNonFinite?: boolean;
   /** As `fit`'s own option, which tfjs does not pass on to this callback. */
-  yieldEvery?: "auto" | "batch" | "epoch" | "never" | number;
+  yieldEvery?: YieldEvery;
 }
 
 export interface FitCallback extends FitHandlers {

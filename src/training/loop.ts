@@ -98,6 +98,8 @@ export class Loop implements TrainingState {
     ({ rank: this.rank, worldSize: this.worldSize, topology: this.topology } = place);
     this.logsMetrics = logsMetrics(place);
     this.logsMemory = logsMemory(place);
+    const { pipeline } = this.topology;
+    if (pipeline.size > 1) this.parts.recording?.file.write("stage", { stage: pipeline.rank });
     const warn = warnOnce(this.logger);
     this.train = new PhaseBooks(warn);
     this.test = new PhaseBooks(warn);

@@ -222,3 +222,12 @@ describe.concurrent("sync", () => {
     expect(duration).toMatchObject({ quality: "estimated", reason: expect.stringContaining("syncTimeoutMs") });
   });
 });
+
+test("what the driver had buffered before the profiler began is in none of its figures", async () => {
+  const rows = await onDouble("utilization 0 10 -9; utilization 0 75 -2", ({ GpuProfiler, until }) => {
+    const profiler = new GpuProfiler();
+    until(() => profiler.timeline().length > 1);
+    return profiler.timeline().map((row) => row.gpus[0].utilizationPercent);
+  });
+  for (const percent of rows) expect(percent).toBeCloseTo(75, 6);
+});

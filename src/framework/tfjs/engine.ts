@@ -64,6 +64,7 @@ export interface Engine {
   disposeTensor(this: Engine, tensor: Tensor): void;
   runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
   runKernel(name: string, inputs: object, attrs?: object): Tensor;
+  makeVariable(this: Engine, ...args: unknown[]): Tensor;
   keep(this: Engine, tensor: Tensor): Tensor;
   tidy<T>(body: () => T): T;
   startScope(name: string): void;

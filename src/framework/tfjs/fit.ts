@@ -165,7 +165,9 @@ const fitOf = (callback: unknown) => {
   return fits.get(onTrainBegin) ?? fits.get(trainBegin);
 };
 
-export const followsFit = (callbacks: unknown) => [callbacks].flat().some(fitOf);
+// The job may have its own copy of tensorglass.
+const MARK = Symbol.for("tensorglass.fitCallback");
+export const followsFit = (callbacks: unknown) => [callbacks].flat().some((callback) => MARK in Object(callback));
 
 const adapted = new WeakSet<object>();
 
@@ -207,7 +209,7 @@ export function followFit(model: ModelLike, listener: FitListener, yieldEvery: u
   // In a bundle the classes cannot be found, and this is a plain callback that also passes for an instance.
   const base = layers ? new layers.CustomCallback({}, "never") : { setModel() {} };
   const setParams = (params: FitParams) => Object.assign(fit, { params });
-  return Object.assign(base, { setParams }, fit.handlers);
+  return Object.assign(base, { setParams, [MARK]: true }, fit.handlers);
 }
 
 export function stopFit(model: ModelLike): void {

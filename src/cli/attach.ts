@@ -1,0 +1,24 @@
+// Loaded into each Node process under `tensorglass run`. It does nothing until the process loads tfjs.
+import { messageOf } from "../errors.js";
+import { framework } from "../framework/index.js";
+import { silentLogger } from "../logger.js";
+import { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { INTERVAL_VARIABLE } from "../run/format.js";
+import { fitCallback } from "../training/fit-callback.js";
+
+framework.whenLoaded(() => {
+  try {
+    const profiler = new GpuProfiler({
+      intervalMs: Number(process.env[INTERVAL_VARIABLE]) || 10,
+      logger: silentLogger,
+    });
+    let step = 0;
+    framework.watchTraining({
+      callbackFor: (model, yieldEvery) => fitCallback(model, { profiler, hooks: [], yieldEvery }),
+      begin: (name) => profiler.section(name),
+      loss: (loss) => profiler.logMetrics({ loss }, { step: ++step }),
+    });
+  } catch (error) {
+    console.error(`tensorglass: this process is not profiled: ${messageOf(error)}`);
+  }
+});

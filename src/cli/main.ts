@@ -1,0 +1,123 @@
+#!/usr/bin/env node
+import { Command, InvalidArgumentError, Option } from "commander";
+import { CSV_TABLES } from "../export/csv.js";
+import { load, packagePath } from "../package-files.js";
+import { RunError } from "../run/lines.js";
+import { doctor } from "./doctor.js";
+import { complain, EXIT } from "./output.js";
+import { run } from "./run.js";
+import { compare, exportRun, report } from "./stored-runs.js";
+
+function numberFrom(min: number, max: number) {
+  return (text: string) => {
+    const value = Number(text.replace(/%$/, "") || Number.NaN);
+    if (!(value >= min && value <= max)) throw new InvalidArgumentError(`It must be a number from ${min} to ${max}.`);
+    return value;
+  };
+}
+
+const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  tensorglass ${line}`).join("\n")}`;
+
+const program = new Command("tensorglass")
+  .description("Finds where a training job's time, memory and energy go.")
+  .version(load<{ version: string }>(packagePath("package.json")).version)
+  .enablePositionalOptions()
+  .showHelpAfterError("(--help shows the usage)")
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage))
+  .addHelpText(
+    "after",
+    examples(
+      "run -- node train.js",
+      "report runs/2026-12-25T101500",
+      "compare runs/before runs/after --threshold 10",
+      "doctor",
+    ),
+  );
+
+program
+  .command("run")
+  .summary("profile a command, with no change to its code")
+  .description("Profiles any command's GPUs and process tree, and in Node also tfjs. Exits as the command does.")
+  .usage("[options] -- <command...>")
+  .argument("<command...>", "the program and its arguments")
+  .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
+  .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
+  .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, for exact peaks")
+  .option("--no-attach", "leave Node processes alone")
+  .passThroughOptions()
+  .addHelpText(
+    "after",
+    examples("run -- node train.js", "run --out runs/baseline --cuda-pool -- npm run train", "run -- python train.py"),
+  )
+  .action(run);
+
+program
+  .command("report")
+  .summary("print a run's summary, and write report.html")
+  .description("Prints a run's findings and figures, and writes report.html in its folder. The run may still be going.")
+  .argument("<run>", "a run's folder, or one of its files")
+  .option("--json", "print the same as data")
+  .option("-o, --out <file>", "where to write the page")
+  .addHelpText("after", examples("report runs/baseline", "report runs/baseline --json | jq .findings"))
+  .action(report);
+
+program
+  .command("compare")
+  .summary("set two runs side by side")
+  .description("Compares time, memory and energy by section, and tells noise from change.")
+  .argument("<a>", "the baseline")
+  .argument("<b>", "the new run")
+  .option(
+    "--threshold <percent>",
+    "exit with 1 if anything is worse by more than this, and more than its noise",
+    numberFrom(0, 1e6),
+  )
+  .option("--json", "print the same as data")
+  .addHelpText("after", examples("compare runs/main runs/branch --threshold 10"))
+  .action(compare);
+
+program
+  .command("export")
+  .summary("convert a run for other tools")
+  .description("Converts a run for other tools.")
+  .argument("<run>", "a run's folder, or one of its files")
+  .addOption(
+    new Option("-f, --format <format>", "perfetto opens at ui.perfetto.dev")
+      .choices(["perfetto", "csv", "json"])
+      .makeOptionMandatory(),
+  )
+  .addOption(new Option("--table <table>", "for csv").choices(CSV_TABLES).default("sections"))
+  .option("-o, --out <file>", "default: standard output")
+  .addHelpText(
+    "after",
+    examples(
+      "export runs/baseline --format perfetto --out trace.json",
+      "export runs/baseline --format csv --table samples",
+    ),
+  )
+  .action(exportRun);
+
+program
+  .command("doctor")
+  .summary("say what this machine can measure")
+  .description(
+    "Says what this machine can measure, and how to close each gap. Run it in your project, where it finds tfjs.",
+  )
+  .option("--json", "print the same as data")
+  .addHelpText("after", examples("doctor"))
+  .action(doctor);
+
+// A reader such as `head` may leave early.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", ({ code }: NodeJS.ErrnoException) => {
+    if (code !== "EPIPE") process.exitCode ||= EXIT.usage;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof RunError) && !(error as NodeJS.ErrnoException).syscall) throw error;
+  complain((error as Error).message);
+  process.exitCode = EXIT.usage;
+}

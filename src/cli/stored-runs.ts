@@ -1,0 +1,82 @@
+// The commands that read runs.
+import { createWriteStream, statSync } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../errors.js";
+import { type CsvTable, toCsv } from "../export/csv.js";
+import { toJson } from "../export/json.js";
+import { toPerfetto } from "../export/perfetto.js";
+import { analyze } from "../report/analysis.js";
+import { compareRuns, formatComparison, regressionsOf } from "../report/compare.js";
+import { writePage } from "../report/html.js";
+import { buildReport } from "../report/report.js";
+import { formatReport } from "../report/text.js";
+import { RunError } from "../run/lines.js";
+import { openRun, type StoredRun } from "../run/reader.js";
+import { printable } from "../text/terminal.js";
+import { complain, EXIT, printJson, styleFor, terminalSafe } from "./output.js";
+
+const WRITE_CHARACTERS = 1 << 16;
+
+function refuseToOverwrite({ files }: StoredRun, out: string | undefined): void {
+  const target = out && statSync(out, { throwIfNoEntry: false });
+  const isTarget = ({ path }: { path: string }) =>
+    target && statSync(path).ino === target.ino && statSync(path).dev === target.dev;
+  if (files.some(isTarget)) throw new RunError(`${out} is a file of the run itself. Choose another --out.`);
+}
+
+export function printReport(
+  location: string,
+  stream: NodeJS.WriteStream,
+  { json = false, out }: { json?: boolean; out?: string } = {},
+): void {
+  const analysis = analyze(location);
+  refuseToOverwrite(analysis.run, out);
+  const data = buildReport(analysis);
+  if (json) printJson(data);
+  else stream.write(`${formatReport(data, styleFor(stream))}\n`);
+  const page = writePage(analysis, data, out);
+  if (!json) stream.write(`\nReport: ${printable(page)}\n`);
+}
+
+export function report(location: string, options: { json?: boolean; out?: string }): void {
+  printReport(location, process.stdout, options);
+}
+
+export function compare(a: string, b: string, { threshold, json }: { threshold?: number; json?: boolean }): void {
+  const comparison = compareRuns(analyze(a), analyze(b));
+  const regressions = threshold === undefined ? [] : regressionsOf(comparison, threshold);
+  if (json) printJson({ ...comparison, regressions });
+  else console.log(formatComparison(comparison));
+  if (regressions.length === 0) return;
+  complain(
+    `worse by more than ${threshold}%: ${regressions.map(({ section, figure }) => `${figure} of ${section}`).join(", ")}.`,
+  );
+  process.exitCode = EXIT.regression;
+}
+
+function* batched(pieces: Iterable<string>): Generator<string> {
+  let batch = "";
+  for (const piece of pieces) {
+    batch += piece;
+    if (batch.length < WRITE_CHARACTERS) continue;
+    yield terminalSafe(batch);
+    batch = "";
+  }
+  yield terminalSafe(batch);
+}
+
+export async function exportRun(
+  location: string,
+  { format, table, out }: { format: "perfetto" | "csv" | "json"; table: CsvTable; out?: string },
+): Promise<void> {
+  const run = openRun(location);
+  refuseToOverwrite(run, out);
+  const pieces = { perfetto: toPerfetto, csv: toCsv, json: toJson }[format](run, table);
+  try {
+    await pipeline(batched(pieces), out ? createWriteStream(out) : process.stdout);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EPIPE") return;
+    throw error instanceof RunError ? error : new RunError(`The export cannot be written: ${messageOf(error)}.`);
+  }
+  for (const warning of run.warnings) complain(warning);
+}

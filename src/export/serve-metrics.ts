@@ -1,0 +1,83 @@
+// The Prometheus endpoint. It lives in a worker and reads the sampler directly, so it answers during training.
+import { once } from "node:events";
+import { anInteger, aText, check, checkOptions } from "../arguments.js";
+import { messageOf, ProfilingUnavailable } from "../errors.js";
+import { native } from "../native.js";
+import { startWorker } from "../package-files.js";
+import type { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { aProfiler, internalsOf, type MetricsListener } from "../profiler/internals.js";
+import type { Path } from "../profiler/paths.js";
+
+export interface MetricsServerOptions {
+  /** Default 9464. With 0, a free one. */
+  port?: number;
+  /** Default 127.0.0.1. The endpoint has no password. */
+  host?: string;
+  /** The most section paths, and the most metric names, that get a label. Default 100. */
+  maxLabels?: number;
+}
+
+export interface MetricsServer extends AsyncDisposable {
+  readonly url: string;
+  close(): Promise<void>;
+}
+
+/** @internal */
+export interface EndpointSettings extends Required<MetricsServerOptions> {
+  samplerId: number;
+}
+
+/** @internal */
+export type EndpointUpdate =
+  | { type: "path"; id: number; text: string }
+  | { type: "gpus"; uuids: string[] }
+  | { type: "metrics"; phase: string; values: Record<string, number> };
+
+/** Serves `/metrics` until it is closed. It keeps no process alive. */
+export async function serveMetrics(profiler: GpuProfiler, options: MetricsServerOptions = {}): Promise<MetricsServer> {
+  check("the first argument of serveMetrics", profiler, aProfiler);
+  checkOptions("serveMetrics", options, { port: anInteger(0, 65_535), host: aText, maxLabels: anInteger(0, 10_000) });
+  const { error } = native();
+  if (error) throw new ProfilingUnavailable(error);
+  const { port = 9464, host = "127.0.0.1", maxLabels = 100 } = options;
+  const { meter, sections, metricsListeners } = internalsOf(profiler);
+  const worker = startWorker("prometheus-worker", {
+    port,
+    host,
+    maxLabels,
+    samplerId: meter.sampler.id,
+  } satisfies EndpointSettings);
+  let boundPort: number;
+  try {
+    [boundPort] = await once(worker, "message");
+  } catch (cause) {
+    throw new Error(
+      `tensorglass: /metrics cannot be served: ${messageOf(cause)}. Choose another port or host; port 0 takes a free one.`,
+      { cause },
+    );
+  }
+  const { warn } = sections;
+  worker.on("error", (cause) => warn("metrics", `/metrics is no longer served: ${messageOf(cause)}`)).unref();
+
+  const post = (update: EndpointUpdate) => worker.postMessage(update);
+  const postGpus = () => post({ type: "gpus", uuids: meter.conditions.devices.map(({ uuid }) => uuid) });
+  const onPath = ({ id, text }: Path) => post({ type: "path", id, text });
+  const onMetrics: MetricsListener = (values, phase) => post({ type: "metrics", phase, values });
+  postGpus();
+  for (const path of sections.paths.list()) onPath(path);
+  sections.paths.listeners.add(onPath);
+  metricsListeners.add(onMetrics);
+  meter.listeners.add(postGpus);
+
+  const close = async () => {
+    sections.paths.listeners.delete(onPath);
+    metricsListeners.delete(onMetrics);
+    meter.listeners.delete(postGpus);
+    await worker.terminate();
+  };
+  return {
+    url: `http://${host.includes(":") ? `[${host}]` : host}:${boundPort}/metrics`,
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}

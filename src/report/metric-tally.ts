@@ -1,0 +1,41 @@
+// One logged metric, in one phase.
+import { Series } from "./series.js";
+
+const MAX_MARKS = 200;
+
+export interface Mark {
+  seconds: number;
+  step: number | null;
+  value: number;
+}
+
+export class MetricTally {
+  readonly series: Series;
+  count = 0;
+  last = Number.NaN;
+  /** The first of those that are not finite, and how many there are. */
+  readonly marks: Mark[] = [];
+  nonFinite = 0;
+  /** Of the finite ones. */
+  highest: Mark | null = null;
+  readonly earliest: number[] = [];
+
+  constructor(
+    readonly name: string,
+    readonly phase: string,
+    capacity: number,
+  ) {
+    this.series = new Series(capacity);
+  }
+
+  add(seconds: number, step: number | null, value: number): void {
+    const finite = Number.isFinite(value);
+    this.count++;
+    this.last = value;
+    this.series.add(seconds, seconds, [finite ? value : null]);
+    if (!finite && this.nonFinite++ < MAX_MARKS) this.marks.push({ seconds, step, value });
+    if (!finite) return;
+    if (!this.highest || value > this.highest.value) this.highest = { seconds, step, value };
+    if (this.earliest.length < 5) this.earliest.push(value);
+  }
+}

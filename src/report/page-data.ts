@@ -1,0 +1,122 @@
+// Thins the tracks to what a page can hold, keeping their peaks.
+import { SAMPLE_HOST, sampleIndex } from "../run/format.js";
+import { type Analysis, groupBy } from "./analysis.js";
+import type { CardValue } from "./card-tally.js";
+import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
+import { inTreeOrder } from "./report.js";
+import { SECONDS } from "./section-tally.js";
+import type { Row } from "./series.js";
+import { MAX_CHARTED_PATHS, type Track } from "./track.js";
+
+const MAX_DATA_BYTES = 3_000_000;
+const MAX_METRIC_CHARTS = 4;
+const HEALTH_DETAIL = /^(max_abs|avg_abs|avg|zero_share|nan_count|inf_count)_(param|grad)$|^l2_norm_param$/;
+
+const time = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
+const short = (value: number | null) => (value === null ? null : Number(value.toPrecision(5)));
+const middles = (rows: Row[]) => rows.map(({ start, end }) => time((start + end) / 2));
+
+function peakLine(label: string, rows: Row[], channel: number): Line {
+  return { label, x: middles(rows), y: rows.map((row) => short(row.max(channel))) };
+}
+
+function meanLine(label: string, rows: Row[], channel: number): Line {
+  const of = (part: "mean" | "min" | "max") => rows.map((row) => short(row[part](channel)));
+  return {
+    label,
+    x: middles(rows),
+    y: of("mean"),
+    ...(rows.some(({ count }) => count > 1) && { band: [of("min"), of("max")] }),
+  };
+}
+
+function chartOf(title: string, unit: Unit, lines: Line[]): Chart {
+  return { title, unit, lines: lines.filter(({ y }) => y.some((value) => value !== null)) };
+}
+
+function sampleCharts(track: Track, rows: Row[]): Pick<View, "charts" | "gaps"> {
+  const { cards } = track;
+  const ofCards = (label: string, value: CardValue, line: typeof meanLine) =>
+    cards.map((card, index) => ({
+      ...line(cards.length > 1 ? `${label} ${index}` : label, rows, sampleIndex(index, value)),
+      estimated: value === "power" && card.gpu.mig,
+    }));
+  const host = (name: (typeof SAMPLE_HOST)[number]) => SAMPLE_HOST.indexOf(name);
+  const memory = [
+    ...ofCards("card", "cardMemory", peakLine),
+    ...(cards.length === 1
+      ? [...ofCards("process", "processMemory", peakLine), ...ofCards("reserved", "reserved", peakLine)]
+      : []),
+    ...ofCards("allocated", "allocated", peakLine),
+  ];
+  const all: [Chart, string][] = [
+    [chartOf("GPU utilization", "percent", ofCards("GPU", "utilization", meanLine)), "utilization"],
+    [chartOf("GPU memory", "bytes", memory), "cardMemory"],
+    [chartOf("GPU power", "watts", ofCards("GPU", "power", meanLine)), "power"],
+    [
+      chartOf("Tensor memory", "bytes", [
+        { ...peakLine("peak", rows, host("tensors")), estimated: track.tensorCaveat !== null },
+      ]),
+      "tensors",
+    ],
+    [chartOf("Host memory", "bytes", [peakLine("resident", rows, host("hostMemory"))]), "hostMemory"],
+    [chartOf("Host CPU", "percent", [meanLine("of one core", rows, host("cpu"))]), "cpu"],
+  ];
+  const empty = all
+    .filter(([{ lines }]) => lines.length === 0)
+    .map(([{ title }, name]) => ({ title, reason: track.whyMissing(name) }));
+  return {
+    charts: all.map(([chart]) => chart).filter(({ lines }) => lines.length > 0),
+    gaps: groupBy(empty, ({ reason }) => reason).map((same) => ({
+      title: same.map(({ title }) => title).join(", "),
+      reason: same[0]?.reason ?? "",
+    })),
+  };
+}
+
+function metricCharts(track: Track, limit: number): Chart[] {
+  const byName = groupBy(
+    [...track.metrics.values()].filter(({ name }) => !HEALTH_DETAIL.test(name)),
+    ({ name }) => name,
+  );
+  const rank = (phases: (typeof byName)[number]) =>
+    phases[0]?.name === "loss" ? 0 : phases.some(({ marks }) => marks.length > 0) ? 1 : 2;
+  return byName
+    .sort((a, b) => rank(a) - rank(b))
+    .slice(0, MAX_METRIC_CHARTS)
+    .map((phases) => ({
+      title: phases[0]?.name ?? "",
+      unit: "number",
+      lines: phases.slice(0, 4).map(({ phase, series }) => meanLine(phase, series.thinned(limit), 0)),
+      marks: phases
+        .slice(0, 4)
+        .flatMap(({ marks }) => marks.map(({ seconds, value }) => ({ x: time(seconds), label: String(value) }))),
+    }));
+}
+
+function viewOf(track: Track, limit: number): View {
+  const { charts, gaps } = sampleCharts(track, track.samples.thinned(limit));
+  const sections = inTreeOrder(track).slice(0, MAX_CHARTED_PATHS);
+  const lanes = sections.map(
+    ({ names, series, unfinished }): Lane => ({
+      label: (names.at(-1) as string).slice(0, 200),
+      depth: names.length - 1,
+      spans: series
+        .thinned(limit)
+        .map((row) => [time(row.start), time(row.end), row.count, time(row.sum(SECONDS) ?? 0)]),
+      unfinished: unfinished.slice(0, 20).map(time),
+    }),
+  );
+  return { label: track.label, end: track.end, gaps, charts: [...charts, ...metricCharts(track, limit)], lanes };
+}
+
+/** As JSON. Ranks come before launchers. */
+export function pageDataOf({ tracks, seconds }: Analysis): string {
+  const charted = tracks
+    .filter(({ isCharted }) => isCharted)
+    .sort((a, b) => Number(a.isLauncher) - Number(b.isLauncher));
+  for (let limit = 4096; ; limit /= 2) {
+    const json = JSON.stringify({ seconds, views: charted.map((track) => viewOf(track, limit)) } satisfies PageData);
+    if (json.length <= MAX_DATA_BYTES || limit <= 16) return json;
+  }
+}

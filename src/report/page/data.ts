@@ -1,0 +1,43 @@
+// What the page's script is given to draw. Times are seconds on the run's clock.
+
+export type Unit = "percent" | "bytes" | "watts" | "seconds" | "number";
+type Points = (number | null)[];
+
+export interface Line {
+  label: string;
+  x: number[];
+  y: Points;
+  /** Where points were merged: their extremes. */
+  band?: [low: Points, high: Points];
+  estimated?: boolean;
+}
+
+export interface Chart {
+  title: string;
+  unit: Unit;
+  lines: Line[];
+  /** Values that are not finite. */
+  marks?: { x: number; label: string }[];
+}
+
+export interface Lane {
+  label: string;
+  depth: number;
+  /** A span stands for `count` sections, which together were open for `busy` seconds. */
+  spans: [start: number, end: number, count: number, busy: number][];
+  unfinished: number[];
+}
+
+export interface View {
+  label: string;
+  end: number;
+  /** Charts that cannot be drawn, and why. */
+  gaps: { title: string; reason: string }[];
+  charts: Chart[];
+  lanes: Lane[];
+}
+
+export interface PageData {
+  seconds: number;
+  views: View[];
+}

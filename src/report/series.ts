@@ -1,0 +1,104 @@
+// Values over time in a bounded number of rows. When it is full, neighbours merge, and their extremes survive.
+
+// Each channel of a row has these four.
+const [MIN, MAX, SUM, COUNT, CELL] = [0, 1, 2, 3, 4];
+
+export class Row {
+  /** Of the entries merged into it. */
+  count = 0;
+  cells: number[] = [];
+
+  constructor(
+    public start: number,
+    public end: number,
+  ) {}
+
+  min(channel: number): number | null {
+    return this.#cell(channel, MIN);
+  }
+
+  max(channel: number): number | null {
+    return this.#cell(channel, MAX);
+  }
+
+  sum(channel: number): number | null {
+    return this.#cell(channel, SUM);
+  }
+
+  mean(channel: number): number | null {
+    const sum = this.sum(channel);
+    return sum === null ? null : sum / (this.#cell(channel, COUNT) as number);
+  }
+
+  include(channel: number, min: number, max: number, sum: number, count: number): void {
+    const { cells } = this;
+    const at = channel * CELL;
+    while (cells.length <= at) cells.push(Infinity, -Infinity, 0, 0);
+    cells[at + MIN] = Math.min(cells[at + MIN] as number, min);
+    cells[at + MAX] = Math.max(cells[at + MAX] as number, max);
+    cells[at + SUM] = (cells[at + SUM] as number) + sum;
+    cells[at + COUNT] = (cells[at + COUNT] as number) + count;
+  }
+
+  #cell(channel: number, part: number): number | null {
+    return this.cells[channel * CELL + COUNT] ? (this.cells[channel * CELL + part] as number) : null;
+  }
+}
+
+function merge(rows: Row[]): Row {
+  const merged = new Row(Infinity, -Infinity);
+  for (const { start, end, count, cells } of rows) {
+    merged.start = Math.min(merged.start, start);
+    merged.end = Math.max(merged.end, end);
+    merged.count += count;
+    for (let at = 0; at < cells.length; at += CELL) {
+      merged.include(at / CELL, ...(cells.slice(at, at + CELL) as [number, number, number, number]));
+    }
+  }
+  return merged;
+}
+
+export class Series {
+  rows: Row[] = [];
+  #stride = 1;
+
+  /** `capacity` is even. */
+  constructor(private readonly capacity: number) {}
+
+  add(start: number, end: number, values: readonly (number | null)[]): void {
+    let row = this.rows.at(-1);
+    if (!row || row.count >= this.#stride) {
+      if (this.rows.length === this.capacity) {
+        this.rows = this.thinned(this.capacity / 2);
+        this.#stride *= 2;
+      }
+      row = new Row(start, end);
+      this.rows.push(row);
+    }
+    row.count++;
+    if (start < row.start) row.start = start;
+    if (end > row.end) row.end = end;
+    for (let channel = 0; channel < values.length; channel++) {
+      const value = values[channel];
+      if (typeof value === "number") row.include(channel, value, value, value, 1);
+    }
+  }
+
+  /** At most `limit` rows. */
+  thinned(limit: number): Row[] {
+    const { rows } = this;
+    if (rows.length <= limit) return rows;
+    const edge = (index: number) => Math.floor((index * rows.length) / limit);
+    return Array.from({ length: limit }, (_, index) => merge(rows.slice(edge(index), edge(index + 1))));
+  }
+
+  /** Each row's mean, where it has one. */
+  means(channel: number, limit = Infinity): number[] {
+    return this.thinned(limit).flatMap((row) => row.mean(channel) ?? []);
+  }
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return ((sorted[(sorted.length - 1) >> 1] as number) + (sorted[sorted.length >> 1] as number)) / 2;
+}

@@ -1,0 +1,64 @@
+// The report for a terminal.
+import { figureColumn, formatTable } from "../text/table.js";
+import { clip, printable, wrap } from "../text/terminal.js";
+import { formatFigure, plural } from "../text/units.js";
+import type { Report } from "./report.js";
+import { cardTable, commandOf, describeState, headline, type ReportTable, rankTable, sectionTable } from "./tables.js";
+
+export interface TextStyle {
+  width: number;
+  bold(text: string): string;
+  alarm(text: string): string;
+}
+
+const MAX_ROWS = 30;
+
+export function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
+  const text = formatTable(
+    rows.slice(0, limit),
+    columns.map((column) =>
+      "text" in column
+        ? { title: column.title, left: true, cell: column.text }
+        : figureColumn(column.title, column.figure, column.format),
+    ),
+  );
+  return rows.length > limit ? `${text}\n… and ${plural(rows.length - limit, "more row")}` : text;
+}
+
+export function formatReport(report: Report, { width, bold, alarm }: TextStyle): string {
+  const paragraph = (text: string, indent = "") =>
+    indent + wrap(printable(text), width - indent.length, "").replaceAll("\n", `\n${indent}`);
+  const { findings, processes, gpus, gpuError, warnings } = report;
+  const state = describeState(report);
+  // With no breaking space inside a figure, lines wrap between them.
+  const figures = headline(report)
+    .filter(({ figure }) => figure.value !== null)
+    .map(({ title, figure, format }) => `${title} ${formatFigure(figure, format)}`.replaceAll(" ", "\u00a0"));
+  const ranks = processes.filter(({ rank }) => rank !== null);
+  const withSections = ranks.find(({ sections }) => sections.length > 0);
+  const open = ranks.flatMap(({ label, sections }) =>
+    sections
+      .filter(({ unfinished }) => unfinished > 0)
+      .map(({ path }) => (ranks.length > 1 ? `${path} (${label})` : path)),
+  );
+  const blocks = [
+    [
+      `${bold(clip(printable(commandOf(report)), Math.max(20, width - state.length - 2)))}: ${state === "finished" ? state : alarm(state)}`,
+      paragraph(figures.join(" | ")).replaceAll("\u00a0", " "),
+      ...(gpuError ? [paragraph(gpus.length > 0 ? gpuError : `No GPU figures. ${gpuError}`)] : []),
+      ...(open.length > 0 ? [paragraph(`Unfinished: ${open.slice(-10).join(", ")}`)] : []),
+      ...warnings.map((warning) => paragraph(`Note: ${warning}`)),
+    ].join("\n"),
+    findings.length === 0 && "No problems found.",
+    ...findings.map(({ title, evidence, advice }, index) =>
+      [alarm(paragraph(`${index + 1}. ${title}`)), paragraph(evidence, "   "), paragraph(`Try: ${advice}`, "   ")].join(
+        "\n",
+      ),
+    ),
+    gpus.length > 0 && formatReportTable(cardTable(gpus)),
+    ranks.length > 1 && formatReportTable(rankTable(processes)),
+    withSections &&
+      `${ranks.length > 1 ? `Sections of ${withSections.label}:\n` : ""}${formatReportTable(sectionTable([withSections]))}`,
+  ];
+  return blocks.filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,12 @@
+import { aText, check } from "../arguments.js";
+import { load, packagePath } from "../package-files.js";
+
+/** Writes `report.html` in a recorded run's folder, as `tensorglass report` does, and gives its path. */
+export function writeReport(runDir: string | null): string {
+  const aFolder = { ...aText, allowed: "a run's folder, such as that of the profiler's option runDir" };
+  check("the argument of writeReport", runDir, aFolder);
+  // A bundle of its own, so that importing the package does not pay for it.
+  const { analyze, buildReport, writePage } = load<typeof import("./index.js")>(packagePath("dist/report.js"));
+  const analysis = analyze(runDir as string);
+  return writePage(analysis, buildReport(analysis));
+}

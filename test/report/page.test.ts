@@ -1,0 +1,137 @@
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+import { GpuProfiler, writeReport } from "tensorglass";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { generateRun } from "../../scripts/generate-run.mjs";
+import { findProgram } from "../../scripts/steps.mjs";
+import { analyze } from "../../src/report/analysis.js";
+import { pageDataOf } from "../../src/report/page-data.js";
+import { copyOfFixture, HOSTILE_NAMES } from "../support/cli.js";
+import { silent } from "../support/logger.js";
+import { scratchDir } from "../support/process.js";
+import { describeWith } from "../support/tools.js";
+
+const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
+
+test("thinning a long run keeps its peaks", () => {
+  const spike = { cardMemory: 2e10, power: 700, utilization: 1 };
+  const run = generateRun(scratchDir(), { seconds: 7200, sensors: (t) => (t === 5000.2 ? spike : {}) });
+  const [{ charts, lanes }] = JSON.parse(pageDataOf(analyze(run))).views;
+  const line = (title) => charts.find((chart) => chart.title === title).lines[0];
+  expect(line("GPU memory").y.length).toBeLessThanOrEqual(4096);
+  expect(Math.max(...line("GPU memory").y)).toBe(2e10);
+  expect(Math.max(...line("GPU power").band[1])).toBe(700);
+  expect(Math.min(...line("GPU utilization").band[0])).toBe(1);
+  expect(lanes[0].spans.reduce((sum, [, , count]) => sum + count, 0)).toBe(Math.floor(7200 / 0.9981));
+});
+
+describeWith("chromium", executablePath, "the report in a browser", () => {
+  let browser = null;
+  beforeAll(async () => {
+    browser = await chromium.launch({
+      executablePath,
+      args: ["--disable-background-networking", "--disable-component-update"],
+    });
+  });
+  afterAll(() => browser.close());
+
+  /** Fails the test on any console message, error or request. */
+  async function open(runDir, options) {
+    const url = pathToFileURL(writeReport(runDir)).href;
+    const page = await browser.newPage(options);
+    const trouble = [];
+    page
+      .on("console", (message) => trouble.push(message.text()))
+      .on("pageerror", (error) => trouble.push(error.message));
+    page.on("request", (request) => request.url() === url || trouble.push(request.url()));
+    onTestFinished(() => expect(trouble).toEqual([]));
+    await page.goto(url);
+    return page;
+  }
+
+  const pictures = (page) => page.$$eval("canvas", (all) => all.map((canvas) => canvas.toDataURL()));
+
+  test("shows findings first, and zooms all charts together by mouse and by keyboard", async () => {
+    const page = await open(copyOfFixture());
+    expect(await page.locator("h2").allTextContents()).toEqual([
+      "Findings",
+      "The run",
+      "Timeline",
+      "Sections",
+      "Ops",
+      "Leaks",
+      "Ranks",
+      "GPUs",
+    ]);
+    const whole = await pictures(page);
+    const range = () => page.locator("#range").textContent();
+    const all = await range();
+    const over = page.locator(".u-over").first();
+    await over.scrollIntoViewIfNeeded();
+    const { x, y, width } = await over.boundingBox();
+    await page.mouse.move(x + width / 8, y + 20);
+    expect(await page.locator(".value").first().textContent()).toBe("75%");
+    await page.mouse.down();
+    await page.mouse.move(x + width / 4, y + 20, { steps: 4 });
+    await page.mouse.up();
+    const [, span, from] = (await range()).match(/^(\d+) ms from (\d+) ms$/);
+    expect(span / from).toBeCloseTo(1, 1);
+    expect((await pictures(page)).filter((picture, index) => picture === whole[index])).toEqual([]);
+
+    await page.locator("#charts").press("0");
+    expect(await range()).toBe(all);
+    await page.keyboard.press("+");
+    const zoomed = await range();
+    await page.keyboard.press("ArrowRight");
+    expect(new Set([all, zoomed, await range()]).size).toBe(3);
+  });
+
+  test("sorts a table by keyboard, with unknown figures last", async () => {
+    const page = await open(copyOfFixture());
+    const column = (index) =>
+      page.locator(`#sections td:nth-child(${index})`).evaluateAll((cells) => cells.map((cell) => cell.dataset.value));
+    const original = await column(4);
+    const known = original.filter(Boolean).sort((a, b) => a - b);
+    for (const expected of [[...known.toReversed(), ""], [...known, ""], original]) {
+      await page.getByRole("button", { name: "Total" }).press("Enter");
+      expect(await column(4)).toEqual(expected);
+    }
+  });
+
+  test("marks NaN and infinity, unfinished sections and estimates, in light and dark", async () => {
+    const page = await open(copyOfFixture(), { colorScheme: "dark" });
+    const { charts } = JSON.parse(await page.locator("#data").textContent()).views[0];
+    expect(charts.at(-1)).toMatchObject({
+      lines: [{ y: [1, null, null, 2] }],
+      marks: [{ label: "NaN" }, { label: "Infinity" }],
+    });
+    await page.selectOption("#view", "rank 1");
+    expect(await page.locator(".marks").allTextContents()).toEqual(["marked: NaN, Infinity", "checkpoint"]);
+    const style = (selector, property) =>
+      page
+        .locator(selector)
+        .first()
+        .evaluate((node, name) => getComputedStyle(node)[name], property);
+    expect(
+      new Set(await Promise.all(["td", "td .estimated", "td .unavailable"].map((each) => style(each, "color")))).size,
+    ).toBe(3);
+    const dark = await style("body", "backgroundColor");
+    await page.click("#theme");
+    expect([dark, await style("body", "backgroundColor")]).toEqual(["rgb(16, 19, 24)", "rgb(245, 246, 248)"]);
+  });
+
+  test("keeps hostile names as text, and explains what a machine with no GPU lacks", async () => {
+    const runDir = join(scratchDir(), "run");
+    const profiler = new GpuProfiler({ runDir, logger: silent, device: 63 });
+    for (const name of [...HOSTILE_NAMES, "<!--<script>"])
+      profiler.measure(name, () => profiler.logMetrics({ [name]: Number.NaN }));
+    const { gpuError } = profiler.stop();
+    const page = await open(runDir);
+    const shown = [...HOSTILE_NAMES.slice(0, 2), "\\x1b[2J\\x9b31m\\x0ared", "<!--<script>"];
+    expect(await page.locator("#sections td:first-child").allTextContents()).toEqual(shown);
+    expect(await page.locator(".lane .label").first().textContent()).toBe(HOSTILE_NAMES[0]);
+    expect(await page.locator("img").count()).toBe(0);
+    expect(await page.locator(".why").first().textContent()).toBe(`n/a: ${gpuError}`);
+  });
+});
