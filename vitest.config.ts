@@ -1,4 +1,4 @@
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 // A process can hold one tfjs engine, so the *.tf.test.ts files run once for each package.
 export default defineConfig({
@@ -7,7 +7,10 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
-      { extends: true, test: { name: "tfjs", include: ["test/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: { name: "tfjs", include: ["test/**/*.test.ts"], exclude: [...configDefaults.exclude, "test/install"] },
+      },
       { extends: true, test: { name: "tfjs-node", include: ["test/**/*.tf.test.ts"], env: { TEST_TFJS_NODE: "1" } } },
     ],
   },

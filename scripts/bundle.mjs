@@ -1,5 +1,5 @@
 // Few files per entry point: Node takes far longer to load many small ES modules than one large one.
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
@@ -28,6 +28,7 @@ export async function bundle() {
       "prometheus-worker": "src/export/prometheus-worker.ts",
     },
   });
+  writeFileSync("dist/index.cjs", 'module.exports = require("./index.js");\n');
   await build({
     entryPoints: ["src/cli/preload.cts"],
     outfile: "dist/preload.cjs",

@@ -11,7 +11,11 @@ export const root = fileURLToPath(new URL("..", import.meta.url));
 export const toolsDir = process.env.TENSORGLASS_TOOLS ?? join(homedir(), ".cache/tensorglass-tools");
 
 export function findProgram(...names) {
-  const folders = [join(toolsDir, "consumers/bin"), ...process.env.PATH.split(delimiter)];
+  const folders = [
+    join(toolsDir, "consumers/bin"),
+    ...(process.env.PATH ?? "").split(delimiter),
+    join(toolsDir, "nvcc/bin"),
+  ];
   return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
 }
 

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { GpuProfiler } from "tensorglass";
 import { run, toolsDir } from "../steps.mjs";
 import { block, gpu, interleave, quiet, ratios, report, threadCpuSeconds, timeMs } from "./harness.mjs";
-import { compareSteps, createJob } from "./training.mjs";
 
 const MB = 2 ** 20;
 
@@ -38,26 +37,6 @@ async function sectionEdges() {
   report("performance.mark and measure", mark, "µs");
   report("section enter and exit", section, "µs");
   report("ratio", ratios(section, mark), "×", { atMost: 1 });
-}
-
-async function trainingSlowdown() {
-  const job = await createJob();
-  const profiled = (options) => async () => {
-    const profiler = new GpuProfiler({ ...quiet, ...options });
-    const ms = await job.steps(20, async () => {
-      const section = profiler.section("step");
-      await job.step();
-      section[Symbol.dispose]();
-    });
-    profiler.stop();
-    return ms;
-  };
-  const cases = {
-    "10 ms": profiled({ sync: false }),
-    "1 ms": profiled({ intervalMs: 1, sync: false }),
-    "10 ms, sync": profiled({ sync: true }),
-  };
-  await compareSteps(200, () => job.steps(20), cases, { "10 ms": { atMost: 1 } });
 }
 
 async function samplerCpu() {
@@ -177,7 +156,6 @@ export const benchmarks = {
     },
     needsDouble: true,
   },
-  "profiler slowdown": { run: trainingSlowdown },
   "sampler CPU": { run: samplerCpu },
   "sampling while JS is blocked": { run: blockedSampling },
   "memory spikes": { run: spikes, needsDouble: true },

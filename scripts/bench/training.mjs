@@ -1,41 +1,45 @@
-// The training job whose slowdown the benchmarks measure.
-import { hasTfjsNode, loadTfjs } from "../load-tfjs.mjs";
-import { interleave, report, slowdowns, timeMs } from "./harness.mjs";
+// The slowdown of a training job. Each way of watching it runs in processes of its own, which take turns, so that
+// each is measured warm, and none leaves its mark on another's compiled code.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { hasTfjsNode } from "../load-tfjs.mjs";
+import { interleave, report, slowdowns, spread } from "./harness.mjs";
 
-const STEP_MS = 5;
+// Two processes of the same code differ by a percent or two, so each case gets several.
+const PROCESSES = Number(process.env.BENCH_PROCESSES ?? 9);
+const TURNS = 30;
 
-/** A three-layer network under Adam, with the batch size that makes a step last about 5 ms here. */
-export async function createJob() {
-  const tf = loadTfjs();
-  const width = hasTfjsNode ? 128 : 16;
-  const dense = (units, more) => tf.layers.dense({ units, activation: "relu", ...more });
-  const model = tf.sequential({
-    layers: [dense(width, { inputShape: [width] }), dense(width), tf.layers.dense({ units: 10 })],
-  });
-  model.compile({ optimizer: tf.train.adam(1e-5), loss: "meanSquaredError" });
-
-  const job = { tf, model, batchSize: 64, step: () => model.trainOnBatch(job.xs, job.ys) };
-  job.steps = async (count, step = job.step) =>
-    (await timeMs(async () => {
-      for (let i = 0; i < count; i++) await step(i);
-    })) / count;
-  for (let round = 0; round < 8; round++) {
-    tf.dispose([job.xs, job.ys]);
-    job.xs = tf.randomNormal([job.batchSize, width]);
-    job.ys = tf.randomNormal([job.batchSize, 10]);
-    const ms = await job.steps(100);
-    if (round < 7) job.batchSize = Math.ceil((job.batchSize * STEP_MS) / ms);
-  }
-  return job;
+async function startJob(name, folder, batchSize) {
+  const child = fork(new URL("training-job.mjs", import.meta.url), [name, folder, batchSize ?? ""], { execArgv: [] });
+  const answer = async () => (await once(child, "message"))[0];
+  return { child, batchSize: await answer(), turn: () => child.send("go") && answer() };
 }
 
-/** Each case returns its milliseconds per step, and is compared with `plain` of the same round. */
-export async function compareSteps(rounds, plain, cases, targets = {}) {
-  const { plain: baseline, ...results } = await interleave(rounds, { plain, ...cases });
-  report(`plain step on ${hasTfjsNode ? "tfjs-node" : "pure tfjs"}`, baseline, "ms");
-  for (const [name, values] of Object.entries(results)) {
-    results[name] = slowdowns(values, baseline);
-    report(`slowdown: ${name}`, results[name], "%", targets[name]);
+/** `cases` maps a name in training-job.mjs to its target; each is compared with `baseline`. */
+export async function compareSteps(baseline, cases) {
+  const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const names = [baseline, ...Object.keys(cases)];
+  const results = Object.fromEntries(names.map((name) => [name, []]));
+  const calibration = await startJob(baseline, folder);
+  calibration.child.disconnect();
+  for (let round = 0; round < PROCESSES; round++) {
+    const jobs = await Promise.all(
+      names.map((name, index) => startJob(name, join(folder, `${round}-${index}`), calibration.batchSize)),
+    );
+    const ms = await interleave(TURNS, Object.fromEntries(names.map((name, index) => [name, jobs[index].turn])));
+    for (const name of names)
+      results[name].push(spread(name === baseline ? ms[name] : slowdowns(ms[name], ms[baseline])).median);
+    await Promise.all(jobs.map(({ child }) => child.disconnect() ?? once(child, "exit")));
   }
+  rmSync(folder, { recursive: true });
+  report(
+    `${baseline}, on ${hasTfjsNode ? "tfjs-node" : "pure tfjs"}, batch of ${calibration.batchSize}`,
+    results[baseline],
+    "ms a step",
+  );
+  for (const [name, target] of Object.entries(cases)) report(`slowdown: ${name}`, results[name], "%", target);
   return results;
 }

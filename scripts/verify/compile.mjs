@@ -1,19 +1,20 @@
 // Builds the hardware check's two native helpers.
-import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { root, run } from "../steps.mjs";
+import { findProgram, root, run } from "../steps.mjs";
 
 const out = join(root, "out/verify");
 const source = (name) => join(root, "scripts/verify", name);
 
-export const hasNvcc = () => spawnSync("nvcc", ["--version"]).status === 0;
+const nvcc = findProgram("nvcc");
+
+export const hasNvcc = () => nvcc !== undefined;
 
 export function compileWorkload(architecture = "native") {
   mkdirSync(out, { recursive: true });
   const flags = ["-shared", "-Xcompiler", "-fPIC", `-arch=${architecture}`, "-ldl"];
   const headers = join(root, "node_modules/node-api-headers/include");
-  run("nvcc", [...flags, "-I", headers, source("workload.cu"), "-o", join(out, "workload.node")]);
+  run(nvcc, [...flags, "-I", headers, source("workload.cu"), "-o", join(out, "workload.node")]);
   return join(out, "workload.node");
 }
 

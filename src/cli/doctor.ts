@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Figure } from "../figure.js";
-import { probeScript } from "../framework/tfjs/probe.js";
+import { probeScript } from "../framework/index.js";
 import { silentLogger } from "../logger.js";
 import { native } from "../native.js";
 import { describeFault } from "../profiler/faults.js";

@@ -10,6 +10,8 @@ import { watchTraining } from "./tfjs/training-watch.js";
 import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./tfjs/values.js";
 import { asWeight, watchGradients, weightsOf } from "./tfjs/weights.js";
 
+export { probeScript } from "./tfjs/probe.js";
+
 export const NO_FRAMEWORK = "TensorFlow.js is not loaded in this process.";
 
 export const framework: Framework = {

@@ -14,8 +14,8 @@ const cleanEnv = Object.fromEntries(
   ),
 );
 
-export function start(command, args, { env = {}, cwd = root, input = "" } = {}) {
-  const child = spawn(command, args, { cwd, env: { ...cleanEnv, ...env }, timeout: 110_000, killSignal: "SIGKILL" });
+export function start(command, args, { env = {}, cwd = root, input = "", timeout = 110_000 } = {}) {
+  const child = spawn(command, args, { cwd, env: { ...cleanEnv, ...env }, timeout, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {

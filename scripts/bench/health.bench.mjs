@@ -1,7 +1,6 @@
-import { GpuProfiler, healthStats } from "tensorglass";
+import { healthStats } from "tensorglass";
 import { run } from "../steps.mjs";
-import { interleave, quiet, ratios, report, timeMs } from "./harness.mjs";
-import { compareSteps, createJob } from "./training.mjs";
+import { interleave, ratios, report, timeMs } from "./harness.mjs";
 
 function inJs(values) {
   let sum = 0;
@@ -37,29 +36,4 @@ async function health() {
   report("time beside the plain read", ratios(native, read), "×", { atMost: 1.7 });
 }
 
-async function census() {
-  const job = await createJob();
-  const withCensus = (tracing) => async () => {
-    const profiler = new GpuProfiler({ ...quiet, sync: false });
-    profiler.census();
-    // Scalars are the worst group to trace: each step makes several.
-    const grown = tracing ? job.tf.scalar(1) : [];
-    profiler.census();
-    const ms = await job.steps(100, async (step) => {
-      await profiler.measure("step", job.step);
-      if (step === 99) profiler.census();
-    });
-    profiler.stop();
-    job.tf.dispose(grown);
-    return ms;
-  };
-  const cases = { "census every 100 steps": withCensus(false), "the same, while tracing a leak": withCensus(true) };
-  await compareSteps(
-    50,
-    () => job.steps(100),
-    cases,
-    Object.fromEntries(Object.keys(cases).map((name) => [name, { atMost: 3 }])),
-  );
-}
-
-export const benchmarks = { "health statistics": { run: health }, "census slowdown": { run: census } };
+export const benchmarks = { "health statistics": { run: health } };

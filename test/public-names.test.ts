@@ -1,0 +1,80 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import * as tensorglass from "tensorglass";
+import { expect, test } from "vitest";
+import { root } from "../scripts/steps.mjs";
+import { runNode } from "./support/process.js";
+import { manualPages } from "./support/samples.js";
+
+// A released name is a promise: add to these lists, and never take from them.
+const NAMES = `GpuProfiler GpuStatsHook LogMemoryByEpochHook LogMetricByEpochHook LogMetricByStepHook
+  LogTimingByEpochHook ProfilingUnavailable TensorBoardHook TrainingMonitor assertNoLeaks captureGradients checkFinite
+  computeMetrics countFlops countParameters defaultHooks efficiency fitCallback healthStats joinCluster mergeHealthStats
+  nanGuard profileOps registerFlopFormula serveMetrics summarizeModel toMetrics toTable writeReport`.split(/\s+/);
+
+const METHODS = {
+  GpuProfiler:
+    "census growth leaks logMetrics measure resetPeaks runDir section sections stop summary table timeline vramDelta vramSnapshot",
+  TrainingMonitor: "epoch state step stop testing timer training",
+};
+
+const read = (path) => readFileSync(join(root, path), "utf8");
+
+test("the public names are these, and the reference has each", () => {
+  expect(Object.keys(tensorglass).sort()).toEqual(NAMES);
+  for (const [name, methods] of Object.entries(METHODS)) {
+    const own = Object.getOwnPropertyNames(Reflect.get(tensorglass, name).prototype).filter(
+      (method) => method !== "constructor",
+    );
+    expect(own.sort().join(" ")).toBe(methods);
+  }
+  expect(NAMES.filter((name) => !read("docs/reference.md").includes(name))).toEqual([]);
+});
+
+test("importing the package loads nothing else, and changes nothing", async () => {
+  const source = `
+    const state = () => JSON.stringify([Reflect.ownKeys(globalThis).map(String), process.eventNames().map(String), process.env,
+      Object.keys(require.cache), process.report.getReport().sharedObjects]);
+    const before = state();
+    import("tensorglass").then(() => console.log(state() === before));`;
+  expect((await runNode(["-e", source])).stdout).toBe("true\n");
+});
+
+test("a folder imports only from those before it, and only the adapter knows tfjs", () => {
+  const order = [
+    "text",
+    "framework",
+    "run",
+    "memory",
+    "numerics",
+    "model",
+    "profiler",
+    "cluster",
+    "export",
+    "training",
+    "report",
+    "cli",
+  ];
+  const levelOf = (path) => order.indexOf(path.split("/")[0]);
+  const files = readdirSync(join(root, "src"), { recursive: true }).filter(
+    (name) => name.endsWith(".ts") && name !== "index.ts",
+  );
+  const wrong = files.flatMap((file) =>
+    [...read(`src/${file}`).matchAll(/from "(\.[^"]+)"/g)]
+      .map(([, specifier]) => relative(".", join(dirname(file), specifier)))
+      .filter(
+        (target) =>
+          levelOf(target) > levelOf(file) || (target.startsWith("framework/tfjs") && !file.startsWith("framework")),
+      )
+      .map((target) => `${file} imports ${target}`),
+  );
+  expect(wrong).toEqual([]);
+});
+
+test("the manual's links lead somewhere", () => {
+  const links = manualPages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => join(dirname(page), target)),
+  );
+  expect(links.length).toBeGreaterThan(10);
+  expect(links.filter((path) => !existsSync(join(root, path)))).toEqual([]);
+});
