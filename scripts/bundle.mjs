@@ -1,9 +1,30 @@
-// Few files per entry point: Node takes far longer to load many small ES modules than one large one.
+// One file for each entry point: Node takes far longer to load many small ES modules than one large one.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
 const bundled = { ...common, outdir: "dist", bundle: true, packages: "external" };
+
+/** Importing one of Node's modules evaluates all its lazy exports, which costs more than the whole package. */
+const lazyBuiltins = {
+  name: "lazy-builtins",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: "builtin" }));
+    plugin.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => {
+      const exportOf = (name) =>
+        `export const ${name} = /* @__PURE__ */ (() => process.getBuiltinModule("${path}").${name})();`;
+      return { contents: Object.keys(process.getBuiltinModule(path)).map(exportOf).join("\n") };
+    });
+  },
+};
+
+/** So that the preload and a job's own import are one instance. */
+const sharedIndex = {
+  name: "shared-index",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^\.\.\/index\.js$/ }, () => ({ path: "./index.js", external: true }));
+  },
+};
 
 export async function bundle() {
   rmSync("dist", { recursive: true, force: true });
@@ -12,21 +33,15 @@ export async function bundle() {
   await build({ ...common, entryPoints: examples, outdir: "out/examples" });
   await build({
     ...bundled,
-    // Shared, so that the preload and a job's own import are one instance.
-    splitting: true,
     entryPoints: {
       index: "src/index.ts",
       attach: "src/cli/attach.ts",
-    },
-  });
-  await build({
-    ...bundled,
-    entryPoints: {
       cli: "src/cli/main.ts",
       report: "src/report/index.ts",
       "cluster-worker": "src/cluster/worker/main.ts",
       "prometheus-worker": "src/export/prometheus-worker.ts",
     },
+    plugins: [lazyBuiltins, sharedIndex],
   });
   writeFileSync("dist/index.cjs", 'module.exports = require("./index.js");\n');
   await build({

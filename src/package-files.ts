@@ -18,9 +18,11 @@ export function loadedModules(file: RegExp): unknown[] {
   return modules.filter(([name]) => file.test(name)).map(([, module]) => module?.exports ?? {});
 }
 
+/** On first use, since it loads Node's streams. */
+export const threads = () => process.getBuiltinModule("node:worker_threads");
+
 /** Without the job's own flags and preloads, which are not meant for it. */
 export function startWorker(entry: string, workerData?: unknown): Worker {
-  const threads = load<typeof import("node:worker_threads")>("node:worker_threads");
   const env = { ...process.env, NODE_OPTIONS: "" };
-  return new threads.Worker(packagePath(`dist/${entry}.js`), { execArgv: [], env, workerData });
+  return new (threads().Worker)(packagePath(`dist/${entry}.js`), { execArgv: [], env, workerData });
 }

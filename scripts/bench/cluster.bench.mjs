@@ -98,6 +98,7 @@ async function serverMemory({ info, joinAll }) {
     block(6000);
     return (await info("used_memory")) / 1024;
   };
+  await info("used_memory"); // the first INFO makes the server allocate its statistics
   const [early, late] = [await after(1000), await after(9000)];
   report("the server's memory after 1,000 rounds", early, "KB");
   report("growth by 10,000", (100 * (late - early)) / early, "%", { atMost: 1 });

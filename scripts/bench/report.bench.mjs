@@ -62,7 +62,9 @@ async function longRun() {
 }
 
 async function importTime() {
-  const start = (source) => () => timeMs(() => run(process.execPath, ["--input-type=module", "-e", source]));
+  // Reading extra certificates can triple a bare start.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: "" };
+  const start = (source) => () => timeMs(() => run(process.execPath, ["--input-type=module", "-e", source], { env }));
   const { bare, importing } = await interleave(150, { bare: start(""), importing: start('import "tensorglass"') });
   report("a bare Node start", bare, "ms");
   report(

@@ -1,10 +1,9 @@
 // Loaded into each Node process under `tensorglass run`. It does nothing until the process loads tfjs.
 import { messageOf } from "../errors.js";
 import { framework } from "../framework/index.js";
+import { fitCallback, GpuProfiler } from "../index.js";
 import { silentLogger } from "../logger.js";
-import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
-import { fitCallback } from "../training/fit-callback.js";
 
 framework.whenLoaded(() => {
   try {

@@ -1,9 +1,9 @@
 // A group whose client lives in a worker, so that values go out and deadlines pass while training blocks this thread.
-import { MessageChannel, type MessagePort, receiveMessageOnPort, type Worker } from "node:worker_threads";
+import type { MessagePort, Worker } from "node:worker_threads";
 import { messageOf } from "../errors.js";
 import { stringifyExactly } from "../exact-json.js";
 import { type Logger, log } from "../logger.js";
-import { startWorker } from "../package-files.js";
+import { startWorker, threads } from "../package-files.js";
 import { printable } from "../text/terminal.js";
 import { alone, type Gathered, type Group, gatheredFrom, type Reports, type WaitOptions } from "./group.js";
 import { clockMs, LINGER_MS, type MemberSettings, type NewMember, type Reply, type Request } from "./messages.js";
@@ -47,7 +47,7 @@ export class WorkerGroup implements Group {
     private readonly settings: MemberSettings,
     private readonly logger: Logger | undefined,
   ) {
-    const { port1, port2 } = new MessageChannel();
+    const { port1, port2 } = new (threads().MessageChannel)();
     this.#port = port1.on("message", (reply: Reply) => this.#take(reply));
     port1.unref();
     this.#host.groups.add(this);
@@ -151,6 +151,7 @@ export class WorkerGroup implements Group {
   }
 
   #drain(): void {
+    const { receiveMessageOnPort } = threads();
     for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port))
       this.#take(next.message);
   }

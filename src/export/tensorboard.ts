@@ -2,10 +2,9 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { threadId } from "node:worker_threads";
 import type Pbf from "pbf";
 import { messageOf } from "../errors.js";
-import { load } from "../package-files.js";
+import { load, threads } from "../package-files.js";
 import { Appender } from "../run/appender.js";
 
 const WRITE_DELAY_SECONDS = 2;
@@ -49,7 +48,7 @@ export class EventFile {
   constructor(folder: string, onFailure: (message: string) => void) {
     // TensorBoard reads a folder's files in the order of their names.
     const serial = String(filesOpened++).padStart(6, "0");
-    const name = `events.out.tfevents.${Math.floor(Date.now() / 1000)}.${hostname()}.${process.pid}.${threadId}.${serial}`;
+    const name = `events.out.tfevents.${Math.floor(Date.now() / 1000)}.${hostname()}.${process.pid}.${threads().threadId}.${serial}`;
     this.#appender = new Appender(join(folder, name), WRITE_DELAY_SECONDS, onFailure);
     this.#begin().writeStringField(EVENT.fileVersion, "brain.Event:2");
     this.#end();

@@ -1,5 +1,4 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
-import { performance } from "node:perf_hooks";
 import type { KernelRun, ModelLike, Undo } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
 import { formatShape } from "../text/units.js";
@@ -81,6 +80,8 @@ function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
 }
 
 export class OpRecorder {
+  // The global is a getter, which would run twice for each kernel.
+  readonly #clock = performance;
   readonly stop: Undo;
   readonly #tally = new FlopTally();
   readonly #rows: OpRow[] = [];
@@ -102,11 +103,11 @@ export class OpRecorder {
       before: () => {
         wait();
         cells[1] = cells[0] as number;
-        start = performance.now();
+        start = this.#clock.now();
       },
       after: (run) => {
         wait();
-        this.#add(run, (performance.now() - start) / 1000, cells[1] as number);
+        this.#add(run, (this.#clock.now() - start) / 1000, cells[1] as number);
       },
     });
     this.stop = () => {

@@ -1,7 +1,7 @@
 // Users' text, made safe and measurable for a terminal.
 
 // Control characters start escape sequences; the rest reorder or break a line.
-const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+const UNPRINTABLE = /[^ -~\xa0-\u2027\u202f-\u2065\u206a-\uffff]/g;
 
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) => {
@@ -10,16 +10,15 @@ export function printable(text: string): string {
   });
 }
 
+// As strings, compiled on first use: even parsing a Unicode class takes milliseconds.
+const WIDE = String.raw`[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\u{20000}-\u{3fffd}]`;
+const INVISIBLE = String.raw`[\p{Mn}\p{Cf}]`;
 let patterns: { wide: RegExp; invisible: RegExp } | undefined;
 
 /** In terminal columns. */
 export function widthOf(text: string): number {
   if (/^[ -~]*$/.test(text)) return text.length;
-  // Built on first use: Unicode classes are slow to compile.
-  patterns ??= {
-    wide: /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\u{20000}-\u{3fffd}]/gu,
-    invisible: /[\p{Mn}\p{Cf}]/gu,
-  };
+  patterns ??= { wide: new RegExp(WIDE, "gu"), invisible: new RegExp(INVISIBLE, "gu") };
   return [...text.replace(patterns.invisible, "").replace(patterns.wide, "..")].length;
 }
 

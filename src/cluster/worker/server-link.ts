@@ -44,6 +44,8 @@ export class ServerLink {
       // Which lets one connection both subscribe and send commands.
       RESP: 3,
       disableOfflineQueue: true,
+      // Rounds keep their own deadlines.
+      commandOptions: { timeout: undefined },
       disableClientInfo: true,
       maintNotifications: "disabled",
       socket: protocol === "rediss:" ? { tls: true, ca, reconnectStrategy } : { reconnectStrategy },
