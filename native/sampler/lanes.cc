@@ -10,6 +10,9 @@ namespace {
 
 constexpr double kRowSeconds = 0.2;
 constexpr double kCpuPeriodSeconds = 0.05;
+// Reading /proc costs more than all of a tick's driver calls. An interval below the default asks for every tick.
+constexpr double kResidentPeriodSeconds = 0.02;
+constexpr double kDefaultIntervalSeconds = 0.01;
 constexpr double kHungSeconds = 1;
 constexpr double kMaxBackOffSeconds = 2;
 constexpr int kReadsBeforeChangingLane = 5;
@@ -139,13 +142,16 @@ void Lanes::runFast() {
   CallWatch watch;
   prctl(PR_SET_TIMERSLACK, 1000UL);  // nanoseconds; the default is 50 times that
   const double origin = monotonicSeconds();
-  double tick = origin, cpuDue = 0;
+  const double residentPeriod = intervalSeconds_ < kDefaultIntervalSeconds ? 0 : kResidentPeriodSeconds;
+  double tick = origin, cpuDue = 0, residentDue = 0;
   loop(fast_, [&](bool all) {
     const double now = monotonicSeconds();
-
     if (now < tick && !all) return tick;
     lastTick_.store(now, std::memory_order_relaxed);
-    host.readOwnMemory();
+    if (all || now >= residentDue) {
+      host.readOwnMemory();
+      residentDue = now + residentPeriod - intervalSeconds_ / 2;
+    }
     if (now >= cpuDue) {
       host.readOwnCpu();
       cpuDue = now + kCpuPeriodSeconds - intervalSeconds_ / 2;

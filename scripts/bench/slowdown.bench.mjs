@@ -17,7 +17,7 @@ export const benchmarks = {
   }),
   "slowdown by recording": comparing("profiler, 10 ms", { "profiler, recording": { atMost: 1 } }),
   "slowdown by censuses": comparing("a plain loop", {
-    "census every 20 steps": { atMost: 3 },
+    "census every 100 steps": { atMost: 3 },
     "the same, tracing a leak": { atMost: 3 },
   }),
   "slowdown by hooks": comparing("a plain fit", {

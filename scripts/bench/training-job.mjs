@@ -70,10 +70,9 @@ const CASES = {
   "profiler, 1 ms": () => inSections({ intervalMs: 1 }),
   "profiler, recording": () =>
     inSections({ runDir: folder }, (profiler, steps) => profiler.logMetrics({ loss: 1 / steps })),
-  // At every turn, so that the median turn has one: five times as often as the target asks.
-  "census every 20 steps": () => inSections({}, (profiler, steps) => steps % STEPS_A_TURN || profiler.census()),
+  "census every 100 steps": () => inSections({}, (profiler, steps) => steps % 100 || profiler.census()),
   "the same, tracing a leak": () =>
-    inSections({}, (profiler, steps) => steps % STEPS_A_TURN || (tf.scalar(1) && profiler.census())),
+    inSections({}, (profiler, steps) => steps % 100 || (tf.scalar(1) && profiler.census())),
   countFlops: () => () => countFlops(turnOf(step)),
   profileOps: () => () => profileOps(turnOf(step), { sync: false }),
   "tf.profile": () => () => tf.profile(turnOf(step)),

@@ -9,8 +9,13 @@ import { hasTfjsNode } from "../load-tfjs.mjs";
 import { interleave, report, slowdowns, spread } from "./harness.mjs";
 
 // Two processes of the same code differ by a percent or two, so each case gets several.
-const PROCESSES = Number(process.env.BENCH_PROCESSES ?? 9);
-const TURNS = 30;
+const PROCESSES = Number(process.env.BENCH_PROCESSES ?? 21);
+const TURNS = 15;
+// Turns are added up in stretches of 100 steps, so that each has what happens only every 100.
+const STRETCH = 5;
+
+const stretches = (ms) =>
+  Array.from({ length: TURNS / STRETCH }, (_, i) => ms.slice(i * STRETCH, (i + 1) * STRETCH).reduce((a, b) => a + b));
 
 async function startJob(name, folder, batchSize) {
   const child = fork(new URL("training-job.mjs", import.meta.url), [name, folder, batchSize ?? ""], { execArgv: [] });
@@ -31,7 +36,9 @@ export async function compareSteps(baseline, cases) {
     );
     const ms = await interleave(TURNS, Object.fromEntries(names.map((name, index) => [name, jobs[index].turn])));
     for (const name of names)
-      results[name].push(spread(name === baseline ? ms[name] : slowdowns(ms[name], ms[baseline])).median);
+      results[name].push(
+        spread(name === baseline ? ms[name] : slowdowns(stretches(ms[name]), stretches(ms[baseline]))).median,
+      );
     await Promise.all(jobs.map(({ child }) => child.disconnect() ?? once(child, "exit")));
   }
   rmSync(folder, { recursive: true });

@@ -1,7 +1,7 @@
 import { isRecording, recordInActiveRuns } from "../run/run-file.js";
 import type { OpRecorder } from "./ops.js";
 
-/** To every run that is being recorded, since `profileOps` has a profiler of its own. */
+/** To every run that is being recorded, since `profileOps` belongs to no profiler. */
 export function recordOps(path: string, recorder: OpRecorder): void {
   if (!isRecording()) return;
   const { timing, byKernel, byLayer } = recorder.result();

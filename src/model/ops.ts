@@ -1,7 +1,6 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
 import type { KernelRun, ModelLike, Undo } from "../framework/framework.js";
 import { framework } from "../framework/index.js";
-import { formatShape } from "../text/units.js";
 import { type FlopCount, FlopTally } from "./flops.js";
 
 export interface OpRow {
@@ -61,10 +60,21 @@ function sameShapes(given: Shapes, known: Shapes): boolean {
   return true;
 }
 
+interface Entry {
+  row: OpRow;
+  /** The entry of the kernel that came after it last time. Steps repeat, so that is nearly always the next again. */
+  successor: Entry | null;
+}
+
+function fits({ row }: Entry, run: KernelRun, shapes: Shapes | null): boolean {
+  const same = row.kernel === run.name && row.layer === run.layer && row.phase === run.phase;
+  return same && (shapes && row.inputShapes ? sameShapes(shapes, row.inputShapes) : shapes === row.inputShapes);
+}
+
 function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
   const groups = new Map<string, OpRow>();
   for (const row of rows.map((each) => ({ ...each, ...erase }))) {
-    const key = JSON.stringify([row.phase, row.kernel, row.layer, row.inputShapes?.map(formatShape)]);
+    const key = `${row.phase} ${row.kernel} ${row.inputShapes?.join(";")} ${row.inputShapes?.length} ${row.layer === null ? "" : `/${row.layer}`}`;
     const group = groups.get(key);
     if (!group) {
       groups.set(key, row);
@@ -86,7 +96,8 @@ export class OpRecorder {
   readonly #tally = new FlopTally();
   readonly #rows: OpRow[] = [];
   /** By a hash of the input shapes, since making a string for each kernel would double the cost. */
-  readonly #index = new Map<number, OpRow[]>();
+  readonly #index = new Map<number, Entry[]>();
+  #last: Entry | null = null;
   #synchronized = true;
 
   /** `waitForDevice` returns whether it could. */
@@ -117,7 +128,10 @@ export class OpRecorder {
   }
 
   result(): OpProfile {
-    const rows = structuredClone(this.#rows);
+    const rows = this.#rows.map((row) => ({
+      ...row,
+      inputShapes: row.inputShapes?.map((shape) => [...shape]) ?? null,
+    }));
     const flops = this.#tally.result();
     return {
       kind: "ops",
@@ -137,7 +151,11 @@ export class OpRecorder {
       const input = run.inputs[name];
       if (input) shapes.push(input.shape);
     }
-    const row = this.#rowOf(run, shapes);
+    const expected = this.#last?.successor;
+    const entry = expected && fits(expected, run, shapes) ? expected : this.#entryOf(run, shapes);
+    if (this.#last && entry !== expected) this.#last.successor = entry;
+    this.#last = entry;
+    const { row } = entry;
     const flops = this.#tally.add(run);
     row.calls++;
     row.seconds += seconds;
@@ -147,15 +165,12 @@ export class OpRecorder {
     if (peakBytes > row.peakBytes) row.peakBytes = peakBytes;
   }
 
-  #rowOf(run: KernelRun, shapes: Shapes | null): OpRow {
+  #entryOf(run: KernelRun, shapes: Shapes | null): Entry {
     const { name: kernel, layer, phase } = run;
     const hash = shapes ? hashOf(kernel, shapes) : Number.NaN;
     const candidates = this.#index.get(hash) ?? [];
-    for (const row of candidates) {
-      const same = row.kernel === kernel && row.layer === layer && row.phase === phase;
-      if (same && (!shapes || sameShapes(shapes, row.inputShapes as Shapes))) return row;
-    }
-    if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#rowOf(run, null);
+    for (const entry of candidates) if (fits(entry, run, shapes)) return entry;
+    if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#entryOf(run, null);
     const inputShapes = shapes?.map((shape) => [...shape]) ?? null;
     const row = {
       kernel,
@@ -169,8 +184,9 @@ export class OpRecorder {
       outputBytes: 0,
       peakBytes: 0,
     };
-    this.#index.set(hash, [...candidates, row]);
+    const entry = { row, successor: null };
+    this.#index.set(hash, [...candidates, entry]);
     this.#rows.push(row);
-    return row;
+    return entry;
   }
 }

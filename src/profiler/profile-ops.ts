@@ -1,11 +1,13 @@
 import { aFunction, anObject, check, checkOptions } from "../arguments.js";
 import { ProfilingUnavailable } from "../errors.js";
 import type { ModelLike } from "../framework/framework.js";
-import { NO_FRAMEWORK } from "../framework/index.js";
+import { framework, NO_FRAMEWORK } from "../framework/index.js";
 import { silentLogger } from "../logger.js";
-import type { OpProfile } from "../model/ops.js";
+import { recordOps } from "../model/op-records.js";
+import { type OpProfile, OpRecorder } from "../model/ops.js";
 import { afterSettling } from "../settling.js";
 import { GpuProfiler } from "./gpu-profiler.js";
+import { internalsOf } from "./internals.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
 
 export interface ProfileOpsOptions extends Pick<ProfilerOptions, "device" | "sync"> {
@@ -20,18 +22,20 @@ export function profileOps(body: () => unknown, options: ProfileOpsOptions = {})
   check("the first argument of profileOps", body, aFunction);
   checkOptions("profileOps", options, { device: profilerRules.device, sync: profilerRules.sync, model: anObject });
   const { model, ...rest } = options;
-  const profiler = new GpuProfiler({
-    ...rest,
-    intervalMs: 60_000,
-    leakSites: false,
-    runDir: false,
-    logger: silentLogger,
-  });
-  const section = profiler.section("ops", { ops: true, ...(model && { model }) });
-  const result = () => {
-    const ops = section.ops();
-    if (!ops) throw new ProfilingUnavailable(`There are no kernels to time. ${NO_FRAMEWORK}`);
-    return ops;
+  const backend = framework.describe();
+  // A profiler is needed only for waiting on the GPU.
+  const mayWait = options.sync ?? (!backend?.backend || backend.onGpu);
+  const profiler = mayWait
+    ? new GpuProfiler({ ...rest, intervalMs: 60_000, leakSites: false, runDir: false, logger: silentLogger })
+    : null;
+  const recorder = new OpRecorder(() => profiler !== null && internalsOf(profiler).meter.waitForDevice(), model);
+  const stop = () => {
+    recorder.stop();
+    profiler?.stop();
   };
-  return afterSettling(body, () => profiler.stop(), result);
+  return afterSettling(body, stop, () => {
+    if (!framework.describe()) throw new ProfilingUnavailable(`There are no kernels to time. ${NO_FRAMEWORK}`);
+    recordOps("profileOps", recorder);
+    return recorder.result();
+  });
 }

@@ -5,23 +5,25 @@ import type { LiveTensor, Undo } from "../framework.js";
 import { intercept, undoAll } from "../intercept.js";
 import type { TensorRecord, Tracker } from "./tracker.js";
 
-// Stacks may take this share of the time, after a first allowance.
-const TIME_SHARE = 0.01;
+// Stacks may take this share of the time, and save up an allowance for the next suspicion.
+const TIME_SHARE = 0.005;
 const ALLOWANCE_MS = 50;
+
+/** For each tracker, the time up to which its share is spent. */
+const spentUntil = new WeakMap<Tracker, number>();
 
 export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) => boolean): Undo {
   const { engine } = tracker;
   // A loop may itself run inside a scope, which then frees nothing until the loop is over.
   const baseDepth = engine.state.scopeStack.length;
   const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
-  const start = performance.now();
-  let spentMs = 0;
 
   const affordableSite = (): Site | null => {
     const before = performance.now();
-    if (spentMs > ALLOWANCE_MS + TIME_SHARE * (before - start)) return null;
+    const from = Math.max(spentUntil.get(tracker) ?? -Infinity, before - ALLOWANCE_MS / TIME_SHARE);
+    if (from > before) return null;
     const site = captureSite();
-    spentMs += performance.now() - before;
+    spentUntil.set(tracker, from + (performance.now() - before) / TIME_SHARE);
     return site;
   };
   const trace = (records: (TensorRecord | undefined)[]) => {
