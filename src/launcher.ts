@@ -15,7 +15,7 @@ export interface RankIdentity {
   localRank: number | null;
 }
 
-export const MAX_WORLD_SIZE = 65_536;
+const MAX_WORLD_SIZE = 65_536;
 
 export const rankRules = {
   rank: anInteger(0),
@@ -34,7 +34,10 @@ const LAUNCHERS: { rank: string; size: string; local?: string; needsSize?: boole
 ];
 
 /** Throws where a launcher's variable is not a whole number. */
-export function readRank(options: RankOptions = {}, env = process.env): RankIdentity {
+export function readRank(
+  options: RankOptions = {},
+  env: Record<string, string | undefined> = process.env,
+): RankIdentity {
   const launcher = LAUNCHERS.find(({ rank, size, needsSize }) => env[rank] && (!needsSize || env[size]));
   const read = (name: string | undefined): number | undefined => {
     const text = name && env[name]?.trim();

@@ -102,7 +102,7 @@ std::vector<MigInstance> Nvml::instancesOf(NvmlDevice card) const {
 }
 
 Result<MemoryReading> Nvml::memory(NvmlDevice device) const {
-  // v2 leaves the driver's own reservation out of `used`, as nvidia-smi does.
+  // v2 leaves the driver's own reservation out of `used`, as nvidia-smi does, though nvml.h says otherwise.
   abi::nvmlMemory_v2_t memory{abi::kMemoryV2Version, 0, 0, 0, 0};
   Fault fault = nvmlDeviceGetMemoryInfo_v2(device, &memory);
   if (!fault) hasMemoryV2_.store(true, std::memory_order_relaxed);

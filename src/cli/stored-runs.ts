@@ -34,8 +34,14 @@ export function printReport(
   const data = buildReport(analysis);
   if (json) printJson(data);
   else stream.write(`${formatReport(data, styleFor(stream))}\n`);
-  const page = writePage(analysis, data, out);
-  if (!json) stream.write(`\nReport: ${printable(page)}\n`);
+  try {
+    const page = writePage(analysis, data, out);
+    if (!json) stream.write(`\nReport: ${printable(page)}\n`);
+  } catch (error) {
+    // Whoever asks for data may well be reading a folder that is not theirs.
+    if (!json || out) throw error;
+    complain(messageOf(error));
+  }
 }
 
 export function report(location: string, options: { json?: boolean; out?: string }): void {

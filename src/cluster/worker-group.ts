@@ -28,6 +28,11 @@ function startHost(): NonNullable<typeof shared> {
   return own;
 }
 
+/** A job that ends without close() still gets the tables that were waiting for a missing rank. */
+function finishReports(): void {
+  for (const group of shared?.groups ?? []) if (group.awaitsReports) group.close();
+}
+
 export class WorkerGroup implements Group {
   readonly #host = shared ?? startHost();
   readonly #port: MessagePort;
@@ -50,8 +55,13 @@ export class WorkerGroup implements Group {
     const { port1, port2 } = new (threads().MessageChannel)();
     this.#port = port1.on("message", (reply: Reply) => this.#take(reply));
     port1.unref();
+    if (this.#host.groups.size === 0) process.on("beforeExit", finishReports);
     this.#host.groups.add(this);
     this.#host.worker.postMessage({ settings, port: port2 } satisfies NewMember, [port2]);
+  }
+
+  get awaitsReports(): boolean {
+    return this.#receivers.size > 0;
   }
 
   async join(): Promise<void> {
@@ -79,7 +89,7 @@ export class WorkerGroup implements Group {
         // Those that the worker has dropped, in a long outage.
         if (this.#receivers.size > 2048) this.#receivers.delete(this.#receivers.keys().next().value as string);
         this.#send({ type: "report", key, text: stringifyExactly(value) });
-        this.#linger = this.#linger?.refresh() ?? setTimeout(() => this.#lastReportDone?.(), LINGER_MS);
+        this.#linger = this.#linger?.refresh() ?? setTimeout(() => this.#stopLingering(), LINGER_MS);
       },
       poll: () => {
         const now = performance.now();
@@ -120,6 +130,7 @@ export class WorkerGroup implements Group {
     const host = this.#host;
     if (!host.groups.delete(this) || host.groups.size > 0) return;
     if (shared === host) shared = null;
+    process.off("beforeExit", finishReports);
     host.worker.terminate();
   }
 

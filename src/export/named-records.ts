@@ -1,4 +1,5 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
+import { MAX_GPUS } from "../profiler/reading.js";
 import { SAMPLE_GPU, SAMPLE_HOST, SECTION_GPU, SECTION_HOST } from "../run/format.js";
 import { FileProgress, namesOf, readRecords, type StoredFile, type StoredRun } from "../run/reader.js";
 import type { RunRecord } from "../run/records.js";
@@ -44,8 +45,6 @@ export type NamedRecord =
       estimated: string[];
     }
   | ({ start: number } & Exclude<RunRecord, { type: "sample" | "section" | "path" | "open" }>);
-
-const MAX_GPUS = 64;
 
 export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRecord> {
   const keys = { sample: keysOf("sample", MAX_GPUS), section: keysOf("section", MAX_GPUS) };

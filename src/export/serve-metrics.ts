@@ -33,6 +33,9 @@ export type EndpointUpdate =
   | { type: "gpus"; uuids: string[] }
   | { type: "metrics"; phase: string; values: Record<string, number> };
 
+// Keeps a profiler that only the endpoint uses from being collected.
+const served = new Map<object, GpuProfiler>();
+
 /** Serves `/metrics` until it is closed. It keeps no process alive. */
 export async function serveMetrics(profiler: GpuProfiler, options: MetricsServerOptions = {}): Promise<MetricsServer> {
   check("the first argument of serveMetrics", profiler, aProfiler);
@@ -69,7 +72,10 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
   metricsListeners.add(onMetrics);
   meter.listeners.add(postGpus);
 
+  served.set(worker, profiler);
+
   const close = async () => {
+    served.delete(worker);
     sections.paths.listeners.delete(onPath);
     metricsListeners.delete(onMetrics);
     meter.listeners.delete(postGpus);

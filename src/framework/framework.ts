@@ -34,6 +34,8 @@ export interface LiveTensor {
   /** The same object for tensors that share memory. */
   readonly buffer: { readonly bytes: number };
   readonly site: Site | null;
+  /** Rises with each new tensor. A variable gets a new one at each assignment. */
+  readonly serial: number;
 }
 
 export interface LiveTensors {
@@ -50,6 +52,8 @@ export interface TensorWatch {
   readonly onGpu: boolean;
   /** NaN with no framework. */
   readonly count: number;
+  /** Of the newest tensor. */
+  readonly serial: number;
   list(): LiveTensors | null;
   /** Notes the line that makes each tensor, at the price of a stack for every one. */
   traceAll(): Undo;

@@ -1,5 +1,5 @@
 // Follows live tensors across the repeats of one section, and has a rise traced to its lines.
-import type { TensorWatch, Undo } from "../framework/framework.js";
+import type { LiveTensor, TensorWatch, Undo } from "../framework/framework.js";
 import { Trend, type TrendKind } from "./trend.js";
 
 // Optimizer state and caches make a new high or two; a leak keeps making them.
@@ -23,6 +23,8 @@ export class GrowthWatch {
   readonly #bytes = new Trend();
   #high: number;
   #highs = 0;
+  readonly #firstSerial: number;
+  #lastSerial = 0;
   #traceAtHigh = HIGHS_BEFORE_TRACING;
   #tracing: { stop: Undo; lastRepeat: number } | null = null;
 
@@ -33,10 +35,12 @@ export class GrowthWatch {
     private readonly firstBytes: number,
   ) {
     this.#high = firstCount;
+    this.#firstSerial = tensors.serial;
   }
 
   addRepeat(countBefore: number, count: number, bytes: number): void {
     this.ownCount += count - countBefore;
+    this.#lastSerial = this.tensors.serial;
     this.#counts.add(count);
     this.#bytes.add(bytes);
     if (count > this.#high) {
@@ -48,6 +52,13 @@ export class GrowthWatch {
 
   get grownCount(): number {
     return this.#counts.growthSince(this.firstCount);
+  }
+
+  /** As when the whole loop ran inside one `tidy`. */
+  wasFreedSince(live: readonly LiveTensor[]): boolean {
+    const left = live.filter(({ serial }) => serial > this.#firstSerial && serial <= this.#lastSerial).length;
+    const { repeats } = this.#counts;
+    return left < Math.min(this.grownCount, (this.#counts.steadyRate() ?? 0) * repeats) / 4;
   }
 
   read(): Growth {

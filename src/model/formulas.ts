@@ -6,7 +6,7 @@ import { framework } from "../framework/index.js";
 /** Returns `{}` for a kernel that does no arithmetic, and `null` where it cannot say. */
 export type FlopFormula = (kernel: Pick<KernelRun, "inputs" | "attributes" | "outputs">) => KernelCost | null;
 
-export const COST_KINDS = ["macs", "elementwise", "reduction", "normalization"] as const;
+const COST_KINDS = ["macs", "elementwise", "reduction", "normalization"] as const;
 
 const registered: { kernel: string; formula: FlopFormula }[] = [];
 

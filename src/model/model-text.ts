@@ -23,7 +23,7 @@ export interface OpTableOptions {
   top?: number;
 }
 
-export const formatShapes = (shapes: number[][] | null) => shapes?.map(formatShape).join(" ") ?? "(other shapes)";
+const formatShapes = (shapes: number[][] | null) => shapes?.map(formatShape).join(" ") ?? "(other shapes)";
 
 export function formatFlops(count: FlopCount): string {
   const { uncounted, backward } = count;

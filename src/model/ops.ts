@@ -34,7 +34,7 @@ export interface OpProfile {
 }
 
 /** Past this, kernels on new shapes share a row with no shapes. */
-export const MAX_OP_ROWS = 20_000;
+const MAX_OP_ROWS = 20_000;
 
 const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 

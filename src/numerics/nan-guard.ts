@@ -79,16 +79,7 @@ function reportOn(run: KernelRun, output: TensorLike): NonFiniteOp {
   };
 }
 
-export function formatNonFiniteOp({
-  op,
-  phase,
-  gradientOf,
-  layer,
-  site,
-  inputsFinite,
-  inputs,
-  output,
-}: NonFiniteOp): string {
+function formatNonFiniteOp({ op, phase, gradientOf, layer, site, inputsFinite, inputs, output }: NonFiniteOp): string {
   const describe = ({ name, shape, nan, inf, min, max }: TensorRange) => {
     const [low, high] = [min, max].map((value) => Number(value?.toPrecision(4)));
     const range = min === null ? [] : [low === high ? String(low) : `from ${low} to ${high}`];

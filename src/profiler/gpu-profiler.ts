@@ -43,9 +43,10 @@ interface Final {
 }
 
 // A profiler that is dropped without being stopped must still let go of its threads and of tfjs.
-const abandoned = new FinalizationRegistry<Pick<Internals, "meter" | "recording">>(release);
+// One that records is still of use, and goes on until the process ends.
+const abandoned = new FinalizationRegistry<Meter>((meter) => meter.stop());
 
-function release({ meter, recording }: Pick<Internals, "meter" | "recording">): void {
+function release({ meter, recording }: Internals): void {
   recording?.close();
   meter.stop();
 }
@@ -99,7 +100,7 @@ export class GpuProfiler implements Disposable {
       release(parts);
       throw error;
     }
-    abandoned.register(this.#sections, { meter: parts.meter, recording: parts.recording }, this);
+    if (!parts.recording) abandoned.register(this.#sections, parts.meter, this);
   }
 
   /** The folder that the run is recorded in, which is a subfolder of the option `runDir` if that held a run already. */

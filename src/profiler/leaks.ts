@@ -38,7 +38,9 @@ function stepsLeft(meter: Meter, { gpu, tensorPeakBytes }: Summary, bytesPerStep
 
 export function findLeaks(meter: Meter, paths: Path[], run: () => Summary): Leak[] {
   // The level of live tensors is the process's, so it rises under every section that repeats.
-  const rising = paths.filter((path) => path.growth?.read().trend === "steady");
+  const steady = paths.filter((path) => path.growth?.read().trend === "steady");
+  const live = steady.length > 0 ? (meter.tensors.list()?.tensors ?? []) : [];
+  const rising = steady.filter(({ growth }) => !growth?.wasFreedSince(live));
   const atFault = rising.filter(({ growth }) => growth && growth.ownCount > growth.grownCount / 2);
   const suspects = new Set(atFault.length > 0 ? atFault : rising);
   // An inner section may hand its tensors on to the next, so of two with the same repeats the outer is named.
@@ -51,7 +53,7 @@ export function findLeaks(meter: Meter, paths: Path[], run: () => Summary): Leak
       ),
   );
   if (named.length === 0) return [];
-  const sites = countSites(meter.tensors.list()?.tensors ?? []);
+  const sites = countSites(live);
   const summary = run();
   return readGrowth(named).map((growth) => ({
     ...growth,

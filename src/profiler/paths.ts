@@ -5,8 +5,8 @@ import type { Warn } from "../logger.js";
 import type { GrowthWatch } from "../memory/growth-watch.js";
 import { formatCount } from "../text/units.js";
 
-export const MAX_PATHS = 10_000;
-export const MAX_NAME_LENGTH = 1000;
+const MAX_PATHS = 10_000;
+const MAX_NAME_LENGTH = 1000;
 const OVERFLOW_NAME = "(other)";
 
 export interface Path {
@@ -19,7 +19,7 @@ export interface Path {
   growth: GrowthWatch | null;
 }
 
-export function checkSectionName(name: string): void {
+function checkSectionName(name: string): void {
   check("a section's name", name, aText);
   if (name.length > MAX_NAME_LENGTH) throw invalid("a section's name", `at most ${MAX_NAME_LENGTH} characters`, name);
 }

@@ -15,10 +15,10 @@ export const NO_PATH = -1;
 
 /** Seconds, ticks, whether a sync failed; then a value and a grade for each figure. */
 export type Reading = readonly number[];
-export const READING_HEADER = 3;
+const READING_HEADER = 3;
 
-export const HOST_FIGURES = ["cpu", "resident", "tensors"] as const;
-export const GPU_FIGURES = [
+const HOST_FIGURES = ["cpu", "resident", "tensors"] as const;
+const GPU_FIGURES = [
   "samples",
   "utilizationMean",
   "utilizationMin",

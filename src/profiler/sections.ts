@@ -16,7 +16,7 @@ import { NO_PATH, type Reading, TENSOR_BYTES } from "./reading.js";
 import type { Recording } from "./recording.js";
 import { type Conditions, REASONS, type Summary, summarize } from "./summary.js";
 
-export const MAX_OPEN_SECTIONS = 50_000;
+const MAX_OPEN_SECTIONS = 50_000;
 // Deeper than this is concurrency, not nesting, and would make an edge cost more as more sections are open.
 const MAX_PRESUMED_DEPTH = 64;
 const UNMEASURED = -1;
@@ -55,7 +55,7 @@ export class OpenSection implements Section {
   conditions: Conditions | null = null;
   window = UNMEASURED;
   unmeasuredSince = 0;
-  // Live tensors at its start.
+  // Live tensors at its start. NaN where their growth is not followed.
   tensorCount = Number.NaN;
   tensorBytes = Number.NaN;
   peak: ReturnType<TensorWatch["watchPeak"]> = null;

@@ -26,7 +26,7 @@ export function groupBy<T>(items: readonly T[], keyOf: (item: T) => unknown): T[
   return [...groups.values()];
 }
 
-export const processOf = ({ header }: StoredFile) => `${header.role} ${header.rank} ${header.host} ${header.pid}`;
+const processOf = ({ header }: StoredFile) => `${header.role} ${header.rank} ${header.host} ${header.pid}`;
 
 export function analyze(location: string): Analysis {
   const run = openRun(location);

@@ -13,7 +13,7 @@ export interface TextStyle {
 
 const MAX_ROWS = 30;
 
-export function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
+function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
   const text = formatTable(
     rows.slice(0, limit),
     columns.map((column) =>

@@ -15,7 +15,7 @@ import { Series } from "./series.js";
 const CHART_ROWS = 4096;
 const SUMMARY_ROWS = 32;
 export const MAX_CHARTED_PATHS = 32;
-export const MAX_CHARTED_METRICS = 8;
+const MAX_CHARTED_METRICS = 32;
 const MAX_ENTRIES = 20_000;
 const MAX_MESSAGES = 20;
 const MAX_CARDS = 64;
@@ -224,7 +224,7 @@ export class Track {
     const key = `${phase} ${name}`;
     const { size } = this.metrics;
     if (!this.metrics.has(key) && size < MAX_ENTRIES) {
-      const isDrawn = this.isCharted && (size < 4 * MAX_CHARTED_METRICS || name === "loss");
+      const isDrawn = this.isCharted && (size < MAX_CHARTED_METRICS || name === "loss");
       this.metrics.set(key, new MetricTally(name, phase, isDrawn ? CHART_ROWS : SUMMARY_ROWS));
     }
     return this.metrics.get(key);

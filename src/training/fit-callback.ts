@@ -44,6 +44,7 @@ class FitFollower implements FitListener {
     const earlier = this.loop;
     this.loop = new Loop(this.options, this.#hooks);
     this.loop.frameworkDrawsBar = plan.hasOwnBar;
+    this.loop.frameworkTests = true;
     // A callback that is used again counts on, so that its curves do not double back.
     this.loop.train.step = earlier?.train.step ?? 0;
     this.loop.test.step = earlier?.test.step ?? 0;

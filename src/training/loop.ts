@@ -12,7 +12,7 @@ import type { Hook, Phase, TrainingState } from "./hook.js";
 import { HookRunner } from "./hook-runner.js";
 import { epochOnlyValues, PhaseBooks, stepValues } from "./phase.js";
 
-export const DATA_WAIT = "data wait";
+const DATA_WAIT = "data wait";
 
 export interface MonitorOptions {
   /** Default: one of its own, which stops when training ends. */
@@ -70,6 +70,8 @@ export class Loop implements TrainingState {
   readonly group: Group;
   readonly hasCluster: boolean;
   frameworkDrawsBar = false;
+  /** The framework frees nothing until a test is over, so growth across its steps is no leak. */
+  frameworkTests = false;
 
   readonly #hooks: HookRunner;
   readonly #ownsProfiler: boolean;
@@ -179,7 +181,7 @@ export class Loop implements TrainingState {
   /** The wait lasts until the next step begins, and is dropped if none does. */
   awaitData(): void {
     const parent = this.#test ?? this.#epoch;
-    if (parent && !this.#wait && !this.#step) this.#wait = this.parts.sections.begin(DATA_WAIT, parent);
+    if (parent && !this.#wait && !this.#step) this.#wait = this.#beginRepeat(DATA_WAIT, parent);
   }
 
   beginStep(): void {
@@ -188,7 +190,7 @@ export class Loop implements TrainingState {
     if (this.#wait) this[this.phase].addWait(this.endSection(this.#wait));
     this.#wait = null;
     this.#hooks.run("beforeStep", this);
-    this.#step = this.parts.sections.begin("step", this.#test ?? this.#epoch);
+    this.#step = this.#beginRepeat("step", this.#test ?? this.#epoch);
   }
 
   endStep({ size, tokens, values, epochOnly, health }: StepResult): void {
@@ -217,6 +219,12 @@ export class Loop implements TrainingState {
   stop(): void {
     this.endTraining();
     if (this.#ownsProfiler) this.profiler.stop();
+  }
+
+  #beginRepeat(name: string, parent: OpenSection | null): OpenSection {
+    const section = this.parts.sections.begin(name, parent);
+    if (this.#test && this.frameworkTests) section.tensorCount = Number.NaN;
+    return section;
   }
 
   #leaveSteps(): void {

@@ -3,7 +3,7 @@ import type { Warn } from "../logger.js";
 import { formatCount } from "../text/units.js";
 import type { Metric, PhaseState, Timer } from "./hook.js";
 
-export const MAX_NAMES = 10_000;
+const MAX_NAMES = 10_000;
 
 class RunningMetric implements Metric {
   last = Number.NaN;

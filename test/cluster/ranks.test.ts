@@ -144,6 +144,17 @@ describeWithServer("four processes", () => {
     expect(table).toMatch(/^peak_gpu_mem_gb +3.000 +6.000 \(rank 1\) +1.000 \(rank 2\)$/m);
   });
 
+  test("have rank 0 print its last table though a rank is gone, and nobody calls close()", async () => {
+    const body = async ({ joinCluster, TrainingMonitor, GpuStatsHook, logger }) => {
+      const cluster = await joinCluster({ timeoutMs: 100_000 });
+      await cluster.barrier();
+      if (cluster.rank === 1) process.kill(process.pid, "SIGKILL");
+      new TrainingMonitor({ cluster, logger, hooks: [new GpuStatsHook({ everyN: 1, logger: console })] }).step().end();
+    };
+    const [root] = startRanks((await server()).url, 2, body);
+    expect(await root.done).toMatchObject({ code: 0, stdout: expect.stringContaining("missing: rank 1") });
+  });
+
   test("run the example, which names its slowed rank", async () => {
     const { stdout, code } = await runNode(["out/examples/ranks.js"], { env: { PATH: dirname(serverProgram) } });
     expect(code).toBe(0);

@@ -2,12 +2,15 @@
 #include "sampler/sampler.h"
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <random>
 #include <thread>
 
 #include "doubles/machine.h"
+#include "record/run_writer.h"
+#include "sampler/lanes.h"
 
 using namespace tensorglass;
 
@@ -26,13 +29,20 @@ bool runSequence(const Drivers& drivers, unsigned seed) {
   Sampler sampler(options);
   const NvmlDevice card = drivers.cards.value[0].handle;
 
+  const auto lanes = Lanes::find(sampler.id());
+  if (seed % 3 == 0) {
+    const int file = ::open(seed % 2 ? "/dev/full" : "/dev/null", O_WRONLY | O_CLOEXEC);
+    lanes->recordTo(std::make_shared<RunWriter>(std::make_shared<Appender>(file, 0.001), 0));
+    close(file);
+  }
+
   std::vector<Sampler::WindowId> open{sampler.beginRun()};
   bool right = true;
   for (int step = 0; step < 30; ++step) {
     if (step == static_cast<int>(seed % 4))
       sampler.attach(drivers, {{card, card, drivers.cudaDevices.value[0].handle}});
     const auto choice = random() % 8;
-    if (choice < 3) open.push_back(sampler.begin(choice == 0));
+    if (choice < 3) open.push_back(sampler.begin(choice == 0, step % 3));
     if (choice == 3) usleep(random() % 2000);
     if (choice == 4) sampler.refresh(0.001, 0);
     if (choice < 5 || open.empty()) continue;
@@ -50,6 +60,7 @@ bool runSequence(const Drivers& drivers, unsigned seed) {
     }
     sampler.state();
     sampler.timeline();
+    sampler.flushJournal();
   }
   return right;
 }

@@ -62,6 +62,11 @@ test.each([
     /by heat 50%.*900 MHz.*88 °C/,
     [{ sensors: (t) => (t < 30 ? {} : { throttle: 0x20, smClock: 9e8, temperature: 88 }) }],
   ],
+  [
+    "leak",
+    /Tensors keep growing.* about 1\d\d MB a second/,
+    [{ step: null, sensors: (t) => ({ tensors: (t / 8) * GiB }) }],
+  ],
   ["throttled", /by power 100%.*powerCap/, [{ sensors: () => ({ throttle: 4 }) }]],
   ["sharedCard", /up to 6.00 GB/, [{ sensors: () => ({ otherMemory: 6 * GiB }) }]],
   [

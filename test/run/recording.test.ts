@@ -85,6 +85,16 @@ test("a job that throws without stopping its profiler leaves a whole run", async
   expect((await reportOf(runDir)).processes[0].sections).toMatchObject([{ path: "open", unfinished: 1 }]);
 });
 
+test("a profiler that nothing refers to goes on recording", async () => {
+  const runDir = scratchDir();
+  const body = async ({ GpuProfiler, logger, sleep, input }) => {
+    new GpuProfiler({ runDir: input, logger });
+    for (let i = 0; i < 10; i++) globalThis.gc(await sleep(100));
+  };
+  await runNode(scenarioArgs(body, runDir));
+  expect((await reportOf(runDir)).durationSeconds).toBeGreaterThan(0.99);
+});
+
 test("an existing run is never overwritten", async () => {
   const runDir = scratchDir();
   new GpuProfiler({ runDir, logger: silent }).stop();

@@ -192,6 +192,20 @@ describeTf("fitCallback", () => {
     expect(await warnings(leaking)).toEqual([expect.stringContaining(`fit.tf.test.ts:${lineOf("leak").line}.`)]);
   });
 
+  test("takes neither a long validation nor a loop inside one tidy for a leak", async () => {
+    using profiler = new GpuProfiler({ logger: silent });
+    const model = smallModel();
+    const found = [];
+    const hooks = [{ afterStep: () => found.push(...profiler.leaks()) }];
+    await FITS.fit(model, smallData(100), { callbacks: fitCallback(model, { profiler, hooks }) });
+    expect(found).toEqual([]);
+    tf.tidy(() => {
+      for (let i = 0; i < 20; i++) profiler.measure("predict", () => tf.zeros([4]));
+      expect(profiler.leaks()).toMatchObject([{ path: "predict" }]);
+    });
+    expect(profiler.leaks()).toEqual([]);
+  });
+
   test("refuses what is not a model", () => {
     expect(() => fitCallback({ logger: silent })).toThrow(/first argument of fitCallback must be the model/);
   });

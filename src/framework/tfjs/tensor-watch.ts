@@ -34,6 +34,10 @@ export class TfjsTensorWatch implements TensorWatch {
     return this.#tracker?.count ?? Number.NaN;
   }
 
+  get serial(): number {
+    return this.#tracker?.serial ?? 0;
+  }
+
   list(): LiveTensors | null {
     const tracker = this.#tracker;
     return tracker ? { tensors: tracker.live.values(), count: tracker.count, bytes: tracker.bytes } : null;

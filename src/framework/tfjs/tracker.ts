@@ -20,8 +20,6 @@ export interface Buffer {
 export interface TensorRecord extends LiveTensor {
   readonly id: number;
   readonly buffer: Buffer;
-  /** Rises with each record. A variable gets a new record at each assignment. */
-  readonly serial: number;
   site: Site | null;
 }
 

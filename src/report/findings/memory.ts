@@ -1,7 +1,7 @@
 // Findings about memory.
 import { Trend } from "../../memory/trend.js";
 import { describeLeak } from "../../profiler/leaks.js";
-import { sampleIndex } from "../../run/format.js";
+import { SAMPLE_HOST, sampleIndex } from "../../run/format.js";
 import type { RecordedSite } from "../../run/records.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../text/units.js";
 import { groupBy } from "../analysis.js";
@@ -10,6 +10,7 @@ import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
 const NEARLY_FULL = 0.9;
 const CARD_NEARLY_FULL = 0.95;
+const MIN_REPEATS = 8;
 const MIN_GROWTH_SECONDS = 20;
 const MIN_GROWTH_SHARE = 0.05;
 // A leak ends the job in the end, however slow it is.
@@ -47,14 +48,28 @@ function leakInCensuses({ censuses: [before, latest] }: Track): Finding[] {
   return [{ kind: "leak", cost: LEAK_COST, title: `Tensors leak${lineOf(site)}`, evidence, advice: DISPOSE }];
 }
 
-/** For a job whose tensors cannot be seen. */
+/** By how much a sampled value's floor has kept rising, up to the end. */
+function steadyGrowth(track: Track, channel: number): number {
+  const trend = new Trend();
+  for (const floor of track.samples.thinned(64).flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
+  return (trend.steadyRate() ?? 0) * trend.repeats;
+}
+
+/** For a job with no repeated section, which is where leaks are otherwise followed. */
+function growthOfTensors(track: Track): Finding[] {
+  const grown = steadyGrowth(track, SAMPLE_HOST.indexOf("tensors"));
+  const hasRepeats = [...track.sections.values()].some(({ count }) => count >= MIN_REPEATS);
+  if (hasRepeats || grown === 0 || grown < (track.host.tensors.peak ?? 0) / 2) return [];
+  const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / track.seconds)} a second.`;
+  const advice = "Wrap the loop's body in a profiler section, which traces the leak to its line.";
+  return [{ kind: "leak", cost: LEAK_COST, title: "Tensors keep growing", evidence, advice }];
+}
+
+/** For memory that is not in tfjs's tensors, as in a Python job. */
 function growthOnCards(track: Track): Finding[] {
-  const rows = track.samples.thinned(64);
   return track.cards.flatMap(({ gpu, levels }, index): Finding[] => {
     const channel = sampleIndex(index, levels.allocated.peak === null ? "processMemory" : "allocated");
-    const trend = new Trend();
-    for (const floor of rows.flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
-    const grown = (trend.steadyRate() ?? 0) * trend.repeats;
+    const grown = steadyGrowth(track, channel);
     if (track.seconds < MIN_GROWTH_SECONDS || !gpu.totalBytes || grown < MIN_GROWTH_SHARE * gpu.totalBytes) return [];
     const evidence = `The job's memory on ${gpu.name} rose all through the run, by about ${formatBytes((60 * grown) / track.seconds)} a minute for ${formatSeconds(track.seconds)}.`;
     return [
@@ -80,10 +95,8 @@ export const leak: Detector = (analysis) => {
       ),
     );
   if (bySite.length > 0) return bySite;
-  const inCensuses = worstOf(analysis, processes, leakInCensuses);
-  return inCensuses.length > 0 || processes.some(({ framework }) => framework)
-    ? inCensuses
-    : worstOf(analysis, tracks, growthOnCards);
+  const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(analysis, tracks, detect));
+  return fallbacks.find((found) => found.length > 0) ?? [];
 };
 
 export const nearOutOfMemory: Detector = ({ cards }) =>

@@ -7,7 +7,7 @@ import type { Plot } from "./timeline.js";
 
 // As .lane in page.css.
 const LANE_HEIGHT = 20;
-const AXIS_AND_PADDING = 28;
+const AXIS_AND_PADDING = 30;
 
 export function lanesPlot({ lanes, end }: View): Plot {
   const colours = lanes.map((_, lane) => colourOf(`series${lane % 6}`));

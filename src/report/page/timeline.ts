@@ -101,7 +101,7 @@ export class Timeline {
       {
         ...options,
         width: holder.clientWidth,
-        padding: [8, 24, 0, 0],
+        padding: [8, 32, 0, 0],
         legend: { show: false },
         cursor: {
           y: false,
@@ -114,8 +114,8 @@ export class Timeline {
         axes: [
           {
             ...axis,
-            size: 20,
-            gap: 4,
+            size: 22,
+            gap: 8,
             space: 90,
             incrs: TICK_SECONDS,
             values: (_, ticks, __, ___, step) => ticks.map((tick) => formatTick(tick, step, this.#end)),
