@@ -39,6 +39,8 @@ if(TEST_HEADERS)
     set_target_properties(${double} PROPERTIES SOVERSION 1)
     target_include_directories(${double} PRIVATE native)
     target_link_libraries(${double} PRIVATE machine)
+    # glibc frees a finished thread's dynamic thread_locals under a lock that TSan cannot see.
+    target_compile_options(${double} PRIVATE -ftls-model=initial-exec)
   endforeach()
 
   file(GLOB test_sources CONFIGURE_DEPENDS test/native/*_test.cc)
