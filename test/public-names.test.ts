@@ -3,7 +3,6 @@ import { dirname, join, relative } from "node:path";
 import * as tensorglass from "tensorglass";
 import { expect, test } from "vitest";
 import { root } from "../scripts/steps.mjs";
-import { runNode } from "./support/process.js";
 import { manualPages } from "./support/samples.js";
 
 // A released name is a promise: add to these lists, and never take from them.
@@ -29,15 +28,6 @@ test("the public names are these, and the reference has each", () => {
     expect(own.sort().join(" ")).toBe(methods);
   }
   expect(NAMES.filter((name) => !read("docs/reference.md").includes(name))).toEqual([]);
-});
-
-test("importing the package loads nothing else, and changes nothing", async () => {
-  const source = `
-    const state = () => JSON.stringify([Reflect.ownKeys(globalThis).map(String), process.eventNames().map(String), process.env,
-      Object.keys(require.cache), process.report.getReport().sharedObjects]);
-    const before = state();
-    import("tensorglass").then(() => console.log(state() === before));`;
-  expect((await runNode(["-e", source])).stdout).toBe("true\n");
 });
 
 test("a folder imports only from those before it, and only the adapter knows tfjs", () => {

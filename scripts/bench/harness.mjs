@@ -45,7 +45,7 @@ export function report(label, values, unit, { atMost = Infinity, atLeast = -Infi
   const figure = `${text(median)} ${unit}${Array.isArray(values) ? ` [${text(low)}, ${text(high)}]` : ""}`;
   const met = median <= atMost && median >= atLeast;
   const bound = atMost < Infinity ? `at most ${atMost}` : atLeast > -Infinity ? `at least ${atLeast}` : "";
-  console.log(`  ${label.padEnd(50)}${figure.padEnd(30)}${bound && `${bound}: ${met ? "met" : "MISSED"}`}`.trimEnd());
+  console.log(`  ${label.padEnd(54)}${figure.padEnd(30)}${bound && `${bound}: ${met ? "met" : "MISSED"}`}`.trimEnd());
   if (!met) process.exitCode = 1;
 }
 

@@ -3,7 +3,7 @@ import { GpuProfiler } from "tensorglass";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { silent } from "../support/logger.js";
 import { inProcess, runNode, scratchDir } from "../support/process.js";
-import { describeTf, onNode, tf } from "../support/tf.js";
+import { describeTf, engineIsWrapped, onNode, tf } from "../support/tf.js";
 
 const MiB = 2 ** 20;
 const start = () => new GpuProfiler({ logger: silent });
@@ -134,6 +134,7 @@ describeTf("the peak of live tensors", () => {
     mebibytes(1);
     expect(second.stop().tensorPeakBytes.value).toBe(MiB);
     expect(Object.keys(tf.engine())).toEqual(Object.keys(before));
+    expect(engineIsWrapped()).toBe(false);
   });
 });
 

@@ -2,7 +2,7 @@ import { assertNoLeaks, GpuProfiler } from "tensorglass";
 import { expect, test, vi } from "vitest";
 import { markedLines } from "../support/lines.js";
 import { silent } from "../support/logger.js";
-import { describeTf, smallData, smallModel, tf } from "../support/tf.js";
+import { describeTf, engineIsWrapped, smallData, smallModel, tf } from "../support/tf.js";
 
 const at = markedLines(import.meta.url);
 const start = (options = {}) => new GpuProfiler({ logger: silent, ...options });
@@ -159,6 +159,6 @@ describeTf("assertNoLeaks", () => {
 
   test("passes on the body's own error, and restores the engine", async () => {
     await expect(assertNoLeaks(() => Promise.reject(new Error("mine")))).rejects.toThrow("mine");
-    expect(Object.hasOwn(tf.engine(), "trackTensor")).toBe(false);
+    expect(engineIsWrapped()).toBe(false);
   });
 });

@@ -1,7 +1,7 @@
 import { countParameters, GpuProfiler, profileOps, summarizeModel, toMetrics, toTable } from "tensorglass";
 import { expect, test } from "vitest";
 import { silent } from "../support/logger.js";
-import { describeTf, leavingNoTensor, smallData, smallModel, tf } from "../support/tf.js";
+import { describeTf, engineIsWrapped, leavingNoTensor, smallData, smallModel, tf } from "../support/tf.js";
 
 const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
 
@@ -102,6 +102,6 @@ describeTf("parameters, ops and layers", () => {
   test("the engine is restored when the function throws", async () => {
     await expect(profileOps(() => Promise.reject(new Error("mine")))).rejects.toThrow("mine");
     expect(() => profileOps(() => null.x)).toThrow(TypeError);
-    expect(Object.hasOwn(tf.engine(), "runKernelFunc")).toBe(false);
+    expect(engineIsWrapped()).toBe(false);
   });
 });

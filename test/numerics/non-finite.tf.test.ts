@@ -2,7 +2,7 @@ import { checkFinite, nanGuard } from "tensorglass";
 import { expect, test } from "vitest";
 import { markedLines } from "../support/lines.js";
 import { recordingLogger, silent } from "../support/logger.js";
-import { describeTf, leavingNoTensor, smallData, smallModel, tf } from "../support/tf.js";
+import { describeTf, engineIsWrapped, leavingNoTensor, smallData, smallModel, tf } from "../support/tf.js";
 
 const at = markedLines(import.meta.url);
 const [nan, inf] = [Number.NaN, Number.POSITIVE_INFINITY];
@@ -124,6 +124,6 @@ describeTf("nanGuard", () => {
     const guarded = await train();
     guard.stop();
     expect([guard.first, guarded]).toEqual([null, await train()]);
-    expect([tf.layers.Layer.prototype.apply, Object.hasOwn(tf.engine(), "runKernelFunc")]).toEqual([apply, false]);
+    expect([tf.layers.Layer.prototype.apply, engineIsWrapped()]).toEqual([apply, false]);
   });
 });

@@ -78,10 +78,11 @@ describe("the process", () => {
   test("gets its threads and tfjs back when a profiler is dropped without being stopped", async () => {
     const { hooked, after } = await inProcess(async ({ GpuProfiler, logger, loadTf, require, sleep }) => {
       const engine = loadTf().engine();
+      const { trackTensor } = engine;
       const fs = require("node:fs");
       const name = (id) => fs.readFileSync(`/proc/self/task/${id}/comm`, "utf8");
       const state = () => ({
-        hooks: Object.hasOwn(engine, "trackTensor"),
+        hooks: engine.trackTensor !== trackTensor,
         threads: fs.readdirSync("/proc/self/task").some((id) => name(id).startsWith("tg-")),
       });
       (() => new GpuProfiler({ logger }).section("dropped"))();

@@ -34,3 +34,11 @@ export function leavingNoTensor(body) {
   expect(tf.memory().numTensors).toBe(before);
   return result;
 }
+
+const engineMethods = () =>
+  ["trackTensor", "disposeTensor", "runKernelFunc", "keep", "endScope", "gradients", "addTapeNode", "reset"].map(
+    (name) => tf.engine()[name],
+  );
+const originalMethods = tf && engineMethods();
+
+export const engineIsWrapped = () => engineMethods().some((method, index) => method !== originalMethods[index]);

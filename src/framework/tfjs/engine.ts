@@ -1,5 +1,6 @@
 // The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
-import type { TensorLike } from "../framework.js";
+import type { TensorLike, Undo } from "../framework.js";
+import { intercept } from "../intercept.js";
 
 export interface Tensor extends TensorLike {
   readonly id: number;
@@ -81,6 +82,15 @@ const waiting = new Set<(engine: Engine) => void>();
 export function findEngine(): Engine | undefined {
   const engine = globals._tfengine;
   return typeof engine?.trackTensor === "function" && engine.state?.tensorInfo ? engine : undefined;
+}
+
+/** Where the method is defined: deleting a wrapper from the engine itself would leave V8 slow at all its fields. */
+export function interceptEngine<K extends keyof Engine>(
+  engine: Engine,
+  key: K,
+  wrap: (next: Engine[K]) => Engine[K],
+): Undo {
+  return intercept<Engine, K>(Object.hasOwn(engine, key) ? engine : Object.getPrototypeOf(engine), key, wrap);
 }
 
 export function isOnGpu(engine: Engine | undefined): boolean {

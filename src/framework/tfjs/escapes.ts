@@ -1,8 +1,10 @@
 // Finds leaking lines without a stack for every tensor. Nearly all tensors die with their scope; one
 // can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
+
 import { captureSite, type Site } from "../../call-site.js";
 import type { LiveTensor, Undo } from "../framework.js";
-import { intercept, undoAll } from "../intercept.js";
+import { undoAll } from "../intercept.js";
+import { interceptEngine } from "./engine.js";
 import type { TensorRecord, Tracker } from "./tracker.js";
 
 // Stacks may take this share of the time, and save up an allowance for the next suspicion.
@@ -41,12 +43,12 @@ export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) =
         if (isNew && (record.variable || outsideScopes())) trace([record]);
       },
     }),
-    intercept(engine, "keep", (next) => (tensor) => {
+    interceptEngine(engine, "keep", (next) => (tensor) => {
       // Inside a kernel it is the gradient tape that keeps, and it cleans up after itself.
       if (engine.state.kernelDepth === 0) trace([tracker.live.get(tensor.id)]);
       return next.call(engine, tensor);
     }),
-    intercept(engine, "endScope", (next) => (result) => {
+    interceptEngine(engine, "endScope", (next) => (result) => {
       const scope = engine.state.activeScope;
       next.call(engine, result);
       if (scope && outsideScopes()) trace(scope.track.map((tensor) => tracker.live.get(tensor.id)));

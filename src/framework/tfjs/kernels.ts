@@ -1,9 +1,9 @@
 // Reports each kernel that runs, with the pass, the layer and the line that it belongs to.
 
 import type { KernelObserver, Undo } from "../framework.js";
-import { intercept, undoAll } from "../intercept.js";
+import { undoAll } from "../intercept.js";
 import { unobserved } from "./aside.js";
-import { type Engine, whenEngineExists } from "./engine.js";
+import { type Engine, interceptEngine, whenEngineExists } from "./engine.js";
 import { followOrigin, UNKNOWN } from "./origins.js";
 
 function observe(engine: Engine, observer: KernelObserver): Undo[] {
@@ -11,7 +11,7 @@ function observe(engine: Engine, observer: KernelObserver): Undo[] {
   let insideKernel = false;
   let backwardDepth = 0;
 
-  const kernels = intercept(engine, "runKernelFunc", (next) => (call) => {
+  const kernels = interceptEngine(engine, "runKernelFunc", (next) => (call) => {
     // Which kernels a kernel calls differs from backend to backend.
     if (!call.kernelName || insideKernel || unobserved) return next.call(engine, call);
     insideKernel = true;
@@ -34,7 +34,7 @@ function observe(engine: Engine, observer: KernelObserver): Undo[] {
       insideKernel = false;
     }
   });
-  const passes = intercept(engine, "gradients", (next) => (forward, ...rest) => {
+  const passes = interceptEngine(engine, "gradients", (next) => (forward, ...rest) => {
     const before = backwardDepth;
     const forwardThenTurn = () => {
       const result = forward();

@@ -2,7 +2,7 @@
 import { captureSite } from "../../call-site.js";
 import type { Attribution, KernelRun, Undo } from "../framework.js";
 import { intercept, undoAll } from "../intercept.js";
-import type { Engine } from "./engine.js";
+import { type Engine, interceptEngine } from "./engine.js";
 import { findLayerPrototypes, type Layer } from "./layers.js";
 import { isTensor } from "./values.js";
 import { weightsOf } from "./weights.js";
@@ -63,7 +63,7 @@ export function followOrigin(engine: Engine, attribution: Attribution, current: 
 
   undos.push(
     ...findLayerPrototypes(attribution.model).map((prototype) => intercept(prototype, "apply", asLayer)),
-    intercept(engine, "addTapeNode", (next) => (name, ...rest) => {
+    interceptEngine(engine, "addTapeNode", (next) => (name, ...rest) => {
       next.call(engine, name, ...rest);
       const node = engine.state.activeTape?.at(-1);
       const gradient = node?.gradient;

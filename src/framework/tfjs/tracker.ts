@@ -3,8 +3,8 @@
 
 import type { Site } from "../../call-site.js";
 import type { LiveTensor, Undo } from "../framework.js";
-import { intercept, undoAll } from "../intercept.js";
-import type { DataInfo, Engine, KernelCall, Tensor } from "./engine.js";
+import { undoAll } from "../intercept.js";
+import { type DataInfo, type Engine, interceptEngine, type KernelCall, type Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
 import { RecordsById } from "./records-by-id.js";
 import { bytesPerElement, isView, viewSource } from "./views.js";
@@ -63,18 +63,18 @@ export class Tracker {
 
   constructor(readonly engine: Engine) {
     this.#undos.push(
-      intercept(engine, "trackTensor", (next) => (tensor, backend) => {
+      interceptEngine(engine, "trackTensor", (next) => (tensor, backend) => {
         const buffersBefore = engine.state.numDataBuffers;
         next.call(engine, tensor, backend);
         this.#add(tensor, engine.state.numDataBuffers > buffersBefore);
       }),
-      intercept(engine, "disposeTensor", (next) => (tensor) => {
+      interceptEngine(engine, "disposeTensor", (next) => (tensor) => {
         const record = this.live.get(tensor.id);
         if (!record || record.buffer.older) return this.#disposeOlder(tensor, record, next);
         next.call(engine, tensor);
         this.#remove(record);
       }),
-      intercept(engine, "runKernelFunc", (next) => (call) => {
+      interceptEngine(engine, "runKernelFunc", (next) => (call) => {
         const outer = this.#viewCall;
         this.#viewCall = viewSource(call) ? call : null;
         try {
@@ -83,7 +83,7 @@ export class Tracker {
           this.#viewCall = outer;
         }
       }),
-      intercept(engine, "reset", (next) => () => {
+      interceptEngine(engine, "reset", (next) => () => {
         next.call(engine);
         this.#takeStock();
       }),

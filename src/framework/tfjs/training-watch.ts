@@ -1,7 +1,7 @@
 // Finds the training in a job that has no tensorglass code of its own.
 import type { ModelLike, TrainingObserver, Undo, YieldEvery } from "../framework.js";
 import { intercept } from "../intercept.js";
-import type { Engine, Tensor } from "./engine.js";
+import { type Engine, interceptEngine, type Tensor } from "./engine.js";
 import { followsFit } from "./fit.js";
 import { findLayersPackages } from "./layers.js";
 import { isTensor } from "./values.js";
@@ -79,14 +79,14 @@ export function watchTraining(engine: Engine, observer: TrainingObserver): void 
   };
 
   // tfjs-layers loads after the engine, but before any model has weights.
-  const stopLooking: Undo = intercept(engine, "makeVariable", (next) => (...args) => {
+  const stopLooking: Undo = interceptEngine(engine, "makeVariable", (next) => (...args) => {
     const packages = findLayersPackages();
     for (const { LayersModel } of packages) watchModels(LayersModel.prototype as unknown as Model);
     if (packages.length > 0) stopLooking();
     return next.apply(engine, args);
   });
 
-  intercept(engine, "gradients", (next) => (forward, inputs, ...rest) => {
+  interceptEngine(engine, "gradients", (next) => (forward, inputs, ...rest) => {
     const run = () => next.call(engine, forward, inputs, ...rest);
     const trains = (inputs as Tensor[] | undefined)?.[0]?.trainable !== undefined;
     if (fits > 0 || inSection || !trains) return run();
