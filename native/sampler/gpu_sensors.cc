@@ -89,8 +89,8 @@ bool GpuSensors::drain(Buffer& buffer, int type, Book book) {
       if (age < -kBufferPeriodSeconds || lost_) break;  // from the future: the wall clock was set back
       const double time = readAt - std::max(age, 0.0);
       const bool follows = time > buffer.newestTime && time - buffer.newestTime <= kBufferLifeSeconds;
-      // The buffer reaches back seconds before the sampler began. Of that, only the newest value counts.
-      if (time > buffer.since || &sample == &samples.value.back()) {
+      // The buffer reaches back seconds before the sampler began. Of that, only the newest value counts, if fresh.
+      if (time > buffer.since || (&sample == &samples.value.back() && age < kBufferLifeSeconds)) {
         book(std::max(follows ? buffer.newestTime : time, buffer.since), std::max(time, buffer.since), sample.value);
       }
       buffer.newestMicros = sample.unixMicros;
