@@ -9,7 +9,7 @@ import { describeFault } from "../profiler/faults.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import type { GpuSummary } from "../profiler/summary.js";
 import { printable, wrap } from "../text/terminal.js";
-import { formatBytes, formatPercent } from "../text/units.js";
+import { formatBytes, formatPercent, formatWatts } from "../text/units.js";
 import { printJson, styleFor } from "./output.js";
 
 // Long enough for the slowest sensor, and two steps of the energy counter.
@@ -39,7 +39,7 @@ function cardChecks(gpu: GpuSummary): Check[] {
     },
     sensor("  utilization", gpu.utilizationMeanPercent, formatPercent),
     sensor("  memory", gpu.memoryUsedPeakBytes, (bytes) => `${formatBytes(bytes)} in use`),
-    sensor("  power, energy", gpu.powerMeanWatts, (watts) => `${watts.toFixed(0)} W`),
+    sensor("  power, energy", gpu.powerMeanWatts, formatWatts),
     sensor("  temperature", gpu.temperaturePeakCelsius, (celsius) => `${celsius} °C`),
     sensor("  clocks", gpu.smClockMeanHertz, (hertz) => `${Math.round(hertz / 1e6)} MHz`),
     sensor("  throttling", gpu.throttleReasons, (reasons) => reasons.join(", ") || "none"),

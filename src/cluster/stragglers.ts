@@ -1,4 +1,5 @@
 // Which rank is slow, from each rank's section timings.
+import { groupBy } from "../group-by.js";
 import type { ThrottleReason } from "../profiler/summary.js";
 import { printable } from "../text/terminal.js";
 import { formatSeconds } from "../text/units.js";
@@ -79,15 +80,11 @@ function medianWithout(sorted: number[], index: number): number {
 }
 
 export function findStragglers(ranks: RankTimings[]): Straggler[] {
-  const peers = new Map<string, { of: RankTimings; section: SectionTiming; busySeconds: number }[]>();
-  for (const of of ranks) {
+  const timed = ranks.flatMap((of) => {
     const busySeconds = of.sections.reduce((most, { count, p50Seconds }) => Math.max(most, count * p50Seconds), 0);
-    for (const section of ownWork(of.sections)) {
-      const key = `${of.stage} ${section.path}`;
-      peers.get(key)?.push({ of, section, busySeconds }) ?? peers.set(key, [{ of, section, busySeconds }]);
-    }
-  }
-  const slow = [...peers.values()]
+    return ownWork(of.sections).map((section) => ({ of, section, busySeconds }));
+  });
+  const slow = groupBy(timed, ({ of, section }) => `${of.stage} ${section.path}`)
     .filter((group) => group.length > 1)
     .flatMap((group) => {
       const medians = group

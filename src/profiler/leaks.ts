@@ -1,5 +1,6 @@
 // Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
 
+import { formatSite } from "../call-site.js";
 import { estimated, type Figure, unavailable } from "../figure.js";
 import { countSites, type SiteCount } from "../memory/census.js";
 import type { Growth } from "../memory/growth-watch.js";
@@ -65,7 +66,7 @@ export function findLeaks(meter: Meter, paths: Path[], run: () => Summary): Leak
 export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsLeft }: RecordedLeak): string {
   const tensors = Number(tensorsPerStep.toPrecision(2));
   const rate = `${formatBytes(bytesPerStep)} (${tensors} tensor${tensors === 1 ? "" : "s"})`;
-  const where = sites[0] ? `, from ${sites[0].file}:${sites[0].line}` : "";
+  const where = sites[0] ? `, from ${formatSite(sites[0])}` : "";
   const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
   return `With each "${path}", the job leaks ${rate}${where}.${left}`;
 }

@@ -1,4 +1,5 @@
 // Reads a stored run into one track for each process.
+import { groupBy } from "../group-by.js";
 import { openRun, type StoredFile, type StoredRun } from "../run/reader.js";
 import type { CardTally } from "./card-tally.js";
 import { Track } from "./track.js";
@@ -18,12 +19,6 @@ export interface Analysis {
   seconds: number;
   /** Each GPU once, as the process that watched it longest saw it; then as every process did. */
   cards: (SeenCard & { views: SeenCard[] })[];
-}
-
-export function groupBy<T>(items: readonly T[], keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<unknown, T[]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return [...groups.values()];
 }
 
 const processOf = ({ header }: StoredFile) => `${header.role} ${header.rank} ${header.host} ${header.pid}`;

@@ -1,6 +1,8 @@
 // Thins the tracks to what a page can hold, keeping their peaks.
+
+import { groupBy } from "../group-by.js";
 import { SAMPLE_HOST, sampleIndex } from "../run/format.js";
-import { type Analysis, groupBy } from "./analysis.js";
+import type { Analysis } from "./analysis.js";
 import type { CardValue } from "./card-tally.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
 import { inTreeOrder } from "./report.js";

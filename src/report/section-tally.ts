@@ -97,6 +97,10 @@ export class SectionTally {
     return this.#durations.count;
   }
 
+  get totalSeconds(): number {
+    return this.#durations.sum;
+  }
+
   add(start: number, { d, v, q }: Extract<RunRecord, { type: "section" }>): void {
     const at = (index: number) => [v[index] ?? null, q[index + 1] as string] as const;
     this.#durations.accept(d);

@@ -1,7 +1,16 @@
 // The report's tables and headline figures, described once for the terminal and the page.
+import { formatSite } from "../call-site.js";
 import { type Figure, mapFigure, measured, unavailable } from "../figure.js";
 import { treeLabels } from "../profiler/section-totals.js";
-import { formatBytes, formatCount, formatJoules, formatLarge, formatPercent, formatSeconds } from "../text/units.js";
+import {
+  formatBytes,
+  formatCount,
+  formatJoules,
+  formatLarge,
+  formatPercent,
+  formatSeconds,
+  formatWatts,
+} from "../text/units.js";
 import type { CardReport, ProcessReport, Report } from "./report.js";
 import type { SectionFigures } from "./section-tally.js";
 
@@ -19,7 +28,6 @@ const table = <Row>(title: string, rows: Row[], columns: (ReportColumn<Row> | fa
   ({ title, rows, columns: columns.filter((column) => column !== false) }) as ReportTable;
 
 const known = (value: number | null, whyNot = ""): Figure => (value === null ? unavailable(whyNot) : measured(value));
-const formatWatts = (watts: number) => `${watts.toFixed(0)} W`;
 
 export function describeState({ state, exit }: Pick<Report, "state" | "exit">): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
@@ -101,7 +109,7 @@ export function leakTable(processes: ProcessReport[]): ReportTable {
   const [rows, process] = gather(processes, ({ leaks }) => leaks);
   return table("Leaks", rows, [
     process,
-    { title: "Line", text: ({ sites: [site] }) => (site ? `${site.file}:${site.line}` : "not traced") },
+    { title: "Line", text: ({ sites: [site] }) => (site ? formatSite(site) : "not traced") },
     { title: "Section", text: (row) => row.path },
     { title: "Each repeat", figure: (row) => measured(row.bytesPerStep), format: formatBytes },
     {

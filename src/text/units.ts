@@ -19,6 +19,7 @@ function scaled(value: number, step: number, units: string[]): string {
 export const formatBytes = (bytes: number) => scaled(bytes, 1024, ["B", "KB", "MB", "GB", "TB"]);
 export const formatGb = (bytes: number) => `${(bytes / GB).toFixed(2)} GB`;
 export const formatJoules = (joules: number) => scaled(joules * 1000, 1000, ["mJ", "J", "kJ", "MJ", "GJ"]);
+export const formatWatts = (watts: number) => `${watts.toFixed(0)} W`;
 export const formatPercent = (percent: number) => `${percent.toFixed(0)}%`;
 export const formatLarge = (value: number) => scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
 export const formatCount = (count: number) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");

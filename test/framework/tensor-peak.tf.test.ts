@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { GpuProfiler } from "tensorglass";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { silent } from "../support/logger.js";
 import { inProcess, runNode, scratchDir } from "../support/process.js";
-import { describeTf, engineIsWrapped, onNode, tf } from "../support/tf.js";
+import { describeTf, disposeAfterEachTest, engineIsWrapped, onNode, tf } from "../support/tf.js";
 
 const MiB = 2 ** 20;
 const start = () => new GpuProfiler({ logger: silent });
@@ -14,11 +14,7 @@ const inMiB = (span) => Math.round(peakOf(span).value / 1024) / 1024;
 const liveMiB = (profiler) => profiler.measure("now", inMiB);
 
 describeTf("the peak of live tensors", () => {
-  beforeEach(() => tf.engine().startScope());
-  afterEach(() => {
-    tf.engine().endScope();
-    tf.disposeVariables();
-  });
+  disposeAfterEachTest();
 
   test("includes tensors freed again inside tidy, and an inner profiler leaves the outer its own", () => {
     using outer = start();

@@ -1,16 +1,12 @@
 import { GpuProfiler } from "tensorglass";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { recordingLogger, silent } from "../support/logger.js";
-import { describeTf, leavingNoTensor, onNode, tf } from "../support/tf.js";
+import { describeTf, disposeAfterEachTest, leavingNoTensor, onNode, tf } from "../support/tf.js";
 
 const brief = (groups) => groups.map(({ dtype, shape, count, bytes }) => `${count} ${dtype}[${shape}] ${bytes}`);
 
 describeTf("census", () => {
-  beforeEach(() => tf.engine().startScope());
-  afterEach(() => {
-    tf.engine().endScope();
-    tf.disposeVariables();
-  });
+  disposeAfterEachTest();
 
   test("groups by shape and type, largest first, with the right bytes for each type", () => {
     using profiler = new GpuProfiler({ logger: silent });

@@ -1,5 +1,5 @@
 // The tfjs of this test project: the pure package, or the real tfjs-node-gpu.
-import { describe, expect } from "vitest";
+import { afterEach, beforeEach, describe, expect } from "vitest";
 import { hasTfjsNode, loadTfjs } from "../../scripts/load-tfjs.mjs";
 import { describeWith } from "./tools.js";
 
@@ -42,3 +42,12 @@ const engineMethods = () =>
 const originalMethods = tf && engineMethods();
 
 export const engineIsWrapped = () => engineMethods().some((method, index) => method !== originalMethods[index]);
+
+/** Frees what each test of the enclosing block makes. */
+export function disposeAfterEachTest() {
+  beforeEach(() => tf.engine().startScope());
+  afterEach(() => {
+    tf.engine().endScope();
+    tf.disposeVariables();
+  });
+}

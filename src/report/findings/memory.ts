@@ -1,10 +1,11 @@
 // Findings about memory.
+
+import { formatSite } from "../../call-site.js";
 import { Trend } from "../../memory/trend.js";
 import { describeLeak } from "../../profiler/leaks.js";
 import { SAMPLE_HOST, sampleIndex } from "../../run/format.js";
 import type { RecordedSite } from "../../run/records.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../text/units.js";
-import { groupBy } from "../analysis.js";
 import type { Track } from "../track.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
@@ -44,7 +45,7 @@ function leakInCensuses({ censuses: [before, latest] }: Track): Finding[] {
   const group = latest?.growth?.find((each) => grewBefore.has(keyOf(each)) && each.sites.length > 0);
   const site = group?.sites[0];
   if (!group || !site) return [];
-  const evidence = `${keyOf(group)} grew in each of the last two censuses, lately by ${plural(group.count, "tensor")} (${formatBytes(group.bytes)}), from ${site.file}:${site.line}.`;
+  const evidence = `${keyOf(group)} grew in each of the last two censuses, lately by ${plural(group.count, "tensor")} (${formatBytes(group.bytes)}), from ${formatSite(site)}.`;
   return [{ kind: "leak", cost: LEAK_COST, title: `Tensors leak${lineOf(site)}`, evidence, advice: DISPOSE }];
 }
 
@@ -86,7 +87,7 @@ function growthOnCards(track: Track): Finding[] {
 
 export const leak: Detector = (analysis) => {
   const { processes, tracks } = analysis;
-  const sites = groupBy(processes.flatMap(leaksInSections), ({ site }) => site).map(([first]) => first?.site);
+  const sites = [...new Set(processes.flatMap(leaksInSections).map(({ site }) => site))];
   const bySite = sites
     .slice(0, 5)
     .flatMap((wanted) =>

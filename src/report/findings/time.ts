@@ -23,19 +23,17 @@ const MIN_LOST_SECONDS = 0.1;
 const PREFETCH =
   "Prepare the next batch while this one trains (tf.data's prefetch, or a worker), decode once and cache, and build tensors from typed arrays.";
 
-const totalOf = (section: SectionTally) => section.series.thinned(1)[0]?.sum(SECONDS) ?? 0;
-
 function waitsInSections(track: Track): Finding[] {
   const utilization = track.cards[0]?.levels.utilization.mean ?? null;
   const isData = (name: string) => DATA_NAME.test(name);
   const waits = [...track.sections.values()].filter(
     ({ names, count }) => count >= MIN_REPEATS && names.findIndex(isData) === names.length - 1,
   );
-  const [longest] = waits.sort((a, b) => totalOf(b) - totalOf(a));
+  const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return [];
   const { start, end } = longest.series.thinned(1)[0] ?? { start: 0, end: 0 };
-  const share = Math.min(1, totalOf(longest) / (end - start));
-  const cost = Math.min(1, totalOf(longest) / track.seconds);
+  const share = Math.min(1, longest.totalSeconds / (end - start));
+  const cost = Math.min(1, longest.totalSeconds / track.seconds);
   if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return [];
   const card = utilization === null ? "" : ` The GPU was ${Math.round(utilization)}% utilized.`;
   return [
@@ -43,7 +41,7 @@ function waitsInSections(track: Track): Finding[] {
       kind: "dataWait",
       cost,
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
-      evidence: `"${longest.path}" took ${formatSeconds(totalOf(longest))} of the loop's ${formatSeconds(end - start)}, ${formatSeconds(totalOf(longest) / longest.count)} a batch.${card}`,
+      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(end - start)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${card}`,
       advice: PREFETCH,
     },
   ];

@@ -1,6 +1,6 @@
 // One chart, with a legend that shows the values under the pointer.
 import uPlot from "uplot";
-import { formatBytes, formatMetric, formatPercent, formatSeconds } from "../../text/units.js";
+import { formatBytes, formatMetric, formatPercent, formatSeconds, formatWatts } from "../../text/units.js";
 import type { Chart, Line, Unit } from "./data.js";
 import { colourOf, element, faded } from "./dom.js";
 import type { Plot } from "./timeline.js";
@@ -12,7 +12,7 @@ const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 const FORMATS: Record<Unit, (value: number) => string> = {
   percent: formatPercent,
   bytes: formatBytes,
-  watts: (watts) => `${watts.toFixed(0)} W`,
+  watts: formatWatts,
   seconds: formatSeconds,
   number: formatMetric,
 };
