@@ -1,16 +1,17 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
+export type { Straggler, Stragglers } from "./analysis/stragglers.js";
+export { ProfilingUnavailable } from "./base/errors.js";
+export type { Logger } from "./base/logger.js";
 export { type Cluster, type ClusterOptions, joinCluster } from "./cluster/cluster.js";
 export type { Gathered } from "./cluster/group.js";
-export type { Straggler, Stragglers } from "./cluster/stragglers.js";
 export type { Topology } from "./cluster/topology.js";
-export { ProfilingUnavailable } from "./errors.js";
+export type { GpuInfo } from "./devices/choose-devices.js";
 export type { EvalMetrics } from "./export/metrics.js";
 export { type Metrics, toMetrics } from "./export/metrics.js";
 export { type MetricsServer, serveMetrics } from "./export/serve-metrics.js";
 export { toTable } from "./export/tables.js";
-export type { Figure, Quality } from "./figure.js";
-export type { Logger } from "./logger.js";
+export type { Figure, Quality } from "./figures/figure.js";
 export { assertNoLeaks } from "./memory/assert-no-leaks.js";
 export type { Census, TensorGroup } from "./memory/census.js";
 export type { VramDelta, VramSnapshot } from "./memory/snapshot.js";
@@ -22,7 +23,6 @@ export { countParameters, type ParameterCount } from "./model/parameters.js";
 export { checkFinite, type NonFinite } from "./numerics/check-finite.js";
 export { captureGradients, type HealthStats, healthStats, mergeHealthStats } from "./numerics/health.js";
 export { type NonFiniteOp, nanGuard } from "./numerics/nan-guard.js";
-export type { GpuInfo } from "./profiler/choose-devices.js";
 export { type Efficiency, efficiency } from "./profiler/efficiency.js";
 export { GpuProfiler } from "./profiler/gpu-profiler.js";
 export type { Leak } from "./profiler/leaks.js";

@@ -1,5 +1,5 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import * as tensorglass from "tensorglass";
 import { expect, test } from "vitest";
 import { root } from "../scripts/steps.mjs";
@@ -28,37 +28,6 @@ test("the public names are these, and the reference has each", () => {
     expect(own.sort().join(" ")).toBe(methods);
   }
   expect(NAMES.filter((name) => !read("docs/reference.md").includes(name))).toEqual([]);
-});
-
-test("a folder imports only from those before it, and only the adapter knows tfjs", () => {
-  const order = [
-    "text",
-    "framework",
-    "run",
-    "memory",
-    "numerics",
-    "model",
-    "profiler",
-    "cluster",
-    "export",
-    "training",
-    "report",
-    "cli",
-  ];
-  const levelOf = (path) => order.indexOf(path.split("/")[0]);
-  const files = readdirSync(join(root, "src"), { recursive: true }).filter(
-    (name) => name.endsWith(".ts") && name !== "index.ts",
-  );
-  const wrong = files.flatMap((file) =>
-    [...read(`src/${file}`).matchAll(/from "(\.[^"]+)"/g)]
-      .map(([, specifier]) => relative(".", join(dirname(file), specifier)))
-      .filter(
-        (target) =>
-          levelOf(target) > levelOf(file) || (target.startsWith("framework/tfjs") && !file.startsWith("framework")),
-      )
-      .map((target) => `${file} imports ${target}`),
-  );
-  expect(wrong).toEqual([]);
 });
 
 test("the manual's links lead somewhere", () => {

@@ -1,8 +1,9 @@
 // Loaded into each Node process under `tensorglass run`. It does nothing until the process loads tfjs.
-import { messageOf } from "../errors.js";
-import { framework } from "../framework/index.js";
+
+import { framework } from "../adapters/index.js";
+import { messageOf } from "../base/errors.js";
+import { silentLogger } from "../base/logger.js";
 import { fitCallback, GpuProfiler } from "../index.js";
-import { silentLogger } from "../logger.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
 
 framework.whenLoaded(() => {

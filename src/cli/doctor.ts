@@ -1,15 +1,15 @@
 // `tensorglass doctor`: what this machine can measure.
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Figure } from "../figure.js";
-import { probeScript } from "../framework/index.js";
-import { silentLogger } from "../logger.js";
-import { native } from "../native.js";
-import { describeFault } from "../profiler/faults.js";
+import { probeScript } from "../adapters/index.js";
+import { native } from "../addon/addon.js";
+import { silentLogger } from "../base/logger.js";
+import { printable, wrap } from "../base/terminal.js";
+import { formatBytes, formatPercent, formatWatts } from "../base/units.js";
+import { describeFault } from "../devices/faults.js";
+import type { Figure } from "../figures/figure.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import type { GpuSummary } from "../profiler/summary.js";
-import { printable, wrap } from "../text/terminal.js";
-import { formatBytes, formatPercent, formatWatts } from "../text/units.js";
 import { printJson, styleFor } from "./output.js";
 
 // Long enough for the slowest sensor, and two steps of the energy counter.

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, InvalidArgumentError, Option } from "commander";
+import { load, packagePath } from "../base/package-files.js";
 import { CSV_TABLES } from "../export/csv.js";
-import { load, packagePath } from "../package-files.js";
 import { RunError } from "../run/lines.js";
 import { doctor } from "./doctor.js";
 import { complain, EXIT } from "./output.js";

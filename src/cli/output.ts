@@ -1,6 +1,7 @@
 // How the commands talk.
+
+import { printable } from "../base/terminal.js";
 import type { TextStyle } from "../report/text.js";
-import { printable } from "../text/terminal.js";
 
 export const EXIT = { regression: 1, usage: 2, notExecutable: 126, notFound: 127 };
 

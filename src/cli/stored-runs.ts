@@ -1,18 +1,18 @@
 // The commands that read runs.
 import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { messageOf } from "../errors.js";
+import { analyze } from "../analysis/analysis.js";
+import { compareRuns, formatComparison, regressionsOf } from "../analysis/compare.js";
+import { buildReport } from "../analysis/report.js";
+import { messageOf } from "../base/errors.js";
+import { printable } from "../base/terminal.js";
 import { type CsvTable, toCsv } from "../export/csv.js";
 import { toJson } from "../export/json.js";
 import { toPerfetto } from "../export/perfetto.js";
-import { analyze } from "../report/analysis.js";
-import { compareRuns, formatComparison, regressionsOf } from "../report/compare.js";
 import { writePage } from "../report/html.js";
-import { buildReport } from "../report/report.js";
 import { formatReport } from "../report/text.js";
 import { RunError } from "../run/lines.js";
 import { openRun, type StoredRun } from "../run/reader.js";
-import { printable } from "../text/terminal.js";
 import { complain, EXIT, printJson, styleFor, terminalSafe } from "./output.js";
 
 const WRITE_CHARACTERS = 1 << 16;

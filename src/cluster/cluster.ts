@@ -1,3 +1,4 @@
+import { findStragglers, type RankTimings, type Stragglers, slowingReasons } from "../analysis/stragglers.js";
 import {
   aListOf,
   aNumber,
@@ -10,18 +11,17 @@ import {
   either,
   invalid,
   oneOf,
-} from "../arguments.js";
-import { messageOf } from "../errors.js";
-import { stringifyExactly } from "../exact-json.js";
-import { type RankOptions, rankRules, readRank } from "../launcher.js";
-import { aLogger, type Logger } from "../logger.js";
+} from "../base/arguments.js";
+import { messageOf } from "../base/errors.js";
+import { stringifyExactly } from "../base/exact-json.js";
+import { aLogger, type Logger } from "../base/logger.js";
+import { type RankOptions, rankRules, readRank } from "../base/rank-identity.js";
 import { type HealthStats, mergeHealthStats } from "../numerics/health.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { aProfiler } from "../profiler/internals.js";
 import { type Gathered, type Group, groupOfOne, groups, present, type WaitOptions } from "./group.js";
 import { REDUCTIONS, type Reduced, type Reducible, type Reduction, reduceGathered } from "./reduce.js";
 import { findRunId } from "./run-id.js";
-import { findStragglers, type RankTimings, type Stragglers, slowingReasons } from "./stragglers.js";
 import { placeOf, type Topology } from "./topology.js";
 import { WorkerGroup } from "./worker-group.js";
 

@@ -1,6 +1,6 @@
 // What training needs from the other ranks. Cluster is the real one; a job without it is a group of one.
-import { parseExactly, stringifyExactly } from "../exact-json.js";
-import type { RankIdentity } from "../launcher.js";
+import { parseExactly, stringifyExactly } from "../base/exact-json.js";
+import type { RankIdentity } from "../base/rank-identity.js";
 import { type Place, placeOf } from "./topology.js";
 
 export interface Gathered<T> {

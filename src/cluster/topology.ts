@@ -1,5 +1,5 @@
 // Which ranks log, in a job that may split its model as well as its data.
-import { anInteger, check, checkOptions, invalid } from "../arguments.js";
+import { anInteger, check, checkOptions, invalid } from "../base/arguments.js";
 
 /** This rank's place in each kind of parallelism. A kind that is left out has size 1. */
 export interface Topology {

@@ -1,10 +1,10 @@
 // A group whose client lives in a worker, so that values go out and deadlines pass while training blocks this thread.
 import type { MessagePort, Worker } from "node:worker_threads";
-import { messageOf } from "../errors.js";
-import { stringifyExactly } from "../exact-json.js";
-import { type Logger, log } from "../logger.js";
-import { startWorker, threads } from "../package-files.js";
-import { printable } from "../text/terminal.js";
+import { messageOf } from "../base/errors.js";
+import { stringifyExactly } from "../base/exact-json.js";
+import { type Logger, log } from "../base/logger.js";
+import { startWorker, threads } from "../base/package-files.js";
+import { printable } from "../base/terminal.js";
 import { alone, type Gathered, type Group, gatheredFrom, type Reports, type WaitOptions } from "./group.js";
 import { clockMs, LINGER_MS, type MemberSettings, type NewMember, type Reply, type Request } from "./messages.js";
 import type { Place } from "./topology.js";

@@ -1,7 +1,8 @@
 // Flattens results into the snake_case keys that loggers take. GB is 1024³ bytes.
 
-import { check, invalid } from "../arguments.js";
-import type { Figure } from "../figure.js";
+import { check, invalid } from "../base/arguments.js";
+import { formatShape, GB } from "../base/units.js";
+import type { Figure } from "../figures/figure.js";
 import type { Census } from "../memory/census.js";
 import type { VramSnapshot } from "../memory/snapshot.js";
 import type { FlopCount } from "../model/flops.js";
@@ -12,7 +13,6 @@ import type { HealthGroup, HealthStats } from "../numerics/health.js";
 import type { Efficiency } from "../profiler/efficiency.js";
 import type { SectionTotals } from "../profiler/section-totals.js";
 import type { GpuSummary, Summary } from "../profiler/summary.js";
-import { formatShape, GB } from "../text/units.js";
 
 export type Metrics = Record<string, number | string | null>;
 

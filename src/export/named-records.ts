@@ -1,5 +1,5 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
-import { MAX_GPUS } from "../profiler/reading.js";
+import { MAX_GPUS } from "../addon/reading.js";
 import { SAMPLE_GPU, SAMPLE_HOST, SECTION_GPU, SECTION_HOST } from "../run/format.js";
 import { FileProgress, namesOf, readRecords, type StoredFile, type StoredRun } from "../run/reader.js";
 import type { RunRecord } from "../run/records.js";

@@ -1,5 +1,5 @@
 // Chrome's Trace Event JSON, which Perfetto opens.
-import { numberFromJson } from "../exact-json.js";
+import { numberFromJson } from "../base/exact-json.js";
 import type { StoredFile, StoredRun } from "../run/reader.js";
 import { labelOf, readNamed } from "./named-records.js";
 

@@ -3,9 +3,9 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { Counter, Gauge, Registry } from "prom-client";
-import { native } from "../native.js";
-import { type GpuChannel, gpuChannel, hostChannel, hostSlot } from "../profiler/reading.js";
-import { printable } from "../text/terminal.js";
+import { native } from "../addon/addon.js";
+import { type GpuChannel, gpuChannel, hostChannel, hostSlot } from "../addon/reading.js";
+import { printable } from "../base/terminal.js";
 import type { EndpointSettings, EndpointUpdate } from "./serve-metrics.js";
 
 const MAX_LABEL_LENGTH = 200;

@@ -1,9 +1,9 @@
 // The Prometheus endpoint. It lives in a worker and reads the sampler directly, so it answers during training.
 import { once } from "node:events";
-import { anInteger, aText, check, checkOptions } from "../arguments.js";
-import { messageOf, ProfilingUnavailable } from "../errors.js";
-import { native } from "../native.js";
-import { startWorker } from "../package-files.js";
+import { native } from "../addon/addon.js";
+import { anInteger, aText, check, checkOptions } from "../base/arguments.js";
+import { messageOf, ProfilingUnavailable } from "../base/errors.js";
+import { startWorker } from "../base/package-files.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { aProfiler, internalsOf, type MetricsListener } from "../profiler/internals.js";
 import type { Path } from "../profiler/paths.js";

@@ -1,7 +1,7 @@
 // Results as text, for a terminal or a log.
 
-import { anInteger, checkOptions, invalid, oneOf } from "../arguments.js";
-import { formatStragglers, type Stragglers } from "../cluster/stragglers.js";
+import { formatStragglers, type Stragglers } from "../analysis/stragglers.js";
+import { anInteger, checkOptions, invalid, oneOf } from "../base/arguments.js";
 import type { Census } from "../memory/census.js";
 import { formatCensus } from "../memory/census-text.js";
 import type { FlopCount } from "../model/flops.js";

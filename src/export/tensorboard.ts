@@ -3,8 +3,8 @@ import { accessSync, constants, mkdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type Pbf from "pbf";
-import { messageOf } from "../errors.js";
-import { load, threads } from "../package-files.js";
+import { messageOf } from "../base/errors.js";
+import { load, threads } from "../base/package-files.js";
 import { Appender } from "../run/appender.js";
 
 const WRITE_DELAY_SECONDS = 2;

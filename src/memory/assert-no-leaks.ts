@@ -1,8 +1,8 @@
-import { aFunction, anInteger, check, checkOptions } from "../arguments.js";
-import { ProfilingUnavailable } from "../errors.js";
-import { framework, NO_FRAMEWORK } from "../framework/index.js";
-import { isPromiseLike } from "../settling.js";
-import { plural } from "../text/units.js";
+import { framework, NO_FRAMEWORK } from "../adapters/index.js";
+import { aFunction, anInteger, check, checkOptions } from "../base/arguments.js";
+import { ProfilingUnavailable } from "../base/errors.js";
+import { isPromiseLike } from "../base/settling.js";
+import { plural } from "../base/units.js";
 import { takeCensus } from "./census.js";
 import { formatGrowth } from "./census-text.js";
 

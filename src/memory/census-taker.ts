@@ -1,9 +1,9 @@
 // Takes one census after another, and has the groups that grew traced until the next.
 
-import { aBoolean, anInteger } from "../arguments.js";
-import { ProfilingUnavailable } from "../errors.js";
-import type { TensorWatch, Undo } from "../framework/framework.js";
-import { NO_FRAMEWORK } from "../framework/index.js";
+import type { TensorWatch, Undo } from "../adapters/framework.js";
+import { NO_FRAMEWORK } from "../adapters/index.js";
+import { aBoolean, anInteger } from "../base/arguments.js";
+import { ProfilingUnavailable } from "../base/errors.js";
 import { type Census, groupKey, takeCensus } from "./census.js";
 
 /** For what is logged on rank 0 only. */

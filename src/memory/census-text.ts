@@ -1,7 +1,7 @@
-import { formatSite } from "../call-site.js";
-import { formatTable } from "../text/table.js";
-import { printable } from "../text/terminal.js";
-import { formatBytes, formatCount, formatShape, plural } from "../text/units.js";
+import { printable } from "../base/terminal.js";
+import { formatBytes, formatCount, formatShape, plural } from "../base/units.js";
+import { formatTable } from "../figures/table.js";
+import { formatSite } from "../stacks/call-site.js";
 import type { Census, TensorGroup } from "./census.js";
 
 const MAX_SITES = 3;

@@ -1,6 +1,7 @@
 // Groups live tensors, and compares one such count with the next.
-import type { Site } from "../call-site.js";
-import type { LiveTensor, LiveTensors } from "../framework/framework.js";
+
+import type { LiveTensor, LiveTensors } from "../adapters/framework.js";
+import type { Site } from "../stacks/call-site.js";
 
 export interface SiteCount extends Site {
   count: number;

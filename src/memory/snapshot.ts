@@ -1,6 +1,6 @@
-import { doubt, type Figure, measured, unavailable } from "../figure.js";
-import { printable } from "../text/terminal.js";
-import { formatFigure, formatGb, GB } from "../text/units.js";
+import { printable } from "../base/terminal.js";
+import { formatGb, GB } from "../base/units.js";
+import { doubt, type Figure, formatFigure, measured, unavailable } from "../figures/figure.js";
 
 export interface VramLevels {
   allocatedBytes: Figure;

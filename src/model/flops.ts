@@ -1,9 +1,10 @@
 // Counts the arithmetic of the kernels that really run.
-import { aFunction, check, invalid } from "../arguments.js";
-import { messageOf, ProfilingUnavailable } from "../errors.js";
-import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../framework/framework.js";
-import { framework, NO_FRAMEWORK } from "../framework/index.js";
-import { afterSettling } from "../settling.js";
+
+import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../adapters/framework.js";
+import { framework, NO_FRAMEWORK } from "../adapters/index.js";
+import { aFunction, check, invalid } from "../base/arguments.js";
+import { messageOf, ProfilingUnavailable } from "../base/errors.js";
+import { afterSettling } from "../base/settling.js";
 import { costOf } from "./formulas.js";
 
 export interface Work {

@@ -1,7 +1,8 @@
 // What a kernel costs: by the user's formula where there is one, else by the framework's.
-import { aFunction, aText, check } from "../arguments.js";
-import type { KernelCost, KernelRun } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
+
+import type { KernelCost, KernelRun } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aFunction, aText, check } from "../base/arguments.js";
 
 /** Returns `{}` for a kernel that does no arithmetic, and `null` where it cannot say. */
 export type FlopFormula = (kernel: Pick<KernelRun, "inputs" | "attributes" | "outputs">) => KernelCost | null;

@@ -1,8 +1,9 @@
 // Each layer's output shape, parameters, FLOPs and activation bytes, from one real pass.
-import { invalid } from "../arguments.js";
-import { ProfilingUnavailable } from "../errors.js";
-import type { InputFactory, LayerRun, ModelLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
+
+import type { InputFactory, LayerRun, ModelLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { invalid } from "../base/arguments.js";
+import { ProfilingUnavailable } from "../base/errors.js";
 import { type FlopCount, FlopTally, observeInference } from "./flops.js";
 import { countParameters, elementsOf, type ParameterCount } from "./parameters.js";
 

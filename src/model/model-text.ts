@@ -1,6 +1,6 @@
 // Costs of a model, as text.
-import { type Column, formatTable } from "../text/table.js";
-import { printable } from "../text/terminal.js";
+
+import { printable } from "../base/terminal.js";
 import {
   formatBytes,
   formatCount,
@@ -9,7 +9,8 @@ import {
   formatSeconds,
   formatShape,
   plural,
-} from "../text/units.js";
+} from "../base/units.js";
+import { type Column, formatTable } from "../figures/table.js";
 import type { FlopCount } from "./flops.js";
 import type { ModelSummary } from "./model-summary.js";
 import type { OpProfile, OpRow } from "./ops.js";

@@ -1,6 +1,6 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
-import type { KernelRun, ModelLike, Undo } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
+import type { KernelRun, ModelLike, Undo } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
 import { type FlopCount, FlopTally } from "./flops.js";
 
 export interface OpRow {

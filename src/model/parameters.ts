@@ -1,6 +1,6 @@
-import { invalid } from "../arguments.js";
-import type { ModelLike, TensorLike, Weight } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
+import type { ModelLike, TensorLike, Weight } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { invalid } from "../base/arguments.js";
 
 export interface ParameterCount {
   kind: "parameters";

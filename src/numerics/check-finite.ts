@@ -1,11 +1,11 @@
-import { aBoolean, aText, check, checkOptions, show } from "../arguments.js";
-import type { TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { guessRank } from "../launcher.js";
-import { aLogger, type Logger, log } from "../logger.js";
+import type { TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aBoolean, aText, check, checkOptions, show } from "../base/arguments.js";
+import { aLogger, type Logger, log } from "../base/logger.js";
+import { guessRank } from "../base/rank-identity.js";
+import { clip, printable } from "../base/terminal.js";
+import { formatShape } from "../base/units.js";
 import { recordInActiveRuns } from "../run/run-file.js";
-import { clip, printable } from "../text/terminal.js";
-import { formatShape } from "../text/units.js";
 import { canBeNonFinite, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
 
 export type NonFinite =

@@ -1,7 +1,8 @@
 // Statistics of parameters and gradients: which layer explodes, and which is dead.
-import { aListOf, anObject, check, checkOptions, invalid } from "../arguments.js";
-import type { ModelLike, OptimizerLike, TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
+
+import type { ModelLike, OptimizerLike, TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aListOf, anObject, check, checkOptions, invalid } from "../base/arguments.js";
 import { addMoments, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
 
 type Entry = TensorLike | NumberArray | { name: string } | null | undefined;

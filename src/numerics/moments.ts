@@ -1,7 +1,7 @@
 // Sums and counts over all elements. They add up exactly, which means of means do not.
-import type { TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { native } from "../native.js";
+import type { TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { native } from "../addon/addon.js";
 
 export type NumberArray =
   | Float32Array

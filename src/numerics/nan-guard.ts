@@ -1,13 +1,13 @@
 // Reads the output of every kernel, to find the first that is not finite.
 
-import { aBoolean, aFunction, anObject, checkOptions, either, oneOf } from "../arguments.js";
-import { captureSite, formatSite, type Site } from "../call-site.js";
-import type { KernelRun, ModelLike, TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { aLogger, type Logger, log } from "../logger.js";
+import type { KernelRun, ModelLike, TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aBoolean, aFunction, anObject, checkOptions, either, oneOf } from "../base/arguments.js";
+import { aLogger, type Logger, log } from "../base/logger.js";
+import { printable } from "../base/terminal.js";
+import { formatShape } from "../base/units.js";
 import { recordInActiveRuns } from "../run/run-file.js";
-import { printable } from "../text/terminal.js";
-import { formatShape } from "../text/units.js";
+import { captureSite, formatSite, type Site } from "../stacks/call-site.js";
 import { canBeNonFinite, momentsOf } from "./moments.js";
 
 export interface TensorRange {

@@ -1,9 +1,9 @@
 // Achieved FLOP/s of a section, and its share of the card's peak (model FLOPs utilization).
-import { aNumber, checkOptions, invalid, oneOf } from "../arguments.js";
-import { doubt, type Figure, mapFigure, measured, unavailable } from "../figure.js";
+import { aNumber, checkOptions, invalid, oneOf } from "../base/arguments.js";
+import type { GpuInfo } from "../devices/choose-devices.js";
+import { doubt, type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
 import type { FlopCount } from "../model/flops.js";
 import { PRECISIONS, type Precision, peakOf } from "../model/peaks.js";
-import type { GpuInfo } from "./choose-devices.js";
 import type { SectionTotals } from "./section-totals.js";
 import type { Summary } from "./summary.js";
 

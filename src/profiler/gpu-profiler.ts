@@ -10,10 +10,10 @@ import {
   either,
   invalid,
   oneOf,
-} from "../arguments.js";
-import { ProfilingUnavailable } from "../errors.js";
-import { guessRank } from "../launcher.js";
-import { log, warnOnce } from "../logger.js";
+} from "../base/arguments.js";
+import { ProfilingUnavailable } from "../base/errors.js";
+import { log, warnOnce } from "../base/logger.js";
+import { guessRank } from "../base/rank-identity.js";
 import { abridge, type Census } from "../memory/census.js";
 import { type CensusOptions, CensusTaker, censusRules, type LogOptions, logRules } from "../memory/census-taker.js";
 import { formatCensus } from "../memory/census-text.js";

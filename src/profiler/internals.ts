@@ -1,6 +1,7 @@
 // A profiler's parts, for the package's other features. They are no part of its public face.
-import type { RankIdentity } from "../launcher.js";
-import type { Logger } from "../logger.js";
+
+import type { Logger } from "../base/logger.js";
+import type { RankIdentity } from "../base/rank-identity.js";
 import type { Meter } from "./meter.js";
 import type { Recording } from "./recording.js";
 import type { Sections } from "./sections.js";

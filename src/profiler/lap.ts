@@ -1,5 +1,5 @@
+import { NO_PATH } from "../addon/reading.js";
 import type { Meter } from "./meter.js";
-import { NO_PATH } from "./reading.js";
 import { type Summary, summarize } from "./summary.js";
 
 /** A span that is no section: it has no place in the tree, the totals or the run file. */

@@ -1,11 +1,11 @@
 // Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
 
-import { formatSite } from "../call-site.js";
-import { estimated, type Figure, unavailable } from "../figure.js";
+import { formatBytes, formatCount } from "../base/units.js";
+import { estimated, type Figure, unavailable } from "../figures/figure.js";
 import { countSites, type SiteCount } from "../memory/census.js";
 import type { Growth } from "../memory/growth-watch.js";
 import type { RecordedLeak } from "../run/records.js";
-import { formatBytes, formatCount } from "../text/units.js";
+import { formatSite } from "../stacks/call-site.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
 import { type Summary, tensorsAreOnTheGpu } from "./summary.js";

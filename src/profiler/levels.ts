@@ -1,8 +1,9 @@
 // Memory as it is now, as against its peak over a span.
-import { doubt, type Figure, measured, unavailable } from "../figure.js";
+
+import { type GpuChannel, gpuChannel, hostChannel, TENSOR_BYTES } from "../addon/reading.js";
+import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
 import type { VramLevels } from "../memory/snapshot.js";
 import type { Meter } from "./meter.js";
-import { type GpuChannel, gpuChannel, hostChannel, TENSOR_BYTES } from "./reading.js";
 import { combine, explainMissing, orEstimate, REASONS, tensorsAreOnTheGpu } from "./summary.js";
 
 // The process list is otherwise up to 400 ms old. The wait is bounded, for a driver that hangs.

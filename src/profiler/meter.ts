@@ -1,12 +1,9 @@
 // The sampler as the rest of the profiler uses it: open a window, close it, get a reading.
-import { ProfilingUnavailable } from "../errors.js";
-import type { TensorWatch } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import type { Warn } from "../logger.js";
-import { type NativeSampler, native, type SamplerSettings } from "../native.js";
-import type { DeviceRequest } from "./choose-devices.js";
-import { GpuLink } from "./gpu-link.js";
-import { createPlainSampler } from "./plain-sampler.js";
+
+import type { TensorWatch } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { type NativeSampler, native, type SamplerSettings } from "../addon/addon.js";
+import { createPlainSampler } from "../addon/plain-sampler.js";
 import {
   EXCHANGE_LENGTH,
   NO_PATH,
@@ -18,7 +15,11 @@ import {
   SYNC,
   WINDOW,
   withPeaksOf,
-} from "./reading.js";
+} from "../addon/reading.js";
+import { ProfilingUnavailable } from "../base/errors.js";
+import type { Warn } from "../base/logger.js";
+import type { DeviceRequest } from "../devices/choose-devices.js";
+import { GpuLink } from "../devices/gpu-link.js";
 import { type Conditions, type Summary, summarize } from "./summary.js";
 
 // Making a context stalls the driver for some hundred milliseconds, which is no hang. When a summary

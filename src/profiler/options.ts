@@ -1,6 +1,6 @@
-import { aBoolean, aNumber, anInteger, aText, either, oneOf } from "../arguments.js";
-import { type RankOptions, rankRules } from "../launcher.js";
-import { aLogger, type Logger } from "../logger.js";
+import { aBoolean, aNumber, anInteger, aText, either, oneOf } from "../base/arguments.js";
+import { aLogger, type Logger } from "../base/logger.js";
+import { type RankOptions, rankRules } from "../base/rank-identity.js";
 
 export interface ProfilerOptions extends RankOptions {
   /** A CUDA ordinal, a UUID or `"all"`. Default 0, or the local rank where several GPUs are visible. */

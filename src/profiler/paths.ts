@@ -1,9 +1,9 @@
 // The tree of section names. Each node has its own totals in the sampler.
 
-import { aText, check, invalid } from "../arguments.js";
-import type { Warn } from "../logger.js";
+import { aText, check, invalid } from "../base/arguments.js";
+import type { Warn } from "../base/logger.js";
+import { formatCount } from "../base/units.js";
 import type { GrowthWatch } from "../memory/growth-watch.js";
-import { formatCount } from "../text/units.js";
 
 const MAX_PATHS = 10_000;
 const MAX_NAME_LENGTH = 1000;

@@ -1,11 +1,11 @@
-import { aFunction, anObject, check, checkOptions } from "../arguments.js";
-import { ProfilingUnavailable } from "../errors.js";
-import type { ModelLike } from "../framework/framework.js";
-import { framework, NO_FRAMEWORK } from "../framework/index.js";
-import { silentLogger } from "../logger.js";
+import type { ModelLike } from "../adapters/framework.js";
+import { framework, NO_FRAMEWORK } from "../adapters/index.js";
+import { aFunction, anObject, check, checkOptions } from "../base/arguments.js";
+import { ProfilingUnavailable } from "../base/errors.js";
+import { silentLogger } from "../base/logger.js";
+import { afterSettling } from "../base/settling.js";
 import { recordOps } from "../model/op-records.js";
 import { type OpProfile, OpRecorder } from "../model/ops.js";
-import { afterSettling } from "../settling.js";
 import { GpuProfiler } from "./gpu-profiler.js";
 import { internalsOf } from "./internals.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";

@@ -1,10 +1,10 @@
 // What a profiler writes to its run file, beside the samples and sections that the addon writes.
 
 import { dirname, resolve } from "node:path";
-import { messageOf } from "../errors.js";
-import { framework } from "../framework/index.js";
-import type { Warn } from "../logger.js";
-import { native } from "../native.js";
+import { framework } from "../adapters/index.js";
+import { native } from "../addon/addon.js";
+import { messageOf } from "../base/errors.js";
+import type { Warn } from "../base/logger.js";
 import { RUN_DIR_VARIABLE } from "../run/format.js";
 import type { GpuStatus, Status } from "../run/records.js";
 import { type HeaderFields, RunFile, type RunTarget } from "../run/run-file.js";

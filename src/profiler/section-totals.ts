@@ -1,7 +1,8 @@
 // All ended sections of each path, as data and as a table.
-import { type Figure, mapFigure } from "../figure.js";
-import { type Column, figureColumn, formatTable } from "../text/table.js";
-import { formatBytes, formatCount, formatJoules, formatPercent, formatSeconds } from "../text/units.js";
+
+import { formatBytes, formatCount, formatJoules, formatPercent, formatSeconds } from "../base/units.js";
+import { type Figure, mapFigure } from "../figures/figure.js";
+import { type Column, figureColumn, formatTable } from "../figures/table.js";
 import type { Meter } from "./meter.js";
 import type { Path } from "./paths.js";
 import { type Summary, summarize } from "./summary.js";

@@ -1,18 +1,18 @@
 // Opens and ends sections, and decides which one lies inside which.
 
-import { aBoolean, anObject, checkOptions } from "../arguments.js";
-import type { ModelLike, TensorWatch } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import type { Warn } from "../logger.js";
+import type { ModelLike, TensorWatch } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { NO_PATH, type Reading, TENSOR_BYTES } from "../addon/reading.js";
+import { aBoolean, anObject, checkOptions } from "../base/arguments.js";
+import type { Warn } from "../base/logger.js";
+import { isPromiseLike } from "../base/settling.js";
+import { formatCount } from "../base/units.js";
 import { type Census, takeCensus } from "../memory/census.js";
 import { GrowthWatch } from "../memory/growth-watch.js";
 import { recordOps } from "../model/op-records.js";
 import { type OpProfile, OpRecorder } from "../model/ops.js";
-import { isPromiseLike } from "../settling.js";
-import { formatCount } from "../text/units.js";
 import type { Meter } from "./meter.js";
 import { type Path, Paths } from "./paths.js";
-import { NO_PATH, type Reading, TENSOR_BYTES } from "./reading.js";
 import type { Recording } from "./recording.js";
 import { type Conditions, REASONS, type Summary, summarize } from "./summary.js";
 

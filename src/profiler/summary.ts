@@ -1,10 +1,7 @@
 // Turns a reading into figures that each say how far they can be trusted.
 
-import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured, unavailable } from "../figure.js";
-import { NO_FRAMEWORK } from "../framework/index.js";
-import type { Fault } from "../native.js";
-import type { GpuInfo } from "./choose-devices.js";
-import { describeFault } from "./faults.js";
+import { NO_FRAMEWORK } from "../adapters/index.js";
+import type { Fault } from "../addon/addon.js";
 import {
   type GpuChannel,
   type GpuFigure,
@@ -15,7 +12,18 @@ import {
   hostChannel,
   hostSlot,
   type Reading,
-} from "./reading.js";
+} from "../addon/reading.js";
+import type { GpuInfo } from "../devices/choose-devices.js";
+import { describeFault } from "../devices/faults.js";
+import {
+  doubt,
+  estimated,
+  type Figure,
+  type KnownFigure,
+  mapFigure,
+  measured,
+  unavailable,
+} from "../figures/figure.js";
 
 const THROTTLE_REASONS = [
   "idle",

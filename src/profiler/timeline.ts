@@ -1,4 +1,11 @@
-import { GPU_CHANNELS, type GpuChannel, gpuChannel, HOST_CHANNELS, type HostChannel, hostChannel } from "./reading.js";
+import {
+  GPU_CHANNELS,
+  type GpuChannel,
+  gpuChannel,
+  HOST_CHANNELS,
+  type HostChannel,
+  hostChannel,
+} from "../addon/reading.js";
 
 /** Memory and temperature are the row's peak, the rest its mean. Null where there was no reading. */
 export interface TimelineRow {

@@ -2,16 +2,16 @@
 import { createHash } from "node:crypto";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { messageOf } from "../errors.js";
-import type { Figure } from "../figure.js";
-import { packagePath } from "../package-files.js";
+import type { Analysis } from "../analysis/analysis.js";
+import type { Finding } from "../analysis/findings/finding.js";
+import type { Report } from "../analysis/report.js";
+import { messageOf } from "../base/errors.js";
+import { packagePath } from "../base/package-files.js";
+import { clip, printable } from "../base/terminal.js";
+import { formatCount } from "../base/units.js";
+import { type Figure, formatFigure } from "../figures/figure.js";
 import { RunError } from "../run/lines.js";
-import { clip, printable } from "../text/terminal.js";
-import { formatCount, formatFigure } from "../text/units.js";
-import type { Analysis } from "./analysis.js";
-import type { Finding } from "./findings/finding.js";
 import { pageDataOf } from "./page-data.js";
-import type { Report } from "./report.js";
 import {
   cardTable,
   commandOf,

@@ -1,3 +1,3 @@
-export { analyze } from "./analysis.js";
+export { analyze } from "../analysis/analysis.js";
+export { buildReport } from "../analysis/report.js";
 export { writePage } from "./html.js";
-export { buildReport } from "./report.js";

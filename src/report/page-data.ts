@@ -1,14 +1,14 @@
 // Thins the tracks to what a page can hold, keeping their peaks.
 
-import { groupBy } from "../group-by.js";
+import type { Analysis } from "../analysis/analysis.js";
+import type { CardValue } from "../analysis/card-tally.js";
+import { inTreeOrder } from "../analysis/report.js";
+import { SECONDS } from "../analysis/section-tally.js";
+import type { Row } from "../analysis/series.js";
+import { MAX_CHARTED_PATHS, type Track } from "../analysis/track.js";
+import { groupBy } from "../base/group-by.js";
 import { SAMPLE_HOST, sampleIndex } from "../run/format.js";
-import type { Analysis } from "./analysis.js";
-import type { CardValue } from "./card-tally.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
-import { inTreeOrder } from "./report.js";
-import { SECONDS } from "./section-tally.js";
-import type { Row } from "./series.js";
-import { MAX_CHARTED_PATHS, type Track } from "./track.js";
 
 const MAX_DATA_BYTES = 3_000_000;
 const MAX_METRIC_CHARTS = 4;

@@ -1,7 +1,7 @@
 // The report's tables and headline figures, described once for the terminal and the page.
-import { formatSite } from "../call-site.js";
-import { type Figure, mapFigure, measured, unavailable } from "../figure.js";
-import { treeLabels } from "../profiler/section-totals.js";
+
+import type { CardReport, ProcessReport, Report } from "../analysis/report.js";
+import type { SectionFigures } from "../analysis/section-tally.js";
 import {
   formatBytes,
   formatCount,
@@ -10,9 +10,10 @@ import {
   formatPercent,
   formatSeconds,
   formatWatts,
-} from "../text/units.js";
-import type { CardReport, ProcessReport, Report } from "./report.js";
-import type { SectionFigures } from "./section-tally.js";
+} from "../base/units.js";
+import { type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
+import { treeLabels } from "../profiler/section-totals.js";
+import { formatSite } from "../stacks/call-site.js";
 
 export type ReportColumn<Row> =
   | { title: string; text(row: Row): string }

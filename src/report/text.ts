@@ -1,8 +1,10 @@
 // The report for a terminal.
-import { figureColumn, formatTable } from "../text/table.js";
-import { clip, printable, wrap } from "../text/terminal.js";
-import { formatFigure, plural } from "../text/units.js";
-import type { Report } from "./report.js";
+
+import type { Report } from "../analysis/report.js";
+import { clip, printable, wrap } from "../base/terminal.js";
+import { plural } from "../base/units.js";
+import { formatFigure } from "../figures/figure.js";
+import { figureColumn, formatTable } from "../figures/table.js";
 import { cardTable, commandOf, describeState, headline, type ReportTable, rankTable, sectionTable } from "./tables.js";
 
 export interface TextStyle {

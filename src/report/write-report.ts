@@ -1,5 +1,5 @@
-import { aText, check } from "../arguments.js";
-import { load, packagePath } from "../package-files.js";
+import { aText, check } from "../base/arguments.js";
+import { load, packagePath } from "../base/package-files.js";
 
 /** Writes `report.html` in a recorded run's folder, as `tensorglass report` does, and gives its path. */
 export function writeReport(runDir: string | null): string {

@@ -2,7 +2,7 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { type NativeAppender, native } from "../native.js";
+import { type NativeAppender, native } from "../addon/addon.js";
 
 const FLUSH_SECONDS = 0.5;
 

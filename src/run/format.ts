@@ -1,5 +1,5 @@
 // The run file's records. docs/run-format.md describes them, and native/record/run_writer.cc writes the frequent ones.
-import type { FrameworkInfo } from "../framework/framework.js";
+import type { FrameworkInfo } from "../adapters/framework.js";
 
 export const FORMAT_NAME = "tensorglass-run";
 export const FORMAT_VERSION = 1;

@@ -1,6 +1,6 @@
 // A file's lines, one at a time, however an editor has saved it.
 import { closeSync, openSync, readSync } from "node:fs";
-import { messageOf } from "../errors.js";
+import { messageOf } from "../base/errors.js";
 import { MAX_LINE_BYTES } from "./format.js";
 
 const CHUNK_BYTES = 1 << 18;

@@ -1,8 +1,8 @@
 // Finds a run's files, puts them on one clock, and streams their records.
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { messageOf } from "../errors.js";
-import { plural } from "../text/units.js";
+import { messageOf } from "../base/errors.js";
+import { plural } from "../base/units.js";
 import { FORMAT_VERSION, type Header } from "./format.js";
 import { RunError, readLines } from "./lines.js";
 import { claimsToBeHeader, isValidHeader, judgeRecord, type RunRecord } from "./records.js";

@@ -1,7 +1,8 @@
 // The records after the header, and the checks that a parsed line must pass to be taken for one.
-import { numberFromJson } from "../exact-json.js";
-import type { Figure } from "../figure.js";
-import type { FrameworkInfo } from "../framework/framework.js";
+
+import type { FrameworkInfo } from "../adapters/framework.js";
+import { numberFromJson } from "../base/exact-json.js";
+import type { Figure } from "../figures/figure.js";
 import {
   FORMAT_NAME,
   GRADE_LETTERS,

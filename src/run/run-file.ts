@@ -2,12 +2,12 @@
 import { existsSync, linkSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { messageOf } from "../errors.js";
-import { numberToJson } from "../exact-json.js";
-import { framework } from "../framework/index.js";
-import type { Warn } from "../logger.js";
-import { native } from "../native.js";
-import { redactCommand } from "../redact.js";
+import { framework } from "../adapters/index.js";
+import { native } from "../addon/addon.js";
+import { messageOf } from "../base/errors.js";
+import { numberToJson } from "../base/exact-json.js";
+import type { Warn } from "../base/logger.js";
+import { redactCommand } from "../base/redact.js";
 import { Appender } from "./appender.js";
 import { FORMAT_NAME, FORMAT_VERSION, type Header, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
 

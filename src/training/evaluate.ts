@@ -1,11 +1,12 @@
 // Losses over a whole evaluation, from sums and weights, so that neither batches nor ranks skew them.
-import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid } from "../arguments.js";
+
+import type { ModelLike, TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid } from "../base/arguments.js";
+import { aLogger, type Logger, log } from "../base/logger.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { aCluster, groups, nameRanks, present } from "../cluster/group.js";
 import { type EvalMetrics, toMetrics } from "../export/metrics.js";
-import type { ModelLike, TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { aLogger, type Logger, log } from "../logger.js";
 import { type HealthStats, healthStats, mergeHealthStats, type TensorCollection } from "../numerics/health.js";
 import { isNumberArray } from "../numerics/moments.js";
 

@@ -1,7 +1,7 @@
-import { aBoolean, aNumber, anInteger, checkOptions, either, invalid, oneOf } from "../arguments.js";
-import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { log } from "../logger.js";
+import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
+import { aBoolean, aNumber, anInteger, checkOptions, either, invalid, oneOf } from "../base/arguments.js";
+import { log } from "../base/logger.js";
 import { captureGradients, type GradientCapture } from "../numerics/health.js";
 import type { Hook, TrainingState } from "./hook.js";
 import { defaultHooks } from "./hooks/defaults.js";

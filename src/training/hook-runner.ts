@@ -1,9 +1,9 @@
 // Calls hooks in order, and keeps their failures from the job.
-import { anyNumber } from "../arguments.js";
-import { messageOf } from "../errors.js";
-import { type Logger, log } from "../logger.js";
-import { isPromiseLike } from "../settling.js";
-import { printable } from "../text/terminal.js";
+import { anyNumber } from "../base/arguments.js";
+import { messageOf } from "../base/errors.js";
+import { type Logger, log } from "../base/logger.js";
+import { isPromiseLike } from "../base/settling.js";
+import { printable } from "../base/terminal.js";
 import type { Hook, TrainingState } from "./hook.js";
 
 const EVENTS = [

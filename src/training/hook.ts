@@ -1,6 +1,7 @@
 // What a hook is, and what it gets to see.
+
+import type { Logger } from "../base/logger.js";
 import type { Topology } from "../cluster/topology.js";
-import type { Logger } from "../logger.js";
 import type { HealthStats } from "../numerics/health.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
 

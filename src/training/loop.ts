@@ -1,9 +1,10 @@
 // The state of a training loop, driven by its begin and end events. TrainingMonitor and fitCallback are its two faces.
+
+import { type Logger, warnOnce } from "../base/logger.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Group, groupOfOne, groups } from "../cluster/group.js";
 import { logsMemory, logsMetrics } from "../cluster/topology.js";
 import { toMetrics } from "../export/metrics.js";
-import { type Logger, warnOnce } from "../logger.js";
 import type { HealthStats } from "../numerics/health.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { type Internals, internalsOf, publishMetrics } from "../profiler/internals.js";

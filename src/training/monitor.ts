@@ -1,3 +1,5 @@
+import type { TensorLike } from "../adapters/framework.js";
+import { framework } from "../adapters/index.js";
 import {
   aBoolean,
   aListOf,
@@ -10,11 +12,9 @@ import {
   either,
   invalid,
   oneOf,
-} from "../arguments.js";
+} from "../base/arguments.js";
+import { aLogger } from "../base/logger.js";
 import { aCluster } from "../cluster/group.js";
-import type { TensorLike } from "../framework/framework.js";
-import { framework } from "../framework/index.js";
-import { aLogger } from "../logger.js";
 import type { HealthStats } from "../numerics/health.js";
 import { aProfiler } from "../profiler/internals.js";
 import type { TrainingState } from "./hook.js";

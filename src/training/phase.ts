@@ -1,6 +1,6 @@
 // The metrics, timers and throughput of training or of testing, in bounded memory.
-import type { Warn } from "../logger.js";
-import { formatCount } from "../text/units.js";
+import type { Warn } from "../base/logger.js";
+import { formatCount } from "../base/units.js";
 import type { Metric, PhaseState, Timer } from "./hook.js";
 
 const MAX_NAMES = 10_000;

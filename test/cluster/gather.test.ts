@@ -6,7 +6,7 @@ import { joinCluster } from "tensorglass";
 import { describe, expect, test, vi } from "vitest";
 import { findProgram } from "../../scripts/steps.mjs";
 import { freePort, serverProgram } from "../../scripts/valkey.mjs";
-import { readRank } from "../../src/launcher.js";
+import { readRank } from "../../src/base/rank-identity.js";
 import { describeWithServer, join, joinAll, range, server } from "../support/cluster.js";
 import { inProcess, scratchDir } from "../support/process.js";
 import { describeWith } from "../support/tools.js";

@@ -10,7 +10,7 @@ import {
 } from "tensorglass";
 import { describe, expect, test, vi } from "vitest";
 import { serverProgram } from "../../scripts/valkey.mjs";
-import { findStragglers } from "../../src/cluster/stragglers.js";
+import { findStragglers } from "../../src/analysis/stragglers.js";
 import { doubleEnv } from "../doubles/build.mjs";
 import { describeWithServer, join, range, resultsOf, server, startRanks } from "../support/cluster.js";
 import { recordingLogger, silent } from "../support/logger.js";

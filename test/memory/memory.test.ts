@@ -2,7 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
-import { Trend } from "../../src/memory/trend.js";
+import { Trend } from "../../src/base/trend.js";
 import { markedLines } from "../support/lines.js";
 import { onDouble, runNode } from "../support/process.js";
 

@@ -10,7 +10,7 @@ import {
   toTable,
 } from "tensorglass";
 import { expect, test } from "vitest";
-import { framework } from "../../src/framework/index.js";
+import { framework } from "../../src/adapters/index.js";
 import { describeTf, leavingNoTensor, onNode, tf } from "../support/tf.js";
 import { describeWithShared } from "../support/tools.js";
 import { pretrained, resNet18, vgg16 } from "./networks.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseVisibleDevices, uuidOf } from "../../src/profiler/visible-devices.js";
+import { parseVisibleDevices, uuidOf } from "../../src/devices/visible-devices.js";
 
 const card = (index, uuid, bus, instances = []) => ({ index, uuid, pciBusId: `0:${bus}`, fault: null, instances });
 const cards = [card(0, "GPU-aa11", 1), card(1, "GPU-aa22", 2), card(2, "GPU-bb33", 3)];

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
-import { analyze } from "../../src/report/analysis.js";
-import { buildReport } from "../../src/report/report.js";
+import { analyze } from "../../src/analysis/analysis.js";
+import { buildReport } from "../../src/analysis/report.js";
 import { reportOf } from "../support/cli.js";
 import { onDouble, scratchDir } from "../support/process.js";
 

@@ -5,7 +5,7 @@ import { GpuProfiler, writeReport } from "tensorglass";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
 import { findProgram } from "../../scripts/steps.mjs";
-import { analyze } from "../../src/report/analysis.js";
+import { analyze } from "../../src/analysis/analysis.js";
 import { pageDataOf } from "../../src/report/page-data.js";
 import { copyOfFixture, HOSTILE_NAMES } from "../support/cli.js";
 import { silent } from "../support/logger.js";

@@ -1,8 +1,8 @@
 // One rank's side of the protocol, in the worker.
 import { createHash } from "node:crypto";
 import type { MessagePort } from "node:worker_threads";
-import { messageOf } from "../../errors.js";
-import { redactUrls } from "../../redact.js";
+import { messageOf } from "../../base/errors.js";
+import { redactUrls } from "../../base/redact.js";
 import type { MemberSettings, Reply, Request } from "../messages.js";
 import { type Greeting, Membership } from "./membership.js";
 import { ReportDesk } from "./report-desk.js";

@@ -1,6 +1,6 @@
 // One connection to the server, which keeps coming back.
 import { createClient } from "@redis/client";
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../base/errors.js";
 import type { MemberSettings } from "../messages.js";
 
 const MAX_RETRY_MS = 1000;

@@ -1,6 +1,6 @@
 // One chart, with a legend that shows the values under the pointer.
 import uPlot from "uplot";
-import { formatBytes, formatMetric, formatPercent, formatSeconds, formatWatts } from "../../text/units.js";
+import { formatBytes, formatMetric, formatPercent, formatSeconds, formatWatts } from "../../base/units.js";
 import type { Chart, Line, Unit } from "./data.js";
 import { colourOf, element, faded } from "./dom.js";
 import type { Plot } from "./timeline.js";

@@ -1,6 +1,6 @@
 // The sections beneath the charts: one lane for each path.
 import uPlot from "uplot";
-import { formatCount, formatSeconds } from "../../text/units.js";
+import { formatCount, formatSeconds } from "../../base/units.js";
 import type { View } from "./data.js";
 import { colourOf, element } from "./dom.js";
 import type { Plot } from "./timeline.js";

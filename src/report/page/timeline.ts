@@ -1,6 +1,6 @@
 // Plots on one time axis, which zoom and point together.
 import uPlot from "uplot";
-import { formatSeconds } from "../../text/units.js";
+import { formatSeconds } from "../../base/units.js";
 import { chartPlot } from "./chart.js";
 import type { View } from "./data.js";
 import { colourOf, element } from "./dom.js";

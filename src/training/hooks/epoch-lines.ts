@@ -1,10 +1,10 @@
 // The hooks that log one line after an epoch, and one after a test.
-import { aBoolean, anInteger, type Rule } from "../../arguments.js";
-import type { Figure } from "../../figure.js";
+import { aBoolean, anInteger, type Rule } from "../../base/arguments.js";
+import { printable } from "../../base/terminal.js";
+import { formatBytes, formatCount, formatMetric } from "../../base/units.js";
+import { type Figure, formatFigure } from "../../figures/figure.js";
 import { describeLeak } from "../../profiler/leaks.js";
 import { readHostMemory, readLevels } from "../../profiler/levels.js";
-import { printable } from "../../text/terminal.js";
-import { formatBytes, formatCount, formatFigure, formatMetric } from "../../text/units.js";
 import type { Phase, PhaseState, TrainingState } from "../hook.js";
 import { loopOf } from "../loop.js";
 import { type HookOptions, LoggingHook, labelOf } from "./logging-hook.js";

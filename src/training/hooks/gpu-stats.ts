@@ -1,9 +1,9 @@
-import { anInteger } from "../../arguments.js";
+import { anInteger } from "../../base/arguments.js";
+import { GB, plural } from "../../base/units.js";
 import { type Gathered, nameRanks, present, type Reports } from "../../cluster/group.js";
-import { doubt, type Figure, measured, unavailable } from "../../figure.js";
+import { doubt, type Figure, formatFigure, measured, unavailable } from "../../figures/figure.js";
+import { type Column, formatTable } from "../../figures/table.js";
 import { Lap } from "../../profiler/lap.js";
-import { type Column, formatTable } from "../../text/table.js";
-import { formatFigure, GB, plural } from "../../text/units.js";
 import type { TrainingState } from "../hook.js";
 import { loopOf } from "../loop.js";
 import { type HookOptions, LoggingHook } from "./logging-hook.js";

@@ -1,5 +1,5 @@
-import { aNumber, checkOptions, type Rule } from "../../arguments.js";
-import { aLogger, type Logger, log } from "../../logger.js";
+import { aNumber, checkOptions, type Rule } from "../../base/arguments.js";
+import { aLogger, type Logger, log } from "../../base/logger.js";
 import type { Hook, TrainingState } from "../hook.js";
 
 export interface HookOptions {

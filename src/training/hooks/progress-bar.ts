@@ -1,7 +1,7 @@
 // One line at the bottom of a terminal, which makes way for whatever else is printed.
-import type { Undo } from "../../framework/framework.js";
-import { intercept, undoAll } from "../../framework/intercept.js";
-import { clip, printable, widthOf } from "../../text/terminal.js";
+import type { Undo } from "../../adapters/framework.js";
+import { intercept, undoAll } from "../../base/intercept.js";
+import { clip, printable, widthOf } from "../../base/terminal.js";
 
 export interface Terminal {
   isTTY?: boolean;

@@ -1,7 +1,7 @@
-import { aFunction, anInteger, withMethods } from "../../arguments.js";
-import { TENSOR_BYTES } from "../../profiler/reading.js";
-import { printable } from "../../text/terminal.js";
-import { formatBytes, formatLarge, formatMetric, formatSeconds } from "../../text/units.js";
+import { TENSOR_BYTES } from "../../addon/reading.js";
+import { aFunction, anInteger, withMethods } from "../../base/arguments.js";
+import { printable } from "../../base/terminal.js";
+import { formatBytes, formatLarge, formatMetric, formatSeconds } from "../../base/units.js";
 import type { TrainingState } from "../hook.js";
 import { loopOf } from "../loop.js";
 import { stepValues } from "../phase.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { aListOf, anInteger, aText, check, either, oneOf } from "../../arguments.js";
+import { aListOf, anInteger, aText, check, either, oneOf } from "../../base/arguments.js";
 import { AXES, type Axis, isOnLastStage, type Place } from "../../cluster/topology.js";
 import { toMetrics } from "../../export/metrics.js";
 import { checkWritable, EventFile } from "../../export/tensorboard.js";

@@ -1,0 +1,137 @@
+// The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
+
+import { intercept } from "../../base/intercept.js";
+import type { TensorLike, Undo } from "../framework.js";
+
+export interface Tensor extends TensorLike {
+  readonly id: number;
+  readonly dataId: object;
+  readonly isDisposed: boolean;
+  readonly kept: boolean;
+  readonly scopeId?: number;
+  /** These two are on variables only. */
+  readonly trainable?: boolean;
+  readonly name?: string;
+  dataSync(): Values;
+  dispose(): void;
+}
+
+export type Values = Float32Array | Int32Array | Uint8Array;
+
+export interface Backend {
+  isUsingGpuDevice?: boolean;
+  readSync(dataId: object): Values | Uint8Array[];
+}
+
+export interface DataInfo {
+  backend: Backend;
+  bytes: number;
+}
+
+export interface Scope {
+  id: number;
+  name: string;
+  track: Tensor[];
+}
+
+export interface KernelCall {
+  /** Absent for the wrapper of a custom gradient. */
+  kernelName?: string;
+  inputs: Record<string, Tensor | undefined>;
+  attrs?: Record<string, unknown>;
+}
+
+export interface TapeNode {
+  gradient?: (dys: Tensor[]) => Record<string, () => Tensor>;
+}
+
+export interface EngineState {
+  numTensors: number;
+  numBytes: number;
+  numDataBuffers: number;
+  tensorInfo: WeakMap<object, DataInfo>;
+  registeredVariables: Record<string, Tensor>;
+  scopeStack: Scope[];
+  activeScope: Scope | null;
+  kernelDepth: number;
+  activeTape: TapeNode[] | null;
+}
+
+export interface Engine {
+  state: EngineState;
+  backendName?: string | null;
+  // Not `backend`, whose getter would start one.
+  backendInstance?: Backend | null;
+  trackTensor(this: Engine, tensor: Tensor, backend?: Backend): void;
+  disposeTensor(this: Engine, tensor: Tensor): void;
+  runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
+  runKernel(name: string, inputs: object, attrs?: object): Tensor;
+  makeVariable(this: Engine, ...args: unknown[]): Tensor;
+  keep(this: Engine, tensor: Tensor): Tensor;
+  tidy<T>(body: () => T): T;
+  startScope(name: string): void;
+  endScope(this: Engine, result?: unknown): void;
+  addTapeNode(this: Engine, kernelName: string, ...rest: unknown[]): void;
+  gradients(this: Engine, forward: () => Tensor, ...rest: unknown[]): unknown;
+  readSync(dataId: object): Values | Uint8Array[];
+  reset(this: Engine): void;
+}
+
+const globals = globalThis as { _tfengine?: Engine };
+const waiting = new Set<(engine: Engine) => void>();
+
+export function findEngine(): Engine | undefined {
+  const engine = globals._tfengine;
+  return typeof engine?.trackTensor === "function" && engine.state?.tensorInfo ? engine : undefined;
+}
+
+/** Where the method is defined: deleting a wrapper from the engine itself would leave V8 slow at all its fields. */
+export function interceptEngine<K extends keyof Engine>(
+  engine: Engine,
+  key: K,
+  wrap: (next: Engine[K]) => Engine[K],
+): Undo {
+  return intercept<Engine, K>(Object.hasOwn(engine, key) ? engine : Object.getPrototypeOf(engine), key, wrap);
+}
+
+export function isOnGpu(engine: Engine | undefined): boolean {
+  return engine?.backendInstance?.isUsingGpuDevice === true;
+}
+
+function trapAssignment(): void {
+  // Another copy of tensorglass may be waiting too.
+  const earlier = Object.getOwnPropertyDescriptor(globals, "_tfengine");
+  Object.defineProperty(globals, "_tfengine", {
+    configurable: true,
+    get: () => undefined,
+    set(engine: Engine) {
+      delete globals._tfengine;
+      globals._tfengine = engine;
+      earlier?.set?.call(globals, engine);
+      const callbacks = [...waiting];
+      waiting.clear();
+      if (findEngine()) for (const callback of callbacks) callback(engine);
+    },
+  });
+  removeTrap = () => {
+    if (globals._tfengine) return;
+    delete globals._tfengine;
+    if (earlier) Object.defineProperty(globals, "_tfengine", earlier);
+  };
+}
+
+let removeTrap = () => {};
+
+/** Calls back now if tfjs is loaded, else at the moment it loads, before its first tensor. Returns the undo. */
+export function whenEngineExists(callback: (engine: Engine) => void): () => void {
+  if (globals._tfengine) {
+    const engine = findEngine();
+    if (engine) callback(engine);
+    return () => {};
+  }
+  if (waiting.size === 0) trapAssignment();
+  waiting.add(callback);
+  return () => {
+    if (waiting.delete(callback) && waiting.size === 0) removeTrap();
+  };
+}

@@ -1,0 +1,58 @@
+// Finds leaking lines without a stack for every tensor. Nearly all tensors die with their scope; one
+// can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
+
+import { undoAll } from "../../base/intercept.js";
+import { captureSite, type Site } from "../../stacks/call-site.js";
+import type { LiveTensor, Undo } from "../framework.js";
+import { interceptEngine } from "./engine.js";
+import type { TensorRecord, Tracker } from "./tracker.js";
+
+// Stacks may take this share of the time, and save up an allowance for the next suspicion.
+const TIME_SHARE = 0.005;
+const ALLOWANCE_MS = 50;
+
+/** For each tracker, the time up to which its share is spent. */
+const spentUntil = new WeakMap<Tracker, number>();
+
+export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) => boolean): Undo {
+  const { engine } = tracker;
+  // A loop may itself run inside a scope, which then frees nothing until the loop is over.
+  const baseDepth = engine.state.scopeStack.length;
+  const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
+
+  const affordableSite = (): Site | null => {
+    const before = performance.now();
+    const from = Math.max(spentUntil.get(tracker) ?? -Infinity, before - ALLOWANCE_MS / TIME_SHARE);
+    if (from > before) return null;
+    const site = captureSite();
+    spentUntil.set(tracker, from + (performance.now() - before) / TIME_SHARE);
+    return site;
+  };
+  const trace = (records: (TensorRecord | undefined)[]) => {
+    let site: Site | null | undefined;
+    for (const record of records) {
+      if (!record || record.site || !isSuspect(record)) continue;
+      if (site === undefined) site = affordableSite();
+      record.site = site;
+    }
+  };
+
+  const undos = [
+    tracker.observe({
+      added(record, isNew) {
+        if (isNew && (record.variable || outsideScopes())) trace([record]);
+      },
+    }),
+    interceptEngine(engine, "keep", (next) => (tensor) => {
+      // Inside a kernel it is the gradient tape that keeps, and it cleans up after itself.
+      if (engine.state.kernelDepth === 0) trace([tracker.live.get(tensor.id)]);
+      return next.call(engine, tensor);
+    }),
+    interceptEngine(engine, "endScope", (next) => (result) => {
+      const scope = engine.state.activeScope;
+      next.call(engine, result);
+      if (scope && outsideScopes()) trace(scope.track.map((tensor) => tracker.live.get(tensor.id)));
+    }),
+  ];
+  return () => undoAll(undos);
+}

@@ -1,0 +1,113 @@
+// One GPU, as one process's samples show it.
+
+import { doubt, estimated, type Figure, measured, unavailable } from "../figures/figure.js";
+import { decodeThrottleReasons, REASONS, type ThrottleReason } from "../profiler/summary.js";
+import { type RecordedGpu, SAMPLE_GPU } from "../run/format.js";
+import type { GpuStatus } from "../run/records.js";
+import { slowingReasons } from "./stragglers.js";
+
+export type CardValue = (typeof SAMPLE_GPU)[number];
+
+const MIN_MEASURED_SECONDS = 1;
+const MIN_COVERED_SHARE = 0.9;
+const BUSY_PERCENT = 40;
+const IDLE_PERCENT = 10;
+// Less than this is a desktop, or a monitor's context.
+export const FOREIGN_BYTES = 256 * 2 ** 20;
+
+/** The time-weighted mean and the peak of one sampled value. */
+export class Level {
+  integral = 0;
+  seconds = 0;
+  peak: number | null = null;
+
+  add(value: number | null | undefined, seconds: number): void {
+    if (typeof value !== "number") return;
+    this.integral += value * seconds;
+    this.seconds += seconds;
+    if (this.peak === null || value > this.peak) this.peak = value;
+  }
+
+  get mean(): number | null {
+    return this.seconds > 0 ? this.integral / this.seconds : null;
+  }
+
+  meanFigure(spanSeconds: number, whyMissing: string): Figure {
+    if (this.mean === null) return unavailable(whyMissing);
+    if (this.seconds < MIN_COVERED_SHARE * spanSeconds) return estimated(this.mean, REASONS.partial);
+    return doubt(measured(this.mean), this.seconds < MIN_MEASURED_SECONDS ? REASONS.short : null);
+  }
+
+  peakFigure(whyMissing: string): Figure {
+    return this.peak === null ? unavailable(whyMissing) : measured(this.peak);
+  }
+}
+
+export class CardTally {
+  readonly levels = Object.fromEntries(SAMPLE_GPU.map((name) => [name, new Level()])) as Record<CardValue, Level>;
+  seconds = 0;
+  gaps: Record<string, string> = {};
+  /** The counter's total, of each file that was closed properly; and the seconds that those cover. */
+  readonly counted = { figures: [] as Figure[], seconds: 0 };
+
+  readonly throttle = { seconds: 0, reasons: new Set<ThrottleReason>(), clock: new Level() };
+  foreignSeconds = 0;
+  /** From the first busy sample to the last. `pauses` counts the times that it went idle and came back. */
+  readonly activity = { seconds: 0, idleSeconds: 0, pauses: 0 };
+  #sinceBusy: { seconds: number; idleSeconds: number } | null = null;
+
+  constructor(readonly gpu: RecordedGpu) {}
+
+  /** `first` is where this card's values begin. */
+  add(values: (number | null)[], first: number, seconds: number): void {
+    const read = (name: CardValue) => values[first + SAMPLE_GPU.indexOf(name)] ?? null;
+    this.seconds += seconds;
+    for (let index = 0; index < SAMPLE_GPU.length; index++)
+      this.levels[SAMPLE_GPU[index] as CardValue].add(values[first + index], seconds);
+    if ((read("otherMemory") ?? 0) >= FOREIGN_BYTES) this.foreignSeconds += seconds;
+    const mask = read("throttle") ?? 0;
+    const reasons = mask > 1 ? slowingReasons(decodeThrottleReasons(mask)) : [];
+    if (reasons.length > 0) {
+      this.throttle.seconds += seconds;
+      this.throttle.clock.add(read("smClock"), seconds);
+      for (const reason of reasons) this.throttle.reasons.add(reason);
+    }
+    this.#noteActivity(read("utilization"), seconds);
+  }
+
+  noteEnd({ energyJoules }: GpuStatus, seconds: number): void {
+    this.counted.figures.push(energyJoules);
+    this.counted.seconds += seconds;
+  }
+
+  energy(whyMissing: string): Figure {
+    const { figures, seconds } = this.counted;
+    const { power } = this.levels;
+    // Profilers that ran side by side have each counted the same joules.
+    const isWhole = Math.abs(seconds - this.seconds) <= 0.01 * this.seconds + 0.05 * figures.length;
+    if (figures.length > 0 && isWhole && figures.every(({ value }) => value !== null)) {
+      const joules = figures.reduce((sum, { value }) => sum + (value as number), 0);
+      return doubt(measured(joules), figures.find(({ reason }) => reason)?.reason ?? null);
+    }
+    return power.seconds > 0
+      ? estimated(
+          power.integral,
+          "Integrated from power readings, since the record has no total from the card's counter.",
+        )
+      : unavailable(whyMissing);
+  }
+
+  #noteActivity(percent: number | null, seconds: number): void {
+    const since = this.#sinceBusy;
+    if (percent === null) return;
+    if (percent >= BUSY_PERCENT) {
+      this.activity.seconds += seconds + (since?.seconds ?? 0);
+      this.activity.idleSeconds += since?.idleSeconds ?? 0;
+      if (since?.idleSeconds) this.activity.pauses++;
+      this.#sinceBusy = { seconds: 0, idleSeconds: 0 };
+    } else if (since) {
+      since.seconds += seconds;
+      if (percent < IDLE_PERCENT) since.idleSeconds += seconds;
+    }
+  }
+}

@@ -1,0 +1,73 @@
+// Findings about the card, and about who uses it.
+
+import { formatBytes } from "../../base/units.js";
+import { FOREIGN_BYTES } from "../card-tally.js";
+import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+
+const MIN_SHARE_OF_TIME = 0.1;
+const MIN_THROTTLE_COST = 0.02;
+
+export const throttled: Detector = ({ cards }) =>
+  cards.flatMap(({ card: { throttle, seconds, levels, gpu } }): Finding[] => {
+    const share = throttle.seconds / seconds;
+    if (!(share >= MIN_SHARE_OF_TIME)) return [];
+    const reasons = [...throttle.reasons];
+    const isHeat = reasons.some((reason) => reason.endsWith("Thermal"));
+    const [clock, best] = [throttle.clock.mean, levels.smClock.peak];
+    const drop = clock !== null && best ? 1 - clock / best : 0;
+    const clocks =
+      drop > 0.01
+        ? ` Its clock was ${Math.round((clock as number) / 1e6)} MHz then, against ${Math.round((best as number) / 1e6)} at best.`
+        : "";
+    const heat = isHeat && levels.temperature.peak !== null ? ` It reached ${levels.temperature.peak} °C.` : "";
+    return [
+      {
+        kind: "throttled",
+        cost: share * Math.max(drop, MIN_THROTTLE_COST),
+        title: `The GPU is throttled by ${isHeat ? "heat" : "power"} ${percent(share)} of the time`,
+        evidence: `${gpu.name} reported ${reasons.join(", ")}.${clocks}${heat}`,
+        advice: isHeat
+          ? "Check the fans, the airflow and the cards beside it."
+          : "Compare its limit with its maximum in nvidia-smi -q -d POWER. A card at its full limit is simply working flat out.",
+      },
+    ];
+  });
+
+export const sharedCard: Detector = ({ cards }) =>
+  cards.flatMap(({ card, track, views }): Finding[] => {
+    const share = card.foreignSeconds / card.seconds;
+    // To one rank, the job's other ranks look foreign. A card that the job never touched is none of its business.
+    const siblings = views.filter((view) => view.track !== track && view.track.isLauncher === track.isLauncher);
+    const bytes = siblings.reduce(
+      (rest, view) => rest - (view.card.levels.processMemory.peak ?? 0),
+      card.levels.otherMemory.peak ?? 0,
+    );
+    const isUsed = track.cards.length === 1 || card.levels.processMemory.peak !== null;
+    if (!(share >= MIN_SHARE_OF_TIME) || bytes < FOREIGN_BYTES || !isUsed) return [];
+    return [
+      {
+        kind: "sharedCard",
+        cost: share * 0.3,
+        title: "Another process is using the GPU",
+        evidence: `Processes outside this job held up to ${formatBytes(bytes)} on ${card.gpu.name}, for ${percent(share)} of the time. Utilization and energy include their work.`,
+        advice: "nvidia-smi lists them. Choose a free card with CUDA_VISIBLE_DEVICES.",
+      },
+    ];
+  });
+
+export const cpuBackend: Detector = (analysis) =>
+  worstOf(analysis, analysis.processes, ({ framework, cards }): Finding[] => {
+    if (!framework?.backend || framework.onGpu || !cards[0] || /^web(gl|gpu)/.test(framework.backend)) return [];
+    return [
+      {
+        kind: "cpuBackend",
+        cost: 0.9,
+        title: "TensorFlow.js runs on the CPU, though a GPU is there",
+        evidence: `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0].gpu.name}.`,
+        advice:
+          framework.backend === "tensorflow"
+            ? "Import @tensorflow/tfjs-node-gpu, not tfjs-node. If you do, it found no CUDA 11 and cuDNN 8: its first lines of output name what is missing."
+            : "Install @tensorflow/tfjs-node-gpu, and import it in place of @tensorflow/tfjs.",
+      },
+    ];
+  });

@@ -1,0 +1,128 @@
+// Findings about memory.
+
+import { Trend } from "../../base/trend.js";
+import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
+import { describeLeak } from "../../profiler/leaks.js";
+import { SAMPLE_HOST, sampleIndex } from "../../run/format.js";
+import type { RecordedSite } from "../../run/records.js";
+import { formatSite } from "../../stacks/call-site.js";
+import type { Track } from "../track.js";
+import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+
+const NEARLY_FULL = 0.9;
+const CARD_NEARLY_FULL = 0.95;
+const MIN_REPEATS = 8;
+const MIN_GROWTH_SECONDS = 20;
+const MIN_GROWTH_SHARE = 0.05;
+// A leak ends the job in the end, however slow it is.
+const LEAK_COST = 0.5;
+
+const DISPOSE = "Dispose of the tensor, or wrap the code in tf.tidy, which does not reach past an await.";
+
+const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${site.file.split(/[\\/]/).at(-1)}:${site.line}` : "");
+
+function leaksInSections(track: Track): (Finding & { site: string })[] {
+  // Of sections that show the same leak, the most frequent is nearest to a step.
+  return track.leaks
+    .toSorted((a, b) => b.repeats - a.repeats)
+    .map((leak) => ({
+      kind: "leak",
+      site: lineOf(leak.sites[0]),
+      cost:
+        leak.stepsLeft.value === null
+          ? LEAK_COST
+          : Math.max(LEAK_COST, leak.repeats / (leak.repeats + leak.stepsLeft.value + 1)),
+      title: `Tensors leak${lineOf(leak.sites[0])}`,
+      evidence: `${describeLeak(leak)} Live tensors grew by ${formatBytes(leak.grownBytes)} over ${plural(leak.repeats, "repeat")}.`,
+      advice: leak.sites.length > 0 ? DISPOSE : `${DISPOSE} The profiler's option leakSites: "full" finds the line.`,
+    }));
+}
+
+/** A group that grew in each of the last two censuses. */
+function leakInCensuses({ censuses: [before, latest] }: Track): Finding[] {
+  const keyOf = ({ dtype, shape }: { dtype: string; shape: number[] }) => `${dtype}${formatShape(shape)}`;
+  const grewBefore = new Set(before?.growth?.map(keyOf));
+  const group = latest?.growth?.find((each) => grewBefore.has(keyOf(each)) && each.sites.length > 0);
+  const site = group?.sites[0];
+  if (!group || !site) return [];
+  const evidence = `${keyOf(group)} grew in each of the last two censuses, lately by ${plural(group.count, "tensor")} (${formatBytes(group.bytes)}), from ${formatSite(site)}.`;
+  return [{ kind: "leak", cost: LEAK_COST, title: `Tensors leak${lineOf(site)}`, evidence, advice: DISPOSE }];
+}
+
+/** By how much a sampled value's floor has kept rising, up to the end. */
+function steadyGrowth(track: Track, channel: number): number {
+  const trend = new Trend();
+  for (const floor of track.samples.thinned(64).flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
+  return (trend.steadyRate() ?? 0) * trend.repeats;
+}
+
+/** For a job with no repeated section, which is where leaks are otherwise followed. */
+function growthOfTensors(track: Track): Finding[] {
+  const grown = steadyGrowth(track, SAMPLE_HOST.indexOf("tensors"));
+  const hasRepeats = [...track.sections.values()].some(({ count }) => count >= MIN_REPEATS);
+  if (hasRepeats || grown === 0 || grown < (track.host.tensors.peak ?? 0) / 2) return [];
+  const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / track.seconds)} a second.`;
+  const advice = "Wrap the loop's body in a profiler section, which traces the leak to its line.";
+  return [{ kind: "leak", cost: LEAK_COST, title: "Tensors keep growing", evidence, advice }];
+}
+
+/** For memory that is not in tfjs's tensors, as in a Python job. */
+function growthOnCards(track: Track): Finding[] {
+  return track.cards.flatMap(({ gpu, levels }, index): Finding[] => {
+    const channel = sampleIndex(index, levels.allocated.peak === null ? "processMemory" : "allocated");
+    const grown = steadyGrowth(track, channel);
+    if (track.seconds < MIN_GROWTH_SECONDS || !gpu.totalBytes || grown < MIN_GROWTH_SHARE * gpu.totalBytes) return [];
+    const evidence = `The job's memory on ${gpu.name} rose all through the run, by about ${formatBytes((60 * grown) / track.seconds)} a minute for ${formatSeconds(track.seconds)}.`;
+    return [
+      {
+        kind: "leak",
+        cost: LEAK_COST,
+        title: "GPU memory keeps growing",
+        evidence,
+        advice: "Look for tensors that each step keeps, such as losses in a list.",
+      },
+    ];
+  });
+}
+
+export const leak: Detector = (analysis) => {
+  const { processes, tracks } = analysis;
+  const sites = [...new Set(processes.flatMap(leaksInSections).map(({ site }) => site))];
+  const bySite = sites
+    .slice(0, 5)
+    .flatMap((wanted) =>
+      worstOf(analysis, processes, (track) =>
+        leaksInSections(track).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
+      ),
+    );
+  if (bySite.length > 0) return bySite;
+  const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(analysis, tracks, detect));
+  return fallbacks.find((found) => found.length > 0) ?? [];
+};
+
+export const nearOutOfMemory: Detector = ({ cards }) =>
+  cards.flatMap(({ card: { gpu, levels }, views }): Finding[] => {
+    const inUse = views.flatMap(({ card, track }) => {
+      const onlyCard = track.framework?.onGpu && track.cards.length === 1;
+      const own = card.levels.allocated.peak ?? (onlyCard ? track.host.tensors.peak : null);
+      return own === null ? [] : [own + (card.levels.otherMemory.peak ?? 0)];
+    });
+    // TensorFlow reserves nearly the whole card at the start, so the card's own figure counts only where there is no other.
+    const isCardFigure = inUse.length === 0;
+    const bytes = isCardFigure ? (levels.cardMemory.peak ?? 0) : Math.max(...inUse);
+    const share = gpu.totalBytes ? bytes / gpu.totalBytes : 0;
+    if (share < (isCardFigure ? CARD_NEARLY_FULL : NEARLY_FULL)) return [];
+    const caveat = isCardFigure
+      ? " That is the whole card; a framework that reserves it all at the start looks the same."
+      : "";
+    return [
+      {
+        kind: "nearOutOfMemory",
+        cost: isCardFigure ? 0.2 : 0.4,
+        title: `The GPU is close to out of memory: ${percent(Math.min(share, 1))} full`,
+        evidence: `At the peak, ${formatBytes(bytes)} of the ${formatBytes(gpu.totalBytes as number)} on ${gpu.name} were in use.${caveat}`,
+        advice:
+          "One larger batch can end the job. Lower the batch size, or accumulate gradients. A section's option peakCensus lists what was alive.",
+      },
+    ];
+  });

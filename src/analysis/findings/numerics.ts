@@ -1,0 +1,65 @@
+// Findings about the numbers that training produces.
+import { formatMetric, formatSeconds } from "../../base/units.js";
+import type { Mark } from "../metric-tally.js";
+import { median } from "../series.js";
+import { type Detector, type Finding, worstOf } from "./finding.js";
+
+const GRADIENT_NORM = /^(l2_norm_grad|grad(ient)?[ _-]?norm)$/i;
+const MIN_EXPLOSION = 100;
+
+const when = ({ step, seconds }: Mark) => (step === null ? `after ${formatSeconds(seconds)}` : `at step ${step}`);
+
+export const nonFinite: Detector = (analysis) =>
+  worstOf(analysis, analysis.processes, (track): Finding[] => {
+    const logged = [...track.metrics.values()].flatMap(({ name, phase, marks: [first], nonFinite, count }) =>
+      first
+        ? [
+            {
+              seconds: first.seconds,
+              message: `The ${phase} metric "${name}" was first ${first.value} ${when(first)}; ${nonFinite} of its ${count} values are not finite.`,
+            },
+          ]
+        : [],
+    );
+    const earliest = (events: typeof logged) => events.toSorted((a, b) => a.seconds - b.seconds).slice(0, 1);
+    const events = [...earliest(track.nonFinite), ...earliest(logged)];
+    if (events.length === 0) return [];
+    const first = Math.min(...events.map(({ seconds }) => seconds));
+    return [
+      {
+        kind: "nonFinite",
+        // All that follows is wasted, and the rank that had it first is the one to look at.
+        cost: 1 - 0.05 * Math.min(1, Math.max(0, first / analysis.seconds) || 0),
+        title: "Training produced NaN or infinity",
+        evidence: events
+          .map(({ message }) =>
+            message
+              .replace("[tensorglass] ", "")
+              .replace(/\s*\n\s*/g, " ")
+              .replace(/\.?$/, "."),
+          )
+          .join(" "),
+        advice:
+          "Run that step under nanGuard(), which names the op and the line. Usual causes: log or division at 0, bad input, a learning rate that is too high.",
+      },
+    ];
+  });
+
+export const explodingGradients: Detector = (analysis) =>
+  worstOf(analysis, analysis.processes, (track) =>
+    [...track.metrics.values()].flatMap(({ name, earliest, highest, count }): Finding[] => {
+      if (!GRADIENT_NORM.test(name) || !highest || count < 3) return [];
+      const usual = median(earliest.slice(0, Math.ceil(count / 2)));
+      // A large first value that then falls is a start, not an explosion.
+      if (!(usual > 0) || highest.value < MIN_EXPLOSION * Math.max(usual, earliest[0] as number)) return [];
+      return [
+        {
+          kind: "explodingGradients",
+          cost: 0.6,
+          title: "Gradients explode",
+          evidence: `"${name}" rose from about ${formatMetric(usual)} at the start to ${formatMetric(highest.value)} ${when(highest)}.`,
+          advice: "Lower the learning rate, warm it up, or clip the gradients. healthStats shows which layer it is.",
+        },
+      ];
+    }),
+  );

@@ -1,0 +1,203 @@
+// A run's figures and findings as plain data: what `report --json` prints, and what the text and the page show.
+
+import type { FrameworkInfo } from "../adapters/framework.js";
+import { numberToJson } from "../base/exact-json.js";
+import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
+import { combine, REASONS, type ThrottleReason } from "../profiler/summary.js";
+import type { RecordedLeak, RecordedOp } from "../run/records.js";
+import type { Analysis } from "./analysis.js";
+import type { CardValue } from "./card-tally.js";
+import type { Finding } from "./findings/finding.js";
+import { cpuBackend, sharedCard, throttled } from "./findings/hardware.js";
+import { leak, nearOutOfMemory } from "./findings/memory.js";
+import { explodingGradients, nonFinite } from "./findings/numerics.js";
+import { dataWait, slowingDown, slowRank } from "./findings/time.js";
+import type { SectionFigures, SectionTally } from "./section-tally.js";
+import type { State, Track } from "./track.js";
+
+const DETECTORS = [
+  nonFinite,
+  explodingGradients,
+  cpuBackend,
+  leak,
+  nearOutOfMemory,
+  dataWait,
+  slowRank,
+  slowingDown,
+  throttled,
+  sharedCard,
+];
+
+export interface ProcessReport {
+  label: string;
+  /** Null for a launcher, whose figures are those of the whole tree below it. */
+  rank: number | null;
+  host: string;
+  pid: number;
+  state: State;
+  durationSeconds: number;
+  framework: FrameworkInfo | null;
+  cpuMeanPercent: Figure;
+  hostMemoryPeakBytes: Figure;
+  tensorPeakBytes: Figure;
+  sections: SectionFigures[];
+  /** Values that are not finite are strings. */
+  metrics: { name: string; phase: string; count: number; last: number | string; nonFinite: number }[];
+  ops: (RecordedOp & { section: string; timing: string })[];
+  leaks: RecordedLeak[];
+}
+
+export interface CardReport {
+  name: string;
+  uuid: string;
+  driverVersion: string;
+  totalBytes: number | null;
+  utilizationMeanPercent: Figure;
+  memoryUsedPeakBytes: Figure;
+  allocatedPeakBytes: Figure;
+  powerMeanWatts: Figure;
+  temperaturePeakCelsius: Figure;
+  energyJoules: Figure;
+  throttleReasons: ThrottleReason[] | null;
+}
+
+export interface Report {
+  command: string[];
+  startedAt: string;
+  durationSeconds: number;
+  state: State;
+  /** Known only under `tensorglass run`. */
+  exit: Track["exit"];
+  /** Of several GPUs or processes: the sum of energy, the mean of utilization and the highest of the peaks. */
+  totals: Record<
+    | "utilizationMeanPercent"
+    | "cardMemoryPeakBytes"
+    | "allocatedPeakBytes"
+    | "energyJoules"
+    | "tensorPeakBytes"
+    | "hostMemoryPeakBytes"
+    | "cpuMeanPercent",
+    Figure
+  >;
+  /** Costliest first. */
+  findings: Finding[];
+  gpus: CardReport[];
+  gpuError: string | null;
+  processes: ProcessReport[];
+  warnings: string[];
+}
+
+/** Each before those inside it, without the paths that were only passed through. */
+export function inTreeOrder(track: Track): SectionTally[] {
+  const order = new Map([...track.sections.keys()].map((key, index) => [key, index]));
+  const placed = [...track.sections.values()]
+    .filter(({ count, unfinished }) => count + unfinished.length > 0)
+    .map((section) => ({
+      section,
+      place: section.names.map((_, depth) => order.get(section.names.slice(0, depth + 1).join("\0")) ?? -1),
+    }));
+  const compare = (a: number[], b: number[]) => {
+    const depth = a.findIndex((index, at) => index !== b[at]);
+    return depth < 0 ? a.length - b.length : (a[depth] as number) - (b[depth] ?? -2);
+  };
+  return placed.sort((a, b) => compare(a.place, b.place)).map(({ section }) => section);
+}
+
+function describeProcess(track: Track): ProcessReport {
+  const { label, header, state, framework, host, tensorCaveat } = track;
+  const sections = inTreeOrder(track).map((section) => section.figures((name) => track.whyMissing(name), tensorCaveat));
+  // A profiler that only overlapped another has its samples left out, but not its sections.
+  const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
+    (peak) => peak !== null,
+  );
+  return {
+    label,
+    rank: track.isLauncher ? null : header.rank,
+    host: header.host,
+    pid: header.pid,
+    state,
+    durationSeconds: track.seconds,
+    framework,
+    cpuMeanPercent: host.cpu.meanFigure(track.sampledSeconds, REASONS.silent),
+    hostMemoryPeakBytes:
+      host.hostMemory.peak === 0
+        ? unavailable("It ended before its memory was read.")
+        : host.hostMemory.peakFigure(REASONS.silent),
+    tensorPeakBytes:
+      tensorPeaks.length > 0
+        ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), tensorCaveat)
+        : unavailable(REASONS.noFramework),
+    sections,
+    metrics: [...track.metrics.values()].map(({ name, phase, count, last, nonFinite }) => ({
+      name,
+      phase,
+      count,
+      last: numberToJson(last),
+      nonFinite,
+    })),
+    ops: [...track.ops.values()].sort((a, b) => b.seconds - a.seconds),
+    leaks: track.leaks,
+  };
+}
+
+/** The known figure with the highest value, else the last reason why there is none. */
+function highest(figures: Figure[]): Figure {
+  return figures.reduce((best, figure) => (best.value === null || (figure.value ?? -1) > best.value ? figure : best));
+}
+
+function describeCard({ card, track, views }: Analysis["cards"][number]): CardReport {
+  const { name, uuid, driverVersion, totalBytes, mig } = card.gpu;
+  const mean = (value: CardValue) => card.levels[value].meanFigure(card.seconds, track.whyMissing(value, card));
+  const peak = (value: CardValue) =>
+    highest(views.map((view) => view.card.levels[value].peakFigure(view.track.whyMissing(value, view.card))));
+  return {
+    name,
+    uuid,
+    driverVersion,
+    totalBytes,
+    utilizationMeanPercent: mean("utilization"),
+    memoryUsedPeakBytes: peak("cardMemory"),
+    allocatedPeakBytes: peak("allocated"),
+    powerMeanWatts: doubt(mean("power"), mig ? REASONS.wholeCard : null),
+    temperaturePeakCelsius: peak("temperature"),
+    energyJoules: doubt(card.energy(track.whyMissing("power", card)), mig ? REASONS.wholeCard : null),
+    throttleReasons: card.levels.throttle.peak === null ? null : [...card.throttle.reasons],
+  };
+}
+
+export function buildReport(analysis: Analysis): Report {
+  const { run, tracks, seconds } = analysis;
+  const first = tracks[0] as Track;
+  const processes = tracks.map(describeProcess);
+  const gpus = analysis.cards.map(describeCard);
+  const gpuError = tracks.find((track) => track.gpuError)?.gpuError ?? null;
+  const sum = (values: number[]) => values.reduce((a, b) => a + b);
+  const overCards = (figureOf: (gpu: CardReport) => Figure, reduce: (values: number[]) => number) =>
+    gpus.length > 0 ? combine(gpus.map(figureOf), reduce) : unavailable(gpuError ?? REASONS.silent);
+  const max = (values: number[]) => Math.max(...values);
+  const states = tracks.map(({ state }) => state);
+  return {
+    command: first.header.command,
+    startedAt: new Date(1000 * run.startUnixSeconds).toISOString(),
+    durationSeconds: seconds,
+    state: states.includes("running") ? "running" : states.includes("killed") ? "killed" : "finished",
+    exit: tracks.find(({ exit }) => exit && exit.code !== 0)?.exit ?? first.exit,
+    totals: {
+      utilizationMeanPercent: overCards(
+        (gpu) => gpu.utilizationMeanPercent,
+        (values) => sum(values) / values.length,
+      ),
+      cardMemoryPeakBytes: overCards((gpu) => gpu.memoryUsedPeakBytes, max),
+      allocatedPeakBytes: overCards((gpu) => gpu.allocatedPeakBytes, max),
+      energyJoules: overCards((gpu) => gpu.energyJoules, sum),
+      tensorPeakBytes: highest(processes.map((each) => each.tensorPeakBytes)),
+      hostMemoryPeakBytes: highest(processes.map((each) => each.hostMemoryPeakBytes)),
+      cpuMeanPercent: (processes[0] as ProcessReport).cpuMeanPercent,
+    },
+    findings: DETECTORS.flatMap((detect) => detect(analysis)).sort((a, b) => b.cost - a.cost),
+    gpus,
+    gpuError,
+    processes,
+    warnings: [...run.warnings],
+  };
+}

@@ -1,0 +1,41 @@
+// Numbers for people. As everywhere in tensorglass, a GB is 1024³ bytes.
+
+export const GB = 1024 ** 3;
+
+/** Three significant digits, and never an exponent. */
+function short(value: number): string {
+  const size = Math.abs(value);
+  return value.toFixed(size >= 99.95 || size === 0 ? 0 : size >= 9.995 ? 1 : 2);
+}
+
+function scaled(value: number, step: number, units: string[]): string {
+  let unit = 0;
+  let rest = value;
+  for (; Math.abs(rest) >= 999.5 && unit < units.length - 1; unit++) rest /= step;
+  return `${unit === 0 && Number.isInteger(rest) ? rest : short(rest)} ${units[unit]}`.trimEnd();
+}
+
+export const formatBytes = (bytes: number) => scaled(bytes, 1024, ["B", "KB", "MB", "GB", "TB"]);
+export const formatGb = (bytes: number) => `${(bytes / GB).toFixed(2)} GB`;
+export const formatJoules = (joules: number) => scaled(joules * 1000, 1000, ["mJ", "J", "kJ", "MJ", "GJ"]);
+export const formatWatts = (watts: number) => `${watts.toFixed(0)} W`;
+export const formatPercent = (percent: number) => `${percent.toFixed(0)}%`;
+export const formatLarge = (value: number) => scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
+export const formatCount = (count: number) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+export const formatShape = (shape: readonly (number | null)[]) => `[${shape.map((size) => size ?? "?").join(",")}]`;
+export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export function formatSeconds(seconds: number): string {
+  const size = Math.abs(seconds);
+  if (size >= 3600) return `${short(seconds / 3600)} h`;
+  if (size >= 120) return `${short(seconds / 60)} min`;
+  if (size >= 0.9995 || size === 0) return `${short(seconds)} s`;
+  return size >= 0.0009995 ? `${short(seconds * 1e3)} ms` : `${short(seconds * 1e6)} µs`;
+}
+
+/** A loss or an accuracy: four decimals, or four digits where that would show none. */
+export function formatMetric(value: number): string {
+  const size = Math.abs(value);
+  if (!Number.isFinite(value) || size === 0) return String(value);
+  return size < 0.001 || size >= 1e9 ? value.toExponential(3) : String(Number(value.toFixed(4)));
+}

@@ -1,0 +1,114 @@
+// Finds the user's own file and line on the stack, past the frames of libraries.
+import { readFileSync } from "node:fs";
+import { findSourceMap, SourceMap } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { packagePath } from "../base/package-files.js";
+
+export interface Site {
+  file: string;
+  line: number;
+}
+
+// The user's frame is some 25 deep under a layer of a model.
+const STACK_DEPTH = 80;
+
+type Origin = "user" | "library" | "skipped";
+
+const origins = new Map<string, Origin>();
+const sitesByPosition = new Map<string, Site>();
+const sitesByLine = new Map<string, Site>();
+const mapsOnDisk = new Map<string, { map: SourceMap; url: URL } | null>();
+
+const toPath = (name: string) => (name.startsWith("file:") ? fileURLToPath(name) : name);
+
+function originOf(name: string): Origin {
+  let origin = origins.get(name);
+  if (!origin) {
+    const file = toPath(name);
+    const own = ["dist/", "src/"].some((folder) => file.startsWith(packagePath(folder)));
+    if (own || file.startsWith("node:") || /[\\/]@tensorflow[\\/]/.test(file)) origin = "skipped";
+    else origin = /[\\/]node_modules[\\/]/.test(file) ? "library" : "user";
+    origins.set(name, origin);
+  }
+  return origin;
+}
+
+/** Node reads source maps only under --enable-source-maps. */
+function readSourceMap(file: string): { map: SourceMap; url: URL } | null {
+  try {
+    const base = pathToFileURL(file);
+    const link = [...readFileSync(file, "utf8").matchAll(/^\/\/[#@] sourceMappingURL=(\S+)/gm)].at(-1)?.[1];
+    if (!link) return null;
+    const inline = link.startsWith("data:");
+    const url = inline ? base : new URL(link, base);
+    const payload = JSON.parse(String(inline ? Buffer.from(link.split(",")[1] ?? "", "base64") : readFileSync(url)));
+    const folder = payload.sourceRoot ? new URL(payload.sourceRoot.replace(/\/?$/, "/"), url) : url;
+    return { map: new SourceMap(payload), url: folder };
+  } catch {
+    return null;
+  }
+}
+
+function throughSourceMap(name: string, line: number, column: number): Site | null {
+  const file = toPath(name);
+  const known = findSourceMap(name);
+  if (!known && !mapsOnDisk.has(file)) mapsOnDisk.set(file, readSourceMap(file));
+  const found = known ? { map: known, url: pathToFileURL(file) } : mapsOnDisk.get(file);
+  const entry = found?.map.findEntry(line - 1, column - 1);
+  if (!found || !entry || !("originalSource" in entry) || !entry.originalSource) return null;
+  return { file: toPath(new URL(entry.originalSource, found.url).href), line: entry.originalLine + 1 };
+}
+
+/** Test runners and TypeScript loaders keep their maps in memory, and apply them when a stack is printed. */
+function throughStackFormatter(frame: NodeJS.CallSite, raw: Site): Site | null {
+  const text = String(Error.prepareStackTrace?.(new Error(), [frame]));
+  const [, file, line] = /^\s+at (?:async )?(?:.*? \()?(.+?):(\d+):\d+\)?$/m.exec(text) ?? [];
+  return file && (toPath(file) !== raw.file || Number(line) !== raw.line)
+    ? { file: toPath(file), line: Number(line) }
+    : null;
+}
+
+/** One object per line, so that sites can be counted by identity. */
+function siteOf(frame: NodeJS.CallSite, name: string): Site {
+  const [line, column] = [frame.getLineNumber() ?? 0, frame.getColumnNumber() ?? 0];
+  const position = `${name}:${line}:${column}`;
+  const known = sitesByPosition.get(position);
+  if (known) return known;
+  let site: Site = { file: toPath(name), line };
+  try {
+    site = throughStackFormatter(frame, site) ?? throughSourceMap(name, line, column) ?? site;
+  } catch {
+    // A broken map leaves the line of the file that ran.
+  }
+  const key = `${site.file}:${site.line}`;
+  site = sitesByLine.get(key) ?? site;
+  sitesByLine.set(key, site);
+  sitesByPosition.set(position, site);
+  return site;
+}
+
+function captureFrames(): NodeJS.CallSite[] {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  // Reflect.set fails quietly under --frozen-intrinsics.
+  if (!Reflect.set(Error, "prepareStackTrace", (_: Error, frames: NodeJS.CallSite[]) => frames)) return [];
+  Error.stackTraceLimit = STACK_DEPTH;
+  const holder: { stack?: NodeJS.CallSite[] } = {};
+  Error.captureStackTrace(holder);
+  const { stack } = holder;
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  return Array.isArray(stack) ? stack : [];
+}
+
+/** The innermost frame outside node_modules; failing that, the innermost of any library but tfjs. */
+export function captureSite(): Site | null {
+  let library: NodeJS.CallSite | undefined;
+  for (const frame of captureFrames()) {
+    const name = frame.getFileName();
+    const origin = name ? originOf(name) : "skipped";
+    if (origin === "user") return siteOf(frame, name as string);
+    if (origin === "library") library ??= frame;
+  }
+  return library ? siteOf(library, library.getFileName() as string) : null;
+}
+
+export const formatSite = ({ file, line }: Site) => `${file}:${line}`;
