@@ -1,8 +1,8 @@
 // Which rank is slow, from each rank's section timings.
 import { groupBy } from "../base/group-by.js";
+import { nameRanks } from "../base/rank-identity.js";
 import { printable } from "../base/terminal.js";
 import { formatSeconds } from "../base/units.js";
-import { nameRanks } from "../cluster/group.js";
 import type { ThrottleReason } from "../profiler/summary.js";
 
 export interface SectionTiming {

@@ -69,9 +69,4 @@ export const aCluster = {
   accepts: (value: unknown) => groups.has(value as object),
 };
 
-/** "ranks 1, 4 and 5", shortened where there are many. */
-export function nameRanks(ranks: number[]): string {
-  if (ranks.length === 1) return `rank ${ranks[0]}`;
-  const last = ranks.length > 8 ? `${ranks.length - 7} more` : ranks.at(-1);
-  return `ranks ${ranks.slice(0, Math.min(7, ranks.length - 1)).join(", ")} and ${last}`;
-}
+export { nameRanks } from "../base/rank-identity.js";
