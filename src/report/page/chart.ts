@@ -3,7 +3,7 @@ import uPlot from "uplot";
 import { formatBytes, formatMetric, formatPercent, formatSeconds, formatWatts } from "../../base/units.js";
 import type { Chart, Line, Unit } from "./data.js";
 import { colourOf, element, faded } from "./dom.js";
-import type { Plot } from "./timeline.js";
+import type { Plot } from "./plot.js";
 
 const COLOURS = 6;
 const MAX_DOTTED_POINTS = 30;

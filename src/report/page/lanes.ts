@@ -3,7 +3,7 @@ import uPlot from "uplot";
 import { formatCount, formatSeconds } from "../../base/units.js";
 import type { View } from "./data.js";
 import { colourOf, element } from "./dom.js";
-import type { Plot } from "./timeline.js";
+import type { Plot } from "./plot.js";
 
 // As .lane in page.css.
 const LANE_HEIGHT = 20;

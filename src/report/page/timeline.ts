@@ -5,12 +5,7 @@ import { chartPlot } from "./chart.js";
 import type { View } from "./data.js";
 import { colourOf, element } from "./dom.js";
 import { lanesPlot } from "./lanes.js";
-
-export interface Plot {
-  side: HTMLElement;
-  data: uPlot.AlignedData;
-  options: Pick<uPlot.Options, "height" | "series" | "hooks" | "bands"> & { y: uPlot.Scale; yAxis: uPlot.Axis };
-}
+import type { Plot } from "./plot.js";
 
 const MIN_SPAN_SECONDS = 1e-4;
 const TICK_SECONDS = [1e-5, 1e-4, 1e-3, 0.01, 0.1, 1]
