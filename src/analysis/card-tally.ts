@@ -2,8 +2,8 @@
 
 import { doubt, estimated, type Figure, measured, unavailable } from "../figures/figure.js";
 import { decodeThrottleReasons, REASONS, type ThrottleReason } from "../profiler/summary.js";
-import { type RecordedGpu, SAMPLE_GPU } from "../run/format.js";
-import type { GpuStatus } from "../run/records.js";
+import { SAMPLE_GPU } from "../run/format.js";
+import type { GpuStatus, RecordedGpu } from "../run/records.js";
 import { slowingReasons } from "./stragglers.js";
 
 export type CardValue = (typeof SAMPLE_GPU)[number];

@@ -1,5 +1,4 @@
-// The run file's records. docs/run-format.md describes them, and native/record/run_writer.cc writes the frequent ones.
-import type { FrameworkInfo } from "../adapters/framework.js";
+// The run format's constants. records.ts has its records, of which native/record/run_writer.cc writes the frequent ones.
 
 export const FORMAT_NAME = "tensorglass-run";
 export const FORMAT_VERSION = 1;
@@ -30,36 +29,6 @@ export const SECTION_GPU = ["utilization", "cardMemory", "allocated", "energy"] 
 
 /** By the sampler's grades, best first. */
 export const GRADE_LETTERS = "mshpg-";
-
-export interface RecordedGpu {
-  name: string;
-  uuid: string;
-  totalBytes: number | null;
-  driverVersion: string;
-  mig: boolean;
-}
-
-export interface Header {
-  type: "header";
-  format: typeof FORMAT_NAME;
-  version: number;
-  /** A launcher watches the processes below it, and is no rank. */
-  role: "process" | "launcher";
-  rank: number;
-  worldSize: number | null;
-  /** Random, so that a copy of the file is not counted twice. */
-  id: string;
-  host: string;
-  pid: number;
-  command: string[];
-  /** The wall-clock time at which `t` is 0. */
-  startUnixSeconds: number;
-  intervalSeconds: number;
-  gpus: RecordedGpu[];
-  gpuError: string | null;
-  framework: FrameworkInfo | null;
-  node: string;
-}
 
 export const sampleIndex = (gpu: number, name: (typeof SAMPLE_GPU)[number]) =>
   SAMPLE_HOST.length + gpu * SAMPLE_GPU.length + SAMPLE_GPU.indexOf(name);

@@ -3,9 +3,9 @@ import { readdirSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { plural } from "../base/units.js";
-import { FORMAT_VERSION, type Header } from "./format.js";
+import { FORMAT_VERSION } from "./format.js";
 import { RunError, readLines } from "./lines.js";
-import { claimsToBeHeader, isValidHeader, judgeRecord, type RunRecord } from "./records.js";
+import { claimsToBeHeader, type Header, isValidHeader, judgeRecord, type RunRecord } from "./records.js";
 
 const OWN_NAME = /^(rank|launcher)-\d+.*\.jsonl$/;
 const MAX_LISTED_LINES = 10;

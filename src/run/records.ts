@@ -1,217 +1,185 @@
-// The records after the header, and the checks that a parsed line must pass to be taken for one.
-
-import type { FrameworkInfo } from "../adapters/framework.js";
-import { numberFromJson } from "../base/exact-json.js";
+// The header and each record type, defined once: the reader checks lines with these, and the writer takes their types.
+// Code that records must use `import type`, so that a job never loads the schema library.
+import * as v from "valibot";
 import type { Figure } from "../figures/figure.js";
 import {
   FORMAT_NAME,
+  FORMAT_VERSION,
   GRADE_LETTERS,
-  type Header,
-  type RecordedGpu,
   SAMPLE_GPU,
   SAMPLE_HOST,
   SECTION_GPU,
   SECTION_HOST,
 } from "./format.js";
 
-type Values = (number | null)[];
+const MAX_GPUS_IN_A_ROW = 64;
 
-export interface RecordedSite {
-  file: string;
-  line: number;
-  count: number;
-}
+// The limits are far past any real figure, and small enough for sums and products to stay finite.
+const number = v.pipe(v.number(), v.gtValue(-1e30), v.ltValue(1e30));
+const amount = v.pipe(v.number(), v.minValue(0), v.ltValue(1e30));
+const seconds = v.pipe(v.number(), v.gtValue(-1e10), v.ltValue(1e10));
+const duration = v.pipe(v.number(), v.minValue(0), v.ltValue(1e10));
+const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+const text = v.string();
 
-export interface RecordedLeak {
-  path: string;
-  repeats: number;
-  grownBytes: number;
-  bytesPerStep: number;
-  tensorsPerStep: number;
-  stepsLeft: Figure;
-  sites: RecordedSite[];
-}
-
-export interface RecordedGroup {
-  shape: number[];
-  dtype: string;
-  count: number;
-  bytes: number;
-  sites: RecordedSite[];
-}
-
-export interface RecordedOp {
-  kernel: string | null;
-  layer: string | null;
-  phase: string;
-  calls: number;
-  seconds: number;
-  flops: number | null;
-  outputBytes: number;
-}
-
-export interface GpuStatus extends RecordedGpu {
-  energyJoules: Figure;
-  /** Why a sample's value is null, by its name. */
-  gaps: Record<string, string>;
-}
-
-export interface Status {
-  framework: FrameworkInfo | null;
-  gpus: GpuStatus[];
-  gpuError: string | null;
-  /** Why tensor bytes are only an upper bound. */
-  tensorCaveat: string | null;
-  leaks: RecordedLeak[];
-}
-
-/** `t` and `d` are in seconds, on the process's monotonic clock. */
-export type RunRecord = { t: number } & (
-  | { type: "sample"; d: number; v: Values }
-  | { type: "section"; d: number; path: number; v: Values; q: string }
-  | { type: "path"; id: number; parent: number | null; name: string }
-  | { type: "open"; sections: [path: number, start: number][] }
-  | { type: "dropped"; sections: number }
-  | { type: "metrics"; phase: string; step?: number; values: Record<string, number | string> }
-  | { type: "census"; label: string | null; count: number; bytes: number; growth: RecordedGroup[] | null }
-  | { type: "ops"; path: string; timing: string; rows: RecordedOp[] }
-  | { type: "finding"; kind: string; message: string }
-  | ({ type: "status" } & Status)
-  | { type: "exit"; code: number | null; signal: string | null }
-  | { type: "stage"; stage: number }
-  | { type: "end" }
-);
-
-type Test = (value: unknown) => boolean;
-
-// Far past any real figure, and small enough for sums and products to stay finite.
-const number: Test = (value) => typeof value === "number" && Math.abs(value) < 1e30;
-const amount: Test = (value) => number(value) && (value as number) >= 0;
-const seconds: Test = (value) => typeof value === "number" && Math.abs(value) < 1e10;
-const whole: Test = (value) => Number.isSafeInteger(value) && amount(value);
-const text: Test = (value) => typeof value === "string";
-const flag: Test = (value) => typeof value === "boolean";
-const object: Test = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-const orNull =
-  (test: Test): Test =>
-  (value) =>
-    value === null || test(value);
-const listOf =
-  (test: Test): Test =>
-  (value) =>
-    Array.isArray(value) && value.every(test);
-const recordOf =
-  (test: Test): Test =>
-  (value) =>
-    object(value) && Object.values(value as object).every(test);
-
-function shaped(fields: Record<string, Test>): Test {
-  const tests = Object.entries(fields);
-  return (value) => object(value) && tests.every(([key, test]) => test((value as Record<string, unknown>)[key]));
-}
-
-const amounts = listOf(orNull(amount));
-const row =
-  (host: readonly string[], gpu: readonly string[]): Test =>
-  (value) => {
-    const extra = amounts(value) ? (value as Values).length - host.length : -1;
-    return extra >= 0 && extra <= 64 * gpu.length && extra % gpu.length === 0;
-  };
-const duration: Test = (value) => seconds(value) && amount(value);
-const grades = new RegExp(`^[${GRADE_LETTERS}]+$`);
-const figure: Test = (value) => {
-  const { quality } = (value ?? {}) as Figure;
-  const known = quality === "measured" || quality === "estimated";
-  return (
-    (known || quality === "unavailable") &&
-    shaped({ value: known ? number : (each) => each === null, reason: orNull(text) })(value)
+/** In place of `v.record`, which takes an array and does not check a key such as "constructor". Users choose these keys. */
+const byName = <T>(schema: v.GenericSchema<T>) =>
+  v.custom<Record<string, T>>(
+    (value) =>
+      typeof value === "object" &&
+      value !== null &&
+      !Array.isArray(value) &&
+      Object.values(value).every((each) => v.is(schema, each)),
   );
-};
-const sites = listOf(shaped({ file: text, line: whole, count: number }));
-const framework = orNull(shaped({ name: text, backend: orNull(text), onGpu: flag }));
-const gpuFields = { name: text, uuid: text, totalBytes: orNull(amount), driverVersion: text, mig: flag };
-const leak = shaped({
+
+/** The host's values, then those of each GPU. */
+const values = (host: readonly string[], gpu: readonly string[]) =>
+  v.pipe(
+    v.array(v.nullable(amount)),
+    v.minLength(host.length),
+    v.maxLength(host.length + MAX_GPUS_IN_A_ROW * gpu.length),
+    v.check(({ length }) => (length - host.length) % gpu.length === 0),
+  );
+
+// A stored figure need not have a reason, though a `Figure` that is not measured always has one.
+const figure = v.variant("quality", [
+  v.object({ quality: v.picklist(["measured", "estimated"]), value: number, reason: v.nullable(text) }),
+  v.object({ quality: v.literal("unavailable"), value: v.null(), reason: v.nullable(text) }),
+]) as v.GenericSchema<Figure>;
+
+const framework = v.nullable(v.object({ name: text, backend: v.nullable(text), onGpu: v.boolean() }));
+const site = v.object({ file: text, line: whole, count: number });
+
+const gpu = v.object({ name: text, uuid: text, totalBytes: v.nullable(amount), driverVersion: text, mig: v.boolean() });
+
+const gpuStatus = v.object({
+  ...gpu.entries,
+  energyJoules: figure,
+  /** Why a sample's value is null, by its name. */
+  gaps: byName(text),
+});
+
+const leak = v.object({
   path: text,
   repeats: whole,
   grownBytes: number,
   bytesPerStep: number,
   tensorsPerStep: number,
   stepsLeft: figure,
-  sites,
+  sites: v.array(site),
 });
-const op = shaped({
-  kernel: orNull(text),
-  layer: orNull(text),
+
+const tensorGroup = v.object({
+  shape: v.array(whole),
+  dtype: text,
+  count: number,
+  bytes: number,
+  sites: v.array(site),
+});
+
+const op = v.object({
+  kernel: v.nullable(text),
+  layer: v.nullable(text),
   phase: text,
   calls: whole,
   seconds: duration,
-  flops: orNull(amount),
+  flops: v.nullable(amount),
   outputBytes: amount,
 });
-const section = shaped({
-  d: duration,
-  path: whole,
-  v: row(SECTION_HOST, SECTION_GPU),
-  q: (q) => text(q) && grades.test(q as string),
-});
 
-const TESTS = new Map<string, Test>(
-  Object.entries({
-    sample: shaped({ d: duration, v: row(SAMPLE_HOST, SAMPLE_GPU) }),
-    section: (value) => section(value) && (value as { q: string }).q.length === (value as { v: Values }).v.length + 1,
-    path: shaped({ id: whole, parent: orNull(whole), name: text }),
-    open: shaped({ sections: listOf((pair) => Array.isArray(pair) && whole(pair[0]) && seconds(pair[1])) }),
-    dropped: shaped({ sections: whole }),
-    metrics: shaped({
-      phase: text,
-      step: (step) => step === undefined || whole(step),
-      values: recordOf((each) => numberFromJson(each) !== null),
-    }),
-    census: shaped({
-      label: orNull(text),
-      count: whole,
-      bytes: amount,
-      growth: orNull(listOf(shaped({ shape: listOf(whole), dtype: text, count: number, bytes: number, sites }))),
-    }),
-    ops: shaped({ path: text, timing: text, rows: listOf(op) }),
-    finding: shaped({ kind: text, message: text }),
-    status: shaped({
-      framework,
-      gpus: listOf(shaped({ ...gpuFields, energyJoules: figure, gaps: recordOf(text) })),
-      gpuError: orNull(text),
-      tensorCaveat: orNull(text),
-      leaks: listOf(leak),
-    }),
-    exit: shaped({ code: orNull(number), signal: orNull(text) }),
-    stage: shaped({ stage: whole }),
-    end: object,
-  } satisfies Record<RunRecord["type"], Test>),
-);
-
-export function judgeRecord(value: unknown): "valid" | "unknown" | "damaged" {
-  const { type, t } = (value ?? {}) as { type?: unknown; t?: unknown };
-  if (typeof type !== "string") return "damaged";
-  const test = TESTS.get(type);
-  // "Section" or "section." is a slip in an editor, not a type from a later version.
-  if (!test) return TESTS.has(type.normalize("NFKC").toLowerCase().replace(/\W/g, "")) ? "damaged" : "unknown";
-  return seconds(t) && test(value) ? "valid" : "damaged";
-}
-
-export const claimsToBeHeader = (value: unknown): value is Header => (value as Header | null)?.format === FORMAT_NAME;
-
-export const isValidHeader = shaped({
-  version: (version) => version === 1,
-  role: (role) => role === "process" || role === "launcher",
+const header = v.object({
+  format: v.literal(FORMAT_NAME),
+  version: v.literal(FORMAT_VERSION),
+  /** A launcher watches the processes below it, and is no rank. */
+  role: v.picklist(["process", "launcher"]),
   rank: whole,
-  worldSize: orNull(whole),
+  worldSize: v.nullable(whole),
+  /** Random, so that a copy of the file is not counted twice. */
   id: text,
   host: text,
   pid: whole,
-  command: listOf(text),
-  startUnixSeconds: (value) => amount(value) && (value as number) < 1e11,
+  command: v.array(text),
+  /** The wall-clock time at which `t` is 0. */
+  startUnixSeconds: v.pipe(amount, v.ltValue(1e11)),
   intervalSeconds: duration,
-  gpus: listOf(shaped(gpuFields)),
-  gpuError: orNull(text),
+  gpus: v.array(gpu),
+  gpuError: v.nullable(text),
   framework,
   node: text,
 });
+
+/** Each record's fields beside `type` and `t`. Like `d`, `t` is in seconds on the process's monotonic clock. */
+const RECORDS = {
+  sample: v.object({ d: duration, v: values(SAMPLE_HOST, SAMPLE_GPU) }),
+  section: v.pipe(
+    v.object({
+      d: duration,
+      path: whole,
+      v: values(SECTION_HOST, SECTION_GPU),
+      q: v.pipe(text, v.regex(new RegExp(`^[${GRADE_LETTERS}]+$`))),
+    }),
+    v.check((section) => section.q.length === section.v.length + 1),
+  ),
+  path: v.object({ id: whole, parent: v.nullable(whole), name: text }),
+  open: v.object({
+    /** The path and the start of each. */
+    sections: v.array(v.tuple([whole, seconds])),
+  }),
+  dropped: v.object({ sections: whole }),
+  metrics: v.object({
+    phase: text,
+    step: v.optional(whole),
+    values: byName(v.union([v.number(), v.picklist(["NaN", "Infinity", "-Infinity"])])),
+  }),
+  census: v.object({
+    label: v.nullable(text),
+    count: whole,
+    bytes: amount,
+    growth: v.nullable(v.array(tensorGroup)),
+  }),
+  ops: v.object({ path: text, timing: text, rows: v.array(op) }),
+  finding: v.object({ kind: text, message: text }),
+  status: v.object({
+    framework,
+    gpus: v.array(gpuStatus),
+    gpuError: v.nullable(text),
+    /** Why tensor bytes are only an upper bound. */
+    tensorCaveat: v.nullable(text),
+    leaks: v.array(leak),
+  }),
+  exit: v.object({ code: v.nullable(number), signal: v.nullable(text) }),
+  stage: v.object({ stage: whole }),
+  end: v.object({}),
+};
+
+export type RecordType = keyof typeof RECORDS;
+export type FieldsOf<T extends RecordType> = v.InferInput<(typeof RECORDS)[T]>;
+export type RecordOf<T extends RecordType> = { [Each in T]: { type: Each; t: number } & FieldsOf<Each> }[T];
+export type RunRecord = RecordOf<RecordType>;
+
+export type Header = v.InferInput<typeof header>;
+export type Status = FieldsOf<"status">;
+export type GpuStatus = v.InferInput<typeof gpuStatus>;
+export type RecordedGpu = v.InferInput<typeof gpu>;
+export type RecordedLeak = v.InferInput<typeof leak>;
+export type RecordedOp = v.InferInput<typeof op>;
+export type RecordedSite = v.InferInput<typeof site>;
+
+export const RECORD_TYPES = Object.keys(RECORDS) as RecordType[];
+
+const SCHEMAS = new Map<string, v.GenericSchema>(Object.entries(RECORDS));
+
+/** The value is only checked, never rebuilt, so fields from a later version stay in it. */
+export function judgeRecord(value: unknown): "valid" | "unknown" | "damaged" {
+  const { type, t } = (value ?? {}) as { type?: unknown; t?: unknown };
+  if (typeof type !== "string") return "damaged";
+  const schema = SCHEMAS.get(type);
+  // "Section" or "section." is a slip in an editor, not a type from a later version.
+  if (!schema) return SCHEMAS.has(type.normalize("NFKC").toLowerCase().replace(/\W/g, "")) ? "damaged" : "unknown";
+  return v.is(seconds, t) && v.is(schema, value) ? "valid" : "damaged";
+}
+
+export const claimsToBeHeader = (value: unknown): value is { version?: unknown } =>
+  (value as Header | null)?.format === FORMAT_NAME;
+
+export const isValidHeader = (value: unknown): value is Header => v.is(header, value);

@@ -9,7 +9,8 @@ import { numberToJson } from "../base/exact-json.js";
 import type { Warn } from "../base/logger.js";
 import { redactCommand } from "../base/redact.js";
 import { Appender } from "./appender.js";
-import { FORMAT_NAME, FORMAT_VERSION, type Header, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
+import { FORMAT_NAME, FORMAT_VERSION, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
+import type { FieldsOf, Header, RecordType } from "./records.js";
 
 // With the sampler's 200 ms, at most half a second is lost to a kill.
 const WRITE_DELAY_SECONDS = 0.25;
@@ -29,7 +30,7 @@ const active = new Set<RunFile>();
 export const isRecording = () => active.size > 0;
 
 /** For what is found outside any profiler, such as a NaN. */
-export function recordInActiveRuns(type: string, fields: object): void {
+export function recordInActiveRuns<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
   for (const file of active) file.write(type, fields);
 }
 
@@ -92,7 +93,6 @@ export class RunFile {
   /** Throws, with the cause as its `cause`, where the file cannot be made. */
   constructor(target: RunTarget, fields: HeaderFields, warn: Warn) {
     const header: Header = {
-      type: "header",
       format: FORMAT_NAME,
       version: FORMAT_VERSION,
       role: target.command ? "launcher" : "process",
@@ -113,7 +113,7 @@ export class RunFile {
         { cause },
       );
     }
-    this.appender.append(toLine(header));
+    this.appender.append(toLine({ type: "header", ...header }));
     this.appender.flush();
     if (!target.shared && !target.command) shareWithLauncher(this.appender.path, fields.rank);
     active.add(this);
@@ -123,7 +123,7 @@ export class RunFile {
     return now() - this.origin;
   }
 
-  write(type: string, fields: object): void {
+  write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     const line = toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
     if (line.length < MAX_LINE_BYTES) this.appender.append(line);
   }
