@@ -4,9 +4,9 @@ import { printable } from "../base/terminal.js";
 import { formatBytes, formatJoules, formatSeconds } from "../base/units.js";
 import { doubt, type Figure, formatFigure, measured } from "../figures/figure.js";
 import { type Column, formatTable } from "../figures/table.js";
-import type { Analysis } from "./analysis.js";
-import { buildReport, inTreeOrder } from "./report.js";
-import { JOULES, SECONDS, type SectionTally } from "./section-tally.js";
+import { figuresOf, inTreeOrder } from "./report.js";
+import type { RunModel } from "./run-model.js";
+import { JOULES, SECONDS, type SectionStats } from "./section-stats.js";
 import { median } from "./series.js";
 
 const BLOCKS = 16;
@@ -55,7 +55,7 @@ interface Side {
   memory: Record<"allocated" | "tensors" | "card" | "host", Figure>;
 }
 
-function spreadOf({ series }: SectionTally, channel: number, total: Figure): Spread {
+function spreadOf({ series }: SectionStats, channel: number, total: Figure): Spread {
   const means = series.means(channel, BLOCKS);
   if (total.value === null || means.length === 0) return { typical: total, error: null };
   const typical = median(means);
@@ -64,8 +64,8 @@ function spreadOf({ series }: SectionTally, channel: number, total: Figure): Spr
   return { typical: doubt(measured(typical), total.reason), error };
 }
 
-function sidesOf(analysis: Analysis): Map<string, Side> {
-  const { totals, durationSeconds } = buildReport(analysis);
+function sidesOf(model: RunModel): Map<string, Side> {
+  const { totals } = figuresOf(model);
   const memoryOf = (of: Pick<typeof totals, `${"allocated" | "tensor" | "cardMemory" | "hostMemory"}PeakBytes`>) => ({
     allocated: of.allocatedPeakBytes,
     tensors: of.tensorPeakBytes,
@@ -76,14 +76,14 @@ function sidesOf(analysis: Analysis): Map<string, Side> {
   const sides = new Map([
     [
       WHOLE_RUN,
-      { time: once(measured(durationSeconds)), energy: once(totals.energyJoules), memory: memoryOf(totals) } as Side,
+      { time: once(measured(model.seconds)), energy: once(totals.energyJoules), memory: memoryOf(totals) } as Side,
     ],
   ]);
-  const severalRanks = new Set(analysis.processes.map(({ header }) => header.rank)).size > 1;
-  for (const track of analysis.processes) {
-    for (const section of inTreeOrder(track).filter(({ count }) => count > 0)) {
-      const figures = section.figures((name) => track.whyMissing(name), track.tensorCaveat);
-      const key = severalRanks ? `rank ${track.header.rank}: ${section.path}` : section.path;
+  const severalRanks = new Set(model.ranks.map(({ header }) => header.rank)).size > 1;
+  for (const process of model.ranks) {
+    for (const section of inTreeOrder(process).filter(({ count }) => count > 0)) {
+      const figures = section.figures((name) => process.whyMissing(name), process.tensorCaveat);
+      const key = severalRanks ? `rank ${process.header.rank}: ${section.path}` : section.path;
       const time = spreadOf(section, SECONDS, figures.totalSeconds);
       if (!sides.has(key))
         sides.set(key, { time, energy: spreadOf(section, JOULES, figures.energyJoules), memory: memoryOf(figures) });
@@ -146,15 +146,15 @@ function compareSides(section: string, a: Side, b: Side): Change[] {
   ];
 }
 
-export function compareRuns(a: Analysis, b: Analysis): Comparison {
+export function compareRuns(a: RunModel, b: RunModel): Comparison {
   const [first, second] = [sidesOf(a), sidesOf(b)];
-  const warningsOf = (name: string, { run, tracks }: Analysis) => [
-    ...[...run.warnings].map((warning) => `${name}: ${warning}`),
-    ...(tracks.some(({ state, exit }) => state !== "finished" || (exit && exit.code !== 0))
+  const warningsOf = (name: string, { warnings, processes }: RunModel) => [
+    ...warnings.map((warning) => `${name}: ${warning}`),
+    ...(processes.some(({ state, totals: { exit } }) => state !== "finished" || (exit && exit.code !== 0))
       ? [`${name} did not run to its end.`]
       : []),
   ];
-  const cardsOf = ({ cards }: Analysis) => cards.map(({ card }) => card.gpu.name).join(", ") || "no GPU";
+  const cardsOf = ({ cards }: RunModel) => cards.map(({ card }) => card.gpu.name).join(", ") || "no GPU";
   return {
     changes: [...first].flatMap(([section, side]) =>
       second.has(section) ? compareSides(section, side, second.get(section) as Side) : [],

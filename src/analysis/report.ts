@@ -5,28 +5,13 @@ import { numberToJson } from "../base/exact-json.js";
 import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
 import { combine, REASONS, type ThrottleReason } from "../profiler/summary.js";
 import type { RecordedLeak, RecordedOp } from "../run/records.js";
-import type { Analysis } from "./analysis.js";
-import type { CardValue } from "./card-tally.js";
+import type { CardValue } from "./card-stats.js";
 import type { Finding } from "./findings/finding.js";
-import { cpuBackend, sharedCard, throttled } from "./findings/hardware.js";
-import { leak, nearOutOfMemory } from "./findings/memory.js";
-import { explodingGradients, nonFinite } from "./findings/numerics.js";
-import { dataWait, slowingDown, slowRank } from "./findings/time.js";
-import type { SectionFigures, SectionTally } from "./section-tally.js";
-import type { State, Track } from "./track.js";
-
-const DETECTORS = [
-  nonFinite,
-  explodingGradients,
-  cpuBackend,
-  leak,
-  nearOutOfMemory,
-  dataWait,
-  slowRank,
-  slowingDown,
-  throttled,
-  sharedCard,
-];
+import { findingsOf } from "./findings/index.js";
+import type { ProcessModel, State } from "./process-model.js";
+import { keyOfPath, type ProcessTotals } from "./process-totals.js";
+import type { RunModel } from "./run-model.js";
+import type { SectionFigures, SectionStats } from "./section-stats.js";
 
 export interface ProcessReport {
   label: string;
@@ -67,7 +52,7 @@ export interface Report {
   durationSeconds: number;
   state: State;
   /** Known only under `tensorglass run`. */
-  exit: Track["exit"];
+  exit: ProcessTotals["exit"];
   /** Of several GPUs or processes: the sum of energy, the mean of utilization and the highest of the peaks. */
   totals: Record<
     | "utilizationMeanPercent"
@@ -88,13 +73,13 @@ export interface Report {
 }
 
 /** Each before those inside it, without the paths that were only passed through. */
-export function inTreeOrder(track: Track): SectionTally[] {
-  const order = new Map([...track.sections.keys()].map((key, index) => [key, index]));
-  const placed = [...track.sections.values()]
+export function inTreeOrder(process: ProcessModel): SectionStats[] {
+  const order = new Map([...process.sections.keys()].map((key, index) => [key, index]));
+  const placed = [...process.sections.values()]
     .filter(({ count, unfinished }) => count + unfinished.length > 0)
     .map((section) => ({
       section,
-      place: section.names.map((_, depth) => order.get(section.names.slice(0, depth + 1).join("\0")) ?? -1),
+      place: section.names.map((_, depth) => order.get(keyOfPath(section.names.slice(0, depth + 1))) ?? -1),
     }));
   const compare = (a: number[], b: number[]) => {
     const depth = a.findIndex((index, at) => index !== b[at]);
@@ -103,22 +88,25 @@ export function inTreeOrder(track: Track): SectionTally[] {
   return placed.sort((a, b) => compare(a.place, b.place)).map(({ section }) => section);
 }
 
-function describeProcess(track: Track): ProcessReport {
-  const { label, header, state, framework, host, tensorCaveat } = track;
-  const sections = inTreeOrder(track).map((section) => section.figures((name) => track.whyMissing(name), tensorCaveat));
+function describeProcess(process: ProcessModel): ProcessReport {
+  const { label, header, state, framework, samples, tensorCaveat } = process;
+  const { host } = samples;
+  const sections = inTreeOrder(process).map((section) =>
+    section.figures((name) => process.whyMissing(name), tensorCaveat),
+  );
   // A profiler that only overlapped another has its samples left out, but not its sections.
   const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
     (peak) => peak !== null,
   );
   return {
     label,
-    rank: track.isLauncher ? null : header.rank,
+    rank: process.isLauncher ? null : header.rank,
     host: header.host,
     pid: header.pid,
     state,
-    durationSeconds: track.seconds,
+    durationSeconds: process.seconds,
     framework,
-    cpuMeanPercent: host.cpu.meanFigure(track.sampledSeconds, REASONS.silent),
+    cpuMeanPercent: host.cpu.meanFigure(samples.seconds, REASONS.silent),
     hostMemoryPeakBytes:
       host.hostMemory.peak === 0
         ? unavailable("It ended before its memory was read.")
@@ -128,15 +116,15 @@ function describeProcess(track: Track): ProcessReport {
         ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), tensorCaveat)
         : unavailable(REASONS.noFramework),
     sections,
-    metrics: [...track.metrics.values()].map(({ name, phase, count, last, nonFinite }) => ({
+    metrics: [...process.totals.metrics.values()].map(({ name, phase, count, last, nonFinite }) => ({
       name,
       phase,
       count,
       last: numberToJson(last),
       nonFinite,
     })),
-    ops: [...track.ops.values()].sort((a, b) => b.seconds - a.seconds),
-    leaks: track.leaks,
+    ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
+    leaks: process.leaks,
   };
 }
 
@@ -145,11 +133,11 @@ function highest(figures: Figure[]): Figure {
   return figures.reduce((best, figure) => (best.value === null || (figure.value ?? -1) > best.value ? figure : best));
 }
 
-function describeCard({ card, track, views }: Analysis["cards"][number]): CardReport {
+function describeCard({ card, process, views }: RunModel["cards"][number]): CardReport {
   const { name, uuid, driverVersion, totalBytes, mig } = card.gpu;
-  const mean = (value: CardValue) => card.levels[value].meanFigure(card.seconds, track.whyMissing(value, card));
+  const mean = (value: CardValue) => card.levels[value].meanFigure(card.seconds, process.whyMissing(value, card));
   const peak = (value: CardValue) =>
-    highest(views.map((view) => view.card.levels[value].peakFigure(view.track.whyMissing(value, view.card))));
+    highest(views.map((view) => view.card.levels[value].peakFigure(view.process.whyMissing(value, view.card))));
   return {
     name,
     uuid,
@@ -160,28 +148,21 @@ function describeCard({ card, track, views }: Analysis["cards"][number]): CardRe
     allocatedPeakBytes: peak("allocated"),
     powerMeanWatts: doubt(mean("power"), mig ? REASONS.wholeCard : null),
     temperaturePeakCelsius: peak("temperature"),
-    energyJoules: doubt(card.energy(track.whyMissing("power", card)), mig ? REASONS.wholeCard : null),
+    energyJoules: doubt(card.energy(process.whyMissing("power", card)), mig ? REASONS.wholeCard : null),
     throttleReasons: card.levels.throttle.peak === null ? null : [...card.throttle.reasons],
   };
 }
 
-export function buildReport(analysis: Analysis): Report {
-  const { run, tracks, seconds } = analysis;
-  const first = tracks[0] as Track;
-  const processes = tracks.map(describeProcess);
-  const gpus = analysis.cards.map(describeCard);
-  const gpuError = tracks.find((track) => track.gpuError)?.gpuError ?? null;
+/** The figures of the whole run, and those of each GPU and process from which they come. */
+export function figuresOf(model: RunModel): Pick<Report, "totals" | "gpus" | "gpuError" | "processes"> {
+  const processes = model.processes.map(describeProcess);
+  const gpus = model.cards.map(describeCard);
+  const gpuError = model.processes.find((process) => process.gpuError)?.gpuError ?? null;
   const sum = (values: number[]) => values.reduce((a, b) => a + b);
   const overCards = (figureOf: (gpu: CardReport) => Figure, reduce: (values: number[]) => number) =>
     gpus.length > 0 ? combine(gpus.map(figureOf), reduce) : unavailable(gpuError ?? REASONS.silent);
   const max = (values: number[]) => Math.max(...values);
-  const states = tracks.map(({ state }) => state);
   return {
-    command: first.header.command,
-    startedAt: new Date(1000 * run.startUnixSeconds).toISOString(),
-    durationSeconds: seconds,
-    state: states.includes("running") ? "running" : states.includes("killed") ? "killed" : "finished",
-    exit: tracks.find(({ exit }) => exit && exit.code !== 0)?.exit ?? first.exit,
     totals: {
       utilizationMeanPercent: overCards(
         (gpu) => gpu.utilizationMeanPercent,
@@ -194,10 +175,27 @@ export function buildReport(analysis: Analysis): Report {
       hostMemoryPeakBytes: highest(processes.map((each) => each.hostMemoryPeakBytes)),
       cpuMeanPercent: (processes[0] as ProcessReport).cpuMeanPercent,
     },
-    findings: DETECTORS.flatMap((detect) => detect(analysis)).sort((a, b) => b.cost - a.cost),
     gpus,
     gpuError,
     processes,
-    warnings: [...run.warnings],
+  };
+}
+
+/** Leaves the model as it is, and later updates leave the report as it is. */
+export function buildReport(model: RunModel): Report {
+  const { totals, ...details } = figuresOf(model);
+  const first = model.processes[0] as ProcessModel;
+  const states = model.processes.map(({ state }) => state);
+  const exits = model.processes.map((process) => process.totals.exit);
+  return {
+    command: first.header.command,
+    startedAt: new Date(1000 * model.run.startUnixSeconds).toISOString(),
+    durationSeconds: model.seconds,
+    state: states.includes("running") ? "running" : states.includes("killed") ? "killed" : "finished",
+    exit: exits.find((exit) => exit && exit.code !== 0) ?? first.totals.exit,
+    totals,
+    findings: findingsOf(model),
+    ...details,
+    warnings: model.warnings,
   };
 }

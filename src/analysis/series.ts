@@ -84,6 +84,14 @@ export class Series {
     }
   }
 
+  copy(): Series {
+    const copy = new Series(this.capacity);
+    // Only the last row still changes.
+    copy.rows = this.rows.map((row, index) => (index === this.rows.length - 1 ? merge([row]) : row));
+    copy.#stride = this.#stride;
+    return copy;
+  }
+
   /** At most `limit` rows. */
   thinned(limit: number): Row[] {
     const { rows } = this;

@@ -1,9 +1,9 @@
 // The commands that read runs.
 import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { analyze } from "../analysis/analysis.js";
 import { compareRuns, formatComparison, regressionsOf } from "../analysis/compare.js";
 import { buildReport } from "../analysis/report.js";
+import { RunModel } from "../analysis/run-model.js";
 import { messageOf } from "../base/errors.js";
 import { printable } from "../base/terminal.js";
 import { type CsvTable, toCsv } from "../export/csv.js";
@@ -12,7 +12,7 @@ import { toPerfetto } from "../export/perfetto.js";
 import { writePage } from "../report/html.js";
 import { formatReport } from "../report/text.js";
 import { RunError } from "../run/lines.js";
-import { openRun, type StoredRun } from "../run/reader.js";
+import { RunFolder, type StoredRun } from "../run/run-folder.js";
 import { complain, EXIT, printJson, styleFor, terminalSafe } from "./output.js";
 
 const WRITE_CHARACTERS = 1 << 16;
@@ -29,13 +29,13 @@ export function printReport(
   stream: NodeJS.WriteStream,
   { json = false, out }: { json?: boolean; out?: string } = {},
 ): void {
-  const analysis = analyze(location);
-  refuseToOverwrite(analysis.run, out);
-  const data = buildReport(analysis);
+  const model = new RunModel(location);
+  refuseToOverwrite(model.run, out);
+  const data = buildReport(model);
   if (json) printJson(data);
   else stream.write(`${formatReport(data, styleFor(stream))}\n`);
   try {
-    const page = writePage(analysis, data, out);
+    const page = writePage(model, data, out);
     if (!json) stream.write(`\nReport: ${printable(page)}\n`);
   } catch (error) {
     // Whoever asks for data may well be reading a folder that is not theirs.
@@ -49,7 +49,7 @@ export function report(location: string, options: { json?: boolean; out?: string
 }
 
 export function compare(a: string, b: string, { threshold, json }: { threshold?: number; json?: boolean }): void {
-  const comparison = compareRuns(analyze(a), analyze(b));
+  const comparison = compareRuns(new RunModel(a), new RunModel(b));
   const regressions = threshold === undefined ? [] : regressionsOf(comparison, threshold);
   if (json) printJson({ ...comparison, regressions });
   else console.log(formatComparison(comparison));
@@ -75,7 +75,7 @@ export async function exportRun(
   location: string,
   { format, table, out }: { format: "perfetto" | "csv" | "json"; table: CsvTable; out?: string },
 ): Promise<void> {
-  const run = openRun(location);
+  const run = new RunFolder(location).scan();
   refuseToOverwrite(run, out);
   const pieces = { perfetto: toPerfetto, csv: toCsv, json: toJson }[format](run, table);
   try {

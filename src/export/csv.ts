@@ -1,7 +1,7 @@
 // One of a run's three tables as CSV. An unknown figure is an empty cell.
 
 import { printable } from "../base/terminal.js";
-import type { StoredRun } from "../run/reader.js";
+import type { StoredRun } from "../run/run-folder.js";
 import { keysOf, labelOf, type NamedRecord, readNamed } from "./named-records.js";
 
 export const CSV_TABLES = ["sections", "samples", "metrics"] as const;

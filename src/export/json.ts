@@ -1,5 +1,5 @@
 // A whole run as one JSON document, with named values and all files on one clock.
-import type { StoredRun } from "../run/reader.js";
+import type { StoredRun } from "../run/run-folder.js";
 import { labelOf, readNamed } from "./named-records.js";
 
 export function* toJson(run: StoredRun): Generator<string> {

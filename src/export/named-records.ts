@@ -1,8 +1,9 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
 import { MAX_GPUS } from "../addon/reading.js";
 import { SAMPLE_GPU, SAMPLE_HOST, SECTION_GPU, SECTION_HOST } from "../run/format.js";
-import { FileProgress, namesOf, readRecords, type StoredFile, type StoredRun } from "../run/reader.js";
+import { RecordCursor } from "../run/record-cursor.js";
 import type { RunRecord } from "../run/records.js";
+import type { StoredFile, StoredRun } from "../run/run-folder.js";
 
 const KEYS = {
   cpu: "cpu_percent",
@@ -51,10 +52,8 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
   const named = (type: keyof typeof keys, values: (number | null)[]): Values =>
     Object.fromEntries(values.map((value, index) => [keys[type][index], value]));
   const onClock = (t: number) => Math.round((t + file.offsetSeconds) * 1e7) / 1e7;
-  const paths = new Map<number, string[]>();
-  const progress = new FileProgress();
-  for (const record of readRecords(run, file, paths)) {
-    progress.note(record);
+  const cursor = new RecordCursor(file.path);
+  for (const record of cursor.read(file.size)) {
     const start = onClock(record.t);
     if (record.type === "sample") {
       yield { type: "sample", start, duration: record.d, values: named("sample", record.v) };
@@ -66,7 +65,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
         type: "section",
         start,
         duration: record.d,
-        names: namesOf(paths, record.path),
+        names: cursor.namesOf(record.path),
         finished: true,
         values: named("section", record.v),
         estimated,
@@ -75,12 +74,13 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
       yield { start, ...record };
     }
   }
-  for (const [path, t] of progress.open) {
+  for (const warning of cursor.warnings) run.warnings.add(warning);
+  for (const [path, t] of cursor.open) {
     yield {
       type: "section",
       start: onClock(t),
-      duration: Math.max(0, progress.last - t),
-      names: namesOf(paths, path),
+      duration: Math.max(0, cursor.lastSeconds - t),
+      names: cursor.namesOf(path),
       finished: false,
       values: {},
       estimated: [],

@@ -1,6 +1,6 @@
 // Chrome's Trace Event JSON, which Perfetto opens.
 import { numberFromJson } from "../base/exact-json.js";
-import type { StoredFile, StoredRun } from "../run/reader.js";
+import type { StoredFile, StoredRun } from "../run/run-folder.js";
 import { labelOf, readNamed } from "./named-records.js";
 
 const MAX_REMEMBERED_SLICES = 100_000;

@@ -2,9 +2,9 @@
 import { createHash } from "node:crypto";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Analysis } from "../analysis/analysis.js";
 import type { Finding } from "../analysis/findings/finding.js";
 import type { Report } from "../analysis/report.js";
+import type { RunModel } from "../analysis/run-model.js";
 import { messageOf } from "../base/errors.js";
 import { packagePath } from "../base/package-files.js";
 import { clip, printable } from "../base/terminal.js";
@@ -91,7 +91,7 @@ function renderFinding({ cost, title, evidence, advice }: Finding): Html {
 <p>${evidence}</p><p class="advice"><b>Try:</b> ${advice}</p></li>`;
 }
 
-export function renderPage(analysis: Analysis, report: Report): string {
+export function renderPage(model: RunModel, report: Report): string {
   const asset = (name: string) => readFileSync(packagePath(`dist/${name}`), "utf8");
   const script = asset("page.js");
   const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${createHash("sha256").update(script).digest("base64")}'`;
@@ -135,14 +135,14 @@ ${renderNotes(tiles)}</section>
 <p class="note" id="help">Drag to zoom and double-click to reset, or use the keys + − ← → and 0. Memory lines are peaks; a band shows the
 extremes of merged points; a dashed line is an estimate.</p></section>
 ${tables.map(renderTable)}</main>
-<script type="application/json" id="data">${new Html(pageDataOf(analysis).replaceAll("<", "\\u003c"))}</script>
+<script type="application/json" id="data">${new Html(pageDataOf(model).replaceAll("<", "\\u003c"))}</script>
 <script>${new Html(script)}</script></body></html>
 `.markup;
 }
 
 /** Aside first, so that a browser never gets half a page. Returns the path. */
-export function writePage(analysis: Analysis, report: Report, file = join(analysis.run.folder, "report.html")): string {
-  const page = renderPage(analysis, report);
+export function writePage(model: RunModel, report: Report, file = join(model.run.folder, "report.html")): string {
+  const page = renderPage(model, report);
   const aside = `${file}.${process.pid}.tmp`;
   try {
     writeFileSync(aside, page);

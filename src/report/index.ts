@@ -1,3 +1,3 @@
-export { analyze } from "../analysis/analysis.js";
 export { buildReport } from "../analysis/report.js";
+export { RunModel } from "../analysis/run-model.js";
 export { writePage } from "./html.js";

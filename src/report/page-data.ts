@@ -1,11 +1,12 @@
-// Thins the tracks to what a page can hold, keeping their peaks.
+// Thins the processes to what a page can hold, keeping their peaks.
 
-import type { Analysis } from "../analysis/analysis.js";
-import type { CardValue } from "../analysis/card-tally.js";
+import type { CardValue } from "../analysis/card-stats.js";
+import type { ProcessModel } from "../analysis/process-model.js";
+import { MAX_CHARTED_PATHS } from "../analysis/process-totals.js";
 import { inTreeOrder } from "../analysis/report.js";
-import { SECONDS } from "../analysis/section-tally.js";
+import type { RunModel } from "../analysis/run-model.js";
+import { SECONDS } from "../analysis/section-stats.js";
 import type { Row } from "../analysis/series.js";
-import { MAX_CHARTED_PATHS, type Track } from "../analysis/track.js";
 import { groupBy } from "../base/group-by.js";
 import { SAMPLE_HOST, sampleIndex } from "../run/format.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
@@ -36,8 +37,8 @@ function chartOf(title: string, unit: Unit, lines: Line[]): Chart {
   return { title, unit, lines: lines.filter(({ y }) => y.some((value) => value !== null)) };
 }
 
-function sampleCharts(track: Track, rows: Row[]): Pick<View, "charts" | "gaps"> {
-  const { cards } = track;
+function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" | "gaps"> {
+  const { cards } = process;
   const ofCards = (label: string, value: CardValue, line: typeof meanLine) =>
     cards.map((card, index) => ({
       ...line(cards.length > 1 ? `${label} ${index}` : label, rows, sampleIndex(index, value)),
@@ -57,7 +58,7 @@ function sampleCharts(track: Track, rows: Row[]): Pick<View, "charts" | "gaps"> 
     [chartOf("GPU power", "watts", ofCards("GPU", "power", meanLine)), "power"],
     [
       chartOf("Tensor memory", "bytes", [
-        { ...peakLine("peak", rows, host("tensors")), estimated: track.tensorCaveat !== null },
+        { ...peakLine("peak", rows, host("tensors")), estimated: process.tensorCaveat !== null },
       ]),
       "tensors",
     ],
@@ -66,7 +67,7 @@ function sampleCharts(track: Track, rows: Row[]): Pick<View, "charts" | "gaps"> 
   ];
   const empty = all
     .filter(([{ lines }]) => lines.length === 0)
-    .map(([{ title }, name]) => ({ title, reason: track.whyMissing(name) }));
+    .map(([{ title }, name]) => ({ title, reason: process.whyMissing(name) }));
   return {
     charts: all.map(([chart]) => chart).filter(({ lines }) => lines.length > 0),
     gaps: groupBy(empty, ({ reason }) => reason).map((same) => ({
@@ -76,9 +77,9 @@ function sampleCharts(track: Track, rows: Row[]): Pick<View, "charts" | "gaps"> 
   };
 }
 
-function metricCharts(track: Track, limit: number): Chart[] {
+function metricCharts(process: ProcessModel, limit: number): Chart[] {
   const byName = groupBy(
-    [...track.metrics.values()].filter(({ name }) => !HEALTH_DETAIL.test(name)),
+    [...process.totals.metrics.values()].filter(({ name }) => !HEALTH_DETAIL.test(name)),
     ({ name }) => name,
   );
   const rank = (phases: (typeof byName)[number]) =>
@@ -96,9 +97,9 @@ function metricCharts(track: Track, limit: number): Chart[] {
     }));
 }
 
-function viewOf(track: Track, limit: number): View {
-  const { charts, gaps } = sampleCharts(track, track.samples.thinned(limit));
-  const sections = inTreeOrder(track).slice(0, MAX_CHARTED_PATHS);
+function viewOf(process: ProcessModel, limit: number): View {
+  const { charts, gaps } = sampleCharts(process, process.samples.series.thinned(limit));
+  const sections = inTreeOrder(process).slice(0, MAX_CHARTED_PATHS);
   const lanes = sections.map(
     ({ names, series, unfinished }): Lane => ({
       label: (names.at(-1) as string).slice(0, 200),
@@ -109,16 +110,19 @@ function viewOf(track: Track, limit: number): View {
       unfinished: unfinished.slice(0, 20).map(time),
     }),
   );
-  return { label: track.label, end: track.end, gaps, charts: [...charts, ...metricCharts(track, limit)], lanes };
+  return { label: process.label, end: process.end, gaps, charts: [...charts, ...metricCharts(process, limit)], lanes };
 }
 
 /** As JSON. Ranks come before launchers. */
-export function pageDataOf({ tracks, seconds }: Analysis): string {
-  const charted = tracks
-    .filter(({ isCharted }) => isCharted)
+export function pageDataOf({ processes, seconds }: RunModel): string {
+  const charted = processes
+    .filter(({ totals }) => totals.isCharted)
     .sort((a, b) => Number(a.isLauncher) - Number(b.isLauncher));
   for (let limit = 4096; ; limit /= 2) {
-    const json = JSON.stringify({ seconds, views: charted.map((track) => viewOf(track, limit)) } satisfies PageData);
+    const json = JSON.stringify({
+      seconds,
+      views: charted.map((process) => viewOf(process, limit)),
+    } satisfies PageData);
     if (json.length <= MAX_DATA_BYTES || limit <= 16) return json;
   }
 }

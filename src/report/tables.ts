@@ -1,7 +1,7 @@
 // The report's tables and headline figures, described once for the terminal and the page.
 
 import type { CardReport, ProcessReport, Report } from "../analysis/report.js";
-import type { SectionFigures } from "../analysis/section-tally.js";
+import type { SectionFigures } from "../analysis/section-stats.js";
 import {
   formatBytes,
   formatCount,

@@ -6,7 +6,7 @@ export function writeReport(runDir: string | null): string {
   const aFolder = { ...aText, allowed: "a run's folder, such as that of the profiler's option runDir" };
   check("the argument of writeReport", runDir, aFolder);
   // A bundle of its own, so that importing the package does not pay for it.
-  const { analyze, buildReport, writePage } = load<typeof import("./index.js")>(packagePath("dist/report.js"));
-  const analysis = analyze(runDir as string);
-  return writePage(analysis, buildReport(analysis));
+  const { RunModel, buildReport, writePage } = load<typeof import("./index.js")>(packagePath("dist/report.js"));
+  const model = new RunModel(runDir as string);
+  return writePage(model, buildReport(model));
 }

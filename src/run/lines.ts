@@ -1,9 +1,11 @@
-// A file's lines, one at a time, however an editor has saved it.
+// A file's lines, one at a time, however an editor has saved it and while it still grows.
 import { closeSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../base/errors.js";
 import { MAX_LINE_BYTES } from "./format.js";
 
 const CHUNK_BYTES = 1 << 18;
+/** The first bytes of a file tell its encoding. */
+const ENCODING_BYTES = 4;
 
 /** A run cannot be read. The message has the cause and the fix. */
 export class RunError extends Error {
@@ -13,7 +15,7 @@ export class RunError extends Error {
 export interface Line {
   number: number;
   text: string;
-  /** False for a last line with no line break, which may be cut short. */
+  /** False for a last line with no line break, which may be cut short. It comes again when the file has grown. */
   isEnded: boolean;
 }
 
@@ -24,51 +26,98 @@ const REFUSED_STARTS: [hex: string, problem: string][] = [
   ["504b0304", "is a zip archive. Unpack it first"],
 ];
 
-function encodingOf(path: string, start: Buffer): string {
-  const hex = start.toString("hex", 0, 4);
+/** Null for the first few bytes of what may be UTF-16. */
+function encodingOf(path: string, start: Buffer): string | null {
+  const hex = start.toString("hex", 0, ENCODING_BYTES);
   const refused = REFUSED_STARTS.find(([prefix]) => hex.startsWith(prefix));
   if (refused) throw new RunError(`${path} ${refused[1]}.`);
+  if (start.length < ENCODING_BYTES && /^(..)*(00|fe|ff)/.test(hex)) return null;
   if (/^(fffe|(?!00)..00..00)/.test(hex)) return "utf-16le";
   return /^(feff|00(?!00)..00)/.test(hex) ? "utf-16be" : "utf-8";
 }
 
-/** Of the first `size` bytes, so that a file that still grows reads the same each time. Blank lines are left out. */
-export function* readLines(path: string, size: number): Generator<Line> {
-  const attempt = <T>(step: () => T): T => {
+export class LineCursor {
+  #position = 0;
+  /** Holds the first bytes of a character that was split between two reads. */
+  #decoder: InstanceType<typeof TextDecoder> | undefined;
+  #unended = "";
+  #number = 1;
+  #afterReturn = false;
+
+  constructor(
+    private readonly path: string,
+    private readonly chunkBytes = CHUNK_BYTES,
+  ) {}
+
+  /** The bytes read so far. */
+  get position(): number {
+    return this.#position;
+  }
+
+  /** The lines between the last read and byte `size`, without blank ones. A read that is left early cannot be resumed. */
+  *read(size: number): Generator<Line> {
+    if (size <= this.#position) return;
+    // So few bytes hold no record, and may have been taken for the wrong encoding.
+    if (this.#position < ENCODING_BYTES)
+      [this.#position, this.#unended, this.#number, this.#afterReturn] = [0, "", 1, false];
+    const file = this.#attempt(() => openSync(this.path, "r"));
+    try {
+      const chunk = Buffer.allocUnsafe(Math.min(this.chunkBytes, size - this.#position));
+      while (this.#position < size) {
+        const wanted = Math.min(chunk.length, size - this.#position);
+        const bytes = chunk.subarray(
+          0,
+          this.#attempt(() => readSync(file, chunk, 0, wanted, this.#position)),
+        );
+        if (bytes.length === 0) break;
+        if (this.#position === 0) {
+          const encoding = encodingOf(this.path, bytes);
+          if (!encoding) break;
+          this.#decoder = new TextDecoder(encoding);
+        }
+        for (const text of this.#endedLinesOf(bytes)) {
+          const number = this.#number++;
+          if (text.trim()) yield { number, text, isEnded: true };
+        }
+      }
+      if (this.#unended.trim()) yield { number: this.#number, text: this.#unended, isEnded: false };
+    } finally {
+      closeSync(file);
+    }
+  }
+
+  #endedLinesOf(bytes: Buffer): string[] {
+    const decoded = this.#decoder?.decode(bytes, { stream: true }) ?? "";
+    const text = this.#afterReturn && decoded.startsWith("\n") ? decoded.slice(1) : decoded;
+    // Half a character decodes to nothing, and may yet be the second half of a CRLF.
+    if (decoded) this.#afterReturn = decoded.endsWith("\r");
+    const lines = text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
+    lines[0] = this.#unended + lines[0];
+    if (lines[0].length > MAX_LINE_BYTES) {
+      throw new RunError(
+        `${this.path}: line ${this.#number} is longer than 16 MiB, which no line of a run is. If this is a run, delete that line.`,
+      );
+    }
+    this.#position += bytes.length;
+    this.#unended = lines.pop() as string;
+    return lines;
+  }
+
+  #attempt<T>(step: () => T): T {
     try {
       return step();
     } catch (error) {
-      throw new RunError(`${path} cannot be read: ${messageOf(error)}.`);
+      throw new RunError(`${this.path} cannot be read: ${messageOf(error)}.`);
     }
-  };
-  const file = attempt(() => openSync(path, "r"));
+  }
+}
+
+/** Undefined where the line is not JSON. */
+export function parseLine(text: string): unknown {
   try {
-    const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size));
-    let decoder: InstanceType<typeof TextDecoder> | undefined;
-    let [rest, number, afterReturn] = ["", 1, false];
-    for (let position = 0; position < size; ) {
-      const length = attempt(() => readSync(file, chunk, 0, Math.min(chunk.length, size - position), position));
-      if (length === 0) break;
-      position += length;
-      decoder ??= new TextDecoder(encodingOf(path, chunk.subarray(0, length)));
-      let text = decoder.decode(chunk.subarray(0, length), { stream: true });
-      if (afterReturn && text.startsWith("\n")) text = text.slice(1);
-      afterReturn = text.endsWith("\r");
-      const pieces = text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
-      pieces[0] = rest + pieces[0];
-      if (pieces[0].length > MAX_LINE_BYTES) {
-        throw new RunError(
-          `${path}: line ${number} is longer than 16 MiB, which no line of a run is. If this is a run, delete that line.`,
-        );
-      }
-      rest = pieces.pop() as string;
-      for (const piece of pieces) {
-        if (piece.trim()) yield { number, text: piece, isEnded: true };
-        number++;
-      }
-    }
-    if (rest.trim()) yield { number, text: rest, isEnded: false };
-  } finally {
-    closeSync(file);
+    // Files that were joined have a byte order mark in the middle.
+    return JSON.parse(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text);
+  } catch {
+    return undefined;
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
-import { analyze } from "../../src/analysis/analysis.js";
 import { buildReport } from "../../src/analysis/report.js";
+import { RunModel } from "../../src/analysis/run-model.js";
 import { reportOf } from "../support/cli.js";
 import { onDouble, scratchDir } from "../support/process.js";
 
@@ -10,7 +10,7 @@ const GiB = 2 ** 30;
 function findingsOf(...ranks) {
   const folder = scratchDir();
   for (const [rank, options] of ranks.entries()) generateRun(folder, { rank, ...options });
-  return buildReport(analyze(folder)).findings;
+  return buildReport(new RunModel(folder)).findings;
 }
 
 // Between 0.85 and 1.15, with no trend.

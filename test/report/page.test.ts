@@ -5,7 +5,7 @@ import { GpuProfiler, writeReport } from "tensorglass";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
 import { findProgram } from "../../scripts/steps.mjs";
-import { analyze } from "../../src/analysis/analysis.js";
+import { RunModel } from "../../src/analysis/run-model.js";
 import { pageDataOf } from "../../src/report/page-data.js";
 import { copyOfFixture, HOSTILE_NAMES } from "../support/cli.js";
 import { silent } from "../support/logger.js";
@@ -17,7 +17,7 @@ const executablePath = findProgram("chromium", "chromium-browser", "google-chrom
 test("thinning a long run keeps its peaks", () => {
   const spike = { cardMemory: 2e10, power: 700, utilization: 1 };
   const run = generateRun(scratchDir(), { seconds: 7200, sensors: (t) => (t === 5000.2 ? spike : {}) });
-  const [{ charts, lanes }] = JSON.parse(pageDataOf(analyze(run))).views;
+  const [{ charts, lanes }] = JSON.parse(pageDataOf(new RunModel(run))).views;
   const line = (title) => charts.find((chart) => chart.title === title).lines[0];
   expect(line("GPU memory").y.length).toBeLessThanOrEqual(4096);
   expect(Math.max(...line("GPU memory").y)).toBe(2e10);

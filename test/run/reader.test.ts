@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { analyze } from "../../src/analysis/analysis.js";
 import { compareRuns, formatComparison } from "../../src/analysis/compare.js";
 import { buildReport } from "../../src/analysis/report.js";
+import { RunModel } from "../../src/analysis/run-model.js";
 import { toCsv } from "../../src/export/csv.js";
 import { toJson } from "../../src/export/json.js";
 import { toPerfetto } from "../../src/export/perfetto.js";
@@ -15,7 +15,7 @@ import { RunError } from "../../src/run/lines.js";
 import { copyOfFixture } from "../support/cli.js";
 import { scratchDir } from "../support/process.js";
 
-const reportOf = (run) => buildReport(analyze(run));
+const reportOf = (run) => buildReport(new RunModel(run));
 
 /** The fixture, with rank 0's file rewritten. */
 function rewritten(change, folder = copyOfFixture()) {
@@ -120,7 +120,7 @@ test("says so where there is no run", () => {
 
 test("ranks merge on one clock", () => {
   const later = (text) => text.replace(/(?<="startUnixSeconds":)[\d.]+/, (start) => Number(start) + 100);
-  const [first, second] = analyze(rewritten(later)).tracks;
+  const [first, second] = new RunModel(rewritten(later)).processes;
   expect(first.start - second.start).toBeCloseTo(100, 0);
 });
 
@@ -156,18 +156,16 @@ test("any damage ends in a report or a refusal, never in a crash or a figure tha
     for (const [index, text] of changes) damaged[index | 1] = text;
     rewritten(() => damaged.join(""), folder);
     try {
-      const analysis = analyze(folder);
-      const report = buildReport(analysis);
+      const model = new RunModel(folder);
+      const report = buildReport(model);
       JSON.stringify(report, (key, value) => {
         if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`${key} is ${value}`);
         return value;
       });
-      expect(formatReport(report, plain) + formatComparison(compareRuns(analysis, analysis))).not.toContain(
-        "undefined",
-      );
-      expect(renderPage(analysis, report)).toContain("</html>");
-      for (const pieces of [toJson(analysis.run), toPerfetto(analysis.run)]) JSON.parse([...pieces].join(""));
-      expect([...toCsv(analysis.run, "sections")].length).toBeGreaterThan(1);
+      expect(formatReport(report, plain) + formatComparison(compareRuns(model, model))).not.toContain("undefined");
+      expect(renderPage(model, report)).toContain("</html>");
+      for (const pieces of [toJson(model.run), toPerfetto(model.run)]) JSON.parse([...pieces].join(""));
+      expect([...toCsv(model.run, "sections")].length).toBeGreaterThan(1);
     } catch (error) {
       if (!(error instanceof RunError)) throw error;
     }

@@ -1,5 +1,5 @@
-import type { Analysis } from "../analysis.js";
-import type { Track } from "../track.js";
+import type { ProcessModel } from "../process-model.js";
+import type { RunModel } from "../run-model.js";
 
 export interface Finding {
   kind:
@@ -20,19 +20,23 @@ export interface Finding {
   advice: string;
 }
 
-export type Detector = (analysis: Analysis) => Finding[];
+export type Detector = (model: RunModel) => Finding[];
 
 export const percent = (share: number) => `${Math.round(100 * share)}%`;
 
 /** The costliest of the processes that show it, so that a fault of all ranks is told once. */
-export function worstOf(analysis: Analysis, tracks: Track[], detect: (track: Track) => Finding[]): Finding[] {
-  const found = tracks.flatMap((track) => detect(track).map((finding) => ({ track, finding })));
+export function worstOf(
+  model: RunModel,
+  processes: ProcessModel[],
+  detect: (process: ProcessModel) => Finding[],
+): Finding[] {
+  const found = processes.flatMap((process) => detect(process).map((finding) => ({ process, finding })));
   const [worst] = found.sort((a, b) => b.finding.cost - a.finding.cost);
   if (!worst) return [];
-  const others = new Set(found.map(({ track }) => track)).size - 1;
+  const others = new Set(found.map(({ process }) => process)).size - 1;
   const where =
-    analysis.processes.length > 1
-      ? ` This is ${worst.track.label}${others > 0 ? `, and ${others} more ${others === 1 ? "has" : "have"} it too` : ""}.`
+    model.ranks.length > 1
+      ? ` This is ${worst.process.label}${others > 0 ? `, and ${others} more ${others === 1 ? "has" : "have"} it too` : ""}.`
       : "";
   return [{ ...worst.finding, evidence: worst.finding.evidence + where }];
 }

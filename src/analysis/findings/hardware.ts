@@ -1,7 +1,7 @@
 // Findings about the card, and about who uses it.
 
 import { formatBytes } from "../../base/units.js";
-import { FOREIGN_BYTES } from "../card-tally.js";
+import { FOREIGN_BYTES } from "../card-stats.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
 const MIN_SHARE_OF_TIME = 0.1;
@@ -34,15 +34,15 @@ export const throttled: Detector = ({ cards }) =>
   });
 
 export const sharedCard: Detector = ({ cards }) =>
-  cards.flatMap(({ card, track, views }): Finding[] => {
+  cards.flatMap(({ card, process, views }): Finding[] => {
     const share = card.foreignSeconds / card.seconds;
     // To one rank, the job's other ranks look foreign. A card that the job never touched is none of its business.
-    const siblings = views.filter((view) => view.track !== track && view.track.isLauncher === track.isLauncher);
+    const siblings = views.filter((view) => view.process !== process && view.process.isLauncher === process.isLauncher);
     const bytes = siblings.reduce(
       (rest, view) => rest - (view.card.levels.processMemory.peak ?? 0),
       card.levels.otherMemory.peak ?? 0,
     );
-    const isUsed = track.cards.length === 1 || card.levels.processMemory.peak !== null;
+    const isUsed = process.cards.length === 1 || card.levels.processMemory.peak !== null;
     if (!(share >= MIN_SHARE_OF_TIME) || bytes < FOREIGN_BYTES || !isUsed) return [];
     return [
       {
@@ -55,8 +55,8 @@ export const sharedCard: Detector = ({ cards }) =>
     ];
   });
 
-export const cpuBackend: Detector = (analysis) =>
-  worstOf(analysis, analysis.processes, ({ framework, cards }): Finding[] => {
+export const cpuBackend: Detector = (model) =>
+  worstOf(model, model.ranks, ({ framework, cards }): Finding[] => {
     if (!framework?.backend || framework.onGpu || !cards[0] || /^web(gl|gpu)/.test(framework.backend)) return [];
     return [
       {

@@ -6,7 +6,7 @@ import { describeLeak } from "../../profiler/leaks.js";
 import { SAMPLE_HOST, sampleIndex } from "../../run/format.js";
 import type { RecordedSite } from "../../run/records.js";
 import { formatSite } from "../../stacks/call-site.js";
-import type { Track } from "../track.js";
+import type { ProcessModel } from "../process-model.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
 const NEARLY_FULL = 0.9;
@@ -21,9 +21,9 @@ const DISPOSE = "Dispose of the tensor, or wrap the code in tf.tidy, which does 
 
 const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${site.file.split(/[\\/]/).at(-1)}:${site.line}` : "");
 
-function leaksInSections(track: Track): (Finding & { site: string })[] {
+function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   // Of sections that show the same leak, the most frequent is nearest to a step.
-  return track.leaks
+  return process.leaks
     .toSorted((a, b) => b.repeats - a.repeats)
     .map((leak) => ({
       kind: "leak",
@@ -39,7 +39,8 @@ function leaksInSections(track: Track): (Finding & { site: string })[] {
 }
 
 /** A group that grew in each of the last two censuses. */
-function leakInCensuses({ censuses: [before, latest] }: Track): Finding[] {
+function leakInCensuses(process: ProcessModel): Finding[] {
+  const [before, latest] = process.totals.censuses;
   const keyOf = ({ dtype, shape }: { dtype: string; shape: number[] }) => `${dtype}${formatShape(shape)}`;
   const grewBefore = new Set(before?.growth?.map(keyOf));
   const group = latest?.growth?.find((each) => grewBefore.has(keyOf(each)) && each.sites.length > 0);
@@ -50,29 +51,29 @@ function leakInCensuses({ censuses: [before, latest] }: Track): Finding[] {
 }
 
 /** By how much a sampled value's floor has kept rising, up to the end. */
-function steadyGrowth(track: Track, channel: number): number {
+function steadyGrowth(process: ProcessModel, channel: number): number {
   const trend = new Trend();
-  for (const floor of track.samples.thinned(64).flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
+  for (const floor of process.samples.series.thinned(64).flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
   return (trend.steadyRate() ?? 0) * trend.repeats;
 }
 
 /** For a job with no repeated section, which is where leaks are otherwise followed. */
-function growthOfTensors(track: Track): Finding[] {
-  const grown = steadyGrowth(track, SAMPLE_HOST.indexOf("tensors"));
-  const hasRepeats = [...track.sections.values()].some(({ count }) => count >= MIN_REPEATS);
-  if (hasRepeats || grown === 0 || grown < (track.host.tensors.peak ?? 0) / 2) return [];
-  const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / track.seconds)} a second.`;
+function growthOfTensors(process: ProcessModel): Finding[] {
+  const grown = steadyGrowth(process, SAMPLE_HOST.indexOf("tensors"));
+  const hasRepeats = [...process.sections.values()].some(({ count }) => count >= MIN_REPEATS);
+  if (hasRepeats || grown === 0 || grown < (process.samples.host.tensors.peak ?? 0) / 2) return [];
+  const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / process.seconds)} a second.`;
   const advice = "Wrap the loop's body in a profiler section, which traces the leak to its line.";
   return [{ kind: "leak", cost: LEAK_COST, title: "Tensors keep growing", evidence, advice }];
 }
 
 /** For memory that is not in tfjs's tensors, as in a Python job. */
-function growthOnCards(track: Track): Finding[] {
-  return track.cards.flatMap(({ gpu, levels }, index): Finding[] => {
+function growthOnCards(process: ProcessModel): Finding[] {
+  return process.cards.flatMap(({ gpu, levels }, index): Finding[] => {
     const channel = sampleIndex(index, levels.allocated.peak === null ? "processMemory" : "allocated");
-    const grown = steadyGrowth(track, channel);
-    if (track.seconds < MIN_GROWTH_SECONDS || !gpu.totalBytes || grown < MIN_GROWTH_SHARE * gpu.totalBytes) return [];
-    const evidence = `The job's memory on ${gpu.name} rose all through the run, by about ${formatBytes((60 * grown) / track.seconds)} a minute for ${formatSeconds(track.seconds)}.`;
+    const grown = steadyGrowth(process, channel);
+    if (process.seconds < MIN_GROWTH_SECONDS || !gpu.totalBytes || grown < MIN_GROWTH_SHARE * gpu.totalBytes) return [];
+    const evidence = `The job's memory on ${gpu.name} rose all through the run, by about ${formatBytes((60 * grown) / process.seconds)} a minute for ${formatSeconds(process.seconds)}.`;
     return [
       {
         kind: "leak",
@@ -85,26 +86,26 @@ function growthOnCards(track: Track): Finding[] {
   });
 }
 
-export const leak: Detector = (analysis) => {
-  const { processes, tracks } = analysis;
-  const sites = [...new Set(processes.flatMap(leaksInSections).map(({ site }) => site))];
+export const leak: Detector = (model) => {
+  const { ranks, processes } = model;
+  const sites = [...new Set(ranks.flatMap(leaksInSections).map(({ site }) => site))];
   const bySite = sites
     .slice(0, 5)
     .flatMap((wanted) =>
-      worstOf(analysis, processes, (track) =>
-        leaksInSections(track).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
+      worstOf(model, ranks, (process) =>
+        leaksInSections(process).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
       ),
     );
   if (bySite.length > 0) return bySite;
-  const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(analysis, tracks, detect));
+  const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(model, processes, detect));
   return fallbacks.find((found) => found.length > 0) ?? [];
 };
 
 export const nearOutOfMemory: Detector = ({ cards }) =>
   cards.flatMap(({ card: { gpu, levels }, views }): Finding[] => {
-    const inUse = views.flatMap(({ card, track }) => {
-      const onlyCard = track.framework?.onGpu && track.cards.length === 1;
-      const own = card.levels.allocated.peak ?? (onlyCard ? track.host.tensors.peak : null);
+    const inUse = views.flatMap(({ card, process }) => {
+      const onlyCard = process.framework?.onGpu && process.cards.length === 1;
+      const own = card.levels.allocated.peak ?? (onlyCard ? process.samples.host.tensors.peak : null);
       return own === null ? [] : [own + (card.levels.otherMemory.peak ?? 0)];
     });
     // TensorFlow reserves nearly the whole card at the start, so the card's own figure counts only where there is no other.

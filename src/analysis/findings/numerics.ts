@@ -1,6 +1,6 @@
 // Findings about the numbers that training produces.
 import { formatMetric, formatSeconds } from "../../base/units.js";
-import type { Mark } from "../metric-tally.js";
+import type { Mark } from "../metric-stats.js";
 import { median } from "../series.js";
 import { type Detector, type Finding, worstOf } from "./finding.js";
 
@@ -9,9 +9,9 @@ const MIN_EXPLOSION = 100;
 
 const when = ({ step, seconds }: Mark) => (step === null ? `after ${formatSeconds(seconds)}` : `at step ${step}`);
 
-export const nonFinite: Detector = (analysis) =>
-  worstOf(analysis, analysis.processes, (track): Finding[] => {
-    const logged = [...track.metrics.values()].flatMap(({ name, phase, marks: [first], nonFinite, count }) =>
+export const nonFinite: Detector = (model) =>
+  worstOf(model, model.ranks, (process): Finding[] => {
+    const logged = [...process.totals.metrics.values()].flatMap(({ name, phase, marks: [first], nonFinite, count }) =>
       first
         ? [
             {
@@ -22,14 +22,14 @@ export const nonFinite: Detector = (analysis) =>
         : [],
     );
     const earliest = (events: typeof logged) => events.toSorted((a, b) => a.seconds - b.seconds).slice(0, 1);
-    const events = [...earliest(track.nonFinite), ...earliest(logged)];
+    const events = [...earliest(process.totals.nonFinite), ...earliest(logged)];
     if (events.length === 0) return [];
     const first = Math.min(...events.map(({ seconds }) => seconds));
     return [
       {
         kind: "nonFinite",
         // All that follows is wasted, and the rank that had it first is the one to look at.
-        cost: 1 - 0.05 * Math.min(1, Math.max(0, first / analysis.seconds) || 0),
+        cost: 1 - 0.05 * Math.min(1, Math.max(0, first / model.seconds) || 0),
         title: "Training produced NaN or infinity",
         evidence: events
           .map(({ message }) =>
@@ -45,9 +45,9 @@ export const nonFinite: Detector = (analysis) =>
     ];
   });
 
-export const explodingGradients: Detector = (analysis) =>
-  worstOf(analysis, analysis.processes, (track) =>
-    [...track.metrics.values()].flatMap(({ name, earliest, highest, count }): Finding[] => {
+export const explodingGradients: Detector = (model) =>
+  worstOf(model, model.ranks, (process) =>
+    [...process.totals.metrics.values()].flatMap(({ name, earliest, highest, count }): Finding[] => {
       if (!GRADIENT_NORM.test(name) || !highest || count < 3) return [];
       const usual = median(earliest.slice(0, Math.ceil(count / 2)));
       // A large first value that then falls is a start, not an explosion.

@@ -1,11 +1,11 @@
 // Findings about where the time goes.
 
 import { formatSeconds } from "../../base/units.js";
-import type { Analysis } from "../analysis.js";
-import { SECONDS, type SectionTally } from "../section-tally.js";
+import type { ProcessModel } from "../process-model.js";
+import type { RunModel } from "../run-model.js";
+import { SECONDS, type SectionStats } from "../section-stats.js";
 import { median } from "../series.js";
 import { describeStraggler, findStragglers } from "../stragglers.js";
-import type { Track } from "../track.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
 const DATA_NAME =
@@ -24,17 +24,17 @@ const MIN_LOST_SECONDS = 0.1;
 const PREFETCH =
   "Prepare the next batch while this one trains (tf.data's prefetch, or a worker), decode once and cache, and build tensors from typed arrays.";
 
-function waitsInSections(track: Track): Finding[] {
-  const utilization = track.cards[0]?.levels.utilization.mean ?? null;
+function waitsInSections(process: ProcessModel): Finding[] {
+  const utilization = process.cards[0]?.levels.utilization.mean ?? null;
   const isData = (name: string) => DATA_NAME.test(name);
-  const waits = [...track.sections.values()].filter(
+  const waits = [...process.sections.values()].filter(
     ({ names, count }) => count >= MIN_REPEATS && names.findIndex(isData) === names.length - 1,
   );
   const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return [];
   const { start, end } = longest.series.thinned(1)[0] ?? { start: 0, end: 0 };
   const share = Math.min(1, longest.totalSeconds / (end - start));
-  const cost = Math.min(1, longest.totalSeconds / track.seconds);
+  const cost = Math.min(1, longest.totalSeconds / process.seconds);
   if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return [];
   const card = utilization === null ? "" : ` The GPU was ${Math.round(utilization)}% utilized.`;
   return [
@@ -49,7 +49,7 @@ function waitsInSections(track: Track): Finding[] {
 }
 
 /** For a job with no sections, such as one in Python. */
-function idleCards({ cards, seconds }: Analysis): Finding[] {
+function idleCards({ cards, seconds }: RunModel): Finding[] {
   return cards.flatMap(({ card: { activity, gpu } }): Finding[] => {
     const share = activity.idleSeconds / activity.seconds;
     if (activity.pauses < MIN_REPEATS || share < MIN_IDLE_SHARE) return [];
@@ -65,12 +65,12 @@ function idleCards({ cards, seconds }: Analysis): Finding[] {
   });
 }
 
-export const dataWait: Detector = (analysis) => {
-  const inSections = worstOf(analysis, analysis.processes, waitsInSections);
-  return inSections.length > 0 ? inSections : idleCards(analysis).slice(0, 1);
+export const dataWait: Detector = (model) => {
+  const inSections = worstOf(model, model.ranks, waitsInSections);
+  return inSections.length > 0 ? inSections : idleCards(model).slice(0, 1);
 };
 
-function slowingOf(track: Track, section: SectionTally): Finding[] {
+function slowingOf(process: ProcessModel, section: SectionStats): Finding[] {
   if (section.count < MIN_REPEATS_FOR_TREND) return [];
   const means = section.series.means(SECONDS, 100);
   const fifth = (index: number) =>
@@ -81,12 +81,12 @@ function slowingOf(track: Track, section: SectionTally): Finding[] {
   const keepsRising =
     last >= MIN_SLOWING * first && third > first && fourth > 1.1 * Math.max(first, second) && last > third;
   const lostSeconds = (fifths.reduce((sum, each) => sum + each - first, 0) * section.count) / 5;
-  if (!keepsRising || lostSeconds < Math.max(MIN_LOST_SECONDS, MIN_LOST_SHARE * track.seconds)) return [];
+  if (!keepsRising || lostSeconds < Math.max(MIN_LOST_SECONDS, MIN_LOST_SHARE * process.seconds)) return [];
   return [
     {
       kind: "slowingDown",
       // Of a section and the one around it, the inner is named.
-      cost: Math.min(1, lostSeconds / track.seconds) * (1 - 0.1 / section.names.length),
+      cost: Math.min(1, lostSeconds / process.seconds) * (1 - 0.1 / section.names.length),
       title: `"${section.path}" gets slower as the run goes on`,
       evidence: `Its median rose from ${formatSeconds(first)} in the first fifth of its repeats to ${formatSeconds(last)} in the last, which cost ${formatSeconds(lostSeconds)}.`,
       advice:
@@ -95,20 +95,20 @@ function slowingOf(track: Track, section: SectionTally): Finding[] {
   ];
 }
 
-export const slowingDown: Detector = (analysis) =>
-  worstOf(analysis, analysis.processes, (track) =>
-    [...track.sections.values()].flatMap((section) => slowingOf(track, section)),
+export const slowingDown: Detector = (model) =>
+  worstOf(model, model.ranks, (process) =>
+    [...process.sections.values()].flatMap((section) => slowingOf(process, section)),
   );
 
-export const slowRank: Detector = ({ processes, seconds }) => {
-  if (new Set(processes.map(({ header }) => header.rank)).size < 2) return [];
-  const timings = processes.map((track) => ({
-    rank: track.header.rank,
-    stage: track.stage,
-    throttled: track.cards.some((card) => card.levels.throttle.peak !== null)
-      ? track.cards.flatMap((card) => [...card.throttle.reasons])
+export const slowRank: Detector = ({ ranks, seconds }) => {
+  if (new Set(ranks.map(({ header }) => header.rank)).size < 2) return [];
+  const timings = ranks.map((process) => ({
+    rank: process.header.rank,
+    stage: process.totals.stage,
+    throttled: process.cards.some((card) => card.levels.throttle.peak !== null)
+      ? process.cards.flatMap((card) => [...card.throttle.reasons])
       : null,
-    sections: [...track.sections.values()].flatMap((section) => {
+    sections: [...process.sections.values()].flatMap((section) => {
       const { path, count, p50Seconds, p95Seconds } = section.figures(() => "", null);
       return p50Seconds === null || p95Seconds === null ? [] : [{ path, count, p50Seconds, p95Seconds }];
     }),

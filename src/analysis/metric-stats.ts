@@ -1,5 +1,5 @@
 // One logged metric, in one phase.
-import { Series } from "./series.js";
+import type { Series } from "./series.js";
 
 const MAX_MARKS = 200;
 
@@ -9,8 +9,7 @@ export interface Mark {
   value: number;
 }
 
-export class MetricTally {
-  readonly series: Series;
+export class MetricStats {
   count = 0;
   last = Number.NaN;
   /** The first of those that are not finite, and how many there are. */
@@ -23,10 +22,8 @@ export class MetricTally {
   constructor(
     readonly name: string,
     readonly phase: string,
-    capacity: number,
-  ) {
-    this.series = new Series(capacity);
-  }
+    readonly series: Series,
+  ) {}
 
   add(seconds: number, step: number | null, value: number): void {
     const finite = Number.isFinite(value);

@@ -41,9 +41,16 @@ export class Level {
   peakFigure(whyMissing: string): Figure {
     return this.peak === null ? unavailable(whyMissing) : measured(this.peak);
   }
+
+  copy(): Level {
+    return Object.assign(new Level(), this);
+  }
 }
 
-export class CardTally {
+export const copyLevels = <Name extends string>(levels: Record<Name, Level>) =>
+  Object.fromEntries(Object.entries<Level>(levels).map(([name, level]) => [name, level.copy()])) as typeof levels;
+
+export class CardStats {
   readonly levels = Object.fromEntries(SAMPLE_GPU.map((name) => [name, new Level()])) as Record<CardValue, Level>;
   seconds = 0;
   gaps: Record<string, string> = {};
@@ -73,6 +80,18 @@ export class CardTally {
       for (const reason of reasons) this.throttle.reasons.add(reason);
     }
     this.#noteActivity(read("utilization"), seconds);
+  }
+
+  copy(): CardStats {
+    const { throttle } = this;
+    const copy = Object.assign(new CardStats(this.gpu), this, {
+      levels: copyLevels(this.levels),
+      counted: { ...this.counted, figures: [...this.counted.figures] },
+      throttle: { ...throttle, reasons: new Set(throttle.reasons), clock: throttle.clock.copy() },
+      activity: { ...this.activity },
+    });
+    copy.#sinceBusy = this.#sinceBusy && { ...this.#sinceBusy };
+    return copy;
   }
 
   noteEnd({ energyJoules }: GpuStatus, seconds: number): void {

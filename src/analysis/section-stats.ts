@@ -3,8 +3,8 @@ import { estimated, type Figure, type KnownFigure, measured, unavailable } from 
 import { newSketch, quantilesOf } from "../figures/quantiles.js";
 import { REASONS } from "../profiler/summary.js";
 import { SECTION_GPU, SECTION_HOST, sectionIndex } from "../run/format.js";
-import type { RunRecord } from "../run/records.js";
-import { Series } from "./series.js";
+import type { RecordOf } from "../run/records.js";
+import type { Series } from "./series.js";
 
 /** The channels of `series`. */
 export const [SECONDS, JOULES] = [0, 1];
@@ -71,11 +71,10 @@ export interface SectionFigures {
 
 const NEVER_ENDED = "It never ended.";
 
-export class SectionTally {
+export class SectionStats {
   readonly path: string;
-  readonly series: Series;
-  /** When each that never ended began. */
-  readonly unfinished: number[] = [];
+  /** When each that is still open began. `ProcessModel` sets it at each update. */
+  unfinished: number[] = [];
   readonly #durations = newSketch();
   readonly #host = new Total();
   readonly #tensors = new Total();
@@ -87,10 +86,9 @@ export class SectionTally {
 
   constructor(
     readonly names: string[],
-    capacity: number,
+    readonly series: Series,
   ) {
     this.path = names.join("/");
-    this.series = new Series(capacity);
   }
 
   get count(): number {
@@ -101,7 +99,7 @@ export class SectionTally {
     return this.#durations.sum;
   }
 
-  add(start: number, { d, v, q }: Extract<RunRecord, { type: "section" }>): void {
+  add(start: number, { d, v, q }: RecordOf<"section">): void {
     const at = (index: number) => [v[index] ?? null, q[index + 1] as string] as const;
     this.#durations.accept(d);
     this.#unsynchronized ||= q[0] !== "m";

@@ -1,0 +1,203 @@
+// What the records of one process add up to so far, in memory that does not grow with the length of the run.
+import { numberFromJson } from "../base/exact-json.js";
+import { RecordCursor } from "../run/record-cursor.js";
+import type { Header, RecordedGpu, RecordedOp, RecordOf, RunRecord } from "../run/records.js";
+import type { StoredFile } from "../run/run-folder.js";
+import { MetricStats } from "./metric-stats.js";
+import { SampleMerger, SampleStats } from "./sample-stats.js";
+import { SectionStats } from "./section-stats.js";
+import { Series } from "./series.js";
+
+const CHART_ROWS = 4096;
+export const SUMMARY_ROWS = 32;
+export const MAX_CHARTED_PATHS = 32;
+const MAX_CHARTED_METRICS = 32;
+export const MAX_ENTRIES = 20_000;
+const MAX_MESSAGES = 20;
+
+export const keyOfPath = (names: string[]) => names.join("\0");
+
+/** What is kept apart for each of a process's files. */
+export interface FileState {
+  readonly index: number;
+  readonly header: Header;
+  readonly offsetSeconds: number;
+  readonly cursor: RecordCursor;
+  /** By the id of their path. */
+  readonly sections: Map<number, SectionStats | undefined>;
+  /** For each of the file's GPUs, its index in the process's cards. */
+  cardIndexes: number[];
+  /** The latest, which replaces those before it. */
+  status: RecordOf<"status"> | undefined;
+  droppedSections: number;
+  isClosed: boolean;
+}
+
+/**
+ * The totals are those of reading each file to its end before the next. Files may grow side by side all the same, as long
+ * as they add to different totals. Where they do not, `read` says so, and the process is read anew.
+ */
+export class ProcessTotals {
+  readonly files: FileState[] = [];
+  readonly samples: SampleMerger;
+  readonly sections = new Map<string, SectionStats>();
+  readonly metrics = new Map<string, MetricStats>();
+  readonly ops = new Map<string, RecordedOp & { section: string; timing: string }>();
+  /** The last two. */
+  censuses: RecordOf<"census">[] = [];
+  readonly nonFinite: { seconds: number; message: string }[] = [];
+  exit: { code: number | null; signal: string | null } | null = null;
+  /** In a pipeline. */
+  stage = 0;
+
+  /** For each total, the index of the last file that changed it. */
+  readonly #changedBy = new Map<unknown, number>();
+  #isInOrder = true;
+
+  /** Only a process that `isCharted` keeps enough rows to draw. */
+  constructor(readonly isCharted: boolean) {
+    this.samples = new SampleMerger(new SampleStats(this.#seriesFor(true)));
+  }
+
+  /** Takes in what is new. False where that cannot be added to what was read before, which leaves the totals useless. */
+  read(files: StoredFile[]): boolean {
+    const isSame = ({ index, header, offsetSeconds }: FileState) =>
+      files[index]?.header === header && files[index].offsetSeconds === offsetSeconds;
+    if (!this.files.every(isSame)) return false;
+    return files.every((stored, index) => {
+      const file = this.files[index] ?? this.#addFile(stored);
+      for (const record of file.cursor.read(stored.size)) this.#add(file, record);
+      return this.#isInOrder && !file.cursor.isOutdated;
+    });
+  }
+
+  #addFile({ path, header, offsetSeconds }: StoredFile): FileState {
+    const file: FileState = {
+      index: this.files.length,
+      header,
+      offsetSeconds,
+      cursor: new RecordCursor(path),
+      sections: new Map(),
+      cardIndexes: [],
+      status: undefined,
+      droppedSections: 0,
+      isClosed: false,
+    };
+    this.files.push(file);
+    this.#setCards(file, header.gpus);
+    return file;
+  }
+
+  #add(file: FileState, record: RunRecord): void {
+    const at = record.t + file.offsetSeconds;
+    switch (record.type) {
+      case "sample": {
+        const sample = { start: at, seconds: record.d, values: record.v, cardIndexes: file.cardIndexes };
+        this.#isInOrder &&= this.samples.add(file.index, sample);
+        break;
+      }
+      case "section":
+        this.#change(file, this.#sectionOf(file, record.path))?.add(at, record);
+        break;
+      case "path":
+        this.#sectionOf(file, record.id);
+        break;
+      case "open":
+        // The cursor follows these.
+        break;
+      case "metrics":
+        for (const name in record.values) {
+          const value = numberFromJson(record.values[name]) as number;
+          this.#change(file, this.#metricOf(file, name, record.phase))?.add(at, record.step ?? null, value);
+        }
+        break;
+      case "status":
+        file.status = record;
+        this.#setCards(file, record.gpus);
+        break;
+      case "dropped":
+        file.droppedSections += record.sections;
+        break;
+      case "end":
+        file.isClosed = true;
+        break;
+      default:
+        this.#change(file, record.type);
+        this.#addEvent(at, record);
+    }
+  }
+
+  /** Each type of event has a total of its own. */
+  #addEvent(at: number, record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage">): void {
+    if (record.type === "census") {
+      this.censuses = [...this.censuses.slice(-1), record];
+    } else if (record.type === "ops") {
+      for (const row of record.rows) this.#addOp(record, row);
+    } else if (record.type === "stage") {
+      this.stage = record.stage;
+    } else if (record.type === "exit") {
+      this.exit = { code: record.code, signal: record.signal };
+    } else if (record.kind === "nonFinite" && this.nonFinite.length < MAX_MESSAGES) {
+      this.nonFinite.push({ seconds: at, message: record.message });
+    }
+  }
+
+  /** Every change to a total that the files share goes through here. */
+  #change<T>(file: FileState, total: T): T {
+    if (file.index < (this.#changedBy.get(total) ?? 0)) this.#isInOrder = false;
+    else if (file.index > 0 && total !== undefined) this.#changedBy.set(total, file.index);
+    return total;
+  }
+
+  #seriesFor(isDrawn: boolean): Series {
+    return new Series(this.isCharted && isDrawn ? CHART_ROWS : SUMMARY_ROWS);
+  }
+
+  #setCards(file: FileState, gpus: RecordedGpu[]): void {
+    const { stats } = this.samples;
+    const indexes = stats.cardIndexesOf(gpus);
+    if (indexes.some((index) => !file.cardIndexes.includes(index))) this.#change(file, stats.cards);
+    file.cardIndexes = indexes;
+  }
+
+  #sectionOf(file: FileState, pathId: number): SectionStats | undefined {
+    if (!file.sections.has(pathId) && file.sections.size < MAX_ENTRIES) {
+      const sections = this.#change(file, this.sections);
+      const names = file.cursor.namesOf(pathId);
+      const key = keyOfPath(names);
+      if (!sections.has(key) && sections.size < MAX_ENTRIES)
+        sections.set(key, new SectionStats(names, this.#seriesFor(sections.size < MAX_CHARTED_PATHS)));
+      file.sections.set(pathId, sections.get(key));
+    }
+    return file.sections.get(pathId);
+  }
+
+  #metricOf(file: FileState, name: string, phase: string): MetricStats | undefined {
+    const key = `${phase} ${name}`;
+    if (!this.metrics.has(key)) {
+      const { size } = this.#change(file, this.metrics);
+      if (size < MAX_ENTRIES)
+        this.metrics.set(
+          key,
+          new MetricStats(name, phase, this.#seriesFor(size < MAX_CHARTED_METRICS || name === "loss")),
+        );
+    }
+    return this.metrics.get(key);
+  }
+
+  #addOp(
+    { path, timing }: RecordOf<"ops">,
+    { kernel, layer, phase, calls, seconds, flops, outputBytes }: RecordedOp,
+  ): void {
+    const key = JSON.stringify([path, kernel, layer, phase, timing]);
+    const known = this.ops.get(key);
+    if (known) {
+      known.calls += calls;
+      known.seconds += seconds;
+      known.outputBytes += outputBytes;
+      if (flops !== null) known.flops = (known.flops ?? 0) + flops;
+    } else if (this.ops.size < MAX_ENTRIES) {
+      this.ops.set(key, { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes });
+    }
+  }
+}

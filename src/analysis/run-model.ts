@@ -1,0 +1,106 @@
+// The one model of a run, finished or still growing, from which every view is built.
+import { groupBy } from "../base/group-by.js";
+import type { Header } from "../run/records.js";
+import { RunFolder, type StoredFile, type StoredRun } from "../run/run-folder.js";
+import type { CardStats } from "./card-stats.js";
+import { ProcessModel } from "./process-model.js";
+import { ProcessTotals } from "./process-totals.js";
+
+const MAX_CHARTED_PROCESSES = 9;
+
+export interface SeenCard {
+  card: CardStats;
+  process: ProcessModel;
+}
+
+const keyOfRank = ({ role, rank }: Header) => `${role} ${rank}`;
+const keyOfProcess = (header: Header) => `${keyOfRank(header)} ${header.host} ${header.pid}`;
+const headerOf = (files: StoredFile[]) => (files[0] as StoredFile).header;
+
+/** `groups` has the files of each process. */
+function chooseCharted(groups: StoredFile[][]): Set<StoredFile[]> {
+  // With a launcher for each rank, the charts go to the ranks.
+  const candidates =
+    groups.length > MAX_CHARTED_PROCESSES
+      ? groups.filter((files, index) => index === 0 || headerOf(files).role === "process")
+      : groups;
+  return new Set(candidates.slice(0, MAX_CHARTED_PROCESSES));
+}
+
+function labelsOf(headers: Header[]): Map<Header, string> {
+  const launcherCount = headers.filter(({ role }) => role === "launcher").length;
+  const nameOf = ({ role, rank }: Header) =>
+    role === "process" ? `rank ${rank}` : launcherCount > 1 ? `process tree ${rank}` : "process tree";
+  return new Map(
+    groupBy(headers, keyOfRank).flatMap((peers) =>
+      peers.map(
+        (header) => [header, peers.length > 1 ? `${nameOf(header)} (pid ${header.pid})` : nameOf(header)] as const,
+      ),
+    ),
+  );
+}
+
+export class RunModel {
+  #run!: StoredRun;
+  #processes: ProcessModel[] = [];
+  readonly #folder: RunFolder;
+
+  /** Reads what there is at `location`, a run's folder or one of its files. Throws `EmptyRunError` while that is nothing. */
+  constructor(location: string) {
+    this.#folder = new RunFolder(location);
+    this.update();
+  }
+
+  /**
+   * Takes in what has been written since. The model is then the same as one that is made now. A process is read anew only
+   * where its past has changed: the run's clock starts earlier, it gains or loses its charts, or `ProcessTotals` says so.
+   */
+  update(): void {
+    const run = this.#folder.scan();
+    const groups = groupBy(run.files, ({ header }) => keyOfProcess(header));
+    const charted = chooseCharted(groups);
+    const labels = labelsOf(groups.map(headerOf));
+    const known = new Map(this.#processes.map(({ header, totals }) => [header, totals]));
+    this.#processes = groups.map((files) => {
+      let totals = known.get(headerOf(files));
+      if (totals?.isCharted !== charted.has(files) || !totals.read(files)) {
+        totals = new ProcessTotals(charted.has(files));
+        totals.read(files);
+      }
+      return new ProcessModel(totals, labels.get(headerOf(files)) as string);
+    });
+    this.#run = run;
+  }
+
+  get run(): StoredRun {
+    return this.#run;
+  }
+
+  /** At least one. Launchers come first. */
+  get processes(): ProcessModel[] {
+    return this.#processes;
+  }
+
+  /** The processes that are not launchers. */
+  get ranks(): ProcessModel[] {
+    return this.#processes.filter(({ isLauncher }) => !isLauncher);
+  }
+
+  get seconds(): number {
+    return this.#processes.reduce((latest, { end }) => Math.max(latest, end), 0);
+  }
+
+  /** Each GPU once, as the process that watched it longest saw it; then as every process did. */
+  get cards(): (SeenCard & { views: SeenCard[] })[] {
+    const seen = this.#processes.flatMap((process) => process.cards.map((card) => ({ card, process })));
+    return groupBy(seen, ({ card }) => card.gpu.uuid).map((views) => ({
+      ...views.reduce((best, view) => (view.card.seconds > best.card.seconds ? view : best)),
+      views,
+    }));
+  }
+
+  /** What was skipped, and why. */
+  get warnings(): string[] {
+    return [...new Set([...this.#run.warnings, ...this.#processes.flatMap(({ warnings }) => warnings)])];
+  }
+}

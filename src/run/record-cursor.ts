@@ -1,0 +1,88 @@
+// The records of one file. Each read goes on where the one before stopped.
+import { basename } from "node:path";
+import { plural } from "../base/units.js";
+import { LineCursor, parseLine } from "./lines.js";
+import { claimsToBeHeader, judgeRecord, type RecordOf, type RunRecord } from "./records.js";
+
+const MAX_LISTED_LINES = 10;
+const MAX_DEPTH = 200;
+
+export class RecordCursor {
+  /** The latest time that a record reaches, on the file's clock. */
+  lastSeconds = 0;
+  /** The sections that are open at that time. */
+  open: RecordOf<"open">["sections"] = [];
+  /** What was read no longer holds: the file has shrunk, or a line that looked whole went on. Start a new cursor. */
+  isOutdated = false;
+
+  readonly #lines: LineCursor;
+  readonly #paths = new Map<number, string[]>();
+  readonly #damaged = { count: 0, firstLines: [] as number[] };
+  #isGarbled = false;
+  #headerLine: number | undefined;
+  #secondHeader: { line: number; isEnded: boolean } | undefined;
+  /** A last line that was whole but for its line break, and so has been read. */
+  #unendedLine: number | undefined;
+
+  constructor(private readonly path: string) {
+    this.#lines = new LineCursor(path);
+  }
+
+  /** The valid records of known types, between the last read and byte `size`. */
+  *read(size: number): Generator<RunRecord> {
+    this.isOutdated ||= size < this.#lines.position;
+    if (this.isOutdated || this.#secondHeader?.isEnded) return;
+    for (const { text, number, isEnded } of this.#lines.read(size)) {
+      const value = parseLine(text);
+      const wasRead = number === this.#unendedLine;
+      this.isOutdated = wasRead && value === undefined;
+      if (this.isOutdated) return;
+      if (!isEnded && typeof value === "object") this.#unendedLine = number;
+      this.#headerLine ??= number;
+      if (number > this.#headerLine && claimsToBeHeader(value)) {
+        this.#secondHeader = { line: number, isEnded };
+        return;
+      }
+      const verdict = judgeRecord(value);
+      if (verdict === "damaged" && isEnded && this.#damaged.count++ < MAX_LISTED_LINES)
+        this.#damaged.firstLines.push(number);
+      if (verdict !== "valid" || wasRead) continue;
+      this.#note(value as RunRecord, text);
+      yield value as RunRecord;
+    }
+  }
+
+  /** From the outermost section in. A path whose own line is lost still has its figures. */
+  namesOf(pathId: number): string[] {
+    return this.#paths.get(pathId) ?? [`(section ${pathId})`];
+  }
+
+  /** What has been skipped so far, and why. */
+  get warnings(): string[] {
+    const name = basename(this.path);
+    const { count, firstLines } = this.#damaged;
+    const listed = `${firstLines.join(", ")}${count > firstLines.length ? ", …" : ""}`;
+    return [
+      this.#isGarbled && `${name} is not UTF-8, so some names are garbled. Save it as UTF-8.`,
+      this.#secondHeader &&
+        `${name}: another run begins on line ${this.#secondHeader.line}, and was not read. Keep each in a file of its own.`,
+      count > 0 && `${name}: skipped ${plural(count, "damaged line")} (line ${listed}). The rest was read.`,
+    ].filter((warning) => typeof warning === "string");
+  }
+
+  #note(record: RunRecord, text: string): void {
+    const duration = record.type === "sample" || record.type === "section" ? record.d : 0;
+    this.lastSeconds = Math.max(this.lastSeconds, record.t + duration);
+    if (record.type === "open") {
+      this.open = record.sections;
+    } else if (record.type === "section" && this.open.length > 0) {
+      // The `open` record that says so may be in the part of the file that was lost.
+      this.open = this.open.filter(([, start]) => start !== record.t);
+    } else if (record.type === "path") {
+      const parents = record.parent === null ? [] : this.namesOf(record.parent);
+      this.#paths.set(record.id, [...parents.slice(-MAX_DEPTH), record.name]);
+      // The writer escapes all but ASCII, so a bare replacement character is an editor's doing.
+      this.#isGarbled ||= text.includes("\ufffd");
+    }
+  }
+}
