@@ -39,7 +39,7 @@ export class ProcessModel {
   tensorCaveat: string | null = null;
   readonly samples: SampleStats;
   /** By `keyOfPath`, in the order in which they first came. */
-  readonly sections: Map<string, SectionStats>;
+  readonly sections = new Map<string, SectionStats>();
   readonly leaks: RecordedLeak[] = [];
   readonly warnings: string[] = [];
 
@@ -53,13 +53,12 @@ export class ProcessModel {
     this.framework = this.header.framework;
     this.gpuError = this.header.gpuError;
     this.samples = stats;
-    this.sections = new Map(totals.sections);
-    for (const section of this.sections.values()) section.unfinished = [];
+    for (const section of totals.sections.values()) section.unfinished = [];
     for (const file of files) {
       this.start = Math.min(this.start, file.offsetSeconds);
       this.end = Math.max(this.end, file.offsetSeconds + file.cursor.lastSeconds);
       if (!file.isClosed) this.state = stateOfUnclosed(file);
-      this.#takeOpenSections(file);
+      this.#takeSections(file);
       this.#takeStatus(file, coveredUntil[file.index] as number);
       this.warnings.push(...file.cursor.warnings);
       if (file.droppedSections > 0)
@@ -94,7 +93,8 @@ export class ProcessModel {
     );
   }
 
-  #takeOpenSections({ cursor, sections, offsetSeconds }: FileState): void {
+  #takeSections({ cursor, sections, offsetSeconds }: FileState): void {
+    for (const section of sections.values()) if (section) this.sections.set(keyOfPath(section.names), section);
     for (const [pathId, start] of cursor.open) {
       const section = sections.get(pathId) ?? this.#sectionNamed(cursor.namesOf(pathId));
       section?.unfinished.push(start + offsetSeconds);
@@ -105,7 +105,7 @@ export class ProcessModel {
   #sectionNamed(names: string[]): SectionStats | undefined {
     const key = keyOfPath(names);
     if (!this.sections.has(key) && this.sections.size < MAX_ENTRIES)
-      this.sections.set(key, new SectionStats(names, new Series(SUMMARY_ROWS)));
+      this.sections.set(key, this.totals.sections.get(key) ?? new SectionStats(names, new Series(SUMMARY_ROWS)));
     return this.sections.get(key);
   }
 
