@@ -12,8 +12,6 @@ import {
   invalid,
   oneOf,
 } from "../base/arguments.js";
-import { messageOf } from "../base/errors.js";
-import { stringifyExactly } from "../base/exact-json.js";
 import { aLogger, type Logger } from "../base/logger.js";
 import { type RankOptions, rankRules, readRank } from "../base/rank-identity.js";
 import { type HealthStats, mergeHealthStats } from "../numerics/health.js";
@@ -32,7 +30,7 @@ export interface ClusterOptions extends RankOptions {
   ca?: string;
   /** The same on all ranks of a job, and different between jobs. Default: from the launcher. */
   runId?: string;
-  /** For joining, and for each operation. Default 30,000. */
+  /** The longest wait for joining, and for each operation. Default 30,000. */
   timeoutMs?: number;
   topology?: Topology;
   logger?: Logger;
@@ -43,34 +41,20 @@ export interface Cluster extends AsyncDisposable {
   readonly rank: number;
   readonly worldSize: number;
   readonly localRank: number | null;
-  /** Any value that JSON takes. NaN and the infinities survive. */
+  /** Gives every rank's value: anything that JSON takes, up to 16 MiB. NaN and the infinities survive. */
   allGather<T>(value: T, options?: WaitOptions): Promise<Gathered<T>>;
-  /** Default `"sum"`. */
+  /** Combines the ranks' numbers, key by key. The default reduction is `"sum"`. */
   allReduce<T extends Reducible>(value: T, reduction?: Reduction, options?: WaitOptions): Promise<Reduced<T>>;
   barrier(options?: WaitOptions): Promise<{ missing: number[] }>;
-  /** As if one process had all the ranks' elements. */
+  /** Merges health statistics, as if one process had all the ranks' elements. */
   reduceHealth(stats: HealthStats, options?: WaitOptions): Promise<HealthStats & { missing: number[] }>;
   findStragglers(profiler: GpuProfiler, options?: WaitOptions): Promise<Stragglers>;
-  /** Afterwards, every other rank is missing. */
+  /** Leaves the cluster. Later operations list every other rank as missing. */
   close(): Promise<void>;
 }
 
-const MAX_VALUE_BYTES = 16 * 2 ** 20;
 const MAX_COMPARED_SECTIONS = 200;
 const aTimeout = aNumber(1, 86_400_000);
-
-function checkValue(value: unknown): void {
-  let length: number;
-  try {
-    length = stringifyExactly(value).length;
-  } catch (error) {
-    throw new TypeError(`tensorglass: this value cannot be sent: ${messageOf(error).split("\n")[0]}. Send plain data.`);
-  }
-  if (length > MAX_VALUE_BYTES)
-    throw new RangeError(
-      `tensorglass: a value of ${length} characters is past the limit of 16 MiB. Send figures, not weights.`,
-    );
-}
 
 function readUrl(given: string | undefined): string {
   const url = given ?? process.env.TENSORGLASS_URL;
@@ -79,7 +63,7 @@ function readUrl(given: string | undefined): string {
       "tensorglass: several ranks need a server. Set the option url or TENSORGLASS_URL, such as redis://host:6379.",
     );
   const standard = url.trim().replace(/^valkey/, "redis");
-  // Not shown: where it does not parse, nothing tells which part is the password.
+  // The error omits the URL: where it does not parse, nothing tells which part is the password.
   if (!/^rediss?:\/\/./.test(standard) || !URL.canParse(standard)) {
     throw new TypeError(
       "tensorglass: the server's URL must look like redis://user:password@host:6379, or rediss://… for TLS. Percent-encode a password's special characters.",
@@ -92,7 +76,6 @@ function clusterOver(group: Group, localRank: number | null, close: () => Promis
   const { rank, worldSize, topology } = group.place;
   const gather = async <T>(value: T, options: WaitOptions = {}) => {
     checkOptions("a cluster's operation", options, { timeoutMs: aTimeout });
-    checkValue(value);
     return group.gather(value, options);
   };
   const cluster: Cluster = {

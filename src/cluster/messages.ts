@@ -3,7 +3,7 @@ import type { MessagePort } from "node:worker_threads";
 
 export interface MemberSettings {
   url: string;
-  /** PEM text, for a server whose certificate no public authority has signed. */
+  /** The PEM text of the authority that signed the server's certificate, where no public one did. */
   ca: string | undefined;
   runId: string;
   rank: number;
@@ -31,7 +31,7 @@ export type Reply =
   | { type: "reported"; key: string; texts: (string | null)[] | null }
   | { type: "closed" };
 
-/** Monotonic, and the same in every thread. */
+/** A monotonic clock that reads the same in every thread. */
 export const clockMs = () => Number(process.hrtime.bigint() / 1000n) / 1000;
 
 /** How long a process that has nothing else to do stays alive for reports that are on their way. */

@@ -8,7 +8,7 @@ export type Reducible = number | readonly number[] | Readonly<Record<string, num
 export interface Reduced<T extends Reducible> {
   /** A record has every key that any rank sent. A number is null if no rank's arrived in time. */
   value: T extends number ? number | null : T extends readonly number[] ? number[] : Record<string, number>;
-  /** How many ranks gave it, in the same form. */
+  /** How many ranks gave each number, in the shape of `value`. */
   count: T extends number ? number : T extends readonly number[] ? number[] : Record<string, number>;
   missing: number[];
 }

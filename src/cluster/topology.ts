@@ -44,8 +44,8 @@ export function placeOf(rank: number, worldSize: number, given?: Topology): Plac
 
 export const isOnLastStage = ({ topology: { pipeline } }: Place) => pipeline.rank === pipeline.size - 1;
 
-/** One rank of each pipeline stage, since each holds different layers. */
+/** One rank of each pipeline stage logs memory, since each stage holds different layers. */
 export const logsMemory = ({ topology }: Place) => topology.data.rank === 0 && topology.tensor.rank === 0;
 
-/** Only the last stage has the loss. */
+/** One rank of the last pipeline stage logs metrics, since only that stage has the loss. */
 export const logsMetrics = (place: Place) => logsMemory(place) && isOnLastStage(place);

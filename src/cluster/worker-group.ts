@@ -5,7 +5,15 @@ import { stringifyExactly } from "../base/exact-json.js";
 import { type Logger, log } from "../base/logger.js";
 import { startWorker, threads } from "../base/package-files.js";
 import { printable } from "../base/terminal.js";
-import { alone, type Gathered, type Group, gatheredFrom, type Reports, type WaitOptions } from "./group.js";
+import {
+  alone,
+  type Gathered,
+  type Group,
+  gatheredFrom,
+  type Reports,
+  serializeValue,
+  type WaitOptions,
+} from "./group.js";
 import { clockMs, LINGER_MS, type MemberSettings, type NewMember, type Reply, type Request } from "./messages.js";
 import type { Place } from "./topology.js";
 
@@ -36,7 +44,7 @@ function finishReports(): void {
 export class WorkerGroup implements Group {
   readonly #host = shared ?? startHost();
   readonly #port: MessagePort;
-  /** By round, or "join" or "close". */
+  /** The callers that wait for a reply, by the round's number, or "join" or "close". */
   readonly #waiting = new Map<number | string, (reply: Reply | null) => void>();
   readonly #receivers = new Map<string, (texts: (string | null)[] | null) => void>();
   #rounds = 0;
@@ -72,7 +80,7 @@ export class WorkerGroup implements Group {
   }
 
   async gather<T>(value: T, { timeoutMs = this.settings.timeoutMs }: WaitOptions = {}): Promise<Gathered<T>> {
-    const text = stringifyExactly(value);
+    const text = serializeValue(value);
     const round = this.#rounds++;
     this.#send({ type: "gather", round, text, deadline: clockMs() + timeoutMs });
     const reply = await this.#await(round, timeoutMs + GRACE_MS);
@@ -86,7 +94,7 @@ export class WorkerGroup implements Group {
         if (this.#closed) return;
         const key = `${stream}:${id}`;
         this.#receivers.set(key, (texts) => texts && receive(id, gatheredFrom(texts)));
-        // Those that the worker has dropped, in a long outage.
+        // In a long outage the worker drops reports, and their receivers would stay for good.
         if (this.#receivers.size > 2048) this.#receivers.delete(this.#receivers.keys().next().value as string);
         this.#send({ type: "report", key, text: stringifyExactly(value) });
         this.#linger = this.#linger?.refresh() ?? setTimeout(() => this.#stopLingering(), LINGER_MS);
@@ -144,7 +152,7 @@ export class WorkerGroup implements Group {
     if (!this.#closed) this.#port.postMessage(request);
   }
 
-  /** The timer is also what keeps the process alive meanwhile. */
+  /** Waits for a reply, or gives null at the limit. Its timer also keeps the process alive meanwhile. */
   #await(key: number | string, limitMs: number): Promise<Reply | null> {
     if (this.#closed) return Promise.resolve(null);
     return new Promise((resolve) => {

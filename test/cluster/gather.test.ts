@@ -2,17 +2,14 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";
 import fc from "fast-check";
-import { joinCluster } from "tensorglass";
-import { describe, expect, test, vi } from "vitest";
+import { computeMetrics, joinCluster } from "tensorglass";
+import { describe, expect, test } from "vitest";
 import { findProgram } from "../../scripts/steps.mjs";
 import { freePort, serverProgram } from "../../scripts/valkey.mjs";
 import { readRank } from "../../src/base/rank-identity.js";
-import { describeWithServer, join, joinAll, range, server } from "../support/cluster.js";
+import { all, describeWithServer, join, joinAll, range, resumed, server, soon } from "../support/cluster.js";
 import { inProcess, scratchDir } from "../support/process.js";
 import { describeWith } from "../support/tools.js";
-
-const all = (ranks, operation) => Promise.all(ranks.map(operation));
-const soon = { timeoutMs: 200 };
 
 describe("identity", () => {
   test.each([
@@ -152,12 +149,21 @@ describeWithServer("gathering", () => {
     await ranks[0].close();
     expect(await ranks[0].allGather(1)).toEqual({ values: [1, null], missing: [1] });
   });
+
+  test("serialises a value once, and refuses one past 16 MiB, from computeMetrics too", async () => {
+    const ranks = await joinAll((await server()).url, 2);
+    const huge = "x".repeat(2 ** 24);
+    const evaluate = () => ({ loss: [1], sources: [huge] });
+    for (const cluster of [ranks[0], await joinCluster({ rank: 0, worldSize: 1 })]) {
+      await expect(cluster.allGather(huge)).rejects.toThrow(/past the limit of 16 MiB/);
+      await expect(computeMetrics({ batches: [0], evaluate, cluster })).rejects.toThrow(/past the limit of 16 MiB/);
+    }
+    let calls = 0;
+    expect((await all(ranks, (cluster) => cluster.allGather({ toJSON: () => ++calls })))[0].values).toEqual([1, 2]);
+  });
 });
 
 describeWithServer("a server that", () => {
-  const resumed = (ranks, count) =>
-    vi.waitFor(() => expect(ranks.map(({ lines }) => lines.info.length)).toEqual(ranks.map(() => count)), 20_000);
-
   test("starts late, vanishes and comes back costs one warning each time", async () => {
     const port = await freePort();
     const ranks = await joinAll(`redis://127.0.0.1:${port}`, 2, soon);

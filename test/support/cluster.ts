@@ -1,5 +1,5 @@
 import { joinCluster } from "tensorglass";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { freePort, serverProgram, startServer } from "../../scripts/valkey.mjs";
 import { recordingLogger } from "./logger.js";
 import { resultOf, scenarioArgs, start } from "./process.js";
@@ -18,10 +18,17 @@ export async function join(url, rank, worldSize, options = {}) {
   const logger = recordingLogger();
   const cluster = await joinCluster({ url, rank, worldSize, runId: "test", timeoutMs: 20_000, logger, ...options });
   onTestFinished(() => cluster.close());
-  return Object.assign(cluster, { lines: logger.lines });
+  return Object.assign(cluster, { logger, lines: logger.lines });
 }
 
 export const range = (length) => Array.from({ length }, (_, index) => index);
+export const all = (ranks, operation) => Promise.all(ranks.map(operation));
+export const soon = { timeoutMs: 200 };
+
+/** Waits until each rank has said this many times that gathering has resumed. */
+export const resumed = (ranks, count) =>
+  vi.waitFor(() => expect(ranks.map(({ lines }) => lines.info.length)).toEqual(ranks.map(() => count)), 20_000);
+
 export const joinAll = (url, worldSize, options) =>
   Promise.all(range(worldSize).map((rank) => join(url, rank, worldSize, options)));
 

@@ -4,12 +4,15 @@ import type { MessagePort } from "node:worker_threads";
 import { messageOf } from "../../base/errors.js";
 import { redactUrls } from "../../base/redact.js";
 import type { MemberSettings, Reply, Request } from "../messages.js";
+import { NAMESPACE } from "./access.js";
 import { type Greeting, Membership } from "./membership.js";
-import { ReportDesk } from "./report-desk.js";
+import { ReportCollector } from "./report-collector.js";
 import { Rounds } from "./rounds.js";
 import { ServerLink } from "./server-link.js";
 
 const MAX_UNSENT_REPORTS = 16;
+// A frozen server takes reports without confirming them, and each is held in memory until it does.
+const MAX_UNCONFIRMED_REPORTS = 1024;
 
 type Notice =
   | Greeting
@@ -21,10 +24,11 @@ export class Member {
   readonly #link!: ServerLink;
   readonly #membership!: Membership;
   readonly #rounds!: Rounds;
-  readonly #desk: ReportDesk;
+  readonly #collector: ReportCollector;
   readonly #joinTimer: NodeJS.Timeout;
   readonly #complaints = new Set<string>();
   #unsent: { key: string; text: string }[] = [];
+  #unconfirmedReports = 0;
   #joining = true;
   #stopped = false;
   #warned = false;
@@ -35,16 +39,16 @@ export class Member {
     private readonly port: MessagePort,
   ) {
     // The braces keep a job's keys in one slot of a sharded server.
-    this.#prefix = `tensorglass:1:{${createHash("sha256").update(settings.runId).digest("base64url").slice(0, 22)}}`;
-    this.#desk = new ReportDesk(settings, (key, texts) => this.#reply({ type: "reported", key, texts }));
+    this.#prefix = `${NAMESPACE}:1:{${createHash("sha256").update(settings.runId).digest("base64url").slice(0, 22)}}`;
+    this.#collector = new ReportCollector(settings, (key, texts) => this.#reply({ type: "reported", key, texts }));
     this.#joinTimer = setTimeout(() => {
-      this.#warnOfOutage();
       this.#rounds.giveUpWaiting();
+      this.#warnOfOutage();
       this.#endJoining({ type: "joined" });
     }, settings.timeoutMs);
     const channelOf = (rank: number | "all") => `${this.#prefix}:${rank}`;
     try {
-      this.#link = new ServerLink(settings, [channelOf("all"), channelOf(settings.rank)], {
+      this.#link = new ServerLink(settings, `${this.#prefix}:check`, [channelOf("all"), channelOf(settings.rank)], {
         up: () => this.#membership.begin().then(() => this.#resume()),
         down: (cause) => {
           this.#lastCause = cause;
@@ -85,7 +89,7 @@ export class Member {
       this.#rounds.add(request);
       if (this.#stopped) this.#rounds.stop();
     } else if (this.settings.rank === 0) {
-      this.#desk.add(request.key, 0, request.text);
+      this.#collector.add(request.key, 0, request.text);
     } else {
       this.#unsent = [...this.#unsent.slice(1 - MAX_UNSENT_REPORTS), request];
       this.#sendReports();
@@ -95,9 +99,14 @@ export class Member {
   #sendReports(): void {
     const { keys } = this.#rounds;
     if (!keys || !this.#link.isUp) return;
-    for (const { key, text } of this.#unsent.splice(0)) {
+    for (const { key, text } of this.#unsent.splice(0, MAX_UNCONFIRMED_REPORTS - this.#unconfirmedReports)) {
       const notice: Notice = { type: "report", keys, key, rank: this.settings.rank, text };
-      this.#link.publish(`${this.#prefix}:0`, notice).then(() => this.#reply({ type: "reported", key, texts: null }));
+      this.#unconfirmedReports++;
+      this.#link.publish(`${this.#prefix}:0`, notice).then(() => {
+        this.#unconfirmedReports--;
+        this.#reply({ type: "reported", key, texts: null });
+        this.#sendReports();
+      });
     }
   }
 
@@ -106,12 +115,12 @@ export class Member {
     try {
       notice = JSON.parse(text) ?? {};
     } catch {
-      return; // not from tensorglass
+      return; // Another program has published on this channel.
     }
     if (notice.type !== "closed" && notice.type !== "report") this.#membership.receive(notice);
     else if (notice.keys !== this.#rounds.keys) return;
     else if (notice.type === "closed") this.#rounds.closed(notice.round);
-    else this.#desk.add(notice.key, notice.rank, notice.text);
+    else this.#collector.add(notice.key, notice.rank, notice.text);
   }
 
   #resume(): void {
@@ -157,7 +166,7 @@ export class Member {
   #stop(): void {
     this.#stopped = true;
     clearTimeout(this.#joinTimer);
-    this.#desk.finishAll();
+    this.#collector.finishAll();
     this.#rounds.stop();
     this.#membership.close();
     this.#link.close();

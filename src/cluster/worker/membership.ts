@@ -17,7 +17,7 @@ export type Greeting =
 export interface MembershipEvents {
   joined(launch: string): void;
   refused(message: string): void;
-  /** About another process. */
+  /** Another process tried to join and was refused; this rank carries on. */
   complaint(message: string): void;
 }
 
@@ -36,7 +36,7 @@ export class Membership {
     private readonly events: MembershipEvents,
   ) {}
 
-  /** Whenever the link comes up. */
+  /** Checks that no other process has this rank, then asks to join. It is called whenever the link comes up. */
   async begin(): Promise<void> {
     const { rank } = this.settings;
     if (!this.#isUnique) {

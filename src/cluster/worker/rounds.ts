@@ -7,21 +7,23 @@ import type { ServerLink } from "./server-link.js";
 // A rank that is further behind finds its rounds gone, and so catches up at once.
 const KEPT_ROUNDS = 64;
 const MIN_EXPIRY_MS = 60_000;
-/** For the server to answer once a deadline has passed. */
+/** How long the server has to answer once a deadline has passed. */
 const CLOSING_MS = 250;
 
 // KEYS: the number of the newest round, this round's hash. An empty value only closes or reads the round.
 // Returns the hash of a closed round, 0 for one that is open, and -1 for one that is gone.
+// access.ts lists the commands that it calls.
 const SCRIPT = `
 local round, rank, value, size, close, expiry, channel, notice = tonumber(ARGV[1]), ARGV[2], ARGV[3],
   tonumber(ARGV[4]), ARGV[5] == '1', ARGV[6], ARGV[7], ARGV[8]
 local newest = tonumber(redis.call('GET', KEYS[1]) or -1)
 if tonumber(redis.call('HGET', KEYS[2], 'round') or -1) ~= round then
   if round < newest then return -1 end
+  -- A full server judges a script by its first write, and would let a DEL open a round that no other rank can join.
+  redis.call('SET', KEYS[1], round, 'PX', expiry)
   redis.call('DEL', KEYS[2])
   redis.call('HSET', KEYS[2], 'round', round)
   redis.call('PEXPIRE', KEYS[2], expiry)
-  redis.call('SET', KEYS[1], round, 'PX', expiry)
   -- After an outage, ranks may be at different rounds. Those behind are told to move on.
   if round > 0 then redis.call('PUBLISH', channel, ARGV[9]) end
 end
@@ -65,7 +67,7 @@ export class Rounds {
     if (this.#queue.push(round) === 1) this.#start();
   }
 
-  /** After the link has come up. */
+  /** Sends the current round again, after the link has come up. */
   resume(): void {
     if (this.#queue[0]) this.#ask(this.#queue[0], true, false);
   }
@@ -76,21 +78,24 @@ export class Rounds {
     if (current && current.round <= round) this.#ask(current, false, true);
   }
 
+  /** A deadline has passed unanswered, so later rounds do not wait until the server answers again. */
   giveUpWaiting(): void {
+    this.link.suspendIfSilent();
     this.#outageWasWaitedFor = true;
   }
 
+  /** Ends every waiting round with only this rank's value. */
   stop(): void {
     for (const round of this.#queue.splice(0)) this.events.done(round.round, alone(this.settings, round.text));
     clearTimeout(this.#timer);
   }
 
   #start(): void {
+    if (this.#outageWasWaitedFor && !this.link.isUp) this.stop();
     const current = this.#queue[0];
     if (!current) return;
-    const hopeless = this.#outageWasWaitedFor && !this.link.isUp;
     const giveUp = () => {
-      this.#outageWasWaitedFor = true;
+      this.giveUpWaiting();
       this.events.unanswered();
       this.#finish(current, null);
     };
@@ -98,7 +103,7 @@ export class Rounds {
       this.#timer = setTimeout(giveUp, this.link.isUp && this.keys ? CLOSING_MS : 0);
       this.#ask(current, false, true);
     };
-    this.#timer = setTimeout(expire, hopeless ? 0 : Math.max(0, current.deadline - clockMs()));
+    this.#timer = setTimeout(expire, Math.max(0, current.deadline - clockMs()));
     this.#ask(current, true, false);
   }
 
@@ -121,7 +126,11 @@ export class Rounds {
       notice(round - 1),
     ];
     const answer = await this.link.send<number | string[]>("EVAL", SCRIPT, "2", ...keys, ...values.map(String));
-    if (answer === undefined) return;
+    if (answer === undefined) {
+      // A server that answers only with errors, as a full one does, costs one deadline too.
+      if (this.#outageWasWaitedFor) this.#finish(current, null);
+      return;
+    }
     this.#outageWasWaitedFor = false;
     this.events.answered();
     if (answer !== 0) this.#finish(current, typeof answer === "number" ? null : answer);

@@ -7,11 +7,11 @@ const MAX_PENDING = 1024;
 interface Pending {
   texts: (string | null)[];
   count: number;
-  /** From when rank 0 has made its own. */
+  /** The deadline for the other ranks' reports, which runs once rank 0 has made its own. */
   timer?: NodeJS.Timeout;
 }
 
-export class ReportDesk {
+export class ReportCollector {
   readonly #pending = new Map<string, Pending>();
   readonly #finished = new Set<string>();
 
@@ -32,7 +32,7 @@ export class ReportDesk {
     if (this.#pending.size > MAX_PENDING) this.#finish(this.#pending.keys().next().value as string);
   }
 
-  /** With what has arrived. */
+  /** Ends every pending report with the values that have arrived. */
   finishAll(): void {
     for (const key of [...this.#pending.keys()]) this.#finish(key);
   }
