@@ -182,4 +182,8 @@ export function judgeRecord(value: unknown): "valid" | "unknown" | "damaged" {
 export const claimsToBeHeader = (value: unknown): value is { version?: unknown } =>
   (value as Header | null)?.format === FORMAT_NAME;
 
-export const isValidHeader = (value: unknown): value is Header => v.is(header, value);
+/** The first field that is wrong or missing, such as "gpus.0.name". Null for a valid header. */
+export function damagedFieldOf(value: unknown): string | null {
+  const { issues } = v.safeParse(header, value);
+  return issues ? (v.getDotPath(issues[0]) ?? "format") : null;
+}

@@ -3,9 +3,9 @@ import { readdirSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../base/errors.js";
-import { FORMAT_VERSION } from "./format.js";
+import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
 import { LineCursor, parseLine, RunError } from "./lines.js";
-import { claimsToBeHeader, type Header, isValidHeader } from "./records.js";
+import { claimsToBeHeader, damagedFieldOf, type Header } from "./records.js";
 
 const OWN_NAME = /^(rank|launcher)-\d+.*\.jsonl$/;
 const HEADER_CHUNK_BYTES = 4096;
@@ -35,8 +35,11 @@ export interface StoredRun {
 function readHeader(path: string, size: number): Header | null {
   for (const { text, number, isEnded } of new LineCursor(path, HEADER_CHUNK_BYTES).read(size)) {
     const header = parseLine(text);
+    const damaged = (cause: string) =>
+      new RunError(`${path}: the header on line ${number} is damaged: ${cause}. Restore the file from a copy.`);
     if (!claimsToBeHeader(header)) {
       if (!isEnded && '{"type":"header"'.startsWith(text.slice(0, 16))) return null;
+      if (header === undefined && text.includes(`"${FORMAT_NAME}"`)) throw damaged("it is not valid JSON");
       const cause = /^\s*[{[]\s*$/.test(text)
         ? "it has been reformatted, or is plain JSON, and a run has one record on each line"
         : `line ${number} is not a run's header`;
@@ -49,9 +52,9 @@ function readHeader(path: string, size: number): Header | null {
         `${path} has run format ${header.version}, and this tensorglass reads up to ${FORMAT_VERSION}. Upgrade it: npm install tensorglass@latest`,
       );
     }
-    if (!isValidHeader(header))
-      throw new RunError(`${path}: the header on line ${number} is damaged. Restore the file from a copy.`);
-    return header;
+    const field = damagedFieldOf(header);
+    if (field) throw damaged(`"${field}" is wrong or missing`);
+    return header as Header;
   }
   return null;
 }

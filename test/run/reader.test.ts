@@ -105,7 +105,9 @@ test.each([
   [(text) => text.replace('"version":1', '"version":2'), /run format 2, and this tensorglass reads up to 1. Upgrade/],
   [() => "epoch,loss\n1,0.5\n", /is not a tensorglass run: line 1 is not a run's header/],
   [(text) => JSON.stringify(JSON.parse(text.split("\n")[0]), null, 2), /has been reformatted/],
-  [(text) => text.replace('"rank":0', '"rank":"x"'), /the header on line 1 is damaged/],
+  [(text) => text.replace('"rank":0', '"rank":"x"'), /the header on line 1 is damaged: "rank" is wrong/],
+  [(text) => text.replace('"mig":false,', ""), /the header on line 1 is damaged: "gpus.0.mig" is wrong or missing/],
+  [(text) => text.replace('"rank":0', '"rank":NaN'), /the header on line 1 is damaged: it is not valid JSON/],
   [gzipSync, /compressed with gzip. Unpack it/],
   [(text) => text + "x".repeat(17 * 2 ** 20), /line \d+ is longer than 16 MiB/],
 ])("refuses: %#", (change, message) => expect(() => reportOf(rewritten(change))).toThrow(message));
