@@ -1,5 +1,5 @@
 // One file for each entry point: Node takes far longer to load many small ES modules than one large one.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
@@ -36,13 +36,21 @@ export async function bundle() {
     entryPoints: {
       index: "src/index.ts",
       attach: "src/cli/attach.ts",
-      cli: "src/cli/main.ts",
+      watcher: "src/cli/watcher.ts",
       report: "src/report/index.ts",
       "cluster-worker": "src/cluster/worker/main.ts",
       "prometheus-worker": "src/export/prometheus-worker.ts",
     },
     plugins: [lazyBuiltins, sharedIndex],
   });
+  await build({
+    ...bundled,
+    entryPoints: { cli: "src/cli/main.ts" },
+    plugins: [lazyBuiltins],
+    // To the shell, the second line is a command that does nothing.
+    banner: { js: `#!/usr/bin/env sh\n":" /*\n${readFileSync("src/cli/entry.sh", "utf8")}*/;` },
+  });
+  chmodSync("dist/cli.js", 0o755);
   writeFileSync("dist/index.cjs", 'module.exports = require("./index.js");\n');
   await build({
     entryPoints: ["src/cli/preload.cts"],

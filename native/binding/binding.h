@@ -1,4 +1,4 @@
-// Each part of the addon adds its functions to the module's exports. src/native.ts types them.
+// Each part of the addon adds its functions to the module's exports. src/addon types them.
 #pragma once
 
 #include <napi.h>
@@ -8,6 +8,7 @@
 namespace tensorglass {
 
 void exportDrivers(Napi::Object exports);
+void exportLaunch(Napi::Object exports);
 void exportRecord(Napi::Object exports);
 void exportSampler(Napi::Object exports);
 void exportStats(Napi::Object exports);

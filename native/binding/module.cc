@@ -4,6 +4,7 @@ namespace {
 
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   tensorglass::exportDrivers(exports);
+  tensorglass::exportLaunch(exports);
   tensorglass::exportRecord(exports);
   tensorglass::exportSampler(exports);
   tensorglass::exportStats(exports);

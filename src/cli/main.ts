@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, InvalidArgumentError, Option } from "commander";
 import { load, packagePath } from "../base/package-files.js";
 import { CSV_TABLES } from "../export/csv.js";
@@ -44,6 +43,7 @@ program
   .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
   .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, for exact peaks")
   .option("--no-attach", "leave Node processes alone")
+  .option("--no-args", "record the names of programs, and none of their arguments")
   .passThroughOptions()
   .addHelpText(
     "after",
@@ -107,8 +107,8 @@ program
   .addHelpText("after", examples("doctor"))
   .action(doctor);
 
-// A reader such as `head` may leave early.
-for (const stream of [process.stdout, process.stderr]) {
+// A reader such as `head` may leave early. Merely opening the streams makes a pipe non-blocking, also for a job.
+for (const stream of process.argv[2] === "run" ? [] : [process.stdout, process.stderr]) {
   stream.on("error", ({ code }: NodeJS.ErrnoException) => {
     if (code !== "EPIPE") process.exitCode ||= EXIT.usage;
   });

@@ -1,0 +1,79 @@
+// What `tensorglass run` does before and after its job, whichever way the job is started.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { isatty } from "node:tty";
+import { messageOf } from "../base/errors.js";
+import { NO_ARGUMENTS_VARIABLE, redactText } from "../base/redact.js";
+import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../run/format.js";
+import { type RawVariables, toRaw } from "./inherited.js";
+import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
+import { complain, EXIT, writeToStderr } from "./output.js";
+import { preloadOption } from "./preload-option.js";
+import { printReport } from "./stored-runs.js";
+
+export type Command = [string, ...string[]];
+
+export interface RunOptions {
+  out?: string;
+  interval: number;
+  cudaPool?: boolean;
+  attach: boolean;
+  args: boolean;
+}
+
+function defaultFolder(): string {
+  const now = new Date();
+  const folder = join(
+    "runs",
+    new Date(now.getTime() - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 19).replaceAll(":", ""),
+  );
+  return existsSync(folder) ? `${folder}-${process.pid}` : folder;
+}
+
+export function startWatching(command: Command, { out, interval, args }: RunOptions): JobWatch {
+  if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
+  return watchJob(command, out ?? defaultFolder(), interval);
+}
+
+/** The inherited variables, and those that tie the job to the run in `folder`. */
+export function jobVariables(
+  command: Command,
+  inherited: RawVariables,
+  folder: string | null,
+  { interval, cudaPool, attach, args }: RunOptions,
+): RawVariables {
+  const variables = new Map(inherited);
+  if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
+  if (!args) variables.set(NO_ARGUMENTS_VARIABLE, "1");
+  if (!folder) return variables;
+  variables.set(RUN_DIR_VARIABLE, toRaw(folder)).set(INTERVAL_VARIABLE, String(interval));
+  const own = inherited.get("NODE_OPTIONS") ?? "";
+  const preload = attach && preloadOption(command, own);
+  if (preload) variables.set("NODE_OPTIONS", `${own}${own && " "}${toRaw(preload)}`);
+  return variables;
+}
+
+/** Says why, and returns the exit code that a shell would give. */
+export function failedToStart([program]: Command, errorCode: string): number {
+  const name = redactText(program);
+  if (errorCode === "ENOENT") {
+    complain(`there is no command "${name}". Check its name and PATH.`);
+    return EXIT.notFound;
+  }
+  complain(`"${name}" cannot be run: ${errorCode}. Check that it is a program, and that you may execute it.`);
+  return EXIT.notExecutable;
+}
+
+/** Ends the run, and reports on it if the job ever started. Never throws, since the exit status is the job's. */
+export function finishRun(watch: JobWatch, exit: Exit, started: boolean): void {
+  try {
+    watch.finish(exit);
+    if (!watch.folder || !started) return;
+    const isTTY = isatty(2);
+    const stream = { isTTY, columns: isTTY ? process.stderr.columns : undefined, write: writeToStderr };
+    writeToStderr("\n");
+    printReport(watch.folder, stream as unknown as NodeJS.WriteStream);
+  } catch (error) {
+    complain(`there is no report: ${messageOf(error)}`);
+  }
+}

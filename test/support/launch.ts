@@ -1,0 +1,53 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { expect, onTestFinished, vi } from "vitest";
+import { cliFile } from "./cli.js";
+import { runProgram, scratchDir } from "./process.js";
+
+export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 10 });
+
+// The test runner may have inherited some.
+const CLOSE_STRAY_DESCRIPTORS = 'for fd in $(ls /proc/$$/fd); do [ "$fd" -gt 2 ] && exec {fd}>&-; done\n';
+
+/** Runs a bash script in an empty folder. `"$TG"` is the command as a package manager links it. */
+export async function inShell(script, env = {}, cwd = scratchDir()) {
+  const variables = { TG: cliFile, XDG_CACHE_HOME: scratchDir(), ...env };
+  return { cwd, ...(await runProgram("bash", ["-c", CLOSE_STRAY_DESCRIPTORS + script], { cwd, env: variables })) };
+}
+
+/** Starts a program as the leader of a session, with its input left open. Its group is killed when the test ends. */
+export function startLeader(program, args, env = {}) {
+  const cwd = scratchDir();
+  const child = spawn(program, args, {
+    cwd,
+    detached: true,
+    env: { ...process.env, XDG_CACHE_HOME: scratchDir(), ...env },
+  });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].on("data", (bytes) => {
+      output[name] += bytes;
+    });
+  }
+  const done = once(child, "close").then(([code, signal]) => ({ code, signal, ...output }));
+  onTestFinished(async () => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGKILL");
+    await done;
+  });
+  const printed = (pattern) =>
+    eventually(() => {
+      expect(output.stdout).toMatch(pattern);
+      return output.stdout.match(pattern);
+    });
+  return { cwd, child, output, done, printed };
+}
+
+/** The letter that `ps` shows, or null once the process has gone. */
+export function stateOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^.*\) /s, "")[0];
+  } catch {
+    return null;
+  }
+}
