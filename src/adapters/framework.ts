@@ -166,6 +166,8 @@ export interface Framework {
   whenLoaded(callback: () => void): void;
   /** Once it is loaded, for the rest of the process. */
   watchTraining(observer: TrainingObserver): void;
+  /** Whether the synchronous stack is inside a callback of the training loop. It costs one stack capture. */
+  isInTrainingCallback(): boolean;
   /** Null until the job has loaded it. */
   describe(): FrameworkInfo | null;
   watchTensors(cells: Float64Array): TensorWatch;

@@ -1,5 +1,6 @@
 import type { Framework } from "./framework.js";
 import { batchesOf, withTemporaries } from "./tfjs/batches.js";
+import { isInTrainingCallback } from "./tfjs/callback-frames.js";
 import { costOf } from "./tfjs/costs.js";
 import { type Engine, findEngine, isOnGpu, whenEngineExists } from "./tfjs/engine.js";
 import { canFit, followFit, stopFit } from "./tfjs/fit.js";
@@ -22,6 +23,7 @@ export const framework: Framework = {
   watchTensors: (cells) => new TfjsTensorWatch(cells),
   whenLoaded: whenEngineExists,
   watchTraining: (observer) => watchTraining(findEngine() as Engine, observer),
+  isInTrainingCallback,
   watchKernels,
   costOf,
   infer,

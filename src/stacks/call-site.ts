@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { findSourceMap, SourceMap } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { packagePath } from "../base/package-files.js";
+import { captureFrames } from "./frames.js";
 
 export interface Site {
   file: string;
@@ -87,22 +88,10 @@ function siteOf(frame: NodeJS.CallSite, name: string): Site {
   return site;
 }
 
-function captureFrames(): NodeJS.CallSite[] {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  // Reflect.set fails quietly under --frozen-intrinsics.
-  if (!Reflect.set(Error, "prepareStackTrace", (_: Error, frames: NodeJS.CallSite[]) => frames)) return [];
-  Error.stackTraceLimit = STACK_DEPTH;
-  const holder: { stack?: NodeJS.CallSite[] } = {};
-  Error.captureStackTrace(holder);
-  const { stack } = holder;
-  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  return Array.isArray(stack) ? stack : [];
-}
-
 /** The innermost frame outside node_modules; failing that, the innermost of any library but tfjs. */
 export function captureSite(): Site | null {
   let library: NodeJS.CallSite | undefined;
-  for (const frame of captureFrames()) {
+  for (const frame of captureFrames(STACK_DEPTH)) {
     const name = frame.getFileName();
     const origin = name ? originOf(name) : "skipped";
     if (origin === "user") return siteOf(frame, name as string);
