@@ -36,6 +36,7 @@ export async function bundle() {
     entryPoints: {
       index: "src/index.ts",
       attach: "src/cli/attach.ts",
+      main: "src/cli/main.ts",
       watcher: "src/cli/watcher.ts",
       report: "src/report/index.ts",
       "cluster-worker": "src/cluster/worker/main.ts",
@@ -45,7 +46,8 @@ export async function bundle() {
   });
   await build({
     ...bundled,
-    entryPoints: { cli: "src/cli/main.ts" },
+    entryPoints: { cli: "src/cli/entry.ts" },
+    external: ["./main.js"],
     plugins: [lazyBuiltins],
     // To the shell, the second line is a command that does nothing.
     banner: { js: `#!/usr/bin/env sh\n":" /*\n${readFileSync("src/cli/entry.sh", "utf8")}*/;` },

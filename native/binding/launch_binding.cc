@@ -81,6 +81,7 @@ Napi::Value createWatcher(const Napi::CallbackInfo& info) {
 }  // namespace
 
 void exportLaunch(Napi::Object exports) {
+  define(exports, "holdSignals", [](const Napi::CallbackInfo&) { close(takeOverSignals()); });
   define(exports, "createRelay", createRelay);
   define(exports, "createWatcher", createWatcher);
 }

@@ -35,6 +35,8 @@ export interface NativeWatcher {
 
 /** Each function takes this process's signals away from Node, for good. */
 export interface Launcher {
+  /** Signals stay pending until the relay reads them. */
+  holdSignals(): void;
   createRelay(): NativeRelay;
   createWatcher(channel: number, relayPid: number): NativeWatcher;
 }

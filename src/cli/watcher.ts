@@ -1,4 +1,5 @@
 // The process between the relay (run.ts) and the job. It starts the job, records it, and prints the report.
+// The addon takes its signals and reaps its children, so node:child_process does not work here.
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import { type Launcher, nativeLauncher } from "../addon/launch.js";

@@ -1,10 +1,10 @@
-import { existsSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { findProgram } from "../../scripts/steps.mjs";
 import { cliFile, reportOf } from "../support/cli.js";
-import { eventually, startLeader, stateOf } from "../support/launch.js";
+import { eventually, installedCopy, startLeader, stateOf } from "../support/launch.js";
 import { runProgram } from "../support/process.js";
 import { describeWith, python } from "../support/tools.js";
 
@@ -154,6 +154,19 @@ describeWith("python", python, "a signal arrives once", () => {
       await terminal.printed(/killed by SIGKILL/);
     });
   });
+});
+
+test("SIGUSR1 that comes while the command loads is the job's, and opens no inspector", async () => {
+  const copy = installedCopy("build");
+  const main = join(copy, "dist/main.js");
+  const pause = 'import fs from "node:fs"; fs.writeSync(1, "loading"); fs.readSync(0, Buffer.alloc(1));';
+  writeFileSync(main, pause + readFileSync(main, "utf8"));
+  const run = startLeader(join(copy, "dist/cli.js"), ["run", "--", "sleep", "30"]);
+  await run.printed(/loading/);
+  run.child.kill("SIGUSR1");
+  run.child.stdin.write("\n");
+  const { signal, stderr } = await run.done;
+  expect([signal, stderr]).toEqual(["SIGUSR1", expect.stringMatching(/^\nsleep 30: killed by SIGUSR1/)]);
 });
 
 describe("the command stands in for the job", () => {

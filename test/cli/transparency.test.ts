@@ -1,11 +1,11 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { cliFile, reportOf } from "../support/cli.js";
-import { inShell, startLeader } from "../support/launch.js";
+import { inShell, installedCopy, startLeader } from "../support/launch.js";
 import { scratchDir } from "../support/process.js";
 
 /** Runs the script with `$RUN` empty and then as the launcher, and expects the same output. Returns it. */
@@ -16,14 +16,6 @@ async function sameAsAlone(script, launcher = `${cliFile} run --no-attach --`) {
   expect([watched.code, watched.stdout]).toEqual([alone.code, alone.stdout]);
   expect(existsSync(join(cwd, "runs"))).toBe(true);
   return watched.stdout;
-}
-
-/** A copy of the built package, with its addon or without. */
-function installedCopy(...folders) {
-  const copy = scratchDir();
-  for (const name of ["dist", "package.json"]) cpSync(join(root, name), join(copy, name), { recursive: true });
-  for (const name of ["node_modules", ...folders]) symlinkSync(join(root, name), join(copy, name));
-  return copy;
 }
 
 const ENTRIES = [

@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
+import { root } from "../../scripts/steps.mjs";
 import { cliFile } from "./cli.js";
 import { runProgram, scratchDir } from "./process.js";
 
@@ -41,6 +43,14 @@ export function startLeader(program, args, env = {}) {
       return output.stdout.match(pattern);
     });
   return { cwd, child, output, done, printed };
+}
+
+/** A copy of the built package, with its addon or without. */
+export function installedCopy(...folders) {
+  const copy = scratchDir();
+  for (const name of ["dist", "package.json"]) cpSync(join(root, name), join(copy, name), { recursive: true });
+  for (const name of ["node_modules", ...folders]) symlinkSync(join(root, name), join(copy, name));
+  return copy;
 }
 
 /** The letter that `ps` shows, or null once the process has gone. */
