@@ -3,39 +3,57 @@
 // biome-ignore lint/suspicious/noExplicitAny: any method can be wrapped
 type Method = (...args: any[]) => any;
 type Wrap<M> = (next: M) => M;
+type Target = Record<PropertyKey, Method>;
 
+/** The wrappers of one method. The job may have its own copy of tensorglass, and all copies share this shape. */
 interface Chain {
+  target: Target;
+  key: PropertyKey;
+  /** Undefined where the method is inherited. */
+  descriptor: PropertyDescriptor | undefined;
   original: Method;
-  wasOwn: boolean;
   wraps: Wrap<Method>[];
   current: Method;
   entry: Method;
 }
 
-const chainsByTarget = new WeakMap<object, Map<PropertyKey, Chain>>();
+const CHAIN = Symbol.for("tensorglass.intercept.1");
 
-function install(target: Record<PropertyKey, Method>, key: PropertyKey): Chain {
-  const original = target[key] as Method;
+function install(target: Target, key: PropertyKey): Chain {
+  const descriptor = Object.getOwnPropertyDescriptor(target, key);
+  const method = target[key] as Method;
+  // An inherited method is looked up at each call, since its prototype may be wrapped or unwrapped meanwhile.
+  const original: Method = descriptor
+    ? method
+    : function (this: unknown, ...args) {
+        return Object.getPrototypeOf(target)[key].apply(this, args);
+      };
   const chain: Chain = {
+    target,
+    key,
+    descriptor,
     original,
-    wasOwn: Object.hasOwn(target, key),
     wraps: [],
     current: original,
     entry(...args) {
       return chain.current.apply(this, args);
     },
   };
-  target[key] = chain.entry;
+  Object.defineProperties(chain.entry, {
+    [CHAIN]: { value: chain },
+    name: { value: method.name },
+    length: { value: method.length },
+  });
+  const enumerable = descriptor?.enumerable ?? false;
+  Object.defineProperty(target, key, { value: chain.entry, enumerable, writable: true, configurable: true });
   return chain;
 }
 
 /** `wrap` may be called again whenever wrappers come or go, so it must keep no state. Returns the undo. */
 export function intercept<T extends object, K extends keyof T>(object: T, key: K, wrap: Wrap<T[K]>): () => void {
-  const target = object as Record<PropertyKey, Method>;
-  const chains = chainsByTarget.get(target) ?? new Map<PropertyKey, Chain>();
-  chainsByTarget.set(target, chains);
-  const chain = chains.get(key) ?? install(target, key);
-  chains.set(key, chain);
+  const target = object as Target;
+  const found = (target[key] as { [CHAIN]?: Chain })[CHAIN];
+  const chain = found?.target === target && found.key === key ? found : install(target, key);
 
   const own: Wrap<Method> = (next) => wrap(next as T[K]) as Method;
   const rebuild = (wraps: Wrap<Method>[]) => {
@@ -47,12 +65,10 @@ export function intercept<T extends object, K extends keyof T>(object: T, key: K
   return () => {
     if (!chain.wraps.includes(own)) return;
     rebuild(chain.wraps.filter((each) => each !== own));
-    if (chain.wraps.length > 0) return;
-    chains.delete(key);
     // If someone else has wrapped ours since, it stays in place and passes calls through.
-    if (target[key] !== chain.entry) return;
-    if (chain.wasOwn) target[key] = chain.original;
-    else delete target[key];
+    if (chain.wraps.length > 0 || target[key] !== chain.entry) return;
+    if (chain.descriptor) Reflect.defineProperty(target, key, chain.descriptor);
+    else Reflect.deleteProperty(target, key);
   };
 }
 
