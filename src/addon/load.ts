@@ -27,6 +27,10 @@ function tryToLoad(): Loaded {
 }
 
 export function native(): Loaded {
-  loaded ??= tryToLoad();
+  try {
+    loaded ??= tryToLoad();
+  } catch (error) {
+    loaded = { addon: null, error: `The native addon cannot be loaded: ${messageOf(error)}` };
+  }
   return loaded;
 }

@@ -1,27 +1,62 @@
-// Where this package's own files are. This module is one level below the root, in src/ and in dist/.
+// Where this package's own files are, and what to say where a bundler has taken its code away from them.
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Worker } from "node:worker_threads";
+import { ProfilingUnavailable } from "./errors.js";
 
+const BUNDLED =
+  "tensorglass is part of a bundle, away from its own files. Keep it external (for esbuild, --external:tensorglass), and install it beside the bundle.";
+
+/** A CommonJS bundle has no `import.meta.url`. */
+function ownFile(): string {
+  if (import.meta.url?.startsWith("file:")) return fileURLToPath(import.meta.url);
+  return typeof __filename === "string" ? __filename : process.execPath;
+}
+
+function isPackageRoot(folder: string): boolean {
+  try {
+    return JSON.parse(readFileSync(join(folder, "package.json"), "utf8")).name === "tensorglass";
+  } catch {
+    return false;
+  }
+}
+
+let root: string | null | undefined;
+
+/** Null in a bundle. This code is one level below the root in dist/, and two in src/. */
+export function packageRoot(): string | null {
+  if (root === undefined) root = ["..", "../.."].map((up) => join(dirname(ownFile()), up)).find(isPackageRoot) ?? null;
+  return root;
+}
+
+/** Throws in a bundle, with the fix. */
 export function packagePath(relative: string): string {
-  return fileURLToPath(new URL(`../${relative}`, import.meta.url));
+  const folder = packageRoot();
+  if (folder === null) throw new ProfilingUnavailable(BUNDLED);
+  return join(folder, relative);
 }
 
 /** For what only one feature needs, so that importing the package does not pay for it. */
 export function load<T>(specifier: string): T {
-  return createRequire(import.meta.url)(specifier);
+  try {
+    return createRequire(ownFile())(specifier);
+  } catch (cause) {
+    throw packageRoot() === null ? new ProfilingUnavailable(BUNDLED, { cause }) : cause;
+  }
 }
 
 /** The exports of the CommonJS modules that the job has loaded. */
 export function loadedModules(file: RegExp): unknown[] {
-  const modules = Object.entries(createRequire(import.meta.url).cache);
+  const modules = Object.entries(createRequire(ownFile()).cache);
   return modules.filter(([name]) => file.test(name)).map(([, module]) => module?.exports ?? {});
 }
 
-/** On first use, since it loads Node's streams. */
+/** `node:worker_threads` is loaded on first use, since it loads Node's streams. */
 export const threads = () => process.getBuiltinModule("node:worker_threads");
 
-/** Without the job's own flags and preloads, which are not meant for it. */
+/** The worker gets none of the job's own flags and preloads, which are not meant for it. */
 export function startWorker(entry: string, workerData?: unknown): Worker {
   const env = { ...process.env, NODE_OPTIONS: "" };
   return new (threads().Worker)(packagePath(`dist/${entry}.js`), { execArgv: [], env, workerData });

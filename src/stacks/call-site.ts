@@ -1,8 +1,9 @@
 // Finds the user's own file and line on the stack, past the frames of libraries.
 import { readFileSync } from "node:fs";
 import { findSourceMap, SourceMap } from "node:module";
+import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { packagePath } from "../base/package-files.js";
+import { packageRoot } from "../base/package-files.js";
 import { captureFrames } from "./frames.js";
 
 export interface Site {
@@ -13,6 +14,9 @@ export interface Site {
 // The user's frame is some 25 deep under a layer of a model.
 const STACK_DEPTH = 80;
 
+// tfjs's source maps name its files as they lie in its own repository.
+const TFJS_FILE = /[\\/](@tensorflow|tfjs-(core|layers|converter|data|backend-\w+)[\\/]src)[\\/]/;
+
 type Origin = "user" | "library" | "skipped";
 
 const origins = new Map<string, Origin>();
@@ -22,12 +26,23 @@ const mapsOnDisk = new Map<string, { map: SourceMap; url: URL } | null>();
 
 const toPath = (name: string) => (name.startsWith("file:") ? fileURLToPath(name) : name);
 
+/** The folder of this package's sources. In a bundle only a source map tells it; null where there is none. */
+let ownRoot: string | null | undefined;
+
+function findOwnRoot(ownFrame: NodeJS.CallSite): string | null {
+  const root = packageRoot();
+  const name = ownFrame.getFileName();
+  if (root !== null || !name) return root;
+  const { file } = siteOf(ownFrame, name);
+  return file === toPath(name) ? null : (/^(.*)[\\/](dist|src)[\\/]/.exec(file)?.[1] ?? null);
+}
+
 function originOf(name: string): Origin {
   let origin = origins.get(name);
   if (!origin) {
     const file = toPath(name);
-    const own = ["dist/", "src/"].some((folder) => file.startsWith(packagePath(folder)));
-    if (own || file.startsWith("node:") || /[\\/]@tensorflow[\\/]/.test(file)) origin = "skipped";
+    const own = ["dist/", "src/"].some((folder) => file.startsWith(join(ownRoot as string, folder)));
+    if (own || file.startsWith("node:") || TFJS_FILE.test(file)) origin = "skipped";
     else origin = /[\\/]node_modules[\\/]/.test(file) ? "library" : "user";
     origins.set(name, origin);
   }
@@ -90,10 +105,16 @@ function siteOf(frame: NodeJS.CallSite, name: string): Site {
 
 /** The innermost frame outside node_modules; failing that, the innermost of any library but tfjs. */
 export function captureSite(): Site | null {
+  const frames = captureFrames(STACK_DEPTH);
+  if (ownRoot === undefined && frames[0]) ownRoot = findOwnRoot(frames[0]);
+  // Where our own frames cannot be told from the user's, any line would be a guess.
+  if (!ownRoot) return null;
   let library: NodeJS.CallSite | undefined;
-  for (const frame of captureFrames(STACK_DEPTH)) {
+  for (const frame of frames) {
     const name = frame.getFileName();
-    const origin = name ? originOf(name) : "skipped";
+    let origin = name ? originOf(name) : "skipped";
+    // A bundle is the user's file, but its source map may lead into a library.
+    if (origin === "user") origin = originOf(siteOf(frame, name as string).file);
     if (origin === "user") return siteOf(frame, name as string);
     if (origin === "library") library ??= frame;
   }
