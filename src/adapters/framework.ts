@@ -154,8 +154,8 @@ export interface FitListener {
 export type YieldEvery = "auto" | "batch" | "epoch" | "never" | number;
 
 export interface TrainingObserver {
-  /** For a `fit` that has no callback of tensorglass's. */
-  callbackFor(model: ModelLike, yieldEvery: YieldEvery | undefined): FitHandlers;
+  /** Gives a `fitCallback`, once for each model that is fitted without one. */
+  callbackFor(model: ModelLike): FitHandlers;
   /** These two are for work outside `fit`. */
   begin(name: string): Disposable;
   loss(value: number): void;

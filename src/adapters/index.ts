@@ -1,9 +1,10 @@
 import type { Framework } from "./framework.js";
 import { batchesOf, withTemporaries } from "./tfjs/batches.js";
 import { isInTrainingCallback } from "./tfjs/callback-frames.js";
+import { followFit } from "./tfjs/callback-list.js";
 import { costOf } from "./tfjs/costs.js";
 import { type Engine, findEngine, isOnGpu, whenEngineExists } from "./tfjs/engine.js";
-import { canFit, followFit, stopFit } from "./tfjs/fit.js";
+import { canFit, stopFit } from "./tfjs/fit.js";
 import { infer } from "./tfjs/inference.js";
 import { watchKernels } from "./tfjs/kernels.js";
 import { TfjsTensorWatch } from "./tfjs/tensor-watch.js";

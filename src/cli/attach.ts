@@ -14,7 +14,7 @@ framework.whenLoaded(() => {
     });
     let step = 0;
     framework.watchTraining({
-      callbackFor: (model, yieldEvery) => fitCallback(model, { profiler, hooks: [], yieldEvery }),
+      callbackFor: (model) => fitCallback(model, { profiler, hooks: [] }),
       begin: (name) => profiler.section(name),
       loss: (loss) => profiler.logMetrics({ loss }, { step: ++step }),
     });

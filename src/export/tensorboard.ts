@@ -19,6 +19,12 @@ const HEAD_BYTES = 12;
 
 let filesOpened = 0;
 
+/** Throws where the two libraries cannot be found, as in a bundle. */
+export const loadEncoders = () => ({
+  Encoder: load<{ default: typeof Pbf }>("pbf").default,
+  crc32c: load<{ buf(bytes: Uint8Array): number }>("crc-32/crc32c").buf,
+});
+
 export function checkWritable(folder: string): void {
   try {
     mkdirSync(folder, { recursive: true });
@@ -42,8 +48,8 @@ function writeSummary({ values, suffix }: Scalars, pbf: Pbf): void {
 
 export class EventFile {
   readonly #appender: Appender;
-  readonly #pbf = new (load<{ default: typeof Pbf }>("pbf").default)();
-  readonly #crc32c = load<{ buf(bytes: Uint8Array): number }>("crc-32/crc32c").buf;
+  readonly #pbf = new (loadEncoders().Encoder)();
+  readonly #crc32c = loadEncoders().crc32c;
 
   constructor(folder: string, onFailure: (message: string) => void) {
     // TensorBoard reads a folder's files in the order of their names.

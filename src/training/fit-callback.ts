@@ -13,7 +13,7 @@ export interface FitCallbackOptions extends MonitorOptions {
   healthEvery?: number;
   /** Stop at the first loss that is NaN or infinite. Default false: it is only reported. */
   stopOnNonFinite?: boolean;
-  /** As `fit`'s own option, which tfjs does not pass on to this callback. */
+  /** How often to let the event loop run. Default: as `fit`'s own option of this name. */
   yieldEvery?: YieldEvery;
 }
 
@@ -22,12 +22,17 @@ export interface FitCallback extends FitHandlers {
   readonly state: TrainingState | null;
 }
 
+/** Where the latest fit with each profiler ended its latest epoch. */
+const latestEpochEnds = new WeakMap<object, { epoch: number; step: number }>();
+
 class FitFollower implements FitListener {
   loop: Loop | null = null;
   readonly #hooks: readonly Hook[];
   #plan: Parameters<FitListener["beginTraining"]>[0] | null = null;
   #capture: GradientCapture | null = null;
   #sawNonFinite = false;
+  /** Epochs from before a resumption, whose steps cannot be counted until an epoch has shown its length. */
+  #uncountedEpochs = 0;
 
   constructor(
     private readonly model: ModelLike,
@@ -64,7 +69,10 @@ class FitFollower implements FitListener {
     if (this.#plan) {
       const { epochs, stepsPerEpoch } = this.#plan;
       const initialEpoch = index > 0 ? index : loop.epoch;
-      const initialStep = loop.train.step || initialEpoch * (stepsPerEpoch ?? 0);
+      const latest = latestEpochEnds.get(loop.profiler);
+      const stepsSeen = latest?.epoch === initialEpoch ? latest.step : 0;
+      const initialStep = loop.train.step || (stepsPerEpoch === null ? stepsSeen : initialEpoch * stepsPerEpoch);
+      this.#uncountedEpochs = initialStep === 0 ? initialEpoch : 0;
       loop.beginTraining({ epochs: epochs && epochs + initialEpoch - index, stepsPerEpoch, initialEpoch, initialStep });
       this.#plan = null;
     }
@@ -73,11 +81,14 @@ class FitFollower implements FitListener {
 
   /** What other callbacks have added to the logs becomes epoch-only metrics. */
   endEpoch(metrics: Record<string, number>): void {
-    const { train, test } = this.#loop;
+    const { train, test, epoch, profiler } = this.#loop;
     for (const [name, value] of Object.entries(metrics)) {
       const known = train.metrics.has(name) || (name.startsWith("val_") && test.metrics.has(name.slice(4)));
       if (!known) train.setMetric(name, value);
     }
+    train.step += this.#uncountedEpochs * train.stepInEpoch;
+    this.#uncountedEpochs = 0;
+    latestEpochEnds.set(profiler, { epoch, step: train.step });
     this.#loop.endEpoch();
   }
 

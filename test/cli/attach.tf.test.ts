@@ -59,11 +59,26 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
     expect(await profile(file)).toMatchObject({ code: 1, counts: { "epoch/step": 20 } });
   });
 
-  test("does not count steps twice where the script has a fitCallback", async () => {
-    const file = scriptOf(`const { fitCallback } = await import(${JSON.stringify(join(root, "dist/index.js"))});
-      await model.fit(xs, ys, { ...settings, callbacks: fitCallback(model) });`);
-    const { counts, processes } = await profile(file);
-    expect(counts["epoch/step"]).toBe(30);
-    expect(processes.map(({ label }) => label)).toEqual(["process tree", "rank 0"]);
+  test("keeps the faults of its own profiler from the script", async () => {
+    const file = scriptOf(`const { GpuProfiler } = await import(${JSON.stringify(join(root, "dist/index.js"))});
+      const { dataSync } = tf.Tensor.prototype;
+      GpuProfiler.prototype.section = tf.Tensor.prototype.dataSync = () => { throw new Error("broken"); };
+      const { epoch } = await model.fit(xs, ys, settings);
+      const cost = model.optimizer.minimize(() => model.predict(xs).mean(), true);
+      console.log(epoch, dataSync.call(cost).length, model.predict(xs).shape);`);
+    const { stdout, stderr, code } = await cli(["run", "--out", scratchDir(), "--", process.execPath, file]);
+    expect([stdout, code]).toEqual(["[ 0, 1, 2 ] 1 [ 40, 1 ]\n", 0]);
+    expect(stderr).toContain("Figures of fit are incomplete, and the job goes on: broken");
   });
+
+  test.each(["fitCallback(model)", "[new tf.CustomCallback(fitCallback(model))]"])(
+    "does not count steps twice where the script has %s",
+    async (callbacks) => {
+      const file = scriptOf(`const { fitCallback } = await import(${JSON.stringify(join(root, "dist/index.js"))});
+      await model.fit(xs, ys, { ...settings, callbacks: ${callbacks} });`);
+      const { counts, processes } = await profile(file);
+      expect(counts["epoch/step"]).toBe(30);
+      expect(processes.map(({ label }) => label)).toEqual(["process tree", "rank 0"]);
+    },
+  );
 });

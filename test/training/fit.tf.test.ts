@@ -1,5 +1,5 @@
 import { fitCallback, GpuProfiler, LogMetricByEpochHook } from "tensorglass";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { markedLines } from "../support/lines.js";
 import { recordingLogger, silent } from "../support/logger.js";
 import { describeTf, smallData, smallModel, tf } from "../support/tf.js";
@@ -168,6 +168,29 @@ describeTf("fitCallback", () => {
     expect(Object.hasOwn(model.model, "testLoop")).toBe(false);
     await FITS.fit(model, data, { callbacks: ours });
     expect([ours.state.epoch, ours.state.train.step]).toEqual([2, 4]);
+  });
+
+  test("two callbacks follow one fit, wrapped or not, and leave the model as it was", async () => {
+    const model = smallModel();
+    const [first, second] = [0, 1].map(() => fitCallback(model, { logger: silent }));
+    for (const callbacks of [
+      [first, second],
+      [new tf.CustomCallback(second), first, first],
+    ]) {
+      await FITS.fit(model, smallData(10), { callbacks });
+    }
+    for (const { state } of [first, second]) expect([state.train.step, state.test.step]).toEqual([6, 6]);
+    expect(Object.getOwnPropertyDescriptor(model.model, "isTraining")).toMatchObject({ value: false });
+    expect(Object.hasOwn(model.model, "testLoop")).toBe(false);
+  });
+
+  test("a fault in following a fit is told, and the fit goes on", async () => {
+    using warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+    const model = smallModel();
+    const spoil = ({ train }) => Object.freeze(train);
+    const callbacks = fitCallback(model, { logger: silent, hooks: [{ beforeTesting: spoil }] });
+    expect((await FITS.fit(model, smallData(10), { epochs: 3, callbacks })).epoch).toEqual([0, 1, 2]);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining("Figures of fit are incomplete")]]);
   });
 
   test("lets the event loop run as fit does without it", async () => {

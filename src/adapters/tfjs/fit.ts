@@ -1,16 +1,27 @@
-// Follows `fit` and `fitDataset` through a callback that gets on with every other kind of callback.
+// Turns the events of `fit` and `fitDataset` into steps, waits for data and validation.
 
 import { intercept, undoAll } from "../../base/intercept.js";
+import { shielded } from "../faults.js";
 import type { FitHandlers, FitListener, ModelLike, Undo } from "../framework.js";
 import type { Tensor } from "./engine.js";
-import { type FitParams, findLayersPackages, type LayersPackage } from "./layers.js";
+import type { FitParams } from "./layers.js";
 import { isTensor } from "./values.js";
 
-type Logs = Record<string, unknown>;
+export type Logs = Record<string, unknown>;
+export type FitEvent = keyof FitHandlers;
 type TestFunction = (inputs: Tensor[]) => Tensor[];
 
-interface Trainable {
-  /** A Sequential trains through this. */
+export const FIT_EVENTS: FitEvent[] = [
+  "onTrainBegin",
+  "onTrainEnd",
+  "onEpochBegin",
+  "onEpochEnd",
+  "onBatchBegin",
+  "onBatchEnd",
+];
+
+export interface Trainable {
+  /** A Sequential trains through this inner model. */
   model?: Trainable;
   isTraining?: boolean;
   stopTraining: boolean;
@@ -21,7 +32,7 @@ interface Trainable {
   evaluateDataset(...args: unknown[]): Promise<unknown>;
 }
 
-/** Without changing `logs`, which the next callback may expect to hold tensors. */
+/** It leaves `logs` as it is, since the next callback may expect tensors there. */
 function numbersIn(logs: Logs): Record<string, number> {
   const numbers: Record<string, number> = {};
   for (const name in logs) {
@@ -33,49 +44,84 @@ function numbersIn(logs: Logs): Record<string, number> {
   return numbers;
 }
 
-class Fit {
+/**
+ * Calls back as the running fit ends, even by an error: that calls no callback, but does clear `isTraining`. Each
+ * watcher puts back what it found and passes the assignment on, so that any number of them come off cleanly.
+ */
+export function whenFitIsLeft(model: Trainable, callback: () => void): void {
+  const before = Object.getOwnPropertyDescriptor(model, "isTraining");
+  if (!model.isTraining || !before?.configurable) return;
+  Object.defineProperty(model, "isTraining", {
+    configurable: true,
+    get: () => true,
+    set(value) {
+      Object.defineProperty(model, "isTraining", before);
+      model.isTraining = value;
+      shielded("fit", callback);
+    },
+  });
+}
+
+/** Follows one fit at a time. Another copy of tensorglass may call its public members, so they must stay. */
+export class FitWatch {
   params: FitParams = {};
   hasOwnBar = false;
-  /** Whether the callback that comes last in the list tells when a batch is over. */
-  hasTail = false;
+  /** Whether the list of callbacks calls `callbacksDone`. Otherwise this watch takes itself for the last of them. */
+  toldWhenDone = false;
+  /** Null between fits, and after a fault. */
+  #undos: Undo[] | null = null;
   #openBatch: Logs | null = null;
   #awaitsData = false;
   #validated = false;
-  readonly #undos: Undo[] = [];
 
   constructor(
-    readonly model: Trainable,
-    readonly listener: FitListener,
-    readonly yieldEvery: unknown,
+    private readonly subject: Trainable,
+    private readonly listener: FitListener,
   ) {}
 
-  readonly handlers: FitHandlers = {
-    onTrainBegin: async () => this.#begin(),
-    onTrainEnd: async () => undoAll(this.#undos),
-    onEpochBegin: async (epoch) => {
+  /** The model whose loop runs. A Sequential gets a new one at each `compile`. */
+  get model(): Trainable {
+    return this.subject.model ?? this.subject;
+  }
+
+  /** Only `onTrainBegin` throws, where the listener refuses to start. */
+  handle(event: FitEvent, index?: unknown, logs: Logs = {}): void {
+    if (event === "onTrainBegin") this.#begin();
+    else if (event === "onTrainEnd") this.#end();
+    else this.#tell(() => this.#advance(event, index as number, logs));
+    if (!this.toldWhenDone) this.callbacksDone(event);
+  }
+
+  /** All callbacks have had `event`. */
+  callbacksDone(event: FitEvent): void {
+    if (this.#validated || (event !== "onEpochBegin" && event !== "onBatchEnd")) return;
+    this.#awaitsData = true;
+    this.#tell(() => this.listener.awaitData());
+  }
+
+  #advance(event: FitEvent, index: number, logs: Logs): void {
+    this.#awaitsData = false;
+    if (event === "onEpochBegin") {
       this.#validated = false;
-      this.listener.beginEpoch(epoch);
-      this.#awaitsData = true;
-    },
-    onEpochEnd: async (_, logs = {}) => {
-      this.#awaitsData = false;
+      this.listener.beginEpoch(index);
+    } else if (event === "onEpochEnd") {
       this.listener.endEpoch(numbersIn(logs));
-    },
-    onBatchBegin: async (_, logs = {}) => {
-      this.#awaitsData = false;
+    } else if (event === "onBatchBegin") {
       this.#openBatch = logs;
       this.listener.beginStep();
-    },
-    onBatchEnd: async (_, logs = {}) => {
-      if (this.#openBatch) this.#endStep(logs);
-      if (!this.hasTail) this.awaitData();
-    },
-  };
+    } else if (this.#openBatch) {
+      this.#endStep(logs);
+    }
+  }
 
-  awaitData(): void {
-    if (this.#validated) return;
-    this.#awaitsData = true;
-    this.listener.awaitData();
+  /** After a fault the listener's state is unknown, so it hears no more of this fit. */
+  #tell(action: () => void): void {
+    if (!this.#undos) return;
+    const succeeded = shielded("fit", () => {
+      action();
+      return true;
+    });
+    if (!succeeded) this.#end();
   }
 
   #endStep(logs: Logs): void {
@@ -84,138 +130,91 @@ class Fit {
   }
 
   #begin(): void {
-    undoAll(this.#undos);
+    this.#end();
     const { epochs = null, samples, steps, batchSize, doValidation } = this.params;
     const stepsPerEpoch = steps ?? (samples && batchSize ? Math.ceil(samples / batchSize) : null);
     this.listener.beginTraining({ epochs, stepsPerEpoch, hasOwnBar: this.hasOwnBar });
-    const model = this.model.model ?? this.model;
-    this.#undos.push(
-      () => this.listener.endTraining(),
-      whenFitIsLeft(model, () => undoAll(this.#undos)),
-    );
-    if (doValidation) this.#watchValidation(model);
+    const undos: Undo[] = [];
+    this.#undos = undos;
+    this.#openBatch = null;
+    this.#tell(() => {
+      whenFitIsLeft(this.model, () => this.#undos === undos && this.#end());
+      if (doValidation) undos.push(this.#watchTestLoop(this.model), this.#watchEvaluateDataset(this.model));
+    });
+  }
+
+  #end(): void {
+    const undos = this.#undos;
+    if (!undos) return;
+    this.#undos = null;
+    undoAll(undos);
+    shielded("fit", () => this.listener.endTraining());
   }
 
   // No callback marks validation, and `fit` runs it inside its last batch. A user's own evaluate() is left alone.
-  #watchValidation(model: Trainable): void {
-    const onTensors = Boolean(this.params.samples);
-    this.#undos.push(
-      intercept(model, "testLoop", (next) => (test, ...rest) => {
-        const calledByFit = onTensors ? rest.length === 2 : this.#awaitsData;
-        if (!calledByFit) return next.call(model, test, ...rest);
-        this.#beginValidation();
-        try {
-          return next.call(model, this.#stepping(model, test), ...rest);
-        } finally {
-          this.listener.endTesting();
-        }
-      }),
-      intercept(model, "evaluateDataset", (next) => (...args) => {
-        if (onTensors || !this.#awaitsData) return next.apply(model, args);
-        this.#beginValidation();
-        const undo = intercept(model, "makeTestFunction", (make) => () => {
-          make.call(model);
-          model.testFunction = this.#stepping(model, model.testFunction);
-        });
+  #watchTestLoop(model: Trainable): Undo {
+    return intercept(model, "testLoop", (next) => (test, ...rest) => {
+      const calledByFit = this.params.samples ? rest.length === 2 : this.#awaitsData;
+      if (!calledByFit) return next.call(model, test, ...rest);
+      this.#beginValidation();
+      try {
+        return next.call(model, this.#stepping(model, test), ...rest);
+      } finally {
+        this.#tell(() => this.listener.endTesting());
+      }
+    });
+  }
+
+  #watchEvaluateDataset(model: Trainable): Undo {
+    return intercept(model, "evaluateDataset", (next) => (...args) => {
+      if (this.params.samples || !this.#awaitsData) return next.apply(model, args);
+      this.#beginValidation();
+      // tfjs makes the test function and takes it from the model before its first `await`.
+      let made: TestFunction | undefined;
+      const undo = intercept(model, "makeTestFunction", (make) => () => {
+        make.call(model);
+        made = model.testFunction;
+        model.testFunction = this.#stepping(model, made);
+      });
+      try {
         const evaluation = next.apply(model, args);
+        const end = () => this.#tell(() => this.listener.endTesting());
+        Promise.resolve(evaluation).then(end, end);
+        return evaluation;
+      } finally {
         undo();
-        return evaluation.finally(() => this.listener.endTesting());
-      }),
-    );
+        if (made) model.testFunction = made;
+      }
+    });
   }
 
   #beginValidation(): void {
-    if (this.#openBatch) this.#endStep(this.#openBatch);
     this.#awaitsData = false;
     this.#validated = true;
-    this.listener.beginTesting();
+    this.#tell(() => {
+      if (this.#openBatch) this.#endStep(this.#openBatch);
+      this.listener.beginTesting();
+    });
   }
 
   #stepping(model: Trainable, test: TestFunction): TestFunction {
     const names = model.getDedupedMetricsNames();
     return (inputs) => {
-      this.listener.beginStep();
+      this.#tell(() => this.listener.beginStep());
       const outputs = test(inputs);
-      const logs = Object.fromEntries(names.map((name, index) => [name, outputs[index]]));
-      this.listener.endStep(numbersIn(logs), inputs[0]?.shape[0] ?? 1);
-      this.listener.awaitData();
+      this.#tell(() => {
+        const logs = Object.fromEntries(names.map((name, index) => [name, outputs[index]]));
+        this.listener.endStep(numbersIn(logs), inputs[0]?.shape[0] ?? 1);
+        this.listener.awaitData();
+      });
       return outputs;
     };
   }
-}
-
-/** A `fit` that throws calls no callback, but it does clear `isTraining`. */
-function whenFitIsLeft(model: Trainable, callback: () => void): Undo {
-  const before = Object.getOwnPropertyDescriptor(model, "isTraining");
-  if (!before?.configurable) return () => {};
-  Object.defineProperty(model, "isTraining", {
-    configurable: true,
-    get: () => true,
-    set(value) {
-      callback();
-      model.isTraining = value;
-    },
-  });
-  return () => Object.defineProperty(model, "isTraining", before);
-}
-
-// By `onTrainBegin`, which is what remains of the callback where tfjs has wrapped it.
-const fits = new WeakMap<object, Fit>();
-const fitOf = (callback: unknown) => {
-  const { onTrainBegin, trainBegin } = (callback ?? {}) as { onTrainBegin: object; trainBegin: object };
-  return fits.get(onTrainBegin) ?? fits.get(trainBegin);
-};
-
-// The job may have its own copy of tensorglass.
-const MARK = Symbol.for("tensorglass.fitCallback");
-export const followsFit = (callbacks: unknown) => [callbacks].flat().some((callback) => MARK in Object(callback));
-
-const adapted = new WeakSet<object>();
-
-/** tfjs takes a list of callbacks for plain objects or for instances by its first. Lists without ours are untouched. */
-function adaptLists({ CallbackList, CustomCallback }: LayersPackage): void {
-  if (adapted.has(CallbackList)) return;
-  adapted.add(CallbackList);
-  intercept(
-    CallbackList.prototype,
-    "setParams",
-    (next) =>
-      function (this: typeof CallbackList.prototype, params) {
-        const own = this.callbacks.flatMap((callback) => fitOf(callback) ?? []);
-        const yieldEvery = own[0]?.yieldEvery;
-        const hasOwnBar = this.callbacks.some((callback) => callback.constructor?.name === "ProgbarLogger");
-        for (const fit of own) Object.assign(fit, { params, hasOwnBar, hasTail: true });
-        if (own.length > 0) {
-          const given = this.callbacks.map((each) => (each.setParams ? each : new CustomCallback(each, yieldEvery)));
-          // The one that tfjs adds where there are none, which lets the event loop run.
-          const yields = given.some((each) => (each.yieldEvery ?? "never") !== "never");
-          const tail = new CustomCallback({ onEpochEnd() {} }, yields ? "never" : yieldEvery);
-          const { onBatchEnd } = tail;
-          tail.onBatchEnd = (...args) => {
-            for (const fit of own) fit.awaitData();
-            return onBatchEnd.apply(tail, args);
-          };
-          this.callbacks = given.toSpliced(-1, 0, tail);
-        }
-        next.call(this, params);
-      },
-  );
-}
-
-export function followFit(model: ModelLike, listener: FitListener, yieldEvery: unknown): FitHandlers {
-  const fit = new Fit(model as unknown as Trainable, listener, yieldEvery);
-  fits.set(fit.handlers.onTrainBegin, fit);
-  const layers = findLayersPackages().find(({ LayersModel }) => model instanceof LayersModel);
-  if (layers) adaptLists(layers);
-  // In a bundle the classes cannot be found, and this is a plain callback that also passes for an instance.
-  const base = layers ? new layers.CustomCallback({}, "never") : { setModel() {} };
-  const setParams = (params: FitParams) => Object.assign(fit, { params });
-  return Object.assign(base, { setParams, [MARK]: true }, fit.handlers);
 }
 
 export function stopFit(model: ModelLike): void {
   (model as unknown as Trainable).stopTraining = true;
 }
 
-/** `fit` is among its methods. */
+/** `fit` is too common a name to tell a model by. */
 export const canFit = (model: unknown) => typeof (model as { fitDataset?: unknown })?.fitDataset === "function";

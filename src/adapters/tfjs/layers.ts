@@ -1,5 +1,6 @@
 // The parts of tfjs-layers that the adapter uses, and where it finds their classes.
 import { loadedModules } from "../../base/package-files.js";
+import type { FitHandlers } from "../framework.js";
 import type { Tensor } from "./engine.js";
 
 export interface LayerVariable {
@@ -11,7 +12,7 @@ export interface LayerVariable {
 
 export interface Layer {
   name: string;
-  /** On models only. */
+  /** Only a model has layers. */
   layers?: Layer[];
   weights: LayerVariable[];
   trainableWeights: LayerVariable[];
@@ -28,17 +29,24 @@ export interface FitParams {
   doValidation?: boolean;
 }
 
-interface Callback {
-  setParams?: unknown;
-  /** On a CustomCallback. */
+export interface Callback extends FitHandlers {
+  params?: FitParams;
+  /** Only a CustomCallback has `yieldEvery`, and `yield`, which is the user's `onYield`. */
   yieldEvery?: unknown;
-  onBatchEnd(...args: unknown[]): Promise<void>;
+  yield?: unknown;
+}
+
+export interface CallbackList
+  extends Record<keyof FitHandlers, (index?: unknown, logs?: Record<string, unknown>) => Promise<void>> {
+  callbacks: Callback[];
+  setParams(params: FitParams): void;
+  setModel(model: unknown): void;
 }
 
 export interface LayersPackage {
   LayersModel: { new (): Layer; prototype: Layer };
   CustomCallback: new (handlers: object, yieldEvery: unknown) => Callback;
-  CallbackList: { prototype: { callbacks: Callback[]; setParams(params: FitParams): void } };
+  CallbackList: { prototype: CallbackList };
 }
 
 export function isLayer(value: unknown): value is Layer {

@@ -1,79 +1,72 @@
 // Finds the training in a job that has no tensorglass code of its own.
 
 import { intercept } from "../../base/intercept.js";
-import type { ModelLike, TrainingObserver, Undo, YieldEvery } from "../framework.js";
+import { shielded } from "../faults.js";
+import type { FitHandlers, ModelLike, TrainingObserver, Undo } from "../framework.js";
+import { followerOf, isFollowed, isListOfFit, joinList } from "./callback-list.js";
 import { type Engine, interceptEngine, type Tensor } from "./engine.js";
-import { followsFit } from "./fit.js";
-import { findLayersPackages } from "./layers.js";
+import { FIT_EVENTS, type Trainable, whenFitIsLeft } from "./fit.js";
+import { type CallbackList, findLayersPackages, type LayersPackage } from "./layers.js";
 import { isTensor } from "./values.js";
 
-interface FitArguments {
-  callbacks?: unknown;
-  yieldEvery?: YieldEvery;
-}
-
-interface Model extends ModelLike {
-  fit(this: Model, x: unknown, y: unknown, args?: FitArguments): Promise<unknown>;
-  fitDataset(this: Model, dataset: unknown, args?: FitArguments): Promise<unknown>;
-  predict(this: Model, ...args: unknown[]): unknown;
+/** Gives `callback` each event just before the list has it. It is no member of the list, and adds no `await`. */
+function followList(list: CallbackList, callback: FitHandlers): void {
+  const watch = followerOf(callback)?.watch;
+  if (!watch) throw new TypeError("callbackFor must give a callback of followFit");
+  joinList(list, watch, list.callbacks[0]?.params ?? {});
+  for (const event of FIT_EVENTS) {
+    intercept(list, event, (next) => (index, logs) => {
+      shielded("fit", () => watch.handle(event, index, logs));
+      return next.call(list, index, logs);
+    });
+  }
 }
 
 export function watchTraining(engine: Engine, observer: TrainingObserver): void {
   let fits = 0;
   let inSection = false;
-  // One for each model, so that its steps count on from one `fit` to the next.
-  const callbacks = new WeakMap<Model, object>();
+  // Each model keeps its callback, so that its steps count on from one `fit` to the next.
+  const callbacks = new WeakMap<object, FitHandlers>();
 
   const inside = <T>(name: string, body: () => T): T => {
     if (inSection) return body();
     inSection = true;
-    const section = observer.begin(name);
+    const section = shielded(name, () => observer.begin(name));
     try {
       return body();
     } finally {
       inSection = false;
-      section[Symbol.dispose]();
+      shielded(name, () => section?.[Symbol.dispose]());
     }
   };
 
-  const fitting = (model: Model, args: FitArguments | undefined, start: (args?: FitArguments) => Promise<unknown>) => {
-    const given = args?.callbacks ?? [];
-    let watched = args;
-    try {
-      if (!followsFit(given)) {
-        callbacks.set(model, callbacks.get(model) ?? observer.callbackFor(model, args?.yieldEvery));
-        watched = { ...args, callbacks: [callbacks.get(model), given].flat() };
-      }
-    } catch {
-      // Arguments that make no sense are tfjs's to refuse.
-    }
+  const beginFit = (list: CallbackList, model: Trainable) => {
+    if (!model?.isTraining || !isListOfFit(list)) return;
+    whenFitIsLeft(model, () => fits--);
     fits++;
-    return start(watched).finally(() => fits--);
+    if (isFollowed(list)) return;
+    const callback = callbacks.get(model) ?? observer.callbackFor(model as unknown as ModelLike);
+    callbacks.set(model, callback);
+    followList(list, callback);
   };
 
-  // A Sequential hands these three to its inner model.
-  const watchModels = (prototype: Model) => {
+  const watchModels = ({ CallbackList, LayersModel }: LayersPackage) => {
+    // By `setModel`, tfjs has read the user's options and made its own list of their callbacks.
     intercept(
-      prototype,
-      "fit",
+      CallbackList.prototype,
+      "setModel",
       (next) =>
-        function (this: Model, x, y, args) {
-          return fitting(this, args, (watched) => next.call(this, x, y, watched));
+        function (this: CallbackList, model) {
+          next.call(this, model);
+          shielded("fit", () => beginFit(this, model as Trainable));
         },
     );
+    // A Sequential hands `predict` to its inner model.
     intercept(
-      prototype,
-      "fitDataset",
-      (next) =>
-        function (this: Model, dataset, args) {
-          return fitting(this, args, (watched) => next.call(this, dataset, watched));
-        },
-    );
-    intercept(
-      prototype,
+      LayersModel.prototype as unknown as { predict(...args: unknown[]): unknown },
       "predict",
       (next) =>
-        function (this: Model, ...args) {
+        function (this: unknown, ...args) {
           return inside("predict", () => next.apply(this, args));
         },
     );
@@ -81,9 +74,11 @@ export function watchTraining(engine: Engine, observer: TrainingObserver): void 
 
   // tfjs-layers loads after the engine, but before any model has weights.
   const stopLooking: Undo = interceptEngine(engine, "makeVariable", (next) => (...args) => {
-    const packages = findLayersPackages();
-    for (const { LayersModel } of packages) watchModels(LayersModel.prototype as unknown as Model);
-    if (packages.length > 0) stopLooking();
+    shielded("fit", () => {
+      const packages = findLayersPackages();
+      if (packages.length > 0) stopLooking();
+      packages.forEach(watchModels);
+    });
     return next.apply(engine, args);
   });
 
@@ -92,8 +87,10 @@ export function watchTraining(engine: Engine, observer: TrainingObserver): void 
     const trains = (inputs as Tensor[] | undefined)?.[0]?.trainable !== undefined;
     if (fits > 0 || inSection || !trains) return run();
     const result = inside("forward and backward", run);
-    const { value } = result as { value: unknown };
-    if (isTensor(value) && value.size === 1) observer.loss(value.dataSync()[0] as number);
+    shielded("the loss", () => {
+      const { value } = result as { value: unknown };
+      if (isTensor(value) && value.size === 1) observer.loss(value.dataSync()[0] as number);
+    });
     return result;
   });
 }

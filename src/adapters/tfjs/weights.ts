@@ -1,6 +1,7 @@
 // A model's weights, and the gradients that an optimizer applies to them.
 
 import { intercept } from "../../base/intercept.js";
+import { shielded } from "../faults.js";
 import type { Framework, OptimizerLike, Undo, Weight } from "../framework.js";
 import { findEngine, type Tensor } from "./engine.js";
 import { isLayer, type Layer, type LayerVariable } from "./layers.js";
@@ -51,16 +52,18 @@ export function watchGradients(
   callback: (weights: Weight[], gradients: Weight[]) => void,
 ): Undo {
   return intercept(optimizer as { applyGradients(gradients: Gradients): void }, "applyGradients", (next) => (given) => {
-    const entries = Array.isArray(given)
-      ? given.map(({ name, tensor }) => [name, tensor] as const)
-      : Object.entries(given);
-    const variables = findEngine()?.state.registeredVariables ?? {};
-    const named = (name: string, tensor: Tensor | null | undefined) =>
-      tensor ? [{ name, tensor, trainable: true }] : [];
-    callback(
-      entries.flatMap(([name]) => (variables[name]?.trainable ? named(name, variables[name]) : [])),
-      entries.flatMap(([name, tensor]) => named(name, tensor)),
-    );
+    shielded("the gradients", () => {
+      const entries = Array.isArray(given)
+        ? given.map(({ name, tensor }) => [name, tensor] as const)
+        : Object.entries(given);
+      const variables = findEngine()?.state.registeredVariables ?? {};
+      const named = (name: string, tensor: Tensor | null | undefined) =>
+        tensor ? [{ name, tensor, trainable: true }] : [];
+      callback(
+        entries.flatMap(([name]) => (variables[name]?.trainable ? named(name, variables[name]) : [])),
+        entries.flatMap(([name, tensor]) => named(name, tensor)),
+      );
+    });
     return next.call(optimizer, given);
   });
 }

@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { aListOf, anInteger, aText, check, either, oneOf } from "../../base/arguments.js";
 import { AXES, type Axis, isOnLastStage, type Place } from "../../cluster/topology.js";
 import { toMetrics } from "../../export/metrics.js";
-import { checkWritable, EventFile } from "../../export/tensorboard.js";
+import { checkWritable, EventFile, loadEncoders } from "../../export/tensorboard.js";
 import { Lap } from "../../profiler/lap.js";
 import type { TrainingState } from "../hook.js";
 import { healthValues, loopOf } from "../loop.js";
 import { epochOnlyValues, stepValues } from "../phase.js";
+import { noteEpochEnd, stepAtEndOf } from "./epoch-ends.js";
 import { type HookOptions, LoggingHook } from "./logging-hook.js";
 
 export interface TensorBoardOptions extends HookOptions {
@@ -48,6 +49,10 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
   #file: EventFile | null = null;
   #lap: Lap | null = null;
   #lapStep = 0;
+  /** Whether training began without knowing the steps of an epoch, as a job that resumes it then will. */
+  #notesEpochs = false;
+  /** The step on the charts' axis, where the log folder knew more of earlier epochs than the loop does. */
+  #resumedStep: number | null = null;
 
   /** Throws where `logDir` cannot be written. */
   constructor(options: TensorBoardOptions) {
@@ -58,6 +63,7 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
       everyN: anInteger(1),
     });
     check("the option logDir of TensorBoardHook", options.logDir, aText);
+    loadEncoders();
     checkWritable(options.logDir);
   }
 
@@ -77,21 +83,27 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
   beforeTraining(state: TrainingState): void {
     if (this.#folder) this.#lap = new Lap(loopOf(state).parts.meter);
     this.#lapStep = state.train.step;
+    this.#notesEpochs = state.train.stepsPerEpoch === null;
+    const asksFolder = this.#notesEpochs && (state.train.step === 0 || this.#resumedStep !== null);
+    this.#resumedStep = this.#folder && asksFolder ? stepAtEndOf(this.#folder, state.epoch) : null;
   }
 
   afterStep(state: TrainingState): void {
     if (!this.#folder) return;
     const { phase, health } = state;
     const { step } = state[phase];
-    this.#write(state, stepValues(state[phase]), phase, step);
+    if (phase === "train" && this.#resumedStep !== null) this.#resumedStep++;
+    const axisStep = phase === "train" ? this.#trainStep(state) : step;
+    this.#write(state, stepValues(state[phase]), phase, axisStep);
     if (phase === "test") return;
-    if (health?.step === step) this.#write(state, healthValues(health.stats), phase, step);
+    if (health?.step === step) this.#write(state, healthValues(health.stats), phase, axisStep);
     if (step % (this.options.everyN ?? state.logEvery ?? 100) === 0) this.#writeSystem(state);
   }
 
   afterEpoch(state: TrainingState): void {
     this.#write(state, epochOnlyValues(state.train), "train", state.epoch);
     this.#writeSystem(state);
+    if (this.#folder && this.#notesEpochs) noteEpochEnd(this.#folder, state.epoch, this.#trainStep(state));
   }
 
   afterTesting(state: TrainingState): void {
@@ -103,6 +115,10 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
     this.#lap?.end();
     this.#lap = null;
     this.#close();
+  }
+
+  #trainStep(state: TrainingState): number {
+    return this.#resumedStep ?? state.train.step;
   }
 
   #close(): void {
@@ -121,7 +137,12 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
       ["samples_per_s", samplesPerSecond],
       ["tokens_per_s", tokensPerSecond],
     ];
-    this.#write(state, Object.fromEntries(entries.filter(([, value]) => value !== null)), "train", step);
+    this.#write(
+      state,
+      Object.fromEntries(entries.filter(([, value]) => value !== null)),
+      "train",
+      this.#trainStep(state),
+    );
   }
 
   #write(state: TrainingState, values: Record<string, number>, phase: string, step: number): void {
