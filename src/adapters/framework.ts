@@ -1,14 +1,16 @@
-// What tensorglass needs from a machine-learning framework. Only the adapter under tfjs/ knows how.
+// The data that adapters and the rest of the package exchange. What an adapter can offer is in adapter.ts.
 import type { Site } from "../stacks/call-site.js";
 
 export type Undo = () => void;
 
-/** A tfjs tensor fits. */
+/** A tfjs tensor fits. `dtype` is a name such as `float32`, `int32`, `bool`, `complex64` or `string`. */
 export interface TensorLike {
   readonly shape: readonly number[];
   readonly dtype: string;
   readonly size: number;
 }
+
+export type TensorValues = Float32Array | Float64Array | Int32Array | Uint8Array;
 
 /** A tfjs `LayersModel` or `GraphModel` fits. */
 export interface ModelLike {
@@ -31,28 +33,31 @@ export interface LiveTensor {
   readonly shape: readonly number[];
   readonly dtype: string;
   readonly variable: boolean;
-  /** The same object for tensors that share memory. */
+  /** Tensors that share memory have the same `buffer` object. */
   readonly buffer: { readonly bytes: number };
   readonly site: Site | null;
-  /** Rises with each new tensor. A variable gets a new one at each assignment. */
+  /** The serial rises with each new tensor. A variable gets a new one at each assignment. */
   readonly serial: number;
 }
 
 export interface LiveTensors {
   tensors: LiveTensor[];
-  /** These two include the tensors that cannot be listed. */
+  /** The count includes the tensors that cannot be listed. */
   count: number;
+  /** The bytes include those of the tensors that cannot be listed. */
   bytes: number;
 }
 
-/** Keeps `cells[0]` at the bytes of live tensors, and raises `cells[1]` to their peak. NaN with no framework. */
+/** A watch keeps `[0]` at the bytes of live tensors, and raises `[1]` to their peak. Both are NaN with no framework. */
+export type TensorCells = Record<number, number>;
+
 export interface TensorWatch {
   /** Why the bytes are only an upper bound; null where they are exact. */
   readonly caveat: string | null;
   readonly onGpu: boolean;
-  /** NaN with no framework. */
+  /** The number of live tensors; NaN with no framework. */
   readonly count: number;
-  /** Of the newest tensor. */
+  /** The serial of the newest tensor. */
   readonly serial: number;
   list(): LiveTensors | null;
   /** Notes the line that makes each tensor, at the price of a stack for every one. */
@@ -67,9 +72,12 @@ export interface TensorWatch {
 export interface Weight {
   name: string;
   tensor: TensorLike;
-  /** Null where the model does not say. */
+  /** Null where the model does not say whether it trains the weight. */
   trainable: boolean | null;
 }
+
+/** A weight that the user has listed, which may have no name. */
+export type ListedWeight = Omit<Weight, "name"> & { name: string | null };
 
 /** Float32 sums from a reduction on the device, of a tensor whose values are all finite. */
 export interface DeviceSums {
@@ -82,15 +90,19 @@ export interface DeviceSums {
 
 /** One kernel that ran. The kernels that it called in turn are part of it. */
 export interface KernelRun {
+  /** The `name` of the adapter that reports the kernel. */
+  framework: string;
   name: string;
-  /** By the framework's names for them. */
+  /** The inputs are keyed by the framework's names for them. */
   inputs: Record<string, TensorLike | undefined>;
   attributes: Record<string, unknown>;
   outputs: TensorLike[];
   phase: "forward" | "backward";
-  /** These three need `attribute`. In the backward pass they are those of the forward op. */
+  /** The forward op whose gradient this kernel is part of. Null unless the observer asked for attribution. */
   gradientOf: string | null;
+  /** The layer of this op, or of its forward op. Null unless the observer asked for attribution. */
   layer: string | null;
+  /** The user's line that called the forward op. Null in the forward pass, and unless the observer asked for sites. */
   site: Site | null;
 }
 
@@ -113,7 +125,7 @@ export interface LayerRun {
 export interface Attribution {
   sites: boolean;
   model: ModelLike | undefined;
-  /** Not for a layer that runs inside another. */
+  /** It is not called for a layer that runs inside another. */
   afterLayer?(run: LayerRun): void;
 }
 
@@ -138,9 +150,9 @@ export interface FitHandlers {
 /** The framework's own training loop, as it goes. Steps between `beginTesting` and `endTesting` are validation. */
 export interface FitListener {
   beginTraining(plan: { epochs: number | null; stepsPerEpoch: number | null; hasOwnBar: boolean }): void;
-  /** Also where the loop throws. */
+  /** Training also ends where the loop throws. */
   endTraining(): void;
-  /** From 0. */
+  /** The index counts from 0. */
   beginEpoch(index: number): void;
   endEpoch(metrics: Record<string, number>): void;
   beginStep(): void;
@@ -156,47 +168,8 @@ export type YieldEvery = "auto" | "batch" | "epoch" | "never" | number;
 export interface TrainingObserver {
   /** Gives a `fitCallback`, once for each model that is fitted without one. */
   callbackFor(model: ModelLike): FitHandlers;
-  /** These two are for work outside `fit`. */
+  /** Begins a section for work outside `fit`, such as `predict`. */
   begin(name: string): Disposable;
+  /** Takes the loss of a step outside `fit`. */
   loss(value: number): void;
-}
-
-export interface Framework {
-  /** Now, or as the job loads it. */
-  whenLoaded(callback: () => void): void;
-  /** Once it is loaded, for the rest of the process. */
-  watchTraining(observer: TrainingObserver): void;
-  /** Whether the synchronous stack is inside a callback of the training loop. It costs one stack capture. */
-  isInTrainingCallback(): boolean;
-  /** Null until the job has loaded it. */
-  describe(): FrameworkInfo | null;
-  watchTensors(cells: Float64Array): TensorWatch;
-  watchKernels(observer: KernelObserver): Undo;
-  /** Null for a kernel with no formula. */
-  costOf(run: KernelRun): KernelCost | null;
-  /** One pass in inference mode, under `observe`, that leaves nothing behind. Returns the shapes of the inputs. */
-  infer(model: ModelLike, makeInputs: InputFactory | undefined, observe: () => Undo): number[][];
-
-  isTensor(value: unknown): value is TensorLike;
-  isDisposed(tensor: TensorLike): boolean;
-  /** Whether or not it shares them. The text of a string tensor is left out. */
-  bytesOf(tensor: TensorLike): number;
-  /** On the host. Complex numbers come as pairs. */
-  valuesOf(tensor: TensorLike): Float32Array | Int32Array | Uint8Array;
-  /** Null for each tensor that is better read on the host, or that is not all finite. */
-  sumOnDevice(tensors: TensorLike[]): (DeviceSums | null)[];
-
-  /** Each weight once. Null for what is not a model. */
-  weightsOf(model: unknown): Weight[] | null;
-  /** A tensor, a variable or a layer's weight as a weight. Null for anything else. */
-  asWeight(value: unknown): (Omit<Weight, "name"> & { name: string | null }) | null;
-  canFit(model: unknown): boolean;
-  followFit(model: ModelLike, listener: FitListener, yieldEvery: YieldEvery | undefined): FitHandlers;
-  stopFit(model: ModelLike): void;
-  /** Null for what is not one of the framework's datasets. */
-  batchesOf(source: unknown): AsyncIterable<unknown> | null;
-  /** Disposes the tensors that `body` made, once `read` has had its result. */
-  withTemporaries<T, U>(body: () => T, read: (result: Awaited<T>) => U): Promise<U>;
-  /** Calls back just before each update, while the gradients are alive. */
-  watchGradients(optimizer: OptimizerLike, callback: (weights: Weight[], gradients: Weight[]) => void): Undo;
 }

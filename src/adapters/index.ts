@@ -1,44 +1,26 @@
-import type { Framework } from "./framework.js";
-import { batchesOf, withTemporaries } from "./tfjs/batches.js";
-import { isInTrainingCallback } from "./tfjs/callback-frames.js";
-import { followFit } from "./tfjs/callback-list.js";
+// What the rest of the package asks of the frameworks. Each function covers all active adapters.
+import type { TensorLike } from "./framework.js";
+import { watchKernels } from "./ops.js";
+import { describe, whenLoaded } from "./registry.js";
+import { watchTensors } from "./tensors.js";
 import { costOf } from "./tfjs/costs.js";
-import { type Engine, findEngine, isOnGpu, whenEngineExists } from "./tfjs/engine.js";
-import { canFit, stopFit } from "./tfjs/fit.js";
-import { infer } from "./tfjs/inference.js";
-import { watchKernels } from "./tfjs/kernels.js";
-import { TfjsTensorWatch } from "./tfjs/tensor-watch.js";
-import { watchTraining } from "./tfjs/training-watch.js";
-import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./tfjs/values.js";
-import { asWeight, watchGradients, weightsOf } from "./tfjs/weights.js";
+import { isInTrainingCallback, watchTraining } from "./training.js";
+import { bytesOf, tensorOf, valuesOf } from "./values.js";
 
+export { adviceFor, NO_FRAMEWORK } from "./registry.js";
 export { probeScript } from "./tfjs/probe.js";
 
-export const NO_FRAMEWORK = "TensorFlow.js is not loaded in this process.";
-
-export const framework: Framework = {
-  describe() {
-    const engine = findEngine();
-    return engine ? { name: "tfjs", backend: engine.backendName ?? null, onGpu: isOnGpu(engine) } : null;
-  },
-  watchTensors: (cells) => new TfjsTensorWatch(cells),
-  whenLoaded: whenEngineExists,
-  watchTraining: (observer) => watchTraining(findEngine() as Engine, observer),
-  isInTrainingCallback,
+export const framework = {
+  describe,
+  whenLoaded,
+  watchTensors,
   watchKernels,
-  costOf,
-  infer,
+  watchTraining,
+  isInTrainingCallback,
   bytesOf,
-  isTensor,
-  isDisposed,
+  /** False for a tensor that needs a view; `tensorOf` takes those too. */
+  isTensor: (value: unknown): value is TensorLike => value !== null && tensorOf(value) === value,
   valuesOf,
-  sumOnDevice,
-  weightsOf,
-  asWeight,
-  watchGradients,
-  canFit,
-  followFit,
-  stopFit,
-  batchesOf,
-  withTemporaries,
+  /** The formulas of tfjs alone. `builtInCostOf` asks the framework that ran the kernel. */
+  costOf,
 };

@@ -60,7 +60,7 @@ export class EventFile {
     this.#end();
   }
 
-  /** Each is tagged with its name and `suffix`. */
+  /** Each value is tagged with its name and `suffix`. */
   addScalars(values: Record<string, number>, suffix: string, step: number): void {
     const pbf = this.#begin();
     pbf.writeVarintField(EVENT.step, step);

@@ -1,4 +1,5 @@
-import { framework, NO_FRAMEWORK } from "../adapters/index.js";
+import { NO_FRAMEWORK } from "../adapters/registry.js";
+import { watchTensors } from "../adapters/tensors.js";
 import { aFunction, anInteger, check, checkOptions } from "../base/arguments.js";
 import { ProfilingUnavailable } from "../base/errors.js";
 import { isPromiseLike } from "../base/settling.js";
@@ -16,7 +17,7 @@ const NOTHING = { tensors: [], count: 0, bytes: 0 };
 
 /** Yields each run's result, so that one flow serves a sync body and an async one. */
 function* checkRuns(body: () => unknown, warmup: number): Generator<unknown, void> {
-  const tensors = framework.watchTensors(new Float64Array(2));
+  const tensors = watchTensors(new Float64Array(2));
   try {
     for (let run = 0; run < warmup; run++) yield body();
     const before = takeCensus(null, tensors.list() ?? NOTHING, null);

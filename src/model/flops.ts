@@ -1,7 +1,9 @@
 // Counts the arithmetic of the kernels that really run.
 
 import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../adapters/framework.js";
-import { framework, NO_FRAMEWORK } from "../adapters/index.js";
+import { adapterOfModel, weightsOf } from "../adapters/models.js";
+import { reportsKernels, watchKernels } from "../adapters/ops.js";
+import { describe, NO_FRAMEWORK } from "../adapters/registry.js";
 import { aFunction, check, invalid } from "../base/arguments.js";
 import { messageOf, ProfilingUnavailable } from "../base/errors.js";
 import { afterSettling } from "../base/settling.js";
@@ -11,7 +13,7 @@ export interface Work {
   /** Two for each multiply-add of the matrix products and convolutions. */
   flops: number;
   macs: number;
-  /** These three count elements, one operation each, and are no part of `flops`. */
+  /** Elementwise, reduction and normalization ops count elements, one operation each, and are no part of `flops`. */
   elementwiseOps: number;
   reductionOps: number;
   normalizationOps: number;
@@ -23,7 +25,7 @@ export interface FlopCount extends Work {
   backward: Work;
   /** Kernels with no formula. Where there are any, the totals are lower bounds. */
   uncounted: { kernel: string; calls: number }[];
-  /** Null for a function. */
+  /** The shapes of a model's inputs; null where a function was counted. */
   inputShapes: number[][] | null;
   /** Whether the kernels ran on a GPU. */
   onGpu: boolean;
@@ -64,7 +66,7 @@ export class FlopTally {
       backward: { ...backward },
       uncounted: [...this.#uncounted].map(([kernel, calls]) => ({ kernel, calls })),
       inputShapes,
-      onGpu: framework.describe()?.onGpu ?? false,
+      onGpu: describe()?.onGpu ?? false,
     };
   }
 }
@@ -76,15 +78,16 @@ export function observeInference(
   observer: KernelObserver,
 ): number[][] {
   if (makeInputs !== undefined) check("the input factory", makeInputs, aFunction);
+  const adapter = adapterOfModel(model);
+  if (!adapter?.models?.infer) {
+    throw new ProfilingUnavailable("This model cannot be run for counting. Give countFlops a function that runs it.");
+  }
   try {
-    return framework.infer(model, makeInputs, () => framework.watchKernels(observer));
-  } catch (error) {
-    const hint = /executeAsync/.test(messageOf(error))
-      ? " Count it with `await countFlops(() => model.executeAsync(x))`."
-      : "";
-    throw new ProfilingUnavailable(`The model cannot be run for counting. ${messageOf(error)}${hint}`, {
-      cause: error,
-    });
+    return adapter.models.infer(model, makeInputs, () => watchKernels(observer));
+  } catch (cause) {
+    const hint = adapter.advice.failedInference?.(cause);
+    const message = `The model cannot be run for counting. ${messageOf(cause)}${hint ? ` ${hint}` : ""}`;
+    throw new ProfilingUnavailable(message, { cause });
   }
 }
 
@@ -99,12 +102,12 @@ export function countFlops(
   const tally = new FlopTally();
   const observer = { after: (run: KernelRun) => void tally.add(run) };
   if (typeof subject === "function") {
-    return afterSettling(subject, framework.watchKernels(observer), () => {
-      if (!framework.describe()) throw new ProfilingUnavailable(`There are no kernels to count. ${NO_FRAMEWORK}`);
+    return afterSettling(subject, watchKernels(observer), () => {
+      if (!reportsKernels()) throw new ProfilingUnavailable(`There are no kernels to count. ${NO_FRAMEWORK}`);
       return tally.result();
     });
   }
-  if (!framework.weightsOf(subject)) {
+  if (!weightsOf(subject)) {
     throw invalid("the first argument of countFlops", "a function, a LayersModel or a GraphModel", subject);
   }
   return tally.result(observeInference(subject, makeInputs, observer));

@@ -1,7 +1,7 @@
 // What a kernel costs: by the user's formula where there is one, else by the framework's.
 
 import type { KernelCost, KernelRun } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { builtInCostOf } from "../adapters/ops.js";
 import { aFunction, aText, check } from "../base/arguments.js";
 
 /** Returns `{}` for a kernel that does no arithmetic, and `null` where it cannot say. */
@@ -35,7 +35,7 @@ function isCost(cost: unknown): cost is KernelCost {
 export function costOf(run: KernelRun): KernelCost | null {
   try {
     const own = registered.length > 0 && registered.findLast((entry) => entry.kernel === run.name);
-    if (!own) return framework.costOf(run);
+    if (!own) return builtInCostOf(run);
     const cost = own.formula(run);
     return isCost(cost) ? cost : null;
   } catch {

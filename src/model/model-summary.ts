@@ -1,7 +1,8 @@
 // Each layer's output shape, parameters, FLOPs and activation bytes, from one real pass.
 
 import type { InputFactory, LayerRun, ModelLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { weightsOf } from "../adapters/models.js";
+import { bytesOf } from "../adapters/values.js";
 import { invalid } from "../base/arguments.js";
 import { ProfilingUnavailable } from "../base/errors.js";
 import { type FlopCount, FlopTally, observeInference } from "./flops.js";
@@ -12,25 +13,25 @@ export interface LayerSummary {
   type: string;
   /** More than 1 for a shared layer, whose FLOPs and activations are added up. */
   calls: number;
-  /** Of its first call. */
+  /** The output shapes are those of the layer's first call. */
   outputShapes: number[][];
   /** A weight that layers share is counted with the first. */
   params: number;
   flops: number;
-  /** The size of its outputs. */
+  /** The size of the layer's outputs. */
   activationBytes: number;
 }
 
 export interface ModelSummary {
   kind: "modelSummary";
-  /** In the order in which they ran. A nested model gives its own layers. */
+  /** The layers are in the order in which they ran. A nested model gives its own layers. */
   layers: LayerSummary[];
   parameters: ParameterCount;
   flops: FlopCount;
 }
 
 export function summarizeModel(model: ModelLike, makeInputs?: InputFactory): ModelSummary {
-  if (!framework.weightsOf(model)) throw invalid("the first argument of summarizeModel", "a LayersModel", model);
+  if (!weightsOf(model)) throw invalid("the first argument of summarizeModel", "a LayersModel", model);
   const tally = new FlopTally();
   const layers = new Map<object, LayerSummary>();
   const counted = new Set<object>();
@@ -44,7 +45,7 @@ export function summarizeModel(model: ModelLike, makeInputs?: InputFactory): Mod
     layer.params += elementsOf(weights.filter(({ tensor }) => !counted.has(tensor) && counted.add(tensor)));
     layer.flops += tally.forward.flops - flopsBefore;
     flopsBefore = tally.forward.flops;
-    for (const output of outputs) layer.activationBytes += framework.bytesOf(output);
+    for (const output of outputs) layer.activationBytes += bytesOf(output);
   };
   const attribute = { sites: false, model, afterLayer };
   const inputShapes = observeInference(model, makeInputs, { attribute, after: (run) => void tally.add(run) });

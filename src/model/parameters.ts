@@ -1,5 +1,6 @@
 import type { ModelLike, TensorLike, Weight } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { asWeight, weightsOf } from "../adapters/models.js";
+import { bytesOf } from "../adapters/values.js";
 import { invalid } from "../base/arguments.js";
 
 export interface ParameterCount {
@@ -7,7 +8,7 @@ export interface ParameterCount {
   params: number;
   paramsMillions: number;
   bytes: number;
-  /** These three are null where `trainableReason` says why. */
+  /** Each trainable figure is null where `trainableReason` says why. */
   trainableParams: number | null;
   trainableParamsMillions: number | null;
   trainableBytes: number | null;
@@ -15,11 +16,11 @@ export interface ParameterCount {
 }
 
 export const elementsOf = (weights: Weight[]) => weights.reduce((total, { tensor }) => total + tensor.size, 0);
-const bytesOf = (weights: Weight[]) => weights.reduce((total, { tensor }) => total + framework.bytesOf(tensor), 0);
+const totalBytes = (weights: Weight[]) => weights.reduce((total, { tensor }) => total + bytesOf(tensor), 0);
 
 function weightsIn(source: unknown): Weight[] {
-  const listed = Array.isArray(source) ? source.map(framework.asWeight) : null;
-  const weights = listed ?? framework.weightsOf(source);
+  const listed = Array.isArray(source) ? source.map(asWeight) : null;
+  const weights = listed ?? weightsOf(source);
   if (!weights || weights.includes(null)) {
     throw invalid("the argument of countParameters", "a LayersModel, a GraphModel or a list of variables", source);
   }
@@ -35,10 +36,10 @@ export function countParameters(source: ModelLike | readonly (TensorLike | { nam
     kind: "parameters",
     params: elementsOf(weights),
     paramsMillions: elementsOf(weights) / 1e6,
-    bytes: bytesOf(weights),
+    bytes: totalBytes(weights),
     trainableParams: known ? elementsOf(trainable) : null,
     trainableParamsMillions: known ? elementsOf(trainable) / 1e6 : null,
-    trainableBytes: known ? bytesOf(trainable) : null,
+    trainableBytes: known ? totalBytes(trainable) : null,
     trainableReason: known ? null : "A GraphModel's weights and plain tensors do not say whether they are trained.",
   };
 }

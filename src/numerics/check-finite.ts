@@ -1,5 +1,5 @@
 import type { TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { isDisposed, tensorOf } from "../adapters/values.js";
 import { aBoolean, aText, check, checkOptions, show } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { guessRank } from "../base/rank-identity.js";
@@ -15,7 +15,7 @@ export type NonFinite =
 export interface CheckFiniteOptions {
   /** Throw the message instead of logging it. */
   throws?: boolean;
-  /** Added to the message: a step number, a batch's id. */
+  /** The context is added to the message: a step number, a batch's id. */
   context?: unknown;
   logger?: Logger;
 }
@@ -31,7 +31,7 @@ function childrenOf(value: object, path: string): [string, unknown][] {
     });
     return children;
   }
-  // Descriptors, since a getter could throw or change something.
+  // Properties are read by descriptor, since a getter could throw or change something.
   const entries: [unknown, unknown][] =
     value instanceof Map
       ? [...value]
@@ -53,7 +53,7 @@ function offenderAt(path: string, value: number | TensorLike | NumberArray): Non
   }
   const shape = isNumberArray(value) ? [value.length] : [...value.shape];
   if (!isNumberArray(value)) {
-    if (framework.isDisposed(value)) return { path, nan: null, inf: null, shape, disposed: true };
+    if (isDisposed(value)) return { path, nan: null, inf: null, shape, disposed: true };
     if (!canBeNonFinite(value)) return null;
   }
   const { nan, inf } = momentsOf([value])[0] as Moments;
@@ -70,8 +70,9 @@ function findOffenders(root: unknown, label: string): NonFinite[] {
       if (seen.has(value)) continue;
       seen.add(value);
     }
-    if (typeof value === "number" || isNumberArray(value) || framework.isTensor(value)) {
-      const offender = offenderAt(path || "value", value);
+    const numbers = typeof value === "number" || isNumberArray(value) ? value : tensorOf(value);
+    if (numbers !== null) {
+      const offender = offenderAt(path || "value", numbers);
       if (offender) offenders.push(offender);
     } else if (typeof value === "object" && value !== null && !ArrayBuffer.isView(value)) {
       for (const child of childrenOf(value, path).reverse()) pending.push(child);

@@ -1,7 +1,9 @@
 // Statistics of parameters and gradients: which layer explodes, and which is dead.
 
 import type { ModelLike, OptimizerLike, TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { asWeight, weightsOf } from "../adapters/models.js";
+import { watchGradients } from "../adapters/training.js";
+import { isDisposed, ownerOf, tensorOf } from "../adapters/values.js";
 import { aListOf, anObject, check, checkOptions, invalid } from "../base/arguments.js";
 import { addMoments, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
 
@@ -10,13 +12,13 @@ type Entry = TensorLike | NumberArray | { name: string } | null | undefined;
 /** Tensors, variables, a layer's weights, `{ name, tensor }` pairs or typed arrays. A `null` is skipped. */
 export type TensorCollection = readonly Entry[] | Readonly<Record<string, Entry>> | ReadonlyMap<string, Entry>;
 
-/** The last five are null where there are no elements, and NaN where one is NaN. */
+/** `maxAbs`, the means, the norm and the share are null where there are no elements, and NaN where one is NaN. */
 export interface Statistics extends Omit<Moments, "maxAbs"> {
   maxAbs: number | null;
   meanAbs: number | null;
   mean: number | null;
   l2Norm: number | null;
-  /** From 0 to 1. */
+  /** The share of elements that are zero, from 0 to 1. */
   zeroShare: number | null;
 }
 
@@ -57,12 +59,12 @@ const addStatistics = (parts: Statistics[]) =>
   statisticsOf(addMoments(parts.map((part) => ({ ...part, maxAbs: part.maxAbs ?? 0 }))));
 
 function entriesOf(option: string, collection: object): [string, unknown][] {
-  const weights = framework.weightsOf(collection);
+  const weights = weightsOf(collection);
   if (weights) return weights.filter((weight) => weight.trainable !== false).map(({ name, tensor }) => [name, tensor]);
-  if (isNumberArray(collection) || framework.isTensor(collection)) return [[option, collection]];
+  if (isNumberArray(collection) || tensorOf(collection)) return [[option, collection]];
   if (collection instanceof Map) return [...collection];
   if (!Array.isArray(collection)) return Object.entries(collection);
-  return collection.map((entry, index) => [framework.asWeight(entry)?.name ?? String(index), entry]);
+  return collection.map((entry, index) => [asWeight(entry)?.name ?? String(index), entry]);
 }
 
 function collect(option: string, collection: object = []): Named[] {
@@ -70,14 +72,13 @@ function collect(option: string, collection: object = []): Named[] {
   return entriesOf(option, collection).flatMap(([name, entry]): Named[] => {
     if (entry == null || (entry as { tensor?: unknown }).tensor === null) return [];
     if (isNumberArray(entry)) return entry.length > 0 ? [{ name, source: entry }] : [];
-    const weight = framework.asWeight(entry);
+    const weight = asWeight(entry);
     const where = `${option}[${JSON.stringify(name)}] of healthStats`;
     if (!weight || weight.tensor.dtype === "string")
       throw invalid(where, "a tensor of numbers or a typed array", entry);
-    if (framework.isDisposed(weight.tensor)) {
-      throw new Error(
-        `tensorglass: ${where} is disposed. tfjs disposes gradients after each step: use captureGradients.`,
-      );
+    if (isDisposed(weight.tensor)) {
+      const advice = ownerOf(weight.tensor).advice.disposedWeight ?? "Take the statistics while it is alive.";
+      throw new Error(`tensorglass: ${where} is disposed. ${advice}`);
     }
     // One tensor can be the gradient of two weights, but a shared weight is one weight.
     const repeated = option === "params" && seen.has(weight.tensor);
@@ -94,7 +95,7 @@ function groupOf(entries: Named[]): HealthGroup {
   return { ...addStatistics(tensors), tensors };
 }
 
-/** Over all elements of the trainable, non-empty tensors, and for each of them. */
+/** Gives statistics over all elements of the trainable, non-empty tensors, and for each of them. */
 export function healthStats(input: { params?: TensorCollection | ModelLike; grads?: TensorCollection }): HealthStats {
   checkOptions("healthStats", input, { params: anObject, grads: anObject });
   return {
@@ -104,7 +105,7 @@ export function healthStats(input: { params?: TensorCollection | ModelLike; grad
   };
 }
 
-/** As if the elements had all been in one process. Tensors of one name become one entry. */
+/** Merges as if the elements had all been in one process. Tensors of one name become one entry. */
 export function mergeHealthStats(parts: readonly HealthStats[]): HealthStats {
   const aResult = {
     allowed: "a result of healthStats",
@@ -127,7 +128,7 @@ export function mergeHealthStats(parts: readonly HealthStats[]): HealthStats {
 }
 
 export interface GradientCapture extends Disposable {
-  /** Of the gradients, and of the weights just before they were updated. Null until the step has run. */
+  /** The statistics of the gradients, and of the weights just before they were updated. Null until the step has run. */
   readonly stats: HealthStats | null;
   /** Gives up on a step that has not come. `using` calls it. */
   cancel(): void;
@@ -136,13 +137,11 @@ export interface GradientCapture extends Disposable {
 /** Takes health statistics during the next step of an optimizer, or of a compiled model's. Other steps cost nothing. */
 export function captureGradients(source: OptimizerLike | { optimizer: OptimizerLike }): GradientCapture {
   const optimizer = (source as { optimizer?: OptimizerLike })?.optimizer ?? (source as OptimizerLike);
-  if (typeof optimizer?.applyGradients !== "function") {
-    throw invalid("the argument of captureGradients", "an optimizer or a compiled model", source);
-  }
-  const cancel = framework.watchGradients(optimizer, (params, grads) => {
-    cancel();
+  const cancel = watchGradients(optimizer, (params, grads) => {
+    capture.cancel();
     capture.stats = healthStats({ params, grads });
   });
+  if (!cancel) throw invalid("the argument of captureGradients", "an optimizer or a compiled model", source);
   const capture = { stats: null as HealthStats | null, cancel, [Symbol.dispose]: cancel };
   return capture;
 }

@@ -1,6 +1,6 @@
 // Sums and counts over all elements. They add up exactly, which means of means do not.
 import type { TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { sumOnDevice, valuesOf } from "../adapters/values.js";
 import { native } from "../addon/addon.js";
 
 export type NumberArray =
@@ -19,7 +19,7 @@ export interface Moments {
   sum: number;
   sumAbs: number;
   sumSquares: number;
-  /** NaN if any element is. */
+  /** The largest magnitude is NaN if any element is. */
   maxAbs: number;
   zeros: number;
   nan: number;
@@ -54,11 +54,11 @@ function momentsOfArray(values: NumberArray): Moments {
 
 export function momentsOf(sources: (TensorLike | NumberArray)[]): Moments[] {
   const tensors = sources.filter((source): source is TensorLike => !isNumberArray(source));
-  const onDevice = new Map(framework.sumOnDevice(tensors).map((sums, i) => [tensors[i], sums]));
+  const onDevice = sumOnDevice(tensors);
   return sources.map((source) => {
     if (isNumberArray(source)) return momentsOfArray(source);
     const sums = onDevice.get(source);
-    return sums ? { count: source.size, ...sums, nan: 0, inf: 0 } : momentsOfArray(framework.valuesOf(source));
+    return sums ? { count: source.size, ...sums, nan: 0, inf: 0 } : momentsOfArray(valuesOf(source));
   });
 }
 
@@ -76,5 +76,5 @@ export function addMoments(parts: Moments[]): Moments {
   };
 }
 
-/** Integers, booleans and strings cannot be. */
-export const canBeNonFinite = (tensor: TensorLike) => tensor.dtype === "float32" || tensor.dtype === "complex64";
+/** Integers, booleans and strings are always finite. */
+export const canBeNonFinite = (tensor: TensorLike) => /float|complex/.test(tensor.dtype);

@@ -1,7 +1,8 @@
 // Reads the output of every kernel, to find the first that is not finite.
 
 import type { KernelRun, ModelLike, TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { watchKernels } from "../adapters/ops.js";
+import { valuesOf } from "../adapters/values.js";
 import { aBoolean, aFunction, anObject, checkOptions, either, oneOf } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { printable } from "../base/terminal.js";
@@ -15,8 +16,9 @@ export interface TensorRange {
   shape: number[];
   nan: number;
   inf: number;
-  /** Of the finite values; null if there are none. */
+  /** The least finite value; null if there is none. */
   min: number | null;
+  /** The greatest finite value; null if there is none. */
   max: number | null;
 }
 
@@ -28,7 +30,7 @@ export interface NonFiniteOp {
   gradientOf: string | null;
   layer: string | null;
   site: Site | null;
-  /** If not, the fault came in with the data or the weights. */
+  /** Where the inputs were not finite, the fault came in with the data or the weights. */
   inputsFinite: boolean;
   inputs: TensorRange[];
   output: TensorRange;
@@ -39,21 +41,21 @@ export interface NanGuardOptions {
   allowInfinity?: boolean | "negative" | ((found: NonFiniteOp) => boolean);
   /** Throw from the op instead of logging. */
   throws?: boolean;
-  /** Needed for layer names only where tfjs is part of a bundle. */
+  /** The model is needed for layer names only where tfjs is part of a bundle. */
   model?: ModelLike;
   logger?: Logger;
 }
 
 export interface NanGuard extends Disposable {
-  /** Null while all is finite. */
+  /** The first op that gave NaN or Inf; null while all is finite. */
   readonly first: NonFiniteOp | null;
-  /** `using` calls it. */
+  /** Stops watching, as the end of a `using` block does. */
   stop(): void;
 }
 
 function rangeOf(name: string, tensor: TensorLike): TensorRange {
   const range: TensorRange = { name, shape: [...tensor.shape], nan: 0, inf: 0, min: null, max: null };
-  for (const value of tensor.dtype === "string" ? [] : framework.valuesOf(tensor)) {
+  for (const value of tensor.dtype === "string" ? [] : valuesOf(tensor)) {
     if (Number.isFinite(value)) {
       range.min = Math.min(range.min ?? value, value);
       range.max = Math.max(range.max ?? value, value);
@@ -108,11 +110,11 @@ export function nanGuard(options: NanGuardOptions = {}): NanGuard {
   });
   const { allowInfinity = false, model } = options;
   const isAllowed = (run: KernelRun, output: TensorLike) => {
-    if (allowInfinity === "negative") return !framework.valuesOf(output).includes(Number.POSITIVE_INFINITY);
+    if (allowInfinity === "negative") return !valuesOf(output).includes(Number.POSITIVE_INFINITY);
     return typeof allowInfinity === "function" ? allowInfinity(reportOn(run, output)) : allowInfinity;
   };
 
-  const stop = framework.watchKernels({
+  const stop = watchKernels({
     attribute: { sites: true, model },
     after(run) {
       const outputs = run.outputs.filter(canBeNonFinite);

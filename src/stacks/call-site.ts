@@ -84,7 +84,7 @@ function throughStackFormatter(frame: NodeJS.CallSite, raw: Site): Site | null {
     : null;
 }
 
-/** One object per line, so that sites can be counted by identity. */
+/** Gives one object for each line, so that sites can be counted by identity. */
 function siteOf(frame: NodeJS.CallSite, name: string): Site {
   const [line, column] = [frame.getLineNumber() ?? 0, frame.getColumnNumber() ?? 0];
   const position = `${name}:${line}:${column}`;

@@ -1,7 +1,9 @@
 // Losses over a whole evaluation, from sums and weights, so that neither batches nor ranks skew them.
 
 import type { ModelLike, TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { withTemporaries } from "../adapters/tensors.js";
+import { batchesOf } from "../adapters/training.js";
+import { tensorOf, valuesOf } from "../adapters/values.js";
 import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import type { Cluster } from "../cluster/cluster.js";
@@ -15,11 +17,11 @@ type Numbers = number | ArrayLike<number> | TensorLike;
 export interface BatchResult {
   /** The batch's mean, or one for each sample. */
   loss: Numbers;
-  /** One for each sample. Or one for the whole batch, whose size is then told by `loss`, `weights` or `size`. */
+  /** A source for each sample. Or one for the whole batch, whose size is then told by `loss`, `weights` or `size`. */
   sources?: string | readonly string[];
-  /** One for each sample, such as its tokens, or their total. Default 1 for each sample. */
+  /** A weight for each sample, such as its tokens, or their total. Default 1 for each sample. */
   weights?: Numbers;
-  /** Needed only where nothing else tells how many samples there are. */
+  /** The size is needed only where nothing else tells how many samples there are. */
   size?: number;
 }
 
@@ -27,7 +29,7 @@ export interface EvaluationOptions<Batch> {
   batches: Iterable<Batch> | AsyncIterable<Batch> | { iterator(): Promise<{ next(): Promise<IteratorResult<Batch>> }> };
   evaluate(batch: Batch): BatchResult | PromiseLike<BatchResult>;
   model?: ModelLike | TensorCollection;
-  /** Needs `model`. */
+  /** Adds health statistics to the result, for which `model` must be given. */
   collectHealthStats?: boolean;
   /** tfjs keeps no gradients: pass them, or what `captureGradients` gave. Without, the three keys are null. */
   grads?: TensorCollection | { stats: HealthStats | null };
@@ -51,9 +53,10 @@ class Tallies {
 
 function toNumbers(name: string, value: Numbers): number | ArrayLike<number> {
   if (typeof value === "number" || isNumberArray(value)) return value;
-  if (framework.isTensor(value) && value.dtype !== "string") {
-    const values = framework.valuesOf(value);
-    return value.shape.length === 0 ? (values[0] as number) : values;
+  const tensor = tensorOf(value);
+  if (tensor && tensor.dtype !== "string") {
+    const values = valuesOf(tensor);
+    return tensor.shape.length === 0 ? (values[0] as number) : values;
   }
   if (Array.isArray(value) && value.every((each) => typeof each === "number")) return value;
   throw invalid(name, "a number, an array of numbers or a tensor", value);
@@ -116,9 +119,7 @@ const aSource = {
   allowed: "an iterable, an async iterable or a tfjs dataset",
   accepts: (value: unknown) =>
     anObject.accepts(value) &&
-    (Symbol.iterator in (value as object) ||
-      Symbol.asyncIterator in (value as object) ||
-      framework.batchesOf(value) !== null),
+    (Symbol.iterator in (value as object) || Symbol.asyncIterator in (value as object) || batchesOf(value) !== null),
 };
 
 /** With no samples, the total is null. With a cluster, every rank must call it, and all get the same result. */
@@ -143,8 +144,8 @@ export async function computeMetrics<Batch>(options: EvaluationOptions<Batch>): 
   const own = new Tallies();
   own.add([null, 0, 0]);
   let index = 0;
-  for await (const batch of (framework.batchesOf(batches) ?? batches) as AsyncIterable<Batch>) {
-    await framework.withTemporaries(
+  for await (const batch of (batchesOf(batches) ?? batches) as AsyncIterable<Batch>) {
+    await withTemporaries(
       () => evaluate(batch),
       (result) => addBatch(own, result, index++),
     );

@@ -1,5 +1,5 @@
 import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import { trainingOf } from "../adapters/training.js";
 import { aBoolean, aNumber, anInteger, checkOptions, either, invalid, oneOf } from "../base/arguments.js";
 import { log } from "../base/logger.js";
 import { captureGradients, type GradientCapture } from "../numerics/health.js";
@@ -18,7 +18,7 @@ export interface FitCallbackOptions extends MonitorOptions {
 }
 
 export interface FitCallback extends FitHandlers {
-  /** Of the running or the latest `fit`; null before the first. */
+  /** The state of the running or the latest `fit`; null before the first. */
   readonly state: TrainingState | null;
 }
 
@@ -130,7 +130,7 @@ class FitFollower implements FitListener {
     const { logger, epoch, train, rank, worldSize } = this.#loop;
     const { stopOnNonFinite } = this.options;
     this.#sawNonFinite = true;
-    if (stopOnNonFinite) framework.stopFit(this.model);
+    if (stopOnNonFinite) trainingOf(this.model)?.stopFit(this.model);
     const where = `step ${train.step} (epoch ${epoch}${worldSize > 1 ? `, rank ${rank}` : ""})`;
     const outcome = stopOnNonFinite ? ", so training stops" : "";
     log(
@@ -143,8 +143,8 @@ class FitFollower implements FitListener {
 
 /** For `callbacks` of `model.fit` and `model.fitDataset`, alone or in a list with others. */
 export function fitCallback(model: ModelLike, options: FitCallbackOptions = {}): FitCallback {
-  if (!framework.canFit(model))
-    throw invalid("the first argument of fitCallback", "the model that is to be fitted", model);
+  const training = trainingOf(model);
+  if (!training) throw invalid("the first argument of fitCallback", "the model that is to be fitted", model);
   checkOptions("fitCallback", options, {
     ...monitorRules,
     healthEvery: anInteger(1),
@@ -152,6 +152,6 @@ export function fitCallback(model: ModelLike, options: FitCallbackOptions = {}):
     yieldEvery: either(oneOf("auto", "batch", "epoch", "never"), aNumber(0)),
   });
   const follower = new FitFollower(model, { ...options });
-  const callback = framework.followFit(model, follower, options.yieldEvery);
+  const callback = training.followFit(model, follower, options.yieldEvery);
   return Object.defineProperty(callback, "state", { get: () => follower.loop }) as FitCallback;
 }

@@ -2,7 +2,7 @@ import type { Engine } from "./engine.js";
 
 export let unobserved = false;
 
-/** For tensorglass's own kernels: no observer sees them, nor does the gradient tape, and they leave nothing. */
+/** Runs tensorglass's own kernels: no observer sees them, nor does the gradient tape, and they leave nothing. */
 export function runAside<T>(engine: Engine, body: () => T): T {
   const before = unobserved;
   unobserved = true;

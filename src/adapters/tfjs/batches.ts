@@ -1,4 +1,5 @@
 // Datasets, and the tensors that evaluating a batch leaves behind.
+import type { Temporaries } from "../adapter.js";
 import type { Engine, Tensor } from "./engine.js";
 import { findEngine } from "./engine.js";
 import { isTensor } from "./values.js";
@@ -37,29 +38,20 @@ function nextTensorId(engine: Engine): number {
   return (engine.constructor as unknown as { nextTensorId: number }).nextTensorId;
 }
 
-/**
- * Runs `body` and hands its result to `read`. Then it disposes what the body made before its first `await`, and the
- * new tensors in the result. No scope stays open across an `await`, where it would catch other tasks' tensors.
- */
-export async function withTemporaries<T, U>(body: () => T, read: (result: Awaited<T>) => U): Promise<U> {
+export function beginTemporaries(): Temporaries | null {
   const engine = findEngine();
-  if (!engine) return read(await body());
+  if (!engine) return null;
   const firstId = nextTensorId(engine);
   let made: Tensor[] = [];
-  let result: Awaited<T> | undefined;
-  try {
-    let pending: T;
-    engine.startScope("tensorglass");
-    try {
-      pending = body();
-    } finally {
+  engine.startScope("tensorglass");
+  return {
+    stopCollecting() {
       made = engine.state.activeScope?.track.splice(0) ?? [];
       engine.endScope();
-    }
-    result = await pending;
-    return read(result);
-  } finally {
-    const returned = tensorsIn(result).filter((tensor) => tensor.id >= firstId);
-    for (const tensor of [...made, ...returned]) if (!tensor.kept && tensor.trainable === undefined) tensor.dispose();
-  }
+    },
+    dispose(result) {
+      const returned = tensorsIn(result).filter((tensor) => tensor.id >= firstId);
+      for (const tensor of [...made, ...returned]) if (!tensor.kept && tensor.trainable === undefined) tensor.dispose();
+    },
+  };
 }

@@ -3,14 +3,17 @@
 import { intercept } from "../../base/intercept.js";
 import type { TensorLike, Undo } from "../framework.js";
 
+export const NAME = "tfjs";
+
 export interface Tensor extends TensorLike {
   readonly id: number;
   readonly dataId: object;
   readonly isDisposed: boolean;
   readonly kept: boolean;
   readonly scopeId?: number;
-  /** These two are on variables only. */
+  /** Only a variable has `trainable`, so it tells one from a tensor. */
   readonly trainable?: boolean;
+  /** Only a variable has a name. */
   readonly name?: string;
   dataSync(): Values;
   dispose(): void;
@@ -35,7 +38,7 @@ export interface Scope {
 }
 
 export interface KernelCall {
-  /** Absent for the wrapper of a custom gradient. */
+  /** The wrapper of a custom gradient has no kernel name. */
   kernelName?: string;
   inputs: Record<string, Tensor | undefined>;
   attrs?: Record<string, unknown>;
@@ -60,7 +63,7 @@ export interface EngineState {
 export interface Engine {
   state: EngineState;
   backendName?: string | null;
-  // Not `backend`, whose getter would start one.
+  // The getter `backend` would start a backend, so this field is read in its place.
   backendInstance?: Backend | null;
   trackTensor(this: Engine, tensor: Tensor, backend?: Backend): void;
   disposeTensor(this: Engine, tensor: Tensor): void;
@@ -85,7 +88,7 @@ export function findEngine(): Engine | undefined {
   return typeof engine?.trackTensor === "function" && engine.state?.tensorInfo ? engine : undefined;
 }
 
-/** Where the method is defined: deleting a wrapper from the engine itself would leave V8 slow at all its fields. */
+/** Wraps the method where it is defined: deleting a wrapper from the engine would leave V8 slow at all its fields. */
 export function interceptEngine<K extends keyof Engine>(
   engine: Engine,
   key: K,

@@ -2,7 +2,7 @@
 
 import { intercept, undoAll } from "../../base/intercept.js";
 import { formatShape } from "../../base/units.js";
-import type { Framework, ModelLike, Undo } from "../framework.js";
+import type { InputFactory, ModelLike, Undo } from "../framework.js";
 import { type Engine, findEngine, type Tensor } from "./engine.js";
 import { isLayer, type Layer } from "./layers.js";
 import { isTensor } from "./values.js";
@@ -54,7 +54,7 @@ function run(model: ModelLike, inputs: unknown): void {
   model.execute(inputs);
 }
 
-export const infer: Framework["infer"] = (model, makeInputs, observe) => {
+export function infer(model: ModelLike, makeInputs: InputFactory | undefined, observe: () => Undo): number[][] {
   const engine = findEngine() as Engine;
   const undos = isLayer(model)
     ? [...new Set(allLayers(model))].flatMap((layer) => freezeState(layer as Recurrent))
@@ -76,4 +76,4 @@ export const infer: Framework["infer"] = (model, makeInputs, observe) => {
     undoAll(undos);
     while (engine.state.scopeStack.length > depth) engine.endScope();
   }
-};
+}

@@ -3,7 +3,7 @@
 import { undoAll } from "../../base/intercept.js";
 import type { KernelObserver, Undo } from "../framework.js";
 import { unobserved } from "./aside.js";
-import { type Engine, interceptEngine, whenEngineExists } from "./engine.js";
+import { type Engine, interceptEngine, NAME, whenEngineExists } from "./engine.js";
 import { followOrigin, UNKNOWN } from "./origins.js";
 
 function observe(engine: Engine, observer: KernelObserver): Undo[] {
@@ -20,6 +20,7 @@ function observe(engine: Engine, observer: KernelObserver): Undo[] {
       const result = next.call(engine, call);
       const { gradientOf, layer, site } = current.origin;
       observer.after({
+        framework: NAME,
         name: call.kernelName,
         inputs: call.inputs,
         attributes: call.attrs ?? {},

@@ -13,7 +13,7 @@ export class RecordsById<T extends { readonly id: number; readonly serial: numbe
     return record?.id === id ? record : this.#old.get(id);
   }
 
-  /** Its id must not be here yet. */
+  /** The record's id must not be here yet. */
   add(record: T): void {
     const slot = record.id & (YOUNG - 1);
     const earlier = this.#young[slot];
@@ -29,7 +29,7 @@ export class RecordsById<T extends { readonly id: number; readonly serial: numbe
     this.size--;
   }
 
-  /** Oldest first. */
+  /** Lists the records, oldest first. */
   values(): T[] {
     return [...this.#old.values(), ...this.#young.filter((record) => record !== null)].sort(
       (a, b) => a.serial - b.serial,

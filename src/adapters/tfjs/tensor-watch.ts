@@ -1,6 +1,6 @@
 // One tracker serves all watches, and the engine is restored when the last is released.
 import { captureSite } from "../../stacks/call-site.js";
-import type { LiveTensor, LiveTensors, TensorWatch, Undo } from "../framework.js";
+import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "../framework.js";
 import { type Engine, isOnGpu, whenEngineExists } from "./engine.js";
 import { traceEscapes } from "./escapes.js";
 import { type TensorRecord, Tracker } from "./tracker.js";
@@ -11,14 +11,15 @@ const OLDER_TENSORS =
 let shared: Tracker | undefined;
 
 export class TfjsTensorWatch implements TensorWatch {
-  readonly #cells: Float64Array;
+  readonly #cells: TensorCells;
   readonly #stopWaiting: Undo;
-  /** Each with its undo, once there is a tracker to install it on. */
+  /** Each hook has its undo here, once there is a tracker to install it on. */
   readonly #hooks = new Map<(tracker: Tracker) => Undo, Undo | undefined>();
   #tracker: Tracker | undefined;
 
-  constructor(cells: Float64Array) {
-    this.#cells = cells.fill(Number.NaN, 0, 2);
+  constructor(cells: TensorCells) {
+    this.#cells = cells;
+    cells[0] = cells[1] = Number.NaN;
     this.#stopWaiting = whenEngineExists((engine) => this.#attach(engine));
   }
 
@@ -109,7 +110,8 @@ export class TfjsTensorWatch implements TensorWatch {
 
   #attach(engine: Engine): void {
     shared ??= new Tracker(engine);
-    shared.cells = [...shared.cells, this.#cells.fill(shared.bytes, 0, 2)];
+    this.#cells[0] = this.#cells[1] = shared.bytes;
+    shared.cells = [...shared.cells, this.#cells];
     this.#tracker = shared;
     for (const hook of this.#hooks.keys()) this.#hooks.set(hook, hook(shared));
   }

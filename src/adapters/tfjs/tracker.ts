@@ -3,7 +3,8 @@
 
 import { undoAll } from "../../base/intercept.js";
 import type { Site } from "../../stacks/call-site.js";
-import type { LiveTensor, Undo } from "../framework.js";
+import type { LiveTensor, TensorCells, Undo } from "../framework.js";
+import { nextSerial } from "../serial.js";
 import { type DataInfo, type Engine, interceptEngine, type KernelCall, type Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
 import { RecordsById } from "./records-by-id.js";
@@ -29,7 +30,7 @@ export interface TensorObserver {
   removed?(record: TensorRecord): void;
 }
 
-// On tfjs's own record of the data, which a second WeakMap would cost more to mirror.
+// A buffer is noted on tfjs's own record of the data, which a second WeakMap would cost more to mirror.
 const BUFFER = Symbol("tensorglass buffer");
 type StampedInfo = DataInfo & { [BUFFER]?: Buffer };
 
@@ -49,8 +50,8 @@ export class Tracker {
   readonly live = new RecordsById<TensorRecord>();
   bytes = 0;
   serial = 0;
-  /** Replace the array to change it. */
-  cells: Float64Array[] = [];
+  /** The cells of each watch. The array is replaced, never changed, since a watch may go while it is walked. */
+  cells: TensorCells[] = [];
 
   readonly #undos: (() => void)[] = [];
   #observers: TensorObserver[] = [];
@@ -91,7 +92,7 @@ export class Tracker {
     this.#takeStock();
   }
 
-  /** With the tensors that are older than the tracker and that tfjs cannot list. */
+  /** The count includes the tensors that are older than the tracker and that tfjs cannot list. */
   get count(): number {
     return this.live.size + this.#unlisted;
   }
@@ -142,7 +143,7 @@ export class Tracker {
     this.#setBytes(bytes);
   }
 
-  /** For data that tfjs already had. Older data gets one holder more, which goes when tfjs drops it. */
+  /** Finds the buffer of data that tfjs already had. Older data gets one holder more, which goes when tfjs drops it. */
   #bufferOf(tensor: Tensor, info: StampedInfo): Buffer {
     const known = info[BUFFER];
     if (known?.owner === this.#generation) return known;
@@ -161,13 +162,14 @@ export class Tracker {
   #record(tensor: Tensor, buffer: Buffer): TensorRecord {
     buffer.holders++;
     const { id, shape, dtype } = tensor;
+    this.serial = nextSerial();
     const record = {
       id,
       shape,
       dtype,
       variable: tensor.trainable !== undefined,
       buffer,
-      serial: ++this.serial,
+      serial: this.serial,
       site: null,
     };
     this.live.add(record);

@@ -2,7 +2,7 @@
 
 import { intercept } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
-import type { Framework, OptimizerLike, Undo, Weight } from "../framework.js";
+import type { ListedWeight, OptimizerLike, Undo, Weight } from "../framework.js";
 import { findEngine, type Tensor } from "./engine.js";
 import { isLayer, type Layer, type LayerVariable } from "./layers.js";
 import { isTensor } from "./values.js";
@@ -16,13 +16,11 @@ export function isGraphModel(value: unknown): value is GraphModel {
   return typeof (value as { executeAsync?: unknown })?.executeAsync === "function";
 }
 
-export const asWeight: Framework["asWeight"] = (value) => {
+export function asWeight(value: unknown): ListedWeight | null {
   if (isTensor(value)) return { name: value.name ?? null, tensor: value, trainable: value.trainable ?? null };
   const { name, val, trainable } = (value ?? {}) as LayerVariable;
-  if (isTensor(val)) return { name, tensor: val, trainable };
-  const named = (value ?? {}) as { name?: string; tensor?: unknown };
-  return isTensor(named.tensor) ? { name: named.name ?? null, tensor: named.tensor, trainable: null } : null;
-};
+  return isTensor(val) ? { name, tensor: val, trainable } : null;
+}
 
 // A frozen model's own `weights` and `nonTrainableWeights` are not to be relied on, so its layers are asked.
 function variablesOf(layer: Layer): LayerVariable[] {
@@ -48,9 +46,10 @@ export function weightsOf(model: unknown): Weight[] | null {
 type Gradients = { name: string; tensor: Tensor | null }[] | Record<string, Tensor | null>;
 
 export function watchGradients(
-  optimizer: OptimizerLike,
+  optimizer: unknown,
   callback: (weights: Weight[], gradients: Weight[]) => void,
-): Undo {
+): Undo | null {
+  if (typeof (optimizer as OptimizerLike | undefined)?.applyGradients !== "function") return null;
   return intercept(optimizer as { applyGradients(gradients: Gradients): void }, "applyGradients", (next) => (given) => {
     shielded("the gradients", () => {
       const entries = Array.isArray(given)

@@ -1,0 +1,16 @@
+// The kernels of all frameworks that report theirs.
+import { undoAll } from "../base/intercept.js";
+import type { KernelCost, KernelObserver, KernelRun, Undo } from "./framework.js";
+import { adapterNamed, adapters } from "./registry.js";
+
+export function watchKernels(observer: KernelObserver): Undo {
+  const undos = adapters().flatMap(({ ops }) => ops?.watch(observer) ?? []);
+  return () => undoAll(undos);
+}
+
+/** Two frameworks may mean different work by one name, so only the kernel's own is asked. */
+export const builtInCostOf = (run: KernelRun): KernelCost | null =>
+  adapterNamed(run.framework)?.ops?.costOf(run) ?? null;
+
+/** Whether a framework that reports its kernels is loaded. */
+export const reportsKernels = () => adapters().some((adapter) => adapter.ops && adapter.describe());

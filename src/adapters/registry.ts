@@ -1,0 +1,63 @@
+// The adapters of this process. Any number can be active, and each costs nothing until its framework is used.
+import type { Adapter, Advice } from "./adapter.js";
+import type { FrameworkInfo, Undo } from "./framework.js";
+import { tfjs } from "./tfjs/index.js";
+
+const BUILT_IN: Adapter[] = [tfjs];
+
+let registered = BUILT_IN;
+
+export const adapters = (): readonly Adapter[] => registered;
+
+/** Watches that have already begun do not get the new adapter. */
+export function registerAdapter(adapter: Adapter): Undo {
+  if (registered.some(({ name }) => name === adapter.name)) {
+    throw new Error(`tensorglass: there is an adapter named ${adapter.name} already. Give this one another name.`);
+  }
+  registered = [...registered, adapter];
+  return () => {
+    registered = registered.filter((each) => each !== adapter);
+  };
+}
+
+/** The first answer that is not null or undefined. */
+export function firstAnswer<T>(ask: (adapter: Adapter) => T | null | undefined): T | null {
+  for (const adapter of registered) {
+    const answer = ask(adapter);
+    if (answer !== null && answer !== undefined) return answer;
+  }
+  return null;
+}
+
+export const adapterNamed = (name: string) => registered.find((adapter) => adapter.name === name);
+
+/** `name` is that of a `FrameworkInfo`. Null for one that this version does not know, as a newer run may have. */
+export const adviceFor = (name: string): Advice | null => adapterNamed(name)?.advice ?? null;
+
+export const NO_FRAMEWORK = `${BUILT_IN.map(({ title }) => title).join(" or ")} is not loaded in this process.`;
+
+/** The frameworks that the job has loaded. */
+export function describeAll(): FrameworkInfo[] {
+  return registered.flatMap((adapter) => {
+    const info = adapter.describe();
+    return info ? [{ name: adapter.name, ...info }] : [];
+  });
+}
+
+/** Of several frameworks, one on a GPU comes first, then one that has computed. Null until the job has loaded any. */
+export function describe(): FrameworkInfo | null {
+  const loaded = describeAll();
+  return loaded.find(({ onGpu }) => onGpu) ?? loaded.find(({ backend }) => backend !== null) ?? loaded[0] ?? null;
+}
+
+/** Calls back once: now, or as the job loads its first framework. */
+export function whenLoaded(callback: () => void): void {
+  let called = false;
+  for (const adapter of registered) {
+    adapter.whenLoaded(() => {
+      if (called) return;
+      called = true;
+      callback();
+    });
+  }
+}

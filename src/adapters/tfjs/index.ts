@@ -1,0 +1,39 @@
+// The adapter for TensorFlow.js 4. It never imports tfjs, but finds the copy that the job has loaded.
+import type { Adapter } from "../adapter.js";
+import { advice } from "./advice.js";
+import { batchesOf, beginTemporaries } from "./batches.js";
+import { isInTrainingCallback } from "./callback-frames.js";
+import { followFit } from "./callback-list.js";
+import { costOf } from "./costs.js";
+import { type Engine, findEngine, isOnGpu, NAME, whenEngineExists } from "./engine.js";
+import { canFit, stopFit } from "./fit.js";
+import { infer } from "./inference.js";
+import { watchKernels } from "./kernels.js";
+import { TfjsTensorWatch } from "./tensor-watch.js";
+import { watchTraining } from "./training-watch.js";
+import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./values.js";
+import { asWeight, watchGradients, weightsOf } from "./weights.js";
+
+export const tfjs: Adapter = {
+  name: NAME,
+  title: "TensorFlow.js",
+  advice,
+  describe() {
+    const engine = findEngine();
+    return engine ? { backend: engine.backendName ?? null, onGpu: isOnGpu(engine) } : null;
+  },
+  whenLoaded: whenEngineExists,
+  tensors: { watch: (cells) => new TfjsTensorWatch(cells), beginTemporaries },
+  ops: { watch: watchKernels, costOf },
+  values: { tensorOf: (value) => (isTensor(value) ? value : null), isDisposed, bytesOf, read: valuesOf, sumOnDevice },
+  models: { weightsOf, asWeight, infer },
+  training: {
+    watch: (observer) => watchTraining(findEngine() as Engine, observer),
+    isInCallback: isInTrainingCallback,
+    canFit,
+    followFit,
+    stopFit,
+    watchGradients,
+    batchesOf,
+  },
+};
