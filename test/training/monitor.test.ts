@@ -161,7 +161,7 @@ describe("the epoch lines", () => {
       new LogTimingByEpochHook({ logger: skipping, skipSteps: 1, logTest: false }),
     ];
     const monitor = new TrainingMonitor({ hooks, logger: silent });
-    for (const ms of [100, 2]) {
+    for (const ms of [110, 2]) {
       using _step = monitor.step();
       await sleep(ms);
     }
