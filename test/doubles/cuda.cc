@@ -96,12 +96,15 @@ CUresult cuCtxPopCurrent_v2(CUcontext*) {
 
 CUresult cuCtxSynchronize() {
   double seconds;
+  bool spins;
   {
     CUDA_CALL;
     if (!currentContext) return kInvalidContext;
     seconds = currentContext->busyUntil - doubles::now();
+    spins = currentContext->spins != 0;
   }
-  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  if (!spins) std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  for (const double end = doubles::now() + seconds; spins && doubles::now() < end;) continue;
   return kSuccess;
 }
 

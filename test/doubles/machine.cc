@@ -1,5 +1,7 @@
 #include "machine.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 #include <cmath>
 #include <fstream>
 #include <iterator>
+#include <numeric>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -65,6 +68,11 @@ double& field(Device& d, const std::string& name) {
       {"energyOffset", &Device::energyOffset},
       {"context", &Device::contextActive},
       {"retains", &Device::retains},
+      {"readLoss", &Device::readLoss},
+      {"counterGain", &Device::counterGain},
+      {"strayWithin", &Device::strayWithin},
+      {"dryAtIdle", &Device::dryAtIdle},
+      {"spins", &Device::spins},
   };
   return d.*fields.at(name);
 }
@@ -78,6 +86,14 @@ void replay(Device& d, const std::string& path) {
     d.power.set(start + time, watts);
   }
   d.utilizationPeriod = 0;  // the recording has the card's own windows in it
+}
+
+void shareWear(Device& d, const std::string& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CREAT, 0600);
+  if (file < 0 || ftruncate(file, sizeof(CounterWear)) != 0) throw std::invalid_argument("cannot open " + path);
+  void* memory = mmap(nullptr, sizeof(CounterWear), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  d.wear = {static_cast<CounterWear*>(memory), [](CounterWear*) {}};
 }
 
 void allocate(Device& d, double bytes) {
@@ -140,12 +156,29 @@ double run(Machine& m, const Words& w) {
     misrule(static_cast<int>(number(2)), 0);
   } else if (verb == "delay") {  // FUNCTION SECONDS [AFTER_CALLS [TIMES]]
     misrule(0, number(2));
+  } else if (verb == "burn") {  // FUNCTION CPU_SECONDS
+    m.rules[w.at(1)].cpuSeconds = number(2);
+  } else if (verb == "quirks") {  // DEVICE: all of them, at their published sizes
+    device().readLoss = 0.01;
+    device().strayWithin = 0.05;
+    device().dryAtIdle = device().spins = 1;
+  } else if (verb == "share") {  // DEVICE FILE: reads wear the counter of every process that names the file
+    shareWear(device(), w.at(2));
+  } else if (verb == "counterReads") {  // DEVICE: of the counter and of instant power
+    return device().wear ? static_cast<double>(device().wear->reads) : 0;
+  } else if (verb == "strays") {  // DEVICE
+    return static_cast<double>(device().strays);
   } else if (verb == "chaos") {  // RATE SEED: random errors, delays and absurd readings; also finds a lost GPU
     m.chaosRate = number(1);
     m.chaosState = std::stoull(w.at(2));
     m.lostCode = 0;
   } else if (verb == "calls") {  // FUNCTION
     return static_cast<double>(m.rules[w.at(1)].calls);
+  } else if (verb == "nvmlCalls") {
+    const auto add = [](long sum, const auto& rule) {
+      return sum + (rule.first[0] == 'n' ? rule.second.calls.load() : 0);
+    };
+    return static_cast<double>(std::accumulate(m.rules.begin(), m.rules.end(), 0L, add));
   } else if (verb == "counter") {  // DEVICE
     return device().energyCounter(now());
   } else if (verb == "joules") {  // DEVICE: the truth behind the counter
@@ -189,7 +222,26 @@ double Trace::integral(double time) const {
 }
 
 double Device::energyCounter(double time) const {
-  return energyOffset + power.integral(energyPeriod > 0 ? std::floor(time / energyPeriod) * energyPeriod : time);
+  const double step = energyPeriod > 0 ? std::floor(time / energyPeriod) * energyPeriod : time;
+  const double lost = wear ? 1e-6 * static_cast<double>(wear->lostMicrojoules) : 0;
+  return energyOffset + counterGain * power.integral(step) - lost;
+}
+
+// Reads that come closer together than the loss can take no more than all of it.
+void Device::wearCounter() {
+  if (!wear) wear = std::make_shared<CounterWear>();
+  const double time = now(), since = time - std::exchange(askedAt.try_emplace("wear", -1).first->second, time);
+  ++wear->reads;
+  wear->lostMicrojoules += std::lround(1e6 * power.at(time) * std::min(readLoss, since));
+}
+
+void burn(double cpuSeconds) {
+  const auto used = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  };
+  for (const double end = used() + cpuSeconds; used() < end;) continue;
 }
 
 Machine& machine() {
@@ -226,6 +278,7 @@ int misbehave(Rule& rule, bool isNvml) {
     }
   }
   if (delay > 0) std::this_thread::sleep_for(std::chrono::duration<double>(delay));
+  if (rule.cpuSeconds > 0) burn(rule.cpuSeconds);
   if (!isNvml) return code;
   if (code == 15) m.lostCode = code;  // a lost GPU stays lost, for every call
   return code ? code : m.lostCode.load();

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -36,6 +37,11 @@ struct Pool {
   double used = 0, usedPeak = 0, reserved = 0, reservedPeak = 0;
 };
 
+// What reading a card's energy counter has done to it. It may lie in a file that several processes share.
+struct CounterWear {
+  std::atomic<long> reads{0}, lostMicrojoules{0};
+};
+
 struct Device {
   std::string name, uuid;
   Device* parent = nullptr;  // of a MIG instance
@@ -50,8 +56,19 @@ struct Device {
   Pool pool;
   double contextActive = 0, retains = 0, busyUntil = 0;
 
+  // Quirks that real cards have shown, all off at first. docs/development.md has their sources.
+  double readLoss = 0;     // seconds of energy that each read of the counter or of instant power takes off the counter
+  double counterGain = 1;  // the counter's rate over the power's
+  double strayWithin = 0;  // power or energy that is asked for again this soon is by turns refused, 0 and right
+  double dryAtIdle = 0;    // the buffer gets no utilization sample while the card is idle
+  double spins = 0;        // a wait for the card keeps a core busy
+  std::shared_ptr<CounterWear> wear;
+  std::map<std::string, double> askedAt;
+  long strays = 0;
+
   // What the counter shows, in joules.
   double energyCounter(double time) const;
+  void wearCounter();
 };
 
 // How one driver function misbehaves.
@@ -60,6 +77,7 @@ struct Rule {
   std::atomic<long> from{0}, until{0};  // calls in this range get the two below
   std::atomic<int> code{0};
   std::atomic<double> delaySeconds{0};
+  std::atomic<double> cpuSeconds{0};  // of every call
 };
 
 struct Machine {
@@ -79,6 +97,8 @@ Rule& ruleFor(const char* function);
 
 // Counts the call, sleeps if it should, and returns the error code it should give.
 int misbehave(Rule& rule, bool isNvml);
+// Keeps this thread busy until it has used that much CPU.
+void burn(double cpuSeconds);
 // `value`, or under chaos sometimes one that no card could give.
 unsigned long long garble(unsigned long long value);
 

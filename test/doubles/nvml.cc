@@ -33,6 +33,16 @@ nvmlReturn_t sensor(nvmlDevice_t handle, Out* out, double value) {
   return kSuccess;
 }
 
+// As `sensor`, for one that gives stray errors and zeros when it is asked too soon.
+template <class Out>
+nvmlReturn_t touchySensor(const char* function, nvmlDevice_t handle, Out* out, double value) {
+  Device& device = of(handle);
+  const double last = std::exchange(device.askedAt.try_emplace(function, -1).first->second, now());
+  if (now() - last >= device.strayWithin) return sensor(handle, out, value);
+  const long turn = device.strays++ % 3;
+  return turn == 0 ? kNotSupported : sensor(handle, out, turn == 1 ? 0 : value);
+}
+
 double steppedMean(const doubles::Trace& trace, double period, double window) {
   if (period == 0) return trace.at(now());
   const double end = std::floor(now() / period) * period;
@@ -157,7 +167,8 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t handle, unsigned* milliwatts) 
 #else
   constexpr double window = 1;
 #endif
-  return sensor(handle, milliwatts, 1000 * steppedMean(of(handle).power, of(handle).energyPeriod, window));
+  return touchySensor(__func__, handle, milliwatts,
+                      1000 * steppedMean(of(handle).power, of(handle).energyPeriod, window));
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t handle, int count, nvmlFieldValue_t* fields) {
@@ -165,6 +176,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t handle, int count, nvmlFieldV
   for (nvmlFieldValue_t* field = fields; field < fields + count; ++field) {
     field->valueType = nvmlValueType_t(1);
     const double watts = steppedMean(of(handle).power, of(handle).energyPeriod, 0.025);
+    if (field->fieldId == 186) of(handle).wearCounter();
     field->nvmlReturn = field->fieldId == 186 ? sensor(handle, &field->value.uiVal, 1000 * watts) : kNotSupported;
 #ifdef OLD_DRIVER
     field->nvmlReturn = kNotSupported;
@@ -175,7 +187,9 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t handle, int count, nvmlFieldV
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t handle, unsigned long long* millijoules) {
   NVML_CALL;
-  return sensor(handle, millijoules, 1000 * of(handle).energyCounter(now()));
+  const double joules = of(handle).energyCounter(now());
+  of(handle).wearCounter();
+  return touchySensor(__func__, handle, millijoules, 1000 * joules);
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t handle, nvmlTemperatureSensors_t, unsigned* celsius) {
@@ -204,12 +218,14 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t handle, nvmlSamplingType_t type, 
   const unsigned room = std::exchange(*count, samples ? 0 : kBufferLength);
   if (!samples) return kSuccess;
   // Newest first, to catch a reader that relies on an order.
-  for (double step = std::floor(now() / period); *count < std::min(room, kBufferLength); --step) {
+  const double newest = std::floor(now() / period);
+  for (double step = newest; *count < room && newest - step < kBufferLength; --step) {
     const double end = step * period;
     const auto micros = static_cast<unsigned long long>((doubles::unixSecondsAtZero() + end) * 1e6);
     if (micros <= lastSeen) break;
-    samples[*count].timeStamp = micros;
     const double mean = (power ? of(handle).power : of(handle).utilization).mean(end - period, end);
+    if (!power && mean < 0.5 && of(handle).dryAtIdle) continue;
+    samples[*count].timeStamp = micros;
     sensor(handle, &samples[(*count)++].sampleValue.uiVal, power ? 1000 * mean : mean);
   }
   return *count > 0 ? kSuccess : kNotFound;
