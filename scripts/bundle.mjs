@@ -18,31 +18,29 @@ const lazyBuiltins = {
   },
 };
 
-/** So that the preload and a job's own import are one instance. */
-const sharedIndex = {
-  name: "shared-index",
-  setup(plugin) {
-    plugin.onResolve({ filter: /^\.\.\/index\.js$/ }, () => ({ path: "./index.js", external: true }));
-  },
-};
-
 export async function bundle() {
   rmSync("dist", { recursive: true, force: true });
   // Node 20 and 22 cannot parse `using`, so the examples are compiled too.
   const examples = readdirSync("examples").map((name) => `examples/${name}`);
   await build({ ...common, entryPoints: examples, outdir: "out/examples" });
+  // The preload and a job's own import share one chunk, so that a process has one copy of the package's state.
+  await build({
+    ...bundled,
+    entryPoints: { index: "src/index.ts", attach: "src/cli/attach.ts" },
+    splitting: true,
+    chunkNames: "[name]-[hash]",
+    plugins: [lazyBuiltins],
+  });
   await build({
     ...bundled,
     entryPoints: {
-      index: "src/index.ts",
-      attach: "src/cli/attach.ts",
       main: "src/cli/main.ts",
       watcher: "src/cli/watcher.ts",
       report: "src/report/index.ts",
       "cluster-worker": "src/cluster/worker/main.ts",
       "prometheus-worker": "src/export/prometheus-worker.ts",
     },
-    plugins: [lazyBuiltins, sharedIndex],
+    plugins: [lazyBuiltins],
   });
   await build({
     ...bundled,

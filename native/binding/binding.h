@@ -3,7 +3,7 @@
 
 #include <napi.h>
 
-#include "driver/fault.h"
+#include "base/fault.h"
 
 namespace tensorglass {
 

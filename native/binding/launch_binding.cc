@@ -13,6 +13,7 @@ template <class Convert>
 auto toVector(Napi::Value value, Convert convert) {
   const auto array = value.As<Napi::Array>();
   std::vector<decltype(convert(value))> items;
+  items.reserve(array.Length());
   for (uint32_t i = 0; i < array.Length(); ++i) items.push_back(convert(array.Get(i)));
   return items;
 }

@@ -1,6 +1,6 @@
 #include "binding/binding.h"
 #include "record/run_writer.h"
-#include "sampler/lanes.h"
+#include "sampler/scheduler.h"
 
 namespace tensorglass {
 namespace {
@@ -31,8 +31,8 @@ Napi::Value createAppender(const Napi::CallbackInfo& info) {
   method("flush", [](File& self, const Napi::CallbackInfo& call) { self.appender->flush(numberAt(call, 0)); });
   method("close", [](File& self, const Napi::CallbackInfo&) { self.appender.reset(); });
   method("follow", [](File& self, const Napi::CallbackInfo& call) {
-    if (const auto lanes = Lanes::find(static_cast<uint32_t>(numberAt(call, 0)))) {
-      lanes->recordTo(std::make_shared<RunWriter>(self.appender, numberAt(call, 1)));
+    if (const auto scheduler = Scheduler::find(static_cast<uint32_t>(numberAt(call, 0)))) {
+      scheduler->recordTo(std::make_shared<RunWriter>(self.appender, numberAt(call, 1)));
     }
   });
   return object;

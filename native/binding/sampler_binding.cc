@@ -1,110 +1,82 @@
+#include "base/profiler_cpu.h"
 #include "binding/binding.h"
 #include "sampler/sampler.h"
 
 namespace tensorglass {
 namespace {
 
-// Section edges pass everything through one Float64Array, which costs a fraction of N-API's
-// arguments and objects. src/profiler/reading.ts mirrors this layout.
-struct Exchange {
-  TensorCells tensors;
-  double window, path, sync;
-  double stateVersion;
-  double length;  // of the reading, which follows this struct
-};
-
-constexpr size_t kReadingHeader = 3;  // seconds, ticks, unsynchronized; then value and grade of each figure
-constexpr size_t kExchangeDoubles = sizeof(Exchange) / sizeof(double);
-
-size_t encodedLength(size_t figures) { return kReadingHeader + 2 * figures; }
-
-void encode(const Measurement& measurement, double* out) {
-  *out++ = measurement.seconds;
-  *out++ = measurement.ticks;
-  *out++ = measurement.unsynchronized;
-  for (const Figure& figure : measurement.figures) {
-    *out++ = figure.value;
-    *out++ = figure.grade;
-  }
-}
-
-// Shared by the functions of one sampler object, and gone when they are collected or their
-// environment ends. After stop() they do nothing.
+// Shared by the functions of one sampler object, and gone when they are collected or their environment ends. After
+// stop() they do nothing.
 struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive;
-  Exchange* exchange = nullptr;
-  size_t readingCapacity = 0;
+  double* exchange = nullptr;        // as src/addon/exchange.ts lays it out
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the array is let go
 
-  void publish(const Measurement* measurement) {
-    exchange->stateVersion = sampler->stateVersion();
-    exchange->length = measurement ? static_cast<double>(encodedLength(measurement->figures.size())) : 0;
-    if (measurement) encode(*measurement, reinterpret_cast<double*>(exchange + 1));
+  int integer(Slot slot) const { return static_cast<int>(exchange[slot]); }
+  Wait wait() const { return static_cast<Wait>(integer(kSlotWait)); }
+
+  void publish(const Measurement* measurement) const {
+    exchange[kSlotStateVersion] = sampler->stateVersion();
+    exchange[kSlotFigureCount] = measurement ? static_cast<double>(measurement->figures.size()) : 0;
+    if (!measurement) return;
+    exchange[kSlotSeconds] = measurement->seconds;
+    exchange[kSlotUnsynchronized] = measurement->unsynchronized;
+    double* out = exchange + kSlotFigures;
+    for (const Figure& figure : measurement->figures) {
+      *out++ = figure.value;
+      *out++ = figure.grade;
+    }
+    const std::vector<double>& uncounted = measurement->uncounted;
+    exchange[kSlotUncountedSeconds] = uncounted.empty() ? NAN : uncounted[0];
+    if (uncounted.empty()) return;
+    exchange[kSlotUncountedCpu] = uncounted[1];
+    std::copy(uncounted.begin() + 2, uncounted.end(), out);
   }
 };
 
 void begin(Handle& handle) {
-  handle.exchange->window = handle.sampler->begin(handle.exchange->sync != 0, static_cast<int>(handle.exchange->path));
+  handle.exchange[kSlotSpan] = handle.sampler->begin(handle.wait(), handle.integer(kSlotPath));
   handle.publish(nullptr);
 }
 
 void end(Handle& handle) {
-  const Exchange& in = *handle.exchange;
-  handle.publish(handle.sampler->end(static_cast<int>(in.window), static_cast<int>(in.path), in.sync != 0));
+  handle.publish(handle.sampler->end(handle.integer(kSlotSpan), handle.integer(kSlotPath), handle.wait()));
 }
 
-void peek(Handle& handle) {
-  handle.publish(handle.sampler->peek(static_cast<int>(handle.exchange->window), handle.exchange->sync != 0));
-}
+void peek(Handle& handle) { handle.publish(handle.sampler->peek(handle.integer(kSlotSpan), handle.wait())); }
 
 Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
   const Drivers* drivers = openedDrivers();
   const auto list = info[0].As<Napi::Array>();
-  if (!drivers || encodedLength(kHostFigures + list.Length() * kGpuFigures) > handle.readingCapacity) {
-    throw Napi::RangeError::New(info.Env(), "cannot attach these GPUs");
-  }
+  if (!drivers || list.Length() > kMaxGpus) throw Napi::RangeError::New(info.Env(), "cannot attach these GPUs");
   std::vector<GpuTarget> targets;
   for (uint32_t i = 0; i < list.Length(); ++i) {
     const auto item = list.Get(i).As<Napi::Object>();
     const auto index = [&](const char* key) { return item.Get(key).As<Napi::Number>().Uint32Value(); };
     const Card& card = drivers->cards.value.at(index("card"));
-    GpuTarget target{card.handle, card.handle, std::nullopt};
-    if (!item.Get("instance").IsNull()) target.memory = card.instances.at(index("instance")).handle;
-    if (!item.Get("cudaOrdinal").IsNull())
+    GpuTarget target{drivers, card.uuid, card.uuid, card.handle, card.handle, std::nullopt};
+    if (!item.Get("instance").IsNull()) {
+      const MigInstance& instance = card.instances.at(index("instance"));
+      target.uuid = instance.uuid;
+      target.memory = instance.handle;
+    }
+    if (!item.Get("cudaOrdinal").IsNull()) {
       target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;
+    }
     targets.push_back(target);
   }
-  handle.sampler->attach(*drivers, targets);
+  handle.sampler->attach(targets);
   return {};
 }
 
 Napi::Value refresh(Handle& handle, const Napi::CallbackInfo& info) {
-  handle.sampler->refresh(numberAt(info, 0), numberAt(info, 1));
+  handle.sampler->scheduler().refresh(numberAt(info, 0), numberAt(info, 1));
   return {};
 }
 
-Napi::Array numbersToJs(Napi::Env env, const std::vector<double>& numbers) {
-  return toArray(env, numbers, [](double number) { return number; });
-}
-
-Napi::Value totalsToJs(const Napi::CallbackInfo& info, const Totals* totals) {
-  if (!totals || totals->count() == 0) return info.Env().Null();
-  const Measurement combined = totals->combined();
-  std::vector<double> reading(encodedLength(combined.figures.size()));
-  encode(combined, reading.data());
-  auto object = Napi::Object::New(info.Env());
-  object["count"] = totals->count();
-  object["minSeconds"] = totals->minSeconds();
-  object["p50Seconds"] = totals->quantile(0.5);
-  object["p95Seconds"] = totals->quantile(0.95);
-  object["p99Seconds"] = totals->quantile(0.99);
-  object["maxSeconds"] = totals->maxSeconds();
-  object["reading"] = numbersToJs(info.Env(), reading);
-  return object;
-}
-
-Napi::Value totals(Handle& handle, const Napi::CallbackInfo& info) {
-  return totalsToJs(info, handle.sampler->totals(static_cast<int>(numberAt(info, 0))));
+template <class Number>
+Napi::Array numbersToJs(Napi::Env env, const std::vector<Number>& numbers) {
+  return toArray(env, numbers, [](Number number) { return static_cast<double>(number); });
 }
 
 Napi::Value timeline(Handle& handle, const Napi::CallbackInfo& info) {
@@ -117,38 +89,46 @@ Napi::Value timeline(Handle& handle, const Napi::CallbackInfo& info) {
   });
 }
 
-Napi::Value state(Handle& handle, const Napi::CallbackInfo& info) {
-  const Napi::Env env = info.Env();
-  const SamplerState state = handle.sampler->state();
+Napi::Value stateToJs(Napi::Env env, Scheduler& scheduler) {
+  const SamplerState state = readState(scheduler);
   const auto faultToJs = [&](Fault fault) { return toJs(env, fault); };
   auto object = Napi::Object::New(env);
   object["faults"] = toArray(env, state.faults, faultToJs);
   object["values"] = numbersToJs(env, state.values);
   object["lost"] = toArray(env, state.lost, faultToJs);
+  object["joules"] = numbersToJs(env, state.joules);
   return object;
 }
 
-// For another thread's sampler: its present values, its energy so far, and the totals of its first paths.
+Napi::Value state(Handle& handle, const Napi::CallbackInfo& info) {
+  return stateToJs(info.Env(), handle.sampler->scheduler());
+}
+
 Napi::Value observeSampler(const Napi::CallbackInfo& info) {
+  const auto scheduler = Scheduler::find(static_cast<uint32_t>(numberAt(info, 0)));
+  return scheduler ? stateToJs(info.Env(), *scheduler) : info.Env().Null();
+}
+
+Napi::Value processes(Handle& handle, const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
-  const auto lanes = Lanes::find(static_cast<uint32_t>(numberAt(info, 0)));
-  if (!lanes) return env.Null();
-  std::vector<Totals> totals;
-  std::vector<double> joules;
-  {
-    Books& books = lanes->books;
-    std::lock_guard lock(books.mutex);
-    const size_t count = std::min(books.totals.size(), static_cast<size_t>(numberAt(info, 1)));
-    totals.assign(books.totals.begin(), books.totals.begin() + static_cast<ptrdiff_t>(count));
-    for (size_t gpu = 0; gpu < books.ledger.gpuCount(); ++gpu) {
-      const EnergyMark mark = books.ledger.energy(gpu).mark(monotonicSeconds());
-      joules.push_back(mark.covered > 0 ? mark.joules : NAN);
-    }
-  }
+  JobProcesses& job = handle.sampler->processes();
+  std::unique_lock lock(job.mutex);
+  const std::vector<int> descendants(job.recentDescendants.begin(), job.recentDescendants.end());
+  const std::vector<std::pair<std::pair<std::string, int>, OtherProcess>> others(job.others.begin(), job.others.end());
+  const bool sharedPagesUnreadable = job.sharedPagesUnreadable;
+  lock.unlock();
+
   auto object = Napi::Object::New(env);
-  object["values"] = numbersToJs(env, readState(*lanes).values);
-  object["joules"] = numbersToJs(env, joules);
-  object["totals"] = toArray(env, totals, [&](const Totals& each) { return totalsToJs(info, &each); });
+  object["descendants"] = numbersToJs(env, descendants);
+  object["sharedPagesUnreadable"] = sharedPagesUnreadable;
+  object["others"] = toArray(env, others, [&](const auto& entry) {
+    auto other = Napi::Object::New(env);
+    other["uuid"] = entry.first.first;
+    other["pid"] = entry.first.second;
+    other["peakBytes"] = entry.second.peakBytes;
+    other["seconds"] = entry.second.seconds;
+    return other;
+  });
   return object;
 }
 
@@ -156,19 +136,19 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const auto settings = info[0].As<Napi::Object>();
   auto array = info[1].As<Napi::Float64Array>();
-  if (array.ElementLength() < kExchangeDoubles + encodedLength(kHostFigures)) {
-    throw Napi::RangeError::New(env, "the exchange array is too short");
+  if (array.ElementLength() != kExchangeLength) {
+    throw Napi::RangeError::New(env, "the addon was built from another catalogue; run `npm rebuild tensorglass`");
   }
   const auto handle = std::make_shared<Handle>();
   handle->keepAlive = Napi::Persistent(array);
-  handle->exchange = reinterpret_cast<Exchange*>(array.Data());
-  handle->readingCapacity = array.ElementLength() - kExchangeDoubles;
+  handle->exchange = array.Data();
 
   SamplerOptions options;
   options.intervalSeconds = settings.Get("intervalSeconds").As<Napi::Number>();
   options.syncTimeoutSeconds = settings.Get("syncTimeoutSeconds").As<Napi::Number>();
   options.descendantsOnly = settings.Get("descendantsOnly").As<Napi::Boolean>();
-  options.tensors = &handle->exchange->tensors;
+  options.countsSharedPagesOnce = settings.Get("countsSharedPagesOnce").As<Napi::Boolean>();
+  options.tensorCells = handle->exchange;
   handle->sampler = std::make_unique<Sampler>(options);
 
   auto object = Napi::Object::New(env);
@@ -182,22 +162,39 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
       return handle->sampler ? body(*handle, call) : call.Env().Null();
     });
   };
-  action("beginRun", [](Handle& self) { self.exchange->window = self.sampler->beginRun(); });
+  object["id"] = handle->sampler->scheduler().id();
+  action("beginRun", [](Handle& self) { self.exchange[kSlotSpan] = self.sampler->beginRun(); });
   action("begin", begin);
   action("end", end);
   action("peek", peek);
-  object["id"] = handle->sampler->id();
-  action("flushJournal", [](Handle& self) { self.sampler->flushJournal(); });
-  action("readHost", [](Handle& self) { self.sampler->readHost(); });
+  action("flushRecords", [](Handle& self) { self.sampler->scheduler().flushRecords(); });
+  action("readHost", [](Handle& self) { self.sampler->scheduler().host().readHostNow(); });
   action("stop", [](Handle& self) {
     self.sampler.reset();
     self.keepAlive.Reset();
   });
   method("attach", attach);
   method("refresh", refresh);
-  method("totals", totals);
   method("timeline", timeline);
   method("state", state);
+  method("processes", processes);
+  return object;
+}
+
+// The names of the channels and figures, in the order that the addon was compiled with.
+Napi::Value layout(const Napi::CallbackInfo& info) {
+  const auto namesOf = [&](const auto& specs) {
+    std::vector<std::string> names;
+    for (const auto& spec : specs) names.emplace_back(spec.name);
+    return toArray(info.Env(), names, [](const std::string& name) { return name; });
+  };
+  auto object = Napi::Object::New(info.Env());
+  object["hostChannels"] = namesOf(kHostChannelSpecs);
+  object["gpuChannels"] = namesOf(kGpuChannelSpecs);
+  object["hostFigures"] = namesOf(kHostFigureSpecs);
+  object["gpuFigures"] = namesOf(kGpuFigureSpecs);
+  object["gradeLetters"] = kGradeLetters;
+  object["exchangeLength"] = static_cast<double>(kExchangeLength);
   return object;
 }
 
@@ -206,6 +203,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
 void exportSampler(Napi::Object exports) {
   define(exports, "createSampler", createSampler);
   define(exports, "observeSampler", observeSampler);
+  define(exports, "layout", layout);
+  define(exports, "countAsProfilerThread", [](const Napi::CallbackInfo&) { countAsProfilerThread(); });
   define(exports, "now",
          [](const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), monotonicSeconds()); });
 }

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "driver/threads.h"
+#include "base/threads.h"
 
 namespace tensorglass {
 namespace {

@@ -1,6 +1,6 @@
 #include "driver/drivers.h"
 
-#include "driver/threads.h"
+#include "base/threads.h"
 
 namespace tensorglass {
 namespace {

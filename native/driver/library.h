@@ -6,7 +6,7 @@
 #include <string>
 
 #include "driver/call_watch.h"
-#include "driver/fault.h"
+#include "base/fault.h"
 
 namespace tensorglass {
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/catalogue.h"
+
 namespace tensorglass {
 namespace {
 
@@ -11,11 +13,17 @@ constexpr double kMaxPlausibleBytes = 0x1p44;
 constexpr double kMaxPlausibleCelsius = 200;
 constexpr double kMaxPlausibleHertz = 5e10;
 constexpr unsigned kMaxListLength = 1 << 16;
-constexpr unsigned kMaxCards = 64;
+constexpr unsigned kMaxCards = kMaxGpus;
 
 Result<double> checked(Fault fault, double value, double limit) {
   if (!fault && !(value >= 0 && value <= limit)) fault.code = kImplausible;
   return {value, fault};
+}
+
+// A driver that is asked too soon after its last answer may give 0, which no running card draws or has used.
+Result<double> checkedNotZero(Fault fault, double value, double limit) {
+  if (!fault && value == 0) fault.code = kImplausible;
+  return checked(fault, value, limit);
 }
 
 double decode(abi::nvmlValueType_t type, const abi::nvmlValue_t& value) {
@@ -160,13 +168,13 @@ Result<double> Nvml::instantPower(NvmlDevice device) const {
 Result<double> Nvml::power(NvmlDevice device) const {
   unsigned milliwatts = 0;
   const Fault fault = nvmlDeviceGetPowerUsage(device, &milliwatts);
-  return checked(fault, milliwatts / 1000.0, kMaxPlausibleWatts);
+  return checkedNotZero(fault, milliwatts / 1000.0, kMaxPlausibleWatts);
 }
 
 Result<double> Nvml::energy(NvmlDevice device) const {
   unsigned long long millijoules = 0;
   const Fault fault = nvmlDeviceGetTotalEnergyConsumption(device, &millijoules);
-  return checked(fault, static_cast<double>(millijoules) / 1000, 0x1p53 / 1000);
+  return checkedNotZero(fault, static_cast<double>(millijoules) / 1000, 0x1p53 / 1000);
 }
 
 Result<double> Nvml::temperature(NvmlDevice device) const {

@@ -43,7 +43,7 @@ struct BufferedSample {
   double value;
 };
 
-// The call will never succeed on this card.
+// The card lacks the sensor, or refuses it. A sensor that has answered may still do this now and then.
 bool isUnsupported(Fault fault);
 // The card is gone until it is reset.
 bool isLost(Fault fault);
@@ -60,9 +60,11 @@ class Nvml {
   Result<MemoryReading> memory(NvmlDevice device) const;
   Result<std::vector<GpuProcess>> processes(NvmlDevice device) const;
   Result<double> utilization(NvmlDevice device) const;
-  Result<double> instantPower(NvmlDevice device) const;
   Result<double> power(NvmlDevice device) const;
+  // On some cards, each of these two calls takes 10 ms off the energy counter, for every reader of the card. Only the
+  // hardware check calls instantPower.
   Result<double> energy(NvmlDevice device) const;
+  Result<double> instantPower(NvmlDevice device) const;
   Result<double> temperature(NvmlDevice device) const;
   Result<double> clock(NvmlDevice device, int type) const;
   Result<double> throttleReasons(NvmlDevice device) const;

@@ -27,6 +27,7 @@ inline void tell(int channel, Message message) { send(channel, &message, sizeof 
 
 // Does not wait.
 inline std::optional<Message> nextMessage(int channel) {
+  if (channel < 0) return std::nullopt;
   Message message;
   ssize_t length = recv(channel, &message, sizeof message, MSG_DONTWAIT);
   // A peer that left a message unread shows as one reset, ahead of what it had sent.

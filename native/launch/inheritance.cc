@@ -14,6 +14,7 @@ namespace {
 
 std::vector<char*> pointersTo(const std::vector<std::string>& texts) {
   std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
   for (const auto& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
   pointers.push_back(nullptr);
   return pointers;
@@ -90,10 +91,10 @@ Started start(const Program& program, const std::function<void(pid_t)>& beforeEx
 void release(const std::vector<int>& descriptors) {
   const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int descriptor : descriptors) {
-    if (descriptor < STDERR_FILENO) dup2(nothing, descriptor);
+    if (descriptor < STDERR_FILENO && nothing >= 0) dup2(nothing, descriptor);
     if (descriptor > STDERR_FILENO) close(descriptor);
   }
-  close(nothing);
+  if (nothing >= 0) close(nothing);
 }
 
 }  // namespace tensorglass

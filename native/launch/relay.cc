@@ -164,7 +164,7 @@ void Relay::passOnDue() {
     if (!isDue(arrival)) break;
     if (arrival.number == SIGCONT) stopSignal_ = 0;
     sigval value;
-    value.sival_ptr = reinterpret_cast<void*>(arrival.value);
+    value.sival_ptr = reinterpret_cast<void*>(arrival.value);  // NOLINT(performance-no-int-to-ptr): only carried
     arrival.queued ? sigqueue(job_, arrival.number, value) : kill(job_, arrival.number);
   }
   eraseIf(held_, isDue);
@@ -190,6 +190,16 @@ int Relay::waitMilliseconds() const {
   return static_cast<int>(std::ceil(std::max(0.0, until - now()) * 1000));
 }
 
+void Relay::askWatcherWhenDue() {
+  // SIGSTOP to the group stops the watcher too, and SIGCONT may then come to this process alone.
+  if (watcherStopped_) kill(watcher_, SIGCONT);
+  if (jobStatus_ >= 0) held_.clear();
+  if (job_ && !held_.empty() && !askedSeconds_ && now() >= held_.front().seconds + kHoldSeconds) {
+    askedSeconds_ = now();
+    channel_ < 0 ? passOnDue() : tell(channel_, {Message::kCatchUp});
+  }
+}
+
 int Relay::run(const Program& watcher, const Program& job) {
   program_ = &job;
   // Node is open to signals while it starts, so the watcher stays out of the group until it starts the job. It could
@@ -211,14 +221,7 @@ int Relay::run(const Program& watcher, const Program& job) {
       giveUpSeconds_ = 0;
     }
     if (held_.empty() && stopSignal_ && jobStatus_ < 0) stopWithJob();
-    if (held_.empty()) continue;
-    // SIGSTOP to the group stops the watcher too, and SIGCONT may then come to this process alone.
-    if (watcherStopped_) kill(watcher_, SIGCONT);
-    if (jobStatus_ >= 0) held_.clear();
-    if (job_ && !held_.empty() && !askedSeconds_ && now() >= held_.front().seconds + kHoldSeconds) {
-      askedSeconds_ = now();
-      channel_ < 0 ? passOnDue() : tell(channel_, {Message::kCatchUp});
-    }
+    if (!held_.empty()) askWatcherWhenDue();
   }
   for (const Arrival& arrival : held_) raise(arrival.number);
   return watcherStatus_;

@@ -41,6 +41,7 @@ class Relay {
   void handle(const Message& message);
   void replaceWatcher();
   void dropWitnessed();
+  void askWatcherWhenDue();
   void passOnDue();
   void stopWithJob();
   int waitMilliseconds() const;

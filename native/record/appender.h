@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "driver/threads.h"
+#include "base/threads.h"
 
 namespace tensorglass {
 

@@ -1,14 +1,9 @@
 #include "record/run_writer.h"
 
+#include <utility>
+
 namespace tensorglass {
 namespace {
-
-// These lists and their order are part of the run format. src/run/format.ts mirrors them.
-constexpr GpuChannel kSampleChannels[] = {kUtilization, kMemoryUsed,   kProcessMemory, kOtherProcessMemory,
-                                          kPoolUsed,    kPoolReserved, kPower,         kTemperature,
-                                          kSmClock,     kThrottle};
-constexpr GpuFigure kSectionFigures[] = {kUtilizationMean, kMemoryUsedPeak, kPoolUsedPeak, kEnergy};
-constexpr char kGradeLetters[] = "mshpg-";  // by Grade
 
 constexpr int kTimeDecimals = 7;
 
@@ -23,7 +18,7 @@ void RunWriter::number(const char* before, double value, int decimals) {
     text_ += "null";
     return;
   }
-  auto digits = static_cast<uint64_t>(scaled + 0.5);
+  auto digits = static_cast<uint64_t>(std::llround(scaled));
   for (; decimals > 0 && digits % 10 == 0; --decimals) digits /= 10;
   char buffer[32];
   char* first = std::end(buffer);
@@ -40,63 +35,90 @@ void RunWriter::begin(const char* type, double time) {
   number("\",\"t\":", time - origin_, kTimeDecimals);
 }
 
+template <class HostList, class GpuList>
+void RunWriter::channels(const char* name, const Row& row, const HostList& host, const GpuList& gpu) {
+  const char* separator = "";
+  const auto write = [&](size_t first, const ChannelSpec* specs, size_t channel) {
+    const ChannelSpec& spec = specs[channel];
+    const double added = spec.plus == kNoChannel ? NAN : row.values[first + spec.plus];
+    number(std::exchange(separator, ","), row.values[first + channel] + (std::isnan(added) ? 0 : added), spec.decimals);
+  };
+  text_.append(",\"").append(name).append("\":[");
+  for (const size_t channel : host) write(0, kHostChannelSpecs, channel);
+  for (size_t first = kHostChannels; first < row.values.size(); first += kGpuChannels) {
+    for (const size_t channel : gpu) write(first, kGpuChannelSpecs, channel);
+  }
+  text_ += ']';
+}
+
+template <class HostList, class GpuList>
+void RunWriter::figures(const char* name, const Measurement& measurement, const HostList& host, const GpuList& gpu) {
+  const char* separator = "";
+  const auto write = [&](const Figure& figure, const FigureSpec& spec) {
+    number(std::exchange(separator, ","), figure.grade == kMissing ? NAN : figure.value, spec.decimals);
+    grades_.push_back(figure.grade);
+  };
+  text_.append(",\"").append(name).append("\":[");
+  for (const size_t figure : host) write(measurement.figures[figure], kHostFigureSpecs[figure]);
+  for (size_t first = kHostFigures; first < measurement.figures.size(); first += kGpuFigures) {
+    for (const size_t figure : gpu) write(measurement.figures[first + figure], kGpuFigureSpecs[figure]);
+  }
+  text_ += ']';
+}
+
 void RunWriter::sample(const Row& row) {
-  const std::vector<double>& values = row.values;
   begin("sample", row.start);
   number(",\"d\":", row.seconds, kTimeDecimals);
-  number(",\"v\":[", values[kOwnCpu] + (std::isnan(values[kChildCpu]) ? 0 : values[kChildCpu]), 1);
-  number(",", values[kResident], 0);
-  number(",", values[kTensors], 0);
-  for (size_t gpu = 0; channelOf(gpu, kUtilization) < values.size(); ++gpu) {
-    for (const GpuChannel channel : kSampleChannels) {
-      number(",", values[channelOf(gpu, channel)], channel == kUtilization || channel == kPower ? 1 : 0);
-    }
+  channels("v", row, kHostSampleValues, kGpuSampleValues);
+  if (!kHostSampleExtras.empty() || (!kGpuSampleExtras.empty() && row.values.size() > kHostChannels)) {
+    channels("x", row, kHostSampleExtras, kGpuSampleExtras);
   }
-  text_ += "]}\n";
+  text_ += "}\n";
 }
 
 void RunWriter::section(int path, const Measurement& measurement) {
   begin("section", measurement.start);
-  number(",\"d\":", measurement.seconds, 9);
+  number(",\"d\":", measurement.seconds, kDurationDecimals);
   number(",\"path\":", path, 0);
-  std::string grades(1, kGradeLetters[measurement.unsynchronized ? kShort : kMeasured]);
-  const auto figure = [&](const char* before, size_t index, int decimals) {
-    const Figure& each = measurement.figures[index];
-    number(before, each.grade == kMissing ? NAN : each.value, decimals);
-    grades += kGradeLetters[each.grade];
-  };
-  figure(",\"v\":[", kResidentPeak, 0);
-  figure(",", kTensorPeak, 0);
-  for (size_t gpu = 0; figureOf(gpu, kSamples) < measurement.figures.size(); ++gpu) {
-    for (const GpuFigure each : kSectionFigures) figure(",", figureOf(gpu, each), each == kEnergy ? 6 : 1);
+  grades_.clear();
+  figures("v", measurement, kHostSectionValues, kGpuSectionValues);
+  text_.append(",\"q\":\"") += kFirstGradeLetters[measurement.unsynchronized ? kShort : kMeasured];
+  for (const Grade grade : grades_) text_ += kFirstGradeLetters[grade];
+  text_ += '"';
+  figures("x", measurement, kHostSectionExtras, kGpuSectionExtras);
+  text_ += ",\"grades\":\"";
+  for (const Grade grade : grades_) text_ += kGradeLetters[grade];
+  text_ += '"';
+  for (const double& amount : measurement.uncounted) {
+    number(&amount == measurement.uncounted.data() ? ",\"uncounted\":[" : ",", amount, kDurationDecimals);
   }
-  text_.append("],\"q\":\"").append(grades).append("\"}\n");
+  text_ += measurement.uncounted.empty() ? "}\n" : "]}\n";
 }
 
-void RunWriter::stillOpen(const Journal& journal) {
-  if (journal.open == lastOpen_) return;
-  lastOpen_ = journal.open;
-  begin("open", journal.time);
+void RunWriter::stillOpen(const PendingRecords& records) {
+  if (records.open == lastOpen_) return;
+  lastOpen_ = records.open;
+  begin("open", records.time);
   text_ += ",\"sections\":[";
-  for (const OpenSection& open : journal.open) {
-    number(&open == journal.open.data() ? "[" : ",[", open.path, 0);
+  for (const OpenSection& open : records.open) {
+    number(&open == records.open.data() ? "[" : ",[", open.path, 0);
     number(",", open.start - origin_, kTimeDecimals);
     text_ += ']';
   }
   text_ += "]}\n";
 }
 
-void RunWriter::take(const Journal& journal) {
+void RunWriter::take(const PendingRecords& records) {
   if (failed()) return;
   text_.clear();
-  for (const Row& row : journal.rows) sample(row);
-  for (const auto& [path, measurement] : journal.ended) section(path, measurement);
-  if (journal.dropped > 0) {
-    begin("dropped", journal.time);
-    number(",\"sections\":", journal.dropped, 0);
+  for (const Row& row : records.rows) sample(row);
+  for (const auto& [path, measurement] : records.ended) section(path, measurement);
+  if (records.dropped > 0) {
+    begin("dropped", records.time);
+    number(",\"sections\":", records.dropped, 0);
     text_ += "}\n";
   }
-  stillOpen(journal);
+  stillOpen(records);
   file_->append(text_);
 }
 

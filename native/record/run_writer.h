@@ -2,22 +2,26 @@
 #pragma once
 
 #include "record/appender.h"
-#include "sampler/journal.h"
+#include "sampler/pending_records.h"
 
 namespace tensorglass {
 
-class RunWriter : public JournalSink {
+class RunWriter : public RecordSink {
  public:
   // Times are written as seconds since `origin`, on the monotonic clock.
   RunWriter(std::shared_ptr<Appender> file, double origin) : file_(std::move(file)), origin_(origin) {}
 
-  void take(const Journal& journal) override;
+  void take(const PendingRecords& records) override;
   bool failed() const override { return file_->error() != 0; }
 
  private:
   void sample(const Row& row);
   void section(int path, const Measurement& measurement);
-  void stillOpen(const Journal& journal);
+  void stillOpen(const PendingRecords& records);
+  template <class HostList, class GpuList>
+  void channels(const char* name, const Row& row, const HostList& host, const GpuList& gpu);
+  template <class HostList, class GpuList>
+  void figures(const char* name, const Measurement& measurement, const HostList& host, const GpuList& gpu);
   void begin(const char* type, double time);
   void number(const char* before, double value, int decimals);
 
@@ -25,6 +29,7 @@ class RunWriter : public JournalSink {
   const double origin_;
   std::vector<OpenSection> lastOpen_;
   std::string text_;
+  std::vector<Grade> grades_;  // of the figures written so far in a section
 };
 
 }  // namespace tensorglass

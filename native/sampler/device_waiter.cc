@@ -17,8 +17,8 @@ bool spinUntil(Condition met) {
 
 }  // namespace
 
-DeviceWaiter::DeviceWaiter(const Cuda& cuda, std::vector<abi::CUdevice> devices) {
-  startThread("tg-sync", [state = state_, &cuda, devices = std::move(devices)] {
+DeviceWaiter::DeviceWaiter(const Cuda& cuda) {
+  startThread("tg-sync", [state = state_, &cuda] {
     CallWatch watch(/*patient=*/true);
     const auto asked = [&] { return state->requested.count() != state->finished.count(); };
     for (;;) {
@@ -26,7 +26,7 @@ DeviceWaiter::DeviceWaiter(const Cuda& cuda, std::vector<abi::CUdevice> devices)
       }
       if (state->stopped) return;
       bool succeeded = true;
-      for (const abi::CUdevice device : devices) succeeded &= !cuda.synchronize(device);
+      for (const abi::CUdevice device : state->devices) succeeded &= !cuda.synchronize(device);
       state->succeeded = succeeded;
       state->finished.raise();
     }
@@ -38,9 +38,10 @@ DeviceWaiter::~DeviceWaiter() {
   state_->requested.raise();
 }
 
-bool DeviceWaiter::wait(double timeoutSeconds) {
+bool DeviceWaiter::wait(const std::vector<abi::CUdevice>& devices, double timeoutSeconds) {
   const auto idle = [&] { return state_->requested.count() == state_->finished.count(); };
   if (!idle()) return false;
+  state_->devices = devices;
   state_->requested.raise();
   return (spinUntil(idle) || state_->finished.waitFor(timeoutSeconds, idle)) && state_->succeeded;
 }

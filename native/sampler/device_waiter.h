@@ -3,24 +3,25 @@
 
 #include <memory>
 
+#include "base/threads.h"
 #include "driver/cuda_gateway.h"
-#include "driver/threads.h"
 
 namespace tensorglass {
 
 class DeviceWaiter {
  public:
-  DeviceWaiter(const Cuda& cuda, std::vector<abi::CUdevice> devices);
+  explicit DeviceWaiter(const Cuda& cuda);
   ~DeviceWaiter();
   DeviceWaiter(const DeviceWaiter&) = delete;
   DeviceWaiter& operator=(const DeviceWaiter&) = delete;
 
   // False on an error or at the deadline, and at once while an earlier wait is still going.
-  bool wait(double timeoutSeconds);
+  bool wait(const std::vector<abi::CUdevice>& devices, double timeoutSeconds);
 
  private:
   struct State {
     Signal requested, finished;
+    std::vector<abi::CUdevice> devices;  // written only between two requests
     std::atomic<bool> succeeded{false}, stopped{false};
   };
 

@@ -16,7 +16,7 @@ struct GaugeMark {
 class Gauge {
  public:
   // `value` holds from `time` on, for at most `lifeSeconds`: a sensor that falls silent leaves a gap.
-  void hold(double time, double value, double lifeSeconds) {
+  void addSample(double time, double value, double lifeSeconds) {
     advance(time);
     value_ = value;
     expiry_ = time + lifeSeconds;
@@ -24,7 +24,7 @@ class Gauge {
   }
 
   // `value` was the mean from `from` to `to`, and stands in for what follows until the next one.
-  void cover(double from, double to, double value, double lifeSeconds) {
+  void addMean(double from, double to, double value, double lifeSeconds) {
     advance(from);
     value_ = value;
     expiry_ = to + lifeSeconds;
@@ -33,12 +33,6 @@ class Gauge {
   }
 
   void expire(double time) { expiry_ = std::min(expiry_, time); }
-
-  // Moves the integral so that it reads `integral` at `time`.
-  void anchor(double time, double integral) {
-    advance(time);
-    integral_ = integral;
-  }
 
   GaugeMark at(double time) const {
     const double span = std::min(time, expiry_) - time_;

@@ -2,116 +2,129 @@
 
 #include <stdexcept>
 
+#include "base/tree_memory.h"
+
 namespace tensorglass {
+namespace {
+
+Sources withTensors(Sources sources, const std::shared_ptr<LiveTensors>& tensors) {
+  sources.scheduled.push_back(tensors);
+  sources.peaks.push_back(tensors);
+  return sources;
+}
+
+}  // namespace
 
 Sampler::Sampler(const SamplerOptions& options)
-    : options_(options), lanes_(std::make_shared<Lanes>(options.intervalSeconds, options.descendantsOnly)) {
-  if (options.tensors) lanes_->tensorBytes = &options.tensors->bytes;
-  if (!lanes_->start()) {
-    lanes_->stop();
+    : options_(options),
+      processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
+      tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
+      scheduler_(std::make_shared<Scheduler>(options.intervalSeconds,
+                                             withTensors(hostSources(processes_, options.intervalSeconds), tensors_))) {
+  if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
+  if (!scheduler_->start()) {
+    tensors_->detach();
+    scheduler_->stop();
     throw std::runtime_error("the operating system refused a thread for the sampler");
   }
 }
 
-Sampler::~Sampler() { lanes_->stop(); }
+Sampler::~Sampler() {
+  tensors_->detach();
+  scheduler_->stop();
+}
 
-void Sampler::attach(const Drivers& drivers, const std::vector<GpuTarget>& targets) {
-  if (cuda_) return;
-  cuda_ = &drivers.cuda;
+void Sampler::attach(const std::vector<GpuTarget>& targets) {
+  std::vector<Sources> sources;
+  watchedDevices_.clear();
   for (const GpuTarget& target : targets) {
-    if (target.cudaDevice) cudaDevices_.push_back(*target.cudaDevice);
+    drivers_ = target.drivers;
+    sources.push_back(gpuSources(processes_, target));
+    if (target.cudaDevice) watchedDevices_.push_back(*target.cudaDevice);
   }
-  poolPeaks_.resize(targets.size());
-  lanes_->attach(drivers, targets);
+  watchedAndFirstDevices_ = watchedDevices_;
+  if (drivers_ && !drivers_->cudaDevices.value.empty()) {
+    const abi::CUdevice first = drivers_->cudaDevices.value.front().handle;
+    if (std::count(watchedDevices_.begin(), watchedDevices_.end(), first) == 0)
+      watchedAndFirstDevices_.push_back(first);
+  }
+  gpus_ = scheduler_->attach(std::move(sources));
 }
 
-void Sampler::readHost() {
-  lanes_->host.readOwnMemory();
-  lanes_->host.readOwnCpu();
+bool Sampler::waitForDevices(Wait wait) {
+  const auto& devices = wait == Wait::kWatched ? watchedDevices_ : watchedAndFirstDevices_;
+  if (devices.empty()) return false;
+  if (!waiter_) waiter_ = std::make_unique<DeviceWaiter>(drivers_->cuda);
+  return waiter_->wait(devices, options_.syncTimeoutSeconds);
 }
 
-std::unique_lock<std::mutex> Sampler::edge(bool sync) {
-  const bool hung = lanes_->driverHung();
-  bool unsynchronized = false;
-  if (sync && cuda_) {
-    if (!waiter_ && !cudaDevices_.empty()) waiter_ = std::make_unique<DeviceWaiter>(*cuda_, cudaDevices_);
-    unsynchronized = hung || !waiter_ || !waiter_->wait(options_.syncTimeoutSeconds);
+std::unique_lock<std::mutex> Sampler::edge(Wait wait) {
+  const bool hung = scheduler_->driverHung();
+  const bool unsynchronized = wait != Wait::kNone && drivers_ && (hung || !waitForDevices(wait));
+
+  peaks_.clear();
+  scheduler_->host().takePeaks(peaks_);
+  // A GPU's peak sources call its driver, so they rest while any call is known to hang.
+  if (gpus_ && !hung) {
+    for (SourceGroup& gpu : *gpus_) gpu.takePeaks(peaks_);
   }
 
-  // The only driver calls on the JS thread. They read counters in this process's memory, and a
-  // hand-over to another thread would cost a hundred times as much. They are made only after a
-  // background thread has made them too, and not while any call is known to hang.
-  for (size_t gpu = 0; gpu < poolPeaks_.size(); ++gpu) {
-    poolPeaks_[gpu] = hung ? std::nullopt : lanes_->gpus[gpu].takePoolPeaks();
-  }
-
-  std::unique_lock lock(lanes_->books.mutex);
-  Ledger& ledger = lanes_->books.ledger;
-  for (size_t gpu = 0; gpu < poolPeaks_.size(); ++gpu) lanes_->gpus[gpu].bookPoolPeaks(poolPeaks_[gpu]);
-  if (TensorCells* tensors = options_.tensors; tensors && !std::isnan(tensors->peak)) {
-    ledger.fold(kTensors, tensors->peak);
-    tensors->peak = tensors->bytes;
-  }
-  ledger.takeEdge(monotonicSeconds(), unsynchronized);
-  const bool sinkFailed = lanes_->books.sink && lanes_->books.sink->failed();
-  stateVersion_ = ledger.faultVersion() * 8 + (sinkFailed ? 4 : 0) + (hung ? 2 : 0) + (openedDrivers() ? 1 : 0);
+  SharedState& state = scheduler_->state();
+  std::unique_lock lock(state.mutex);
+  for (const Peak& peak : peaks_) state.spans.addPeak(peak);
+  state.spans.takeEdge(monotonicSeconds(), unsynchronized);
+  const bool sinkFailed = state.sink && state.sink->failed();
+  stateVersion_ = state.spans.faultVersion() * 8 + (sinkFailed ? 4 : 0) + (hung ? 2 : 0) + (openedDrivers() ? 1 : 0);
   return lock;
 }
 
-Sampler::WindowId Sampler::beginRun() {
-  const auto lock = edge(false);
-  return lanes_->books.ledger.openWithPast();
+Sampler::SpanId Sampler::beginRun() {
+  const auto lock = edge(Wait::kNone);
+  return scheduler_->state().spans.openWithPast();
 }
 
-Sampler::WindowId Sampler::begin(bool sync, int path) {
-  const auto lock = edge(sync);
-  return lanes_->books.ledger.open(path);
+Sampler::SpanId Sampler::begin(Wait wait, int path) {
+  const auto lock = edge(wait);
+  return scheduler_->state().spans.open(path);
 }
 
-const Measurement* Sampler::end(WindowId window, int path, bool sync) {
-  const auto lock = edge(sync);
-  Ledger& ledger = lanes_->books.ledger;
-  if (!ledger.isOpen(window)) return nullptr;
-  ledger.close(window, measurement_);
-  if (path > kNoPath) {
-    Books& books = lanes_->books;
-    if (static_cast<size_t>(path) >= books.totals.size()) books.totals.resize(path + 1);
-    books.totals[path].add(measurement_);
-    if (books.sink) books.journal.add(path, measurement_);
-  }
+const Measurement* Sampler::end(SpanId span, int path, Wait wait) {
+  const auto lock = edge(wait);
+  SharedState& state = scheduler_->state();
+  if (!state.spans.isOpen(span)) return nullptr;
+  state.spans.close(span, path, measurement_);
+  if (path > kNoPath && state.sink) state.pending.add(path, measurement_);
   return &measurement_;
 }
 
-const Measurement* Sampler::peek(WindowId window, bool sync) {
-  const auto lock = edge(sync);
-  Ledger& ledger = lanes_->books.ledger;
-  if (!ledger.isOpen(window)) return nullptr;
-  ledger.peek(window, measurement_);
+const Measurement* Sampler::peek(SpanId span, Wait wait) {
+  const auto lock = edge(wait);
+  const SpanTracker& spans = scheduler_->state().spans;
+  if (!spans.isOpen(span)) return nullptr;
+  spans.peek(span, measurement_);
   return &measurement_;
-}
-
-const Totals* Sampler::totals(int path) const {
-  const std::vector<Totals>& all = lanes_->books.totals;
-  const bool ended = path > kNoPath && static_cast<size_t>(path) < all.size() && all[path].count() > 0;
-  return ended ? &all[path] : nullptr;
 }
 
 std::vector<Row> Sampler::timeline() const {
-  std::lock_guard lock(lanes_->books.mutex);
-  return lanes_->timeline.rows();
+  const std::lock_guard lock(scheduler_->state().mutex);
+  return scheduler_->state().timeline.rows();
 }
 
-SamplerState readState(Lanes& lanes) {
-  SamplerState state;
-  std::lock_guard lock(lanes.books.mutex);
-  const Ledger& ledger = lanes.books.ledger;
+SamplerState readState(Scheduler& scheduler) {
+  SamplerState read;
+  SharedState& state = scheduler.state();
+  const std::lock_guard lock(state.mutex);
   const double now = monotonicSeconds();
-  for (size_t channel = 0; channel < ledger.channelCount(); ++channel) {
-    state.faults.push_back(ledger.fault(channel));
-    state.values.push_back(ledger.value(channel, now));
+  for (size_t channel = 0; channel < state.spans.channelCount(); ++channel) {
+    read.faults.push_back(state.spans.fault(channel));
+    read.values.push_back(state.spans.value(channel, now));
   }
-  state.lost = lanes.books.lost;
-  return state;
+  for (size_t gpu = 0; gpu < state.spans.gpuCount(); ++gpu) {
+    const EnergyMark mark = state.spans.energy(gpu).mark(now);
+    read.joules.push_back(mark.covered > 0 ? mark.joules : NAN);
+  }
+  read.lost = state.lost;
+  return read;
 }
 
 }  // namespace tensorglass

@@ -1,37 +1,33 @@
-// One profiler's native half, as the JS thread sees it: section edges, totals and state.
+// One profiler's native half, as the JS thread sees it: section edges and state.
 // Apart from waits with a deadline, nothing here waits for another thread's driver call.
 #pragma once
 
 #include "sampler/device_waiter.h"
-#include "sampler/lanes.h"
+#include "sampler/scheduler.h"
+#include "sources/live_tensors.h"
 
 namespace tensorglass {
-
-// Two doubles that JS keeps up to date: live tensor bytes, and their peak since the last edge.
-// NaN while no framework is loaded.
-struct TensorCells {
-  double bytes, peak;
-};
 
 struct SamplerOptions {
   double intervalSeconds = 0.01;
   double syncTimeoutSeconds = 0.9;
   bool descendantsOnly = false;
-  TensorCells* tensors = nullptr;  // must outlive the sampler
+  bool countsSharedPagesOnce = false;
+  double* tensorCells = nullptr;  // as LiveTensors takes them; they must outlive the sampler
 };
 
 struct SamplerState {
   std::vector<Fault> faults;  // by channel
   std::vector<double> values;
   std::vector<Fault> lost;  // by GPU
+  std::vector<double> joules;
 };
 
-SamplerState readState(Lanes& lanes);
+SamplerState readState(Scheduler& scheduler);
 
 class Sampler {
  public:
-  using WindowId = Ledger::WindowId;
-  static constexpr int kNoPath = Ledger::kNoPath;
+  using SpanId = SpanTracker::SpanId;
 
   // Throws std::runtime_error if the OS gives no thread.
   explicit Sampler(const SamplerOptions& options);
@@ -40,37 +36,37 @@ class Sampler {
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
-  // Once only; it may come after sections have begun.
-  void attach(const Drivers& drivers, const std::vector<GpuTarget>& targets);
-  void refresh(double fastSeconds, double slowSeconds) { lanes_->refresh(fastSeconds, slowSeconds); }
-  uint32_t id() const { return lanes_->id; }
-  void flushJournal() { lanes_->flushJournal(); }
-  // Reads this process's own memory and CPU time on the calling thread.
-  void readHost();
+  // It may come after sections have begun, and replaces the GPUs that were attached before.
+  void attach(const std::vector<GpuTarget>& targets);
+  Scheduler& scheduler() const { return *scheduler_; }
+  JobProcesses& processes() const { return *processes_; }
 
-  // A window that also owns the samples taken before it, while the profiler was starting.
-  WindowId beginRun();
-  WindowId begin(bool sync, int path = kNoPath);
-  // Adds the section to the totals of `path`. Null for a window that is not open.
-  const Measurement* end(WindowId window, int path, bool sync);
-  const Measurement* peek(WindowId window, bool sync);
+  // A span that also owns the samples taken before it, while the profiler was starting.
+  SpanId beginRun();
+  SpanId begin(Wait wait, int path = kNoPath);
+  // Records the span as a section of `path`. Null for a span that is not open.
+  const Measurement* end(SpanId span, int path, Wait wait);
+  const Measurement* peek(SpanId span, Wait wait);
 
-  // Only this thread changes them, so it needs no lock to read them.
-  const Totals* totals(int path) const;
   std::vector<Row> timeline() const;
-  SamplerState state() const { return readState(*lanes_); }
-  // Differs after anything in state() but the values has changed, as of the last edge.
+  // Differs after a fault in readState() has changed, as of the last edge.
   uint32_t stateVersion() const { return stateVersion_; }
 
  private:
-  std::unique_lock<std::mutex> edge(bool sync);
+  std::unique_lock<std::mutex> edge(Wait wait);
+  bool waitForDevices(Wait wait);
 
   const SamplerOptions options_;
-  const std::shared_ptr<Lanes> lanes_;
+  const std::shared_ptr<JobProcesses> processes_;
+  const std::shared_ptr<LiveTensors> tensors_;
+  const std::shared_ptr<Scheduler> scheduler_;
+  std::shared_ptr<Scheduler::Gpus> gpus_;
+
+  const Drivers* drivers_ = nullptr;
   std::unique_ptr<DeviceWaiter> waiter_;
-  const Cuda* cuda_ = nullptr;
-  std::vector<abi::CUdevice> cudaDevices_;
-  std::vector<std::optional<Result<PoolBytes>>> poolPeaks_;
+  std::vector<abi::CUdevice> watchedDevices_, watchedAndFirstDevices_;
+
+  std::vector<Peak> peaks_;
   Measurement measurement_;
   uint32_t stateVersion_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "sampler/timeline.h"
 
+#include <algorithm>
+
 namespace tensorglass {
 namespace {
 
@@ -9,10 +11,10 @@ void append(Row& row, const Row& next) {
   for (size_t channel = 0; channel < next.values.size(); ++channel) {
     double& value = row.values[channel];
     const double added = next.values[channel];
-    const Combine combine = rowCombineOf(channel);
-    if (std::isnan(value) || std::isnan(added) || combine == Combine::kPeak) {
+    const RowRule rule = channelSpecAt(channel).rows;
+    if (std::isnan(value) || std::isnan(added) || rule == RowRule::kPeak) {
       value = std::fmax(value, added);
-    } else if (combine == Combine::kBits) {
+    } else if (rule == RowRule::kBits) {
       value = static_cast<uint32_t>(value) | static_cast<uint32_t>(added);
     } else if (seconds > 0) {
       value += (added - value) * next.seconds / seconds;
@@ -23,16 +25,8 @@ void append(Row& row, const Row& next) {
 
 }  // namespace
 
-Combine rowCombineOf(size_t channel) {
-  if (channel < kHostChannels) return channel == kOwnCpu || channel == kChildCpu ? Combine::kMean : Combine::kPeak;
-  switch ((channel - kHostChannels) % kGpuChannels) {
-    case kUtilization:
-    case kPower:
-    case kSmClock:
-    case kMemoryClock: return Combine::kMean;
-    case kThrottle: return Combine::kBits;
-    default: return Combine::kPeak;
-  }
+void Timeline::forgetGpus() {
+  for (Row& row : rows_) row.values.resize(kHostChannels);
 }
 
 void Timeline::add(const Row& row) {

@@ -1,9 +1,9 @@
 // The whole run in a fixed number of rows: when it is full, neighbours merge and peaks survive.
 #pragma once
 
-#include <algorithm>
+#include <vector>
 
-#include "sampler/channels.h"
+#include "sampler/layout.h"
 
 namespace tensorglass {
 
@@ -12,14 +12,12 @@ struct Row {
   std::vector<double> values;  // by channel; NaN where there was no reading
 };
 
-// Memory keeps its peak, throttle reasons their bits, and the rest their mean.
-Combine rowCombineOf(size_t channel);
-
 class Timeline {
  public:
   static constexpr size_t kCapacity = 2048;
 
   void add(const Row& row);
+  void forgetGpus();
   const std::vector<Row>& rows() const { return rows_; }
 
  private:

@@ -15,8 +15,8 @@ process.chdir(root);
 run(process.execPath, ["scripts/prepare.mjs"]);
 rmSync(folder, { recursive: true, force: true });
 mkdirSync(folder, { recursive: true });
-const own = ["package.json", "LICENSE", "dist", "prebuilds", "native/driver", "scripts/verify", "scripts/steps.mjs"];
-for (const path of [...own, "node_modules/node-api-headers"]) copy(path, path);
+const own = ["package.json", "LICENSE", "dist", "prebuilds", "scripts/verify", "scripts/steps.mjs"];
+for (const path of [...own, "native/base", "native/driver", "node_modules/node-api-headers"]) copy(path, path);
 copy(process.execPath, "node");
 
 const python = join(toolsDir, "consumers");

@@ -18,7 +18,7 @@ import type {
   Undo,
   Weight,
   YieldEvery,
-} from "./framework.js";
+} from "./types.js";
 
 export interface Adapter {
   /** Stored runs name the framework by this, so it never changes. */

@@ -1,6 +1,7 @@
 // A model of any framework, through the adapter that knows it.
-import type { ListedWeight } from "./framework.js";
+
 import { adapters, firstAnswer } from "./registry.js";
+import type { ListedWeight } from "./types.js";
 import { tensorOf } from "./values.js";
 
 /** Null for what no adapter takes for a model. */

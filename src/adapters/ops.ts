@@ -1,7 +1,7 @@
 // The kernels of all frameworks that report theirs.
 import { undoAll } from "../base/intercept.js";
-import type { KernelCost, KernelObserver, KernelRun, Undo } from "./framework.js";
 import { adapterNamed, adapters } from "./registry.js";
+import type { KernelCost, KernelObserver, KernelRun, Undo } from "./types.js";
 
 export function watchKernels(observer: KernelObserver): Undo {
   const undos = adapters().flatMap(({ ops }) => ops?.watch(observer) ?? []);

@@ -1,7 +1,7 @@
 // The adapters of this process. Any number can be active, and each costs nothing until its framework is used.
 import type { Adapter, Advice } from "./adapter.js";
-import type { FrameworkInfo, Undo } from "./framework.js";
 import { tfjs } from "./tfjs/index.js";
+import type { FrameworkInfo, Undo } from "./types.js";
 
 const BUILT_IN: Adapter[] = [tfjs];
 

@@ -1,8 +1,8 @@
 // The live tensors of all frameworks, as one.
 import { undoAll } from "../base/intercept.js";
 import type { TensorsCapability } from "./adapter.js";
-import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "./framework.js";
 import { adapters } from "./registry.js";
+import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "./types.js";
 
 /** NaN stands for a framework that is not loaded, so the sum is NaN only where none is. */
 function sumOfLoaded(values: number[]): number {

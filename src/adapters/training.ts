@@ -1,8 +1,8 @@
 // The training loops of all frameworks that have one.
 import type { TrainingCapability } from "./adapter.js";
 import { shielded } from "./faults.js";
-import type { TrainingObserver } from "./framework.js";
 import { adapters, firstAnswer } from "./registry.js";
+import type { TrainingObserver } from "./types.js";
 
 /** Follows each framework from when it is loaded, for the rest of the process. */
 export function watchTraining(observer: TrainingObserver): void {

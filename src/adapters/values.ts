@@ -1,7 +1,7 @@
 // Reads a tensor of any framework, through the adapter that knows it.
 import type { Adapter, ValuesCapability } from "./adapter.js";
-import type { DeviceSums, TensorLike } from "./framework.js";
 import { adapters, firstAnswer } from "./registry.js";
+import type { DeviceSums, TensorLike } from "./types.js";
 
 /** Null for what no adapter takes for a tensor. The functions below take what this gives. */
 export const tensorOf = (value: unknown) => firstAnswer(({ values }) => values?.tensorOf(value));

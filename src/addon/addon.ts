@@ -1,5 +1,4 @@
 // The types of the addon (native/binding).
-export { native } from "./load.js";
 
 export interface Fault {
   call: string;
@@ -45,23 +44,26 @@ export interface SamplerSettings {
   intervalSeconds: number;
   syncTimeoutSeconds: number;
   descendantsOnly: boolean;
+  /** Fills the channel `hostMemory`, at the price of walking page tables now and then. */
+  countsSharedPagesOnce: boolean;
 }
 
-export interface NativeTotals {
-  count: number;
-  minSeconds: number;
-  p50Seconds: number;
-  p95Seconds: number;
-  p99Seconds: number;
-  maxSeconds: number;
-  reading: number[];
-}
-
-export interface SamplerState {
-  /** These two are by channel. */
+export interface NativeState {
+  /** By channel, as is `values`, where NaN stands for none. */
   faults: (Fault | null)[];
   values: number[];
+  /** By GPU, as is `joules`, the energy since the sampler started. */
   lost: (Fault | null)[];
+  joules: number[];
+}
+
+export interface JobProcesses {
+  /** The latest 256, also those that have ended. */
+  descendants: number[];
+  /** The processes on the watched GPUs that are not the job's, with the time for which each was listed. */
+  others: { uuid: string; pid: number; peakBytes: number; seconds: number }[];
+  /** The pages of some process could not be read, so they were taken for its own. */
+  sharedPagesUnreadable: boolean;
 }
 
 /** The four edges take their arguments from the exchange array, and answer in it. */
@@ -73,14 +75,15 @@ export interface NativeSampler {
   peek(): void;
   readHost(): void;
   /** Hands what has not been recorded yet to the appender that follows it. */
-  flushJournal(): void;
+  flushRecords(): void;
   stop(): void;
+  /** Replaces the GPUs that were attached before. */
   attach(targets: GpuTarget[]): void;
   refresh(fastSeconds: number, slowSeconds: number): void;
-  totals(path: number): NativeTotals | null;
   /** Each row is its start, its length, then a value for each channel. */
   timeline(): Float64Array[];
-  state(): SamplerState;
+  state(): NativeState;
+  processes(): JobProcesses;
 }
 
 /** Each method returns the errno that ended the writing, or 0. */
@@ -95,10 +98,9 @@ export interface NativeAppender {
 export interface Addon {
   createAppender(file: number, delaySeconds: number): NativeAppender;
   /** From any thread. Null once the sampler has stopped. */
-  observeSampler(
-    id: number,
-    paths: number,
-  ): { values: number[]; joules: number[]; totals: (NativeTotals | null)[] } | null;
+  observeSampler(id: number): NativeState | null;
+  /** Takes the calling thread's CPU time out of the job's. */
+  countAsProfilerThread(): void;
   /** Null while the drivers are still opening, `patienceSeconds` after the first call. */
   inventory(patienceSeconds: number): Inventory | null;
   pendingCall(): { call: string; seconds: number } | null;

@@ -1,40 +1,40 @@
 // Stands in for the addon where it cannot load: times and tensor peaks work, and nothing is sampled.
-import type { DDSketch } from "@datadog/sketches-js";
-import { newSketch, quantilesOf } from "../figures/quantiles.js";
-import type { NativeSampler, NativeTotals } from "./addon.js";
-import { GRADES, NO_PATH, PATH, READING, READING_LENGTH, TENSOR_BYTES, TENSOR_PEAK, WINDOW } from "./reading.js";
+import { nowMs } from "../base/clock.js";
+import { GRADE } from "../figures/grades.js";
+import { hostFigures } from "../figures/reading.js";
+import type { NativeSampler } from "./addon.js";
+import { SLOT } from "./exchange.js";
 
-const now = () => performance.now() / 1000;
-
-/** A negative peak stands for none. */
-function readingOf(seconds: number, peak: number): number[] {
-  const missing = [Number.NaN, GRADES.indexOf("missing")];
-  return [seconds, 0, 0, ...missing, ...missing, ...(peak < 0 ? missing : [peak, GRADES.indexOf("measured")])];
+interface Span {
+  startMs: number;
+  /** Of live tensors. Negative for none. */
+  peak: number;
 }
 
 export function createPlainSampler(exchange: Float64Array): NativeSampler {
-  const open = new Map<number, { start: number; peak: number }>();
-  const totals = new Map<number, { durations: DDSketch; peak: number }>();
-  let nextWindow = 0;
+  const open = new Map<number, Span>();
+  let nextSpan = 0;
 
-  const fold = () => {
-    const peak = exchange[TENSOR_PEAK] as number;
-    for (const window of open.values()) if (peak > window.peak) window.peak = peak;
-    exchange[TENSOR_PEAK] = exchange[TENSOR_BYTES] as number;
+  const takePeak = () => {
+    const peak = exchange[SLOT.tensorPeak] as number;
+    if (peak >= 0) for (const span of open.values()) span.peak = Math.max(span.peak, peak);
+    exchange[SLOT.tensorPeak] = exchange[SLOT.tensorBytes] as number;
+  };
+  const begin = () => {
+    takePeak();
+    exchange[SLOT.span] = nextSpan;
+    open.set(nextSpan++, { startMs: nowMs(), peak: -1 });
   };
   const peek = () => {
-    fold();
-    const window = open.get(exchange[WINDOW] as number);
-    const reading = window ? readingOf(now() - window.start, window.peak) : [];
-    exchange.set(reading, READING);
-    exchange[READING_LENGTH] = reading.length;
-    return window;
-  };
-
-  const begin = () => {
-    fold();
-    exchange[WINDOW] = nextWindow;
-    open.set(nextWindow++, { start: now(), peak: -1 });
+    takePeak();
+    const { startMs, peak } = open.get(exchange[SLOT.span] as number) as Span;
+    const figures = hostFigures.flatMap(({ channel }) =>
+      channel === "tensors" && peak >= 0 ? [peak, GRADE.measured] : [Number.NaN, GRADE.missing],
+    );
+    exchange.set(figures, SLOT.figures);
+    exchange[SLOT.figureCount] = hostFigures.length;
+    exchange[SLOT.seconds] = (nowMs() - startMs) / 1000;
+    exchange[SLOT.uncountedSeconds] = Number.NaN;
   };
 
   return {
@@ -43,25 +43,14 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     begin,
     peek,
     end() {
-      const window = peek();
-      const path = exchange[PATH] as number;
-      open.delete(exchange[WINDOW] as number);
-      if (!window || path === NO_PATH) return;
-      const total = totals.get(path) ?? { durations: newSketch(), peak: -1 };
-      totals.set(path, total);
-      total.durations.accept(exchange[READING] as number);
-      total.peak = Math.max(total.peak, window.peak);
-    },
-    totals(path): NativeTotals | null {
-      const total = totals.get(path);
-      if (!total) return null;
-      const { durations, peak } = total;
-      return { count: durations.count, ...quantilesOf(durations), reading: readingOf(durations.sum, peak) };
+      peek();
+      open.delete(exchange[SLOT.span] as number);
     },
     timeline: () => [],
-    state: () => ({ faults: [], values: [], lost: [] }),
+    state: () => ({ faults: [], values: [], lost: [], joules: [] }),
+    processes: () => ({ descendants: [], others: [], sharedPagesUnreadable: false }),
     readHost() {},
-    flushJournal() {},
+    flushRecords() {},
     attach() {},
     refresh() {},
     stop() {},

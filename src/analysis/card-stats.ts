@@ -1,15 +1,15 @@
 // One GPU, as one process's samples show it.
 
+import type { GpuChannel } from "../figures/catalogue.js";
+import { decodeThrottleReasons, type ThrottleReason } from "../figures/definitions.js";
 import { doubt, estimated, type Figure, measured, unavailable } from "../figures/figure.js";
-import { decodeThrottleReasons, REASONS, type ThrottleReason } from "../profiler/summary.js";
-import { SAMPLE_GPU } from "../run/format.js";
+import { isPartial, MIN_MEASURED_SECONDS, REASONS } from "../figures/grades.js";
 import type { GpuStatus, RecordedGpu } from "../run/records.js";
+import { SAMPLE_LAYOUT } from "../run/value-layout.js";
 import { slowingReasons } from "./stragglers.js";
 
-export type CardValue = (typeof SAMPLE_GPU)[number];
+const CHANNELS = SAMPLE_LAYOUT.values.gpu;
 
-const MIN_MEASURED_SECONDS = 1;
-const MIN_COVERED_SHARE = 0.9;
 const BUSY_PERCENT = 40;
 const IDLE_PERCENT = 10;
 // Less than this is a desktop, or a monitor's context.
@@ -34,7 +34,7 @@ export class Level {
 
   meanFigure(spanSeconds: number, whyMissing: string): Figure {
     if (this.mean === null) return unavailable(whyMissing);
-    if (this.seconds < MIN_COVERED_SHARE * spanSeconds) return estimated(this.mean, REASONS.partial);
+    if (isPartial(this.seconds, spanSeconds)) return estimated(this.mean, REASONS.partial);
     return doubt(measured(this.mean), this.seconds < MIN_MEASURED_SECONDS ? REASONS.short : null);
   }
 
@@ -51,9 +51,11 @@ export const copyLevels = <Name extends string>(levels: Record<Name, Level>) =>
   Object.fromEntries(Object.entries<Level>(levels).map(([name, level]) => [name, level.copy()])) as typeof levels;
 
 export class CardStats {
-  readonly levels = Object.fromEntries(SAMPLE_GPU.map((name) => [name, new Level()])) as Record<CardValue, Level>;
+  readonly levels = Object.fromEntries(CHANNELS.map((name) => [name, new Level()])) as Record<GpuChannel, Level>;
   seconds = 0;
   gaps: Record<string, string> = {};
+  /** Undefined in a run that does not name the other processes on the card. */
+  others: GpuStatus["others"];
   /** The counter's total, of each file that was closed properly; and the seconds that those cover. */
   readonly counted = { figures: [] as Figure[], seconds: 0 };
 
@@ -63,14 +65,18 @@ export class CardStats {
   readonly activity = { seconds: 0, idleSeconds: 0, pauses: 0 };
   #sinceBusy: { seconds: number; idleSeconds: number } | null = null;
 
-  constructor(readonly gpu: RecordedGpu) {}
+  /** `index` is its place in the process's samples. */
+  constructor(
+    readonly gpu: RecordedGpu,
+    readonly index: number,
+  ) {}
 
   /** `first` is where this card's values begin. */
   add(values: (number | null)[], first: number, seconds: number): void {
-    const read = (name: CardValue) => values[first + SAMPLE_GPU.indexOf(name)] ?? null;
+    const read = (name: GpuChannel) => values[first + CHANNELS.indexOf(name)] ?? null;
     this.seconds += seconds;
-    for (let index = 0; index < SAMPLE_GPU.length; index++)
-      this.levels[SAMPLE_GPU[index] as CardValue].add(values[first + index], seconds);
+    for (let index = 0; index < CHANNELS.length; index++)
+      this.levels[CHANNELS[index] as GpuChannel].add(values[first + index], seconds);
     if ((read("otherMemory") ?? 0) >= FOREIGN_BYTES) this.foreignSeconds += seconds;
     const mask = read("throttle") ?? 0;
     const reasons = mask > 1 ? slowingReasons(decodeThrottleReasons(mask)) : [];
@@ -84,7 +90,7 @@ export class CardStats {
 
   copy(): CardStats {
     const { throttle } = this;
-    const copy = Object.assign(new CardStats(this.gpu), this, {
+    const copy = Object.assign(new CardStats(this.gpu, this.index), this, {
       levels: copyLevels(this.levels),
       counted: { ...this.counted, figures: [...this.counted.figures] },
       throttle: { ...throttle, reasons: new Set(throttle.reasons), clock: throttle.clock.copy() },

@@ -82,7 +82,7 @@ function sidesOf(model: RunModel): Map<string, Side> {
   const severalRanks = new Set(model.ranks.map(({ header }) => header.rank)).size > 1;
   for (const process of model.ranks) {
     for (const section of inTreeOrder(process).filter(({ count }) => count > 0)) {
-      const figures = section.figures((name) => process.whyMissing(name), process.tensorCaveat);
+      const figures = process.figuresOf(section);
       const key = severalRanks ? `rank ${process.header.rank}: ${section.path}` : section.path;
       const time = spreadOf(section, SECONDS, figures.totalSeconds);
       if (!sides.has(key))
@@ -134,10 +134,12 @@ function compareSides(section: string, a: Side, b: Side): Change[] {
       isSure,
     );
   };
-  // The most exact kind that both runs have.
-  const kind = (["allocated", "tensors", "card", "host"] as const).find(
-    (each) => a.memory[each].value !== null && b.memory[each].value !== null,
-  );
+  // The most exact kind that both runs have. An estimate of allocated memory may be the tensors' bytes in its place.
+  const kind = [a, b].every((side) => side.memory.allocated.quality === "measured")
+    ? "allocated"
+    : (["tensors", "allocated", "card", "host"] as const).find(
+        (each) => a.memory[each].value !== null && b.memory[each].value !== null,
+      );
   const noise = kind === "card" || kind === "host" ? SAMPLED_MEMORY_SHARE * (a.memory[kind].value as number) : 0;
   return [
     ...repeated("time"),

@@ -1,13 +1,24 @@
 // One process as of the last update: its totals, and what follows from where each of its files ends for now.
 import { hostname } from "node:os";
-import type { FrameworkInfo } from "../adapters/framework.js";
+import { NO_FRAMEWORK } from "../adapters/index.js";
+import type { FrameworkInfo } from "../adapters/types.js";
 import { formatCount } from "../base/units.js";
-import { REASONS } from "../profiler/summary.js";
-import type { Header, RecordedLeak } from "../run/records.js";
+import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
+import { REASONS } from "../figures/grades.js";
+import type { Conditions } from "../figures/summary.js";
+import type { Header, RecordedGpu, RecordedLeak } from "../run/records.js";
 import type { CardStats } from "./card-stats.js";
-import { type FileState, keyOfPath, MAX_ENTRIES, type ProcessTotals, SUMMARY_ROWS } from "./process-totals.js";
+import type { MetricStats } from "./metric-stats.js";
+import {
+  type FileState,
+  keyOfMetric,
+  keyOfPath,
+  MAX_ENTRIES,
+  type ProcessTotals,
+  SUMMARY_ROWS,
+} from "./process-totals.js";
 import type { SampleStats } from "./sample-stats.js";
-import { SectionStats } from "./section-stats.js";
+import { type SectionFigures, SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
 
 // A live process writes a sample at least this often, or once an interval.
@@ -37,11 +48,18 @@ export class ProcessModel {
   framework: FrameworkInfo | null;
   gpuError: string | null;
   tensorCaveat: string | null = null;
+  hostCaveat: string | null = null;
+  /** Its own id, and those of the descendants that it has named. */
+  readonly pids: number[];
+  /** Without those that a profiler has turned away from. */
+  readonly cards: CardStats[];
   readonly samples: SampleStats;
   /** By `keyOfPath`, in the order in which they first came. */
   readonly sections = new Map<string, SectionStats>();
-  readonly leaks: RecordedLeak[] = [];
+  readonly leaks: RecordedLeak[];
   readonly warnings: string[] = [];
+  /** The last file that has the path. */
+  readonly #filesBySection = new Map<SectionStats, FileState>();
 
   constructor(
     readonly totals: ProcessTotals,
@@ -53,6 +71,12 @@ export class ProcessModel {
     this.framework = this.header.framework;
     this.gpuError = this.header.gpuError;
     this.samples = stats;
+    this.cards = stats.cards.filter(({ index }) => files.some(({ cardIndexes }) => cardIndexes.includes(index)));
+    this.pids = [this.header.pid, ...files.flatMap(({ status }) => status?.descendants ?? [])];
+    // The automatic profiler follows the same tensors as the job's own, under other paths.
+    const withLeaks = files.filter(({ status }) => status?.leaks.length);
+    const ofJob = withLeaks.filter(({ header }) => !header.automatic);
+    this.leaks = (ofJob.length > 0 ? ofJob : withLeaks).flatMap(({ status }) => status?.leaks ?? []);
     for (const section of totals.sections.values()) section.unfinished = [];
     for (const file of files) {
       this.start = Math.min(this.start, file.offsetSeconds);
@@ -76,25 +100,54 @@ export class ProcessModel {
     return this.end - this.start;
   }
 
-  get cards(): CardStats[] {
-    return this.samples.cards;
+  /** Without an automatic series of a metric that the job logs itself. */
+  get metrics(): MetricStats[] {
+    const { metrics } = this.totals;
+    return [...metrics.values()].filter(
+      (each) => (metrics.get(keyOfMetric(each.name, each.phase, false)) ?? each) === each,
+    );
   }
 
-  /** By the name of a sample's value. */
-  whyMissing(name: string, card = this.cards[0]): string {
-    if (name === "tensors") return REASONS.noFramework;
-    if (name === "hostMemory" || name === "cpu") return REASONS.silent;
+  whyMissing(channel: HostChannel | GpuChannel, card = this.cards[0]): string {
+    if (channel === "tensors") return NO_FRAMEWORK;
+    if (channel === "hostMemory" || channel === "cpu") return REASONS.silent;
     if (!card) return this.gpuError ?? REASONS.silent;
     return (
-      card.gaps[name] ??
-      (name === "allocated"
+      card.gaps[channel] ??
+      (channel === "allocated"
         ? "CUDA's memory pool is not in use. For TensorFlow, set TF_GPU_ALLOCATOR=cuda_malloc_async."
         : REASONS.silent)
     );
   }
 
-  #takeSections({ cursor, sections, offsetSeconds }: FileState): void {
-    for (const section of sections.values()) if (section) this.sections.set(keyOfPath(section.names), section);
+  /** As its profiler last had them. */
+  conditionsOf(cards: CardStats[]): Conditions<RecordedGpu> {
+    return {
+      devices: cards.map(({ gpu }) => gpu),
+      gpuError: this.gpuError,
+      samplerError: null,
+      gaps: {
+        host: { tensors: NO_FRAMEWORK },
+        gpus: cards.map((card) => ({ ...card.gaps, allocated: this.whyMissing("allocated", card) })),
+      },
+      tensorCaveat: this.tensorCaveat,
+      tensorsOnGpu: this.framework?.onGpu ?? false,
+    };
+  }
+
+  figuresOf(section: SectionStats): SectionFigures {
+    // A GPU whose driver opened after the last of these sections is listed too, with no figures.
+    const indexes = new Set([...section.cardIndexes, ...(this.#filesBySection.get(section)?.cardIndexes ?? [])]);
+    return section.figures(this.conditionsOf([...indexes].map((index) => this.samples.cards[index] as CardStats)));
+  }
+
+  #takeSections(file: FileState): void {
+    const { cursor, sections, offsetSeconds } = file;
+    for (const section of sections.values()) {
+      if (!section) continue;
+      this.sections.set(keyOfPath(section.names), section);
+      this.#filesBySection.set(section, file);
+    }
     for (const [pathId, start] of cursor.open) {
       const section = sections.get(pathId) ?? this.#sectionNamed(cursor.namesOf(pathId));
       section?.unfinished.push(start + offsetSeconds);
@@ -116,11 +169,14 @@ export class ProcessModel {
     this.framework = status.framework ?? this.framework;
     this.gpuError = status.gpuError;
     this.tensorCaveat ??= status.tensorCaveat;
-    for (const leak of status.leaks) this.leaks.push(leak);
+    this.hostCaveat ??= status.hostCaveat ?? null;
+    if (status.gpuAdvice) this.warnings.push(status.gpuAdvice);
     status.gpus.forEach((gpu, index) => {
-      const card = this.cards[cardIndexes[index] ?? -1];
-      if (card) card.gaps = gpu.gaps;
-      if (hasOwnTotals) card?.noteEnd(gpu, status.t);
+      const card = this.samples.cards[cardIndexes[index] ?? -1];
+      if (!card) return;
+      card.gaps = gpu.gaps;
+      if (gpu.others) card.others = [...(card.others ?? []), ...gpu.others];
+      if (hasOwnTotals) card.noteEnd(gpu, status.t);
     });
   }
 }

@@ -3,6 +3,7 @@ import { numberFromJson } from "../base/exact-json.js";
 import { RecordCursor } from "../run/record-cursor.js";
 import type { Header, RecordedGpu, RecordedOp, RecordOf, RunRecord } from "../run/records.js";
 import type { StoredFile } from "../run/run-folder.js";
+import { SectionDecoder } from "../run/section-values.js";
 import { MetricStats } from "./metric-stats.js";
 import { SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
@@ -15,6 +16,7 @@ const MAX_CHARTED_METRICS = 32;
 export const MAX_ENTRIES = 20_000;
 const MAX_MESSAGES = 20;
 
+export const keyOfMetric = (name: string, phase: string, isAutomatic: boolean) => `${isAutomatic} ${phase} ${name}`;
 export const keyOfPath = (names: string[]) => names.join("\0");
 
 /** What is kept apart for each of a process's files. */
@@ -23,6 +25,7 @@ export interface FileState {
   readonly header: Header;
   readonly offsetSeconds: number;
   readonly cursor: RecordCursor;
+  readonly decoder: SectionDecoder;
   /** By the id of their path. */
   readonly sections: Map<number, SectionStats | undefined>;
   /** For each of the file's GPUs, its index in the process's cards. */
@@ -41,6 +44,7 @@ export class ProcessTotals {
   readonly files: FileState[] = [];
   readonly samples: SampleMerger;
   readonly sections = new Map<string, SectionStats>();
+  /** By `keyOfMetric`. */
   readonly metrics = new Map<string, MetricStats>();
   readonly ops = new Map<string, RecordedOp & { section: string; timing: string }>();
   /** The last two. */
@@ -77,6 +81,7 @@ export class ProcessTotals {
       header,
       offsetSeconds,
       cursor: new RecordCursor(path),
+      decoder: new SectionDecoder(header),
       sections: new Map(),
       cardIndexes: [],
       status: undefined,
@@ -97,7 +102,7 @@ export class ProcessTotals {
         break;
       }
       case "section":
-        this.#change(file, this.#sectionOf(file, record.path))?.add(at, record);
+        this.#change(file, this.#sectionOf(file, record.path))?.add(at, record, file.decoder, file.cardIndexes);
         break;
       case "path":
         this.#sectionOf(file, record.id);
@@ -157,6 +162,9 @@ export class ProcessTotals {
     const { stats } = this.samples;
     const indexes = stats.cardIndexesOf(gpus);
     if (indexes.some((index) => !file.cardIndexes.includes(index))) this.#change(file, stats.cards);
+    if (file.cardIndexes.some((index) => !indexes.includes(index))) {
+      for (const section of file.sections.values()) this.#change(file, section)?.forgetGpus();
+    }
     file.cardIndexes = indexes;
   }
 
@@ -173,7 +181,7 @@ export class ProcessTotals {
   }
 
   #metricOf(file: FileState, name: string, phase: string): MetricStats | undefined {
-    const key = `${phase} ${name}`;
+    const key = keyOfMetric(name, phase, file.header.automatic ?? false);
     if (!this.metrics.has(key)) {
       const { size } = this.#change(file, this.metrics);
       if (size < MAX_ENTRIES)

@@ -1,16 +1,18 @@
 // A run's figures and findings as plain data: what `report --json` prints, and what the text and the page show.
 
-import type { FrameworkInfo } from "../adapters/framework.js";
+import type { FrameworkInfo } from "../adapters/types.js";
 import { numberToJson } from "../base/exact-json.js";
+import type { GpuChannel, GpuFigure } from "../figures/catalogue.js";
+import type { ThrottleReason } from "../figures/definitions.js";
 import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
-import { combine, REASONS, type ThrottleReason } from "../profiler/summary.js";
+import { REASONS } from "../figures/grades.js";
+import { combineGpus, withFallback } from "../figures/summary.js";
 import type { RecordedLeak, RecordedOp } from "../run/records.js";
-import type { CardValue } from "./card-stats.js";
 import type { Finding } from "./findings/finding.js";
 import { findingsOf } from "./findings/index.js";
 import type { ProcessModel, State } from "./process-model.js";
 import { keyOfPath, type ProcessTotals } from "./process-totals.js";
-import type { RunModel } from "./run-model.js";
+import type { RunModel, SeenCard } from "./run-model.js";
 import type { SectionFigures, SectionStats } from "./section-stats.js";
 
 export interface ProcessReport {
@@ -91,9 +93,7 @@ export function inTreeOrder(process: ProcessModel): SectionStats[] {
 function describeProcess(process: ProcessModel): ProcessReport {
   const { label, header, state, framework, samples, tensorCaveat } = process;
   const { host } = samples;
-  const sections = inTreeOrder(process).map((section) =>
-    section.figures((name) => process.whyMissing(name), tensorCaveat),
-  );
+  const sections = inTreeOrder(process).map((section) => process.figuresOf(section));
   // A profiler that only overlapped another has its samples left out, but not its sections.
   const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
     (peak) => peak !== null,
@@ -110,13 +110,13 @@ function describeProcess(process: ProcessModel): ProcessReport {
     hostMemoryPeakBytes:
       host.hostMemory.peak === 0
         ? unavailable("It ended before its memory was read.")
-        : host.hostMemory.peakFigure(REASONS.silent),
+        : doubt(host.hostMemory.peakFigure(REASONS.silent), process.hostCaveat),
     tensorPeakBytes:
       tensorPeaks.length > 0
         ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), tensorCaveat)
-        : unavailable(REASONS.noFramework),
+        : unavailable(process.whyMissing("tensors")),
     sections,
-    metrics: [...process.totals.metrics.values()].map(({ name, phase, count, last, nonFinite }) => ({
+    metrics: process.metrics.map(({ name, phase, count, last, nonFinite }) => ({
       name,
       phase,
       count,
@@ -133,10 +133,16 @@ function highest(figures: Figure[]): Figure {
   return figures.reduce((best, figure) => (best.value === null || (figure.value ?? -1) > best.value ? figure : best));
 }
 
+function allocatedOf({ card, process }: SeenCard): Figure {
+  const own = card.levels.allocated.peakFigure(process.whyMissing("allocated", card));
+  const tensorPeakBytes = process.samples.host.tensors.peakFigure("");
+  return withFallback("allocatedPeakBytes", own, { tensorPeakBytes }, process.conditionsOf(process.cards));
+}
+
 function describeCard({ card, process, views }: RunModel["cards"][number]): CardReport {
   const { name, uuid, driverVersion, totalBytes, mig } = card.gpu;
-  const mean = (value: CardValue) => card.levels[value].meanFigure(card.seconds, process.whyMissing(value, card));
-  const peak = (value: CardValue) =>
+  const mean = (value: GpuChannel) => card.levels[value].meanFigure(card.seconds, process.whyMissing(value, card));
+  const peak = (value: GpuChannel) =>
     highest(views.map((view) => view.card.levels[value].peakFigure(view.process.whyMissing(value, view.card))));
   return {
     name,
@@ -145,7 +151,7 @@ function describeCard({ card, process, views }: RunModel["cards"][number]): Card
     totalBytes,
     utilizationMeanPercent: mean("utilization"),
     memoryUsedPeakBytes: peak("cardMemory"),
-    allocatedPeakBytes: peak("allocated"),
+    allocatedPeakBytes: highest(views.map(allocatedOf)),
     powerMeanWatts: doubt(mean("power"), mig ? REASONS.wholeCard : null),
     temperaturePeakCelsius: peak("temperature"),
     energyJoules: doubt(card.energy(process.whyMissing("power", card)), mig ? REASONS.wholeCard : null),
@@ -158,19 +164,19 @@ export function figuresOf(model: RunModel): Pick<Report, "totals" | "gpus" | "gp
   const processes = model.processes.map(describeProcess);
   const gpus = model.cards.map(describeCard);
   const gpuError = model.processes.find((process) => process.gpuError)?.gpuError ?? null;
-  const sum = (values: number[]) => values.reduce((a, b) => a + b);
-  const overCards = (figureOf: (gpu: CardReport) => Figure, reduce: (values: number[]) => number) =>
-    gpus.length > 0 ? combine(gpus.map(figureOf), reduce) : unavailable(gpuError ?? REASONS.silent);
-  const max = (values: number[]) => Math.max(...values);
+  const overCards = (name: GpuFigure & keyof CardReport & `${string}${"Percent" | "Bytes" | "Joules"}`) =>
+    gpus.length > 0
+      ? combineGpus(
+          name,
+          gpus.map((gpu) => gpu[name]),
+        )
+      : unavailable(gpuError ?? REASONS.silent);
   return {
     totals: {
-      utilizationMeanPercent: overCards(
-        (gpu) => gpu.utilizationMeanPercent,
-        (values) => sum(values) / values.length,
-      ),
-      cardMemoryPeakBytes: overCards((gpu) => gpu.memoryUsedPeakBytes, max),
-      allocatedPeakBytes: overCards((gpu) => gpu.allocatedPeakBytes, max),
-      energyJoules: overCards((gpu) => gpu.energyJoules, sum),
+      utilizationMeanPercent: overCards("utilizationMeanPercent"),
+      cardMemoryPeakBytes: overCards("memoryUsedPeakBytes"),
+      allocatedPeakBytes: overCards("allocatedPeakBytes"),
+      energyJoules: overCards("energyJoules"),
       tensorPeakBytes: highest(processes.map((each) => each.tensorPeakBytes)),
       hostMemoryPeakBytes: highest(processes.map((each) => each.hostMemoryPeakBytes)),
       cpuMeanPercent: (processes[0] as ProcessReport).cpuMeanPercent,

@@ -1,10 +1,12 @@
 // The samples of one process, which may have several profilers and so several files.
-import { SAMPLE_GPU, SAMPLE_HOST } from "../run/format.js";
-import type { RecordedGpu } from "../run/records.js";
+import type { HostChannel } from "../figures/catalogue.js";
+import { MAX_GPUS } from "../figures/reading.js";
+import type { GpuStatus, RecordedGpu } from "../run/records.js";
+import { SAMPLE_LAYOUT } from "../run/value-layout.js";
 import { CardStats, copyLevels, Level } from "./card-stats.js";
 import type { Series } from "./series.js";
 
-const MAX_CARDS = 64;
+const { host: SAMPLE_HOST, gpu: SAMPLE_GPU } = SAMPLE_LAYOUT.values;
 const MAX_WAITING_SAMPLES = 1000;
 
 export interface Sample {
@@ -16,11 +18,17 @@ export interface Sample {
   cardIndexes: number[];
 }
 
+/** A status has more to say of a GPU than what it is. */
+function identityOf(gpu: RecordedGpu & Partial<GpuStatus>): RecordedGpu {
+  const { energyJoules: _energy, gaps: _gaps, others: _others, ...identity } = gpu;
+  return identity;
+}
+
 export class SampleStats {
   seconds = 0;
   /** When the latest sample ends. */
   end = -Infinity;
-  host = { cpu: new Level(), hostMemory: new Level(), tensors: new Level() };
+  host = Object.fromEntries(SAMPLE_HOST.map((name) => [name, new Level()])) as Record<HostChannel, Level>;
   cards: CardStats[] = [];
 
   /** The channels of `series` are the host's values, then those of each of `cards`. */
@@ -28,11 +36,11 @@ export class SampleStats {
 
   /** Adds the GPUs that are new. */
   cardIndexesOf(gpus: RecordedGpu[]): number[] {
-    return gpus.slice(0, MAX_CARDS).map((gpu) => {
+    return gpus.slice(0, MAX_GPUS).map((gpu) => {
       const known = this.cards.findIndex((card) => card.gpu.uuid === gpu.uuid);
-      return known >= 0 || this.cards.length === MAX_CARDS
+      return known >= 0 || this.cards.length === MAX_GPUS
         ? Math.max(known, 0)
-        : this.cards.push(new CardStats(gpu)) - 1;
+        : this.cards.push(new CardStats(identityOf(gpu), this.cards.length)) - 1;
     });
   }
 

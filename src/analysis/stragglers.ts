@@ -3,7 +3,7 @@ import { groupBy } from "../base/group-by.js";
 import { nameRanks } from "../base/rank-identity.js";
 import { printable } from "../base/terminal.js";
 import { formatSeconds } from "../base/units.js";
-import type { ThrottleReason } from "../profiler/summary.js";
+import type { ThrottleReason } from "../figures/definitions.js";
 
 export interface SectionTiming {
   path: string;

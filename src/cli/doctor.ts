@@ -2,17 +2,18 @@
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { probeScript } from "../adapters/index.js";
-import { native } from "../addon/addon.js";
+import { native } from "../addon/load.js";
 import { silentLogger } from "../base/logger.js";
 import { printable, wrap } from "../base/terminal.js";
 import { formatBytes, formatPercent, formatWatts } from "../base/units.js";
 import { describeFault } from "../devices/faults.js";
+import { LONGEST_START_SECONDS } from "../devices/gpu-link.js";
 import type { Figure } from "../figures/figure.js";
+import type { GpuSummary } from "../figures/summary.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
-import type { GpuSummary } from "../profiler/summary.js";
 import { printJson, styleFor } from "./output.js";
 
-// Long enough for the slowest sensor, and two steps of the energy counter.
+// Long enough for the slowest sensor.
 const WATCH_MS = 700;
 const PROBE_TIMEOUT_MS = 60_000;
 
@@ -106,6 +107,8 @@ function frameworkCheck(hasGpu: boolean): Check {
 }
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  // A driver that is only slow to start is waited for.
+  native().addon?.inventory(LONGEST_START_SECONDS + 1);
   const profiler = new GpuProfiler({ device: "all", runDir: false, logger: silentLogger });
   await sleep(WATCH_MS);
   const { gpus, gpuError, hostMemoryPeakBytes, cpuMeanPercent } = profiler.stop();

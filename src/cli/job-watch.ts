@@ -1,8 +1,6 @@
 // Samples the GPUs and this process's descendants, and records them as a run.
 import { messageOf } from "../base/errors.js";
-import { GpuProfiler } from "../profiler/gpu-profiler.js";
-import { internalsOf, LAUNCHES } from "../profiler/internals.js";
-import type { ProfilerOptions } from "../profiler/options.js";
+import { Core } from "../core/core.js";
 import { RunError } from "../run/lines.js";
 import { complain } from "./output.js";
 
@@ -19,20 +17,18 @@ export interface JobWatch {
 
 /** Throws a RunError for a folder that the user named wrongly. */
 export function watchJob(command: string[], runDir: string, intervalMs: number): JobWatch {
-  // The summary says it when there is no GPU.
-  const warn = (message: string) => message.includes("No GPU figures") || complain(message);
-  const options = { device: "all", intervalMs, runDir, logger: { info() {}, warn, error: warn }, [LAUNCHES]: command };
-  let profiler: GpuProfiler;
+  const logger = { info() {}, warn: complain, error: complain };
+  let core: Core;
   try {
-    profiler = new GpuProfiler(options as ProfilerOptions);
+    core = new Core({ device: "all", intervalMs, runDir, logger }, { kind: "launcher", command });
   } catch (error) {
     throw new RunError(messageOf(error));
   }
   return {
-    folder: profiler.runDir,
+    folder: core.runFolder,
     finish(exit) {
-      internalsOf(profiler).recording?.file.write("exit", exit);
-      profiler.stop();
+      core.record("exit", exit);
+      core.stop(() => {});
     },
   };
 }

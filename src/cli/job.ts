@@ -72,7 +72,7 @@ export function finishRun(watch: JobWatch, exit: Exit, started: boolean): void {
     const isTTY = isatty(2);
     const stream = { isTTY, columns: isTTY ? process.stderr.columns : undefined, write: writeToStderr };
     writeToStderr("\n");
-    printReport(watch.folder, stream as unknown as NodeJS.WriteStream);
+    printReport(watch.folder, stream);
   } catch (error) {
     complain(`there is no report: ${messageOf(error)}`);
   }

@@ -8,7 +8,13 @@ export const EXIT = { regression: 1, usage: 2, notExecutable: 126, notFound: 127
 
 const FULL_PIPE_WAIT_MS = 10;
 
-export function styleFor(stream: NodeJS.WriteStream): TextStyle {
+export interface Terminal {
+  isTTY: boolean;
+  columns: number | undefined;
+  write(text: string): unknown;
+}
+
+export function styleFor(stream: Terminal): TextStyle {
   const { NO_COLOR, TERM } = process.env;
   const paint = (code: string) => (text: string) =>
     stream.isTTY && !NO_COLOR && TERM !== "dumb" ? `\x1b[${code}m${text}\x1b[0m` : text;

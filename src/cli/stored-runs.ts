@@ -13,7 +13,7 @@ import { writePage } from "../report/html.js";
 import { formatReport } from "../report/text.js";
 import { RunError } from "../run/lines.js";
 import { RunFolder, type StoredRun } from "../run/run-folder.js";
-import { complain, EXIT, printJson, styleFor, terminalSafe } from "./output.js";
+import { complain, EXIT, printJson, styleFor, type Terminal, terminalSafe } from "./output.js";
 
 const WRITE_CHARACTERS = 1 << 16;
 
@@ -26,7 +26,7 @@ function refuseToOverwrite({ files }: StoredRun, out: string | undefined): void 
 
 export function printReport(
   location: string,
-  stream: NodeJS.WriteStream,
+  stream: Terminal,
   { json = false, out }: { json?: boolean; out?: string } = {},
 ): void {
   const model = new RunModel(location);

@@ -14,9 +14,9 @@ import {
 } from "../base/arguments.js";
 import { aLogger, type Logger } from "../base/logger.js";
 import { type RankOptions, rankRules, readRank } from "../base/rank-identity.js";
+import { aProfiler } from "../core/core.js";
 import { type HealthStats, mergeHealthStats } from "../numerics/health.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
-import { aProfiler } from "../profiler/internals.js";
 import { type Gathered, type Group, groupOfOne, groups, present, type WaitOptions } from "./group.js";
 import { REDUCTIONS, type Reduced, type Reducible, type Reduction, reduceGathered } from "./reduce.js";
 import { findRunId } from "./run-id.js";

@@ -87,5 +87,3 @@ export const aCluster = {
   allowed: "the result of `await joinCluster()`",
   accepts: (value: unknown) => groups.has(value as object),
 };
-
-export { nameRanks } from "../base/rank-identity.js";

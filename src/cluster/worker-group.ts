@@ -100,7 +100,7 @@ export class WorkerGroup implements Group {
         this.#linger = this.#linger?.refresh() ?? setTimeout(() => this.#stopLingering(), LINGER_MS);
       },
       poll: () => {
-        const now = performance.now();
+        const now = clockMs();
         if (now < this.#pollDueMs) return;
         this.#pollDueMs = now + POLL_EVERY_MS;
         this.#drain();

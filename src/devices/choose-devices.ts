@@ -2,21 +2,9 @@
 
 import type { GpuTarget, Inventory } from "../addon/addon.js";
 import { show } from "../base/arguments.js";
+import type { GpuInfo } from "../figures/summary.js";
 import { describeFault, describeNoDriver } from "./faults.js";
 import { allDevices, type Device, findByUuid, parseVisibleDevices, uuidOf } from "./visible-devices.js";
-
-export interface GpuInfo {
-  /** The CUDA ordinal; null for a card that `CUDA_VISIBLE_DEVICES` hides. */
-  index: number | null;
-  /** The card's index in nvidia-smi. */
-  nvmlIndex: number;
-  name: string;
-  uuid: string;
-  totalBytes: number | null;
-  /** A MIG instance has its own memory, but the power of its whole card. */
-  mig: boolean;
-  driverVersion: string;
-}
 
 export interface DeviceRequest {
   device: number | string | undefined;
@@ -29,6 +17,8 @@ export interface DeviceChoice {
   targets: GpuTarget[];
   error: string | null;
   warning: string | null;
+  /** Why the local rank's card was passed over. */
+  advice: string | null;
 }
 
 const bareUuid = (uuid: string) => uuid.toLowerCase().replace(/^(gpu|mig)-/, "");
@@ -67,13 +57,15 @@ function orderIsAssumed({ cards, cudaFault }: Inventory, { device, env }: Device
   return cudaFault !== null && !byUuid && env.CUDA_DEVICE_ORDER !== "PCI_BUS_ID" && models.size > 1;
 }
 
-export function chooseDevices(inventory: Inventory, request: DeviceRequest): DeviceChoice {
-  const none = (error: string) => ({ devices: [], targets: [], error, warning: null });
+/** TensorFlow.js computes on the first card that CUDA shows, whatever the local rank. */
+export function chooseDevices(inventory: Inventory, request: DeviceRequest, frameworkOnGpu: boolean): DeviceChoice {
+  const none = (error: string) => ({ devices: [], targets: [], error, warning: null, advice: null });
   const noDriver = describeNoDriver(inventory);
   if (noDriver) return none(noDriver);
 
   const visible = visibleDevices(inventory, request.env.CUDA_VISIBLE_DEVICES);
-  const device = request.device ?? (request.localRank ?? 0) % Math.max(visible.length, 1);
+  const ofRank = (request.localRank ?? 0) % Math.max(visible.length, 1);
+  const device = request.device ?? (frameworkOnGpu ? 0 : ofRank);
   const candidates =
     device === "all" ? visible : [typeof device === "number" ? visible[device] : findByUuid(inventory.cards, device)];
   const chosen = candidates.filter((each) => each !== undefined);
@@ -102,5 +94,9 @@ export function chooseDevices(inventory: Inventory, request: DeviceRequest): Dev
     warning: orderIsAssumed(inventory, request)
       ? "CUDA cannot be asked and the cards differ, so they are numbered by PCI bus. To be sure of the card, set CUDA_DEVICE_ORDER=PCI_BUS_ID for the job, or give its UUID as the option device."
       : null,
+    advice:
+      request.device === undefined && device !== ofRank
+        ? `Local rank ${request.localRank} sees ${visible.length} cards, but TensorFlow.js computes on the first, so that one is watched and the ranks share it. Show each rank one card, with CUDA_VISIBLE_DEVICES set to its local rank.`
+        : null,
   };
 }

@@ -1,4 +1,4 @@
-// Turns the addon's fault codes (native/driver/fault.h, nvml.h, cuda.h) into a cause and a fix.
+// Turns the addon's fault codes (native/base/fault.h, nvml.h, cuda.h) into a cause and a fix.
 import type { Fault, Inventory } from "../addon/addon.js";
 
 const OWN: Record<number, (call: string) => string> = {
@@ -56,4 +56,8 @@ export function describeNoDriver({ nvmlLoadError, nvmlFault, cards }: Inventory)
 
 export function describeHang(call: string): string {
   return `The NVIDIA driver is not answering: a call to ${call} has not returned. Check with nvidia-smi, and look for Xid errors in dmesg.`;
+}
+
+export function describeSlowStart(call: string): string {
+  return `The NVIDIA driver is still starting: a call to ${call} has not returned yet. Without persistence mode (nvidia-smi -pm 1), that takes seconds.`;
 }

@@ -18,7 +18,15 @@ function toCell(cell: Cell): string {
 
 const toLine = (cells: Cell[]) => `${cells.map(toCell).join(",")}\r\n`;
 
-function layoutOf(table: CsvTable, gpus: number): { head: string[]; rowsOf(record: NamedRecord): Cell[][] } {
+/** The extras come last, so that the columns of the first release keep their places. */
+function columnsOf(type: "sample" | "section", { files }: StoredRun): { keys: string[]; extras: string[] } {
+  // At least one, since a slow driver's card is not in the header.
+  const gpus = files.reduce((most, { header }) => Math.max(most, header.gpus.length), 1);
+  const byFile = files.map(({ header }) => keysOf(type, header, gpus));
+  return { keys: byFile[0]?.values ?? [], extras: [...new Set(byFile.flatMap(({ extras }) => extras))] };
+}
+
+function layoutOf(table: CsvTable, run: StoredRun): { head: string[]; rowsOf(record: NamedRecord): Cell[][] } {
   if (table === "metrics") {
     return {
       head: ["time_s", "phase", "step", "name", "value"],
@@ -35,16 +43,16 @@ function layoutOf(table: CsvTable, gpus: number): { head: string[]; rowsOf(recor
     };
   }
   if (table === "samples") {
-    const keys = keysOf("sample", gpus);
+    const keys = Object.values(columnsOf("sample", run)).flat();
     return {
       head: ["start_s", "duration_s", ...keys],
       rowsOf: (record) =>
         record.type === "sample" ? [[record.start, record.duration, ...keys.map((key) => record.values[key])]] : [],
     };
   }
-  const keys = keysOf("section", gpus);
+  const { keys, extras } = columnsOf("section", run);
   return {
-    head: ["section", "start_s", "duration_s", "finished", ...keys, "estimated"],
+    head: ["section", "start_s", "duration_s", "finished", ...keys, "estimated", ...extras],
     rowsOf: (record) =>
       record.type === "section"
         ? [
@@ -55,6 +63,7 @@ function layoutOf(table: CsvTable, gpus: number): { head: string[]; rowsOf(recor
               record.finished,
               ...keys.map((key) => record.values[key]),
               record.estimated.join(" "),
+              ...extras.map((key) => record.values[key]),
             ],
           ]
         : [],
@@ -62,9 +71,7 @@ function layoutOf(table: CsvTable, gpus: number): { head: string[]; rowsOf(recor
 }
 
 export function* toCsv(run: StoredRun, table: CsvTable): Generator<string> {
-  // At least one, since a slow driver's card is not in the header.
-  const gpus = run.files.reduce((most, { header }) => Math.max(most, header.gpus.length), 1);
-  const { head, rowsOf } = layoutOf(table, gpus);
+  const { head, rowsOf } = layoutOf(table, run);
   yield toLine(["process", ...head]);
   for (const file of run.files) {
     for (const record of readNamed(run, file)) for (const row of rowsOf(record)) yield toLine([labelOf(file), ...row]);

@@ -2,7 +2,11 @@
 
 import { check, invalid } from "../base/arguments.js";
 import { formatShape, GB } from "../base/units.js";
+import { type ThrottleReason, UNITS } from "../figures/definitions.js";
 import type { Figure } from "../figures/figure.js";
+import { type FigureEntry, gpuFigures, hostFigures } from "../figures/reading.js";
+import type { SectionTotals } from "../figures/section-totals.js";
+import type { GpuSummary, Summary } from "../figures/summary.js";
 import type { Census } from "../memory/census.js";
 import type { VramSnapshot } from "../memory/snapshot.js";
 import type { FlopCount } from "../model/flops.js";
@@ -11,8 +15,6 @@ import type { OpProfile } from "../model/ops.js";
 import type { ParameterCount } from "../model/parameters.js";
 import type { HealthGroup, HealthStats } from "../numerics/health.js";
 import type { Efficiency } from "../profiler/efficiency.js";
-import type { SectionTotals } from "../profiler/section-totals.js";
-import type { GpuSummary, Summary } from "../profiler/summary.js";
 
 export type Metrics = Record<string, number | string | null>;
 
@@ -34,10 +36,20 @@ export type Result =
   | Efficiency;
 
 const gb = ({ value }: Figure) => (value === null ? null : value / GB);
-const mhz = ({ value }: Figure) => (value === null ? null : value / 1e6);
 
 function prefixed(prefix: string, metrics: Metrics): Metrics {
   return Object.fromEntries(Object.entries(metrics).map(([key, value]) => [prefix + key, value]));
+}
+
+/** The figures to which the catalogue gives a key. */
+function catalogueMetrics(entries: FigureEntry[], figures: object): Metrics {
+  const metrics: Metrics = {};
+  for (const { name, unit, metric } of entries) {
+    if (!metric) continue;
+    const { value }: Figure<number | ThrottleReason[]> = Reflect.get(figures, name);
+    metrics[metric] = typeof value === "number" ? value / UNITS[unit].perMetric : (value?.join(",") ?? null);
+  }
+  return metrics;
 }
 
 function gpuMetrics(gpu: GpuSummary): Metrics {
@@ -45,21 +57,7 @@ function gpuMetrics(gpu: GpuSummary): Metrics {
     index: gpu.device?.index ?? null,
     name: gpu.device?.name ?? null,
     uuid: gpu.device?.uuid ?? null,
-    util_mean: gpu.utilizationMeanPercent.value,
-    util_max: gpu.utilizationMaxPercent.value,
-    util_min: gpu.utilizationMinPercent.value,
-    mem_used_mean_gb: gb(gpu.memoryUsedMeanBytes),
-    mem_used_max_gb: gb(gpu.memoryUsedPeakBytes),
-    mem_process_peak_gb: gb(gpu.processMemoryPeakBytes),
-    mem_allocated_peak_gb: gb(gpu.allocatedPeakBytes),
-    mem_reserved_peak_gb: gb(gpu.reservedPeakBytes),
-    energy_j: gpu.energyJoules.value,
-    power_mean_w: gpu.powerMeanWatts.value,
-    power_max_w: gpu.powerPeakWatts.value,
-    temperature_max_c: gpu.temperaturePeakCelsius.value,
-    sm_clock_mean_mhz: mhz(gpu.smClockMeanHertz),
-    mem_clock_mean_mhz: mhz(gpu.memoryClockMeanHertz),
-    throttle_reasons: gpu.throttleReasons.value?.join(",") ?? null,
+    ...catalogueMetrics(gpuFigures, gpu),
   };
 }
 
@@ -67,9 +65,7 @@ function spanMetrics(span: Summary | SectionTotals, seconds: number): Metrics {
   const each =
     span.gpus.length > 1 ? span.gpus.map((gpu, i) => prefixed(`gpu${gpu.device?.index ?? i}_`, gpuMetrics(gpu))) : [];
   return Object.assign(prefixed("gpu_", gpuMetrics(span.gpu)), ...each, {
-    tensor_mem_peak_gb: gb(span.tensorPeakBytes),
-    cpu_mem_gb: gb(span.hostMemoryPeakBytes),
-    cpu_util_mean: span.cpuMeanPercent.value,
+    ...catalogueMetrics(hostFigures, span),
     duration_s: seconds,
     sample_count: span.gpus.length > 0 ? span.gpu.sampleCount : span.sampleCount,
     gpu_profiling_error: span.gpuError,

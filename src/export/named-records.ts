@@ -1,34 +1,34 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
-import { MAX_GPUS } from "../addon/reading.js";
-import { SAMPLE_GPU, SAMPLE_HOST, SECTION_GPU, SECTION_HOST } from "../run/format.js";
+import { GRADES } from "../figures/grades.js";
+import { gpuChannels, gpuFigures, hostChannels, hostFigures, MAX_GPUS } from "../figures/reading.js";
 import { RecordCursor } from "../run/record-cursor.js";
-import type { RunRecord } from "../run/records.js";
+import type { Header, RecordOf, RunRecord } from "../run/records.js";
 import type { StoredFile, StoredRun } from "../run/run-folder.js";
+import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "../run/value-layout.js";
 
-const KEYS = {
-  cpu: "cpu_percent",
-  hostMemory: "host_memory_bytes",
-  tensors: "tensor_bytes",
-  utilization: "utilization_percent",
-  cardMemory: "card_memory_bytes",
-  processMemory: "process_memory_bytes",
-  otherMemory: "other_processes_memory_bytes",
-  allocated: "allocated_bytes",
-  reserved: "reserved_bytes",
-  power: "power_watts",
-  temperature: "temperature_celsius",
-  smClock: "sm_clock_hertz",
-  throttle: "throttle_bits",
-  energy: "energy_joules",
-};
+const ROWS = {
+  sample: { values: SAMPLE_LAYOUT.values, extras: "sampleExtras", host: hostChannels, gpu: gpuChannels },
+  section: { values: SECTION_LAYOUT.values, extras: "sectionExtras", host: hostFigures, gpu: gpuFigures },
+} as const;
 
-const LAYOUTS = { sample: [SAMPLE_HOST, SAMPLE_GPU], section: [SECTION_HOST, SECTION_GPU] } as const;
+type RowType = keyof typeof ROWS;
 
-/** For a row's values, in their order. */
-export function keysOf(type: keyof typeof LAYOUTS, gpus: number): string[] {
-  const [host, gpu] = LAYOUTS[type];
-  const ofGpu = (index: number) => gpu.map((name) => `gpu${index}_${KEYS[name]}`);
-  return [...host.map((name) => KEYS[name]), ...Array.from({ length: gpus }, (_, index) => ofGpu(index)).flat()];
+const UNDOUBTED: string[] = GRADES.flatMap(([name, letter]) =>
+  name === "measured" || name === "missing" ? letter : [],
+);
+
+function keysFor(type: RowType, names: ValueNames, gpus: number): string[] {
+  const keyAmong = (entries: readonly { name: string; exportKey?: string }[]) => (name: string) =>
+    entries.find((entry) => entry.name === name)?.exportKey ?? name.replace(/[A-Z]/g, "_$&").toLowerCase();
+  const ofGpu = names.gpu.map(keyAmong(ROWS[type].gpu));
+  const ofGpus = Array.from({ length: gpus }, (_, gpu) => ofGpu.map((key) => `gpu${gpu}_${key}`));
+  return [...names.host.map(keyAmong(ROWS[type].host)), ...ofGpus.flat()];
+}
+
+/** The keys of a row's `v`, and of its `x` in the file with this header. */
+export function keysOf(type: RowType, header: Header, gpus: number): { values: string[]; extras: string[] } {
+  const { values, extras } = ROWS[type];
+  return { values: keysFor(type, values, gpus), extras: keysFor(type, header[extras] ?? { host: [], gpu: [] }, gpus) };
 }
 
 type Values = Record<string, number | null>;
@@ -48,18 +48,25 @@ export type NamedRecord =
   | ({ start: number } & Exclude<RunRecord, { type: "sample" | "section" | "path" | "open" }>);
 
 export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRecord> {
-  const keys = { sample: keysOf("sample", MAX_GPUS), section: keysOf("section", MAX_GPUS) };
-  const named = (type: keyof typeof keys, values: (number | null)[]): Values =>
-    Object.fromEntries(values.map((value, index) => [keys[type][index], value]));
+  const keys = { sample: keysOf("sample", file.header, MAX_GPUS), section: keysOf("section", file.header, MAX_GPUS) };
+  const named = (type: RowType, { v, x = [] }: RecordOf<RowType>): [key: string, value: number | null][] => {
+    const { values, extras } = keys[type];
+    return [
+      ...v.map((value, index): [string, number | null] => [values[index] as string, value]),
+      ...x.slice(0, extras.length).map((value, index): [string, number | null] => [extras[index] as string, value]),
+    ];
+  };
   const onClock = (t: number) => Math.round((t + file.offsetSeconds) * 1e7) / 1e7;
   const cursor = new RecordCursor(file.path);
   for (const record of cursor.read(file.size)) {
     const start = onClock(record.t);
     if (record.type === "sample") {
-      yield { type: "sample", start, duration: record.d, values: named("sample", record.v) };
+      yield { type: "sample", start, duration: record.d, values: Object.fromEntries(named("sample", record)) };
     } else if (record.type === "section") {
-      const estimated = [...record.q].flatMap((letter, index) =>
-        "m-".includes(letter) ? [] : (keys.section[index - 1] ?? "duration"),
+      const entries = named("section", record);
+      const letters = record.q[0] + (record.grades ?? record.q.slice(1));
+      const estimated = ["duration", ...entries.map(([key]) => key)].filter(
+        (_, index) => !UNDOUBTED.includes(letters.charAt(index)),
       );
       yield {
         type: "section",
@@ -67,7 +74,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
         duration: record.d,
         names: cursor.namesOf(record.path),
         finished: true,
-        values: named("section", record.v),
+        values: Object.fromEntries(entries),
         estimated,
       };
     } else if (record.type !== "path" && record.type !== "open") {

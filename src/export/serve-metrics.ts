@@ -1,12 +1,14 @@
-// The Prometheus endpoint. It lives in a worker and reads the sampler directly, so it answers during training.
+// The Prometheus endpoint. It lives in a worker and reads the sampler and the totals directly, so it answers during training.
 import { once } from "node:events";
-import { native } from "../addon/addon.js";
+import { native } from "../addon/load.js";
 import { anInteger, aText, check, checkOptions } from "../base/arguments.js";
 import { messageOf, ProfilingUnavailable } from "../base/errors.js";
+import { undoAll } from "../base/intercept.js";
 import { startWorker } from "../base/package-files.js";
+import { aProfiler, coreOf } from "../core/core.js";
+import type { Path } from "../core/paths.js";
+import type { SharedTotals } from "../figures/totals.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
-import { aProfiler, internalsOf, type MetricsListener } from "../profiler/internals.js";
-import type { Path } from "../profiler/paths.js";
 
 export interface MetricsServerOptions {
   /** Default 9464. With 0, a free one. */
@@ -29,7 +31,7 @@ export interface EndpointSettings extends Required<MetricsServerOptions> {
 
 /** @internal */
 export type EndpointUpdate =
-  | { type: "path"; id: number; text: string }
+  | { type: "path"; text: string; totals: SharedTotals | null }
   | { type: "gpus"; uuids: string[] }
   | { type: "metrics"; phase: string; values: Record<string, number> };
 
@@ -43,12 +45,12 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
   const { error } = native();
   if (error) throw new ProfilingUnavailable(error);
   const { port = 9464, host = "127.0.0.1", maxLabels = 100 } = options;
-  const { meter, sections, metricsListeners } = internalsOf(profiler);
+  const core = coreOf(profiler);
   const worker = startWorker("prometheus-worker", {
     port,
     host,
     maxLabels,
-    samplerId: meter.sampler.id,
+    samplerId: core.samplerId,
   } satisfies EndpointSettings);
   let boundPort: number;
   try {
@@ -59,26 +61,25 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
       { cause },
     );
   }
-  const { warn } = sections;
-  worker.on("error", (cause) => warn("metrics", `/metrics is no longer served: ${messageOf(cause)}`)).unref();
+  worker.on("error", (cause) => core.warn("metrics", `/metrics is no longer served: ${messageOf(cause)}`)).unref();
 
   const post = (update: EndpointUpdate) => worker.postMessage(update);
-  const postGpus = () => post({ type: "gpus", uuids: meter.conditions.devices.map(({ uuid }) => uuid) });
-  const onPath = ({ id, text }: Path) => post({ type: "path", id, text });
-  const onMetrics: MetricsListener = (values, phase) => post({ type: "metrics", phase, values });
+  const postGpus = () => post({ type: "gpus", uuids: core.conditions.devices.map(({ uuid }) => uuid) });
+  const postPath = ({ id, text, totals }: Path) =>
+    post({ type: "path", text, totals: id < maxLabels ? totals.share() : null });
   postGpus();
-  for (const path of sections.paths.list()) onPath(path);
-  sections.paths.listeners.add(onPath);
-  metricsListeners.add(onMetrics);
-  meter.listeners.add(postGpus);
+  for (const path of core.paths()) postPath(path);
+  const undos = [
+    core.on("path", postPath),
+    core.on("metrics", (values, phase) => post({ type: "metrics", phase, values })),
+    core.on("conditions", postGpus),
+  ];
 
   served.set(worker, profiler);
 
   const close = async () => {
     served.delete(worker);
-    sections.paths.listeners.delete(onPath);
-    metricsListeners.delete(onMetrics);
-    meter.listeners.delete(postGpus);
+    undoAll(undos);
     await worker.terminate();
   };
   return {

@@ -1,7 +1,7 @@
 // Takes one census after another, and has the groups that grew traced until the next.
 
-import type { TensorWatch, Undo } from "../adapters/framework.js";
 import { NO_FRAMEWORK } from "../adapters/index.js";
+import type { TensorWatch, Undo } from "../adapters/types.js";
 import { aBoolean, anInteger } from "../base/arguments.js";
 import { ProfilingUnavailable } from "../base/errors.js";
 import { type Census, groupKey, takeCensus } from "./census.js";

@@ -1,6 +1,6 @@
 // Groups live tensors, and compares one such count with the next.
 
-import type { LiveTensor, LiveTensors } from "../adapters/framework.js";
+import type { LiveTensor, LiveTensors } from "../adapters/types.js";
 import type { Site } from "../stacks/call-site.js";
 
 export interface SiteCount extends Site {

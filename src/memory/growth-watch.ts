@@ -1,5 +1,5 @@
 // Follows live tensors across the repeats of one section, and has a rise traced to its lines.
-import type { LiveTensor, TensorWatch, Undo } from "../adapters/framework.js";
+import type { LiveTensor, TensorWatch, Undo } from "../adapters/types.js";
 import { Trend, type TrendKind } from "../base/trend.js";
 
 // Optimizer state and caches make a new high or two; a leak keeps making them.

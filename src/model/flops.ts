@@ -1,9 +1,9 @@
 // Counts the arithmetic of the kernels that really run.
 
-import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../adapters/framework.js";
 import { adapterOfModel, weightsOf } from "../adapters/models.js";
 import { reportsKernels, watchKernels } from "../adapters/ops.js";
 import { describe, NO_FRAMEWORK } from "../adapters/registry.js";
+import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../adapters/types.js";
 import { aFunction, check, invalid } from "../base/arguments.js";
 import { messageOf, ProfilingUnavailable } from "../base/errors.js";
 import { afterSettling } from "../base/settling.js";

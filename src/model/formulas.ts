@@ -1,7 +1,7 @@
 // What a kernel costs: by the user's formula where there is one, else by the framework's.
 
-import type { KernelCost, KernelRun } from "../adapters/framework.js";
 import { builtInCostOf } from "../adapters/ops.js";
+import type { KernelCost, KernelRun } from "../adapters/types.js";
 import { aFunction, aText, check } from "../base/arguments.js";
 
 /** Returns `{}` for a kernel that does no arithmetic, and `null` where it cannot say. */

@@ -1,7 +1,7 @@
 // Each layer's output shape, parameters, FLOPs and activation bytes, from one real pass.
 
-import type { InputFactory, LayerRun, ModelLike } from "../adapters/framework.js";
 import { weightsOf } from "../adapters/models.js";
+import type { InputFactory, LayerRun, ModelLike } from "../adapters/types.js";
 import { bytesOf } from "../adapters/values.js";
 import { invalid } from "../base/arguments.js";
 import { ProfilingUnavailable } from "../base/errors.js";

@@ -1,4 +1,4 @@
-import { isRecording, recordInActiveRuns } from "../run/run-file.js";
+import { isRecording, recordInActiveRuns } from "../core/recorders.js";
 import type { OpRecorder } from "./ops.js";
 
 /** To every run that is being recorded, since `profileOps` belongs to no profiler. */

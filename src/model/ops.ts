@@ -1,6 +1,8 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
-import type { KernelRun, ModelLike, Undo } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+
+import { frameworks } from "../adapters/index.js";
+import type { KernelRun, ModelLike, Undo } from "../adapters/types.js";
+import { nowMs } from "../base/clock.js";
 import { type FlopCount, FlopTally } from "./flops.js";
 
 export interface OpRow {
@@ -90,8 +92,6 @@ function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
 }
 
 export class OpRecorder {
-  // The global is a getter, which would run twice for each kernel.
-  readonly #clock = performance;
   readonly stop: Undo;
   readonly #tally = new FlopTally();
   readonly #rows: OpRow[] = [];
@@ -107,18 +107,18 @@ export class OpRecorder {
     };
     wait();
     const cells = new Float64Array(2);
-    const tensors = framework.watchTensors(cells);
+    const tensors = frameworks.watchTensors(cells);
     let start = 0;
-    const stopWatching = framework.watchKernels({
+    const stopWatching = frameworks.watchKernels({
       attribute: { sites: false, model },
       before: () => {
         wait();
         cells[1] = cells[0] as number;
-        start = this.#clock.now();
+        start = nowMs();
       },
       after: (run) => {
         wait();
-        this.#add(run, (this.#clock.now() - start) / 1000, cells[1] as number);
+        this.#add(run, (nowMs() - start) / 1000, cells[1] as number);
       },
     });
     this.stop = () => {
@@ -161,7 +161,7 @@ export class OpRecorder {
     row.seconds += seconds;
     if (flops === null) row.uncountedCalls++;
     else row.flops = (row.flops as number) + flops;
-    for (const output of run.outputs) row.outputBytes += framework.bytesOf(output);
+    for (const output of run.outputs) row.outputBytes += frameworks.bytesOf(output);
     if (peakBytes > row.peakBytes) row.peakBytes = peakBytes;
   }
 

@@ -1,5 +1,5 @@
-import type { ModelLike, TensorLike, Weight } from "../adapters/framework.js";
 import { asWeight, weightsOf } from "../adapters/models.js";
+import type { ModelLike, TensorLike, Weight } from "../adapters/types.js";
 import { bytesOf } from "../adapters/values.js";
 import { invalid } from "../base/arguments.js";
 

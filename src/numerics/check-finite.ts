@@ -1,11 +1,11 @@
-import type { TensorLike } from "../adapters/framework.js";
+import type { TensorLike } from "../adapters/types.js";
 import { isDisposed, tensorOf } from "../adapters/values.js";
 import { aBoolean, aText, check, checkOptions, show } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { guessRank } from "../base/rank-identity.js";
 import { clip, printable } from "../base/terminal.js";
 import { formatShape } from "../base/units.js";
-import { recordInActiveRuns } from "../run/run-file.js";
+import { recordInActiveRuns } from "../core/recorders.js";
 import { canBeNonFinite, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
 
 export type NonFinite =

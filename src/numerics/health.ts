@@ -1,8 +1,8 @@
 // Statistics of parameters and gradients: which layer explodes, and which is dead.
 
-import type { ModelLike, OptimizerLike, TensorLike } from "../adapters/framework.js";
 import { asWeight, weightsOf } from "../adapters/models.js";
 import { watchGradients } from "../adapters/training.js";
+import type { ModelLike, OptimizerLike, TensorLike } from "../adapters/types.js";
 import { isDisposed, ownerOf, tensorOf } from "../adapters/values.js";
 import { aListOf, anObject, check, checkOptions, invalid } from "../base/arguments.js";
 import { addMoments, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";

@@ -1,7 +1,7 @@
 // Sums and counts over all elements. They add up exactly, which means of means do not.
-import type { TensorLike } from "../adapters/framework.js";
+import type { TensorLike } from "../adapters/types.js";
 import { sumOnDevice, valuesOf } from "../adapters/values.js";
-import { native } from "../addon/addon.js";
+import { native } from "../addon/load.js";
 
 export type NumberArray =
   | Float32Array

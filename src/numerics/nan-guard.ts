@@ -1,13 +1,13 @@
 // Reads the output of every kernel, to find the first that is not finite.
 
-import type { KernelRun, ModelLike, TensorLike } from "../adapters/framework.js";
 import { watchKernels } from "../adapters/ops.js";
+import type { KernelRun, ModelLike, TensorLike } from "../adapters/types.js";
 import { valuesOf } from "../adapters/values.js";
 import { aBoolean, aFunction, anObject, checkOptions, either, oneOf } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { printable } from "../base/terminal.js";
 import { formatShape } from "../base/units.js";
-import { recordInActiveRuns } from "../run/run-file.js";
+import { recordInActiveRuns } from "../core/recorders.js";
 import { captureSite, formatSite, type Site } from "../stacks/call-site.js";
 import { canBeNonFinite, momentsOf } from "./moments.js";
 

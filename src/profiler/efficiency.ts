@@ -1,11 +1,10 @@
 // Achieved FLOP/s of a section, and its share of the card's peak (model FLOPs utilization).
 import { aNumber, checkOptions, invalid, oneOf } from "../base/arguments.js";
-import type { GpuInfo } from "../devices/choose-devices.js";
 import { doubt, type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
+import type { SectionTotals } from "../figures/section-totals.js";
+import type { GpuInfo, Summary } from "../figures/summary.js";
 import type { FlopCount } from "../model/flops.js";
 import { PRECISIONS, type Precision, peakOf } from "../model/peaks.js";
-import type { SectionTotals } from "./section-totals.js";
-import type { Summary } from "./summary.js";
 
 export interface EfficiencyOptions {
   /** Default `tf32` on cards that have it, which is what TensorFlow uses for float32 there; else `fp32`. */

@@ -1,6 +1,5 @@
 // Thins the processes to what a page can hold, keeping their peaks.
 
-import type { CardValue } from "../analysis/card-stats.js";
 import type { ProcessModel } from "../analysis/process-model.js";
 import { MAX_CHARTED_PATHS } from "../analysis/process-totals.js";
 import { inTreeOrder } from "../analysis/report.js";
@@ -8,7 +7,8 @@ import type { RunModel } from "../analysis/run-model.js";
 import { SECONDS } from "../analysis/section-stats.js";
 import type { Row } from "../analysis/series.js";
 import { groupBy } from "../base/group-by.js";
-import { SAMPLE_HOST, sampleIndex } from "../run/format.js";
+import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
+import { gpuSampleIndex, hostSampleIndex } from "../run/value-layout.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
 
 const MAX_DATA_BYTES = 3_000_000;
@@ -39,12 +39,11 @@ function chartOf(title: string, unit: Unit, lines: Line[]): Chart {
 
 function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" | "gaps"> {
   const { cards } = process;
-  const ofCards = (label: string, value: CardValue, line: typeof meanLine) =>
+  const ofCards = (label: string, value: GpuChannel, line: typeof meanLine) =>
     cards.map((card, index) => ({
-      ...line(cards.length > 1 ? `${label} ${index}` : label, rows, sampleIndex(index, value)),
+      ...line(cards.length > 1 ? `${label} ${index}` : label, rows, gpuSampleIndex(card.index, value)),
       estimated: value === "power" && card.gpu.mig,
     }));
-  const host = (name: (typeof SAMPLE_HOST)[number]) => SAMPLE_HOST.indexOf(name);
   const memory = [
     ...ofCards("card", "cardMemory", peakLine),
     ...(cards.length === 1
@@ -52,18 +51,18 @@ function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" |
       : []),
     ...ofCards("allocated", "allocated", peakLine),
   ];
-  const all: [Chart, string][] = [
+  const all: [Chart, HostChannel | GpuChannel][] = [
     [chartOf("GPU utilization", "percent", ofCards("GPU", "utilization", meanLine)), "utilization"],
     [chartOf("GPU memory", "bytes", memory), "cardMemory"],
     [chartOf("GPU power", "watts", ofCards("GPU", "power", meanLine)), "power"],
     [
       chartOf("Tensor memory", "bytes", [
-        { ...peakLine("peak", rows, host("tensors")), estimated: process.tensorCaveat !== null },
+        { ...peakLine("peak", rows, hostSampleIndex("tensors")), estimated: process.tensorCaveat !== null },
       ]),
       "tensors",
     ],
-    [chartOf("Host memory", "bytes", [peakLine("resident", rows, host("hostMemory"))]), "hostMemory"],
-    [chartOf("Host CPU", "percent", [meanLine("of one core", rows, host("cpu"))]), "cpu"],
+    [chartOf("Host memory", "bytes", [peakLine("resident", rows, hostSampleIndex("hostMemory"))]), "hostMemory"],
+    [chartOf("Host CPU", "percent", [meanLine("of one core", rows, hostSampleIndex("cpu"))]), "cpu"],
   ];
   const empty = all
     .filter(([{ lines }]) => lines.length === 0)
@@ -79,7 +78,7 @@ function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" |
 
 function metricCharts(process: ProcessModel, limit: number): Chart[] {
   const byName = groupBy(
-    [...process.totals.metrics.values()].filter(({ name }) => !HEALTH_DETAIL.test(name)),
+    process.metrics.filter(({ name }) => !HEALTH_DETAIL.test(name)),
     ({ name }) => name,
   );
   const rank = (phases: (typeof byName)[number]) =>

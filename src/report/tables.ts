@@ -12,7 +12,7 @@ import {
   formatWatts,
 } from "../base/units.js";
 import { type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
-import { treeLabels } from "../profiler/section-totals.js";
+import { figureColumns, treeLabels } from "../figures/section-totals.js";
 import { formatSite } from "../stacks/call-site.js";
 
 export type ReportColumn<Row> =
@@ -80,12 +80,7 @@ export function sectionTable(processes: ProcessReport[]): ReportTable {
     time("Mean", "meanSeconds"),
     time("p50", "p50Seconds"),
     time("p95", "p95Seconds"),
-    optional("Tensors", (row) => row.tensorPeakBytes, formatBytes),
-    optional("Host", (row) => row.hostMemoryPeakBytes, formatBytes),
-    optional("Alloc", (row) => row.allocatedPeakBytes, formatBytes),
-    optional("Card", (row) => row.cardMemoryPeakBytes, formatBytes),
-    optional("Util", (row) => row.utilizationMeanPercent, formatPercent),
-    optional("Energy", (row) => row.energyJoules, formatJoules),
+    ...figureColumns().map(({ title, figure, format }) => optional(title, figure, format)),
   ]);
 }
 

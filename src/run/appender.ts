@@ -2,7 +2,8 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { type NativeAppender, native } from "../addon/addon.js";
+import type { NativeAppender } from "../addon/addon.js";
+import { native } from "../addon/load.js";
 
 const FLUSH_SECONDS = 0.5;
 

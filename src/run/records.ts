@@ -2,17 +2,12 @@
 // Code that records must use `import type`, so that a job never loads the schema library.
 import * as v from "valibot";
 import type { Figure } from "../figures/figure.js";
-import {
-  FORMAT_NAME,
-  FORMAT_VERSION,
-  GRADE_LETTERS,
-  SAMPLE_GPU,
-  SAMPLE_HOST,
-  SECTION_GPU,
-  SECTION_HOST,
-} from "./format.js";
+import { GRADES } from "../figures/grades.js";
+import { MAX_GPUS } from "../figures/reading.js";
+import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
+import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "./value-layout.js";
 
-const MAX_GPUS_IN_A_ROW = 64;
+const FIRST_GRADE_LETTERS = [...new Set(GRADES.map(([, , letter]) => letter))].join("");
 
 // The limits are far past any real figure, and small enough for sums and products to stay finite.
 const number = v.pipe(v.number(), v.gtValue(-1e30), v.ltValue(1e30));
@@ -32,12 +27,15 @@ const byName = <T>(schema: v.GenericSchema<T>) =>
       Object.values(value).every((each) => v.is(schema, each)),
   );
 
+const amounts = v.array(v.nullable(amount));
+const valueNames = v.object({ host: v.array(text), gpu: v.array(text) });
+
 /** The host's values, then those of each GPU. */
-const values = (host: readonly string[], gpu: readonly string[]) =>
+const values = ({ host, gpu }: ValueNames) =>
   v.pipe(
-    v.array(v.nullable(amount)),
+    amounts,
     v.minLength(host.length),
-    v.maxLength(host.length + MAX_GPUS_IN_A_ROW * gpu.length),
+    v.maxLength(host.length + MAX_GPUS * gpu.length),
     v.check(({ length }) => (length - host.length) % gpu.length === 0),
   );
 
@@ -50,13 +48,23 @@ const figure = v.variant("quality", [
 const framework = v.nullable(v.object({ name: text, backend: v.nullable(text), onGpu: v.boolean() }));
 const site = v.object({ file: text, line: whole, count: number });
 
-const gpu = v.object({ name: text, uuid: text, totalBytes: v.nullable(amount), driverVersion: text, mig: v.boolean() });
+const gpu = v.object({
+  name: text,
+  uuid: text,
+  totalBytes: v.nullable(amount),
+  driverVersion: text,
+  mig: v.boolean(),
+  /** The CUDA ordinal. */
+  index: v.optional(v.nullable(whole)),
+});
 
 const gpuStatus = v.object({
   ...gpu.entries,
   energyJoules: figure,
   /** Why a sample's value is null, by its name. */
   gaps: byName(text),
+  /** The processes on the card that were not this one or its descendants. */
+  others: v.optional(v.array(v.object({ pid: number, peakBytes: amount, seconds: duration }))),
 });
 
 const leak = v.object({
@@ -106,17 +114,27 @@ const header = v.object({
   gpuError: v.nullable(text),
   framework,
   node: text,
+  /** Written by the profiler that `tensorglass run` puts into a Node process, and not by one of the job's own. */
+  automatic: v.optional(v.boolean()),
+  /** The names of the values in `x` of a sample, and of a section. */
+  sampleExtras: v.optional(valueNames),
+  sectionExtras: v.optional(valueNames),
 });
 
 /** Each record's fields beside `type` and `t`. Like `d`, `t` is in seconds on the process's monotonic clock. */
 const RECORDS = {
-  sample: v.object({ d: duration, v: values(SAMPLE_HOST, SAMPLE_GPU) }),
+  sample: v.object({ d: duration, v: values(SAMPLE_LAYOUT.values), x: v.optional(amounts) }),
   section: v.pipe(
     v.object({
       d: duration,
       path: whole,
-      v: values(SECTION_HOST, SECTION_GPU),
-      q: v.pipe(text, v.regex(new RegExp(`^[${GRADE_LETTERS}]+$`))),
+      v: values(SECTION_LAYOUT.values),
+      q: v.pipe(text, v.regex(new RegExp(`^[${FIRST_GRADE_LETTERS}]+$`))),
+      x: v.optional(amounts),
+      /** A letter for each value of `v`, then of `x`. */
+      grades: v.optional(text),
+      /** Where earlier repeats overlap it, what they have not counted: seconds, CPU percent, each GPU's joules. */
+      uncounted: v.optional(v.pipe(v.array(number), v.minLength(2))),
     }),
     v.check((section) => section.q.length === section.v.length + 1),
   ),
@@ -146,6 +164,12 @@ const RECORDS = {
     /** Why tensor bytes are only an upper bound. */
     tensorCaveat: v.nullable(text),
     leaks: v.array(leak),
+    /** Why host memory may be too high. */
+    hostCaveat: v.optional(text),
+    /** About the choice of card. */
+    gpuAdvice: v.optional(text),
+    /** The ids of the latest descendants. */
+    descendants: v.optional(v.array(whole)),
   }),
   exit: v.object({ code: v.nullable(number), signal: v.nullable(text) }),
   stage: v.object({ stage: whole }),

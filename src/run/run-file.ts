@@ -2,8 +2,8 @@
 import { existsSync, linkSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { framework } from "../adapters/index.js";
-import { native } from "../addon/addon.js";
+import { native } from "../addon/load.js";
+import { nowMs, unixSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { numberToJson } from "../base/exact-json.js";
 import type { Warn } from "../base/logger.js";
@@ -11,6 +11,7 @@ import { redactCommand } from "../base/redact.js";
 import { Appender } from "./appender.js";
 import { FORMAT_NAME, FORMAT_VERSION, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
 import type { FieldsOf, Header, RecordType } from "./records.js";
+import { SAMPLE_LAYOUT, SECTION_LAYOUT } from "./value-layout.js";
 
 // With the sampler's 200 ms, at most half a second is lost to a kill.
 const WRITE_DELAY_SECONDS = 0.25;
@@ -23,18 +24,12 @@ export interface RunTarget {
   command?: string[];
 }
 
-export type HeaderFields = Pick<Header, "rank" | "worldSize" | "intervalSeconds" | "gpus" | "gpuError">;
+export type HeaderFields = Pick<
+  Header,
+  "rank" | "worldSize" | "intervalSeconds" | "gpus" | "gpuError" | "framework" | "automatic"
+>;
 
-const active = new Set<RunFile>();
-
-export const isRecording = () => active.size > 0;
-
-/** For what is found outside any profiler, such as a NaN. */
-export function recordInActiveRuns<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-  for (const file of active) file.write(type, fields);
-}
-
-const now = () => native().addon?.now() ?? performance.now() / 1000;
+const now = () => native().addon?.now() ?? nowMs() / 1000;
 
 /** Calls `create` with one path after another, until one does not exist yet. */
 function firstFree<T>(pathOf: (attempt: number) => string, create: (path: string) => T | null): T {
@@ -100,10 +95,11 @@ export class RunFile {
       host: hostname(),
       pid: process.pid,
       command: redactCommand(target.command ?? [basename(process.argv0), ...process.argv.slice(1)]),
-      startUnixSeconds: Date.now() / 1000,
+      startUnixSeconds: unixSeconds(),
       ...fields,
-      framework: framework.describe(),
       node: process.version,
+      sampleExtras: SAMPLE_LAYOUT.extras,
+      sectionExtras: SECTION_LAYOUT.extras,
     };
     try {
       this.appender = createFile(target, fields.rank, warn);
@@ -116,7 +112,6 @@ export class RunFile {
     this.appender.append(toLine({ type: "header", ...header }));
     this.appender.flush();
     if (!target.shared && !target.command) shareWithLauncher(this.appender.path, fields.rank);
-    active.add(this);
   }
 
   get seconds(): number {
@@ -126,9 +121,5 @@ export class RunFile {
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     const line = toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
     if (line.length < MAX_LINE_BYTES) this.appender.append(line);
-  }
-
-  leave(): void {
-    active.delete(this);
   }
 }

@@ -1,13 +1,15 @@
 // Losses over a whole evaluation, from sums and weights, so that neither batches nor ranks skew them.
 
-import type { ModelLike, TensorLike } from "../adapters/framework.js";
 import { withTemporaries } from "../adapters/tensors.js";
 import { batchesOf } from "../adapters/training.js";
+import type { ModelLike, TensorLike } from "../adapters/types.js";
 import { tensorOf, valuesOf } from "../adapters/values.js";
 import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid } from "../base/arguments.js";
+import { nowMs } from "../base/clock.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
+import { nameRanks } from "../base/rank-identity.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { aCluster, groups, nameRanks, present } from "../cluster/group.js";
+import { aCluster, groups, present } from "../cluster/group.js";
 import { type EvalMetrics, toMetrics } from "../export/metrics.js";
 import { type HealthStats, healthStats, mergeHealthStats, type TensorCollection } from "../numerics/health.js";
 import { isNumberArray } from "../numerics/moments.js";
@@ -140,7 +142,7 @@ export async function computeMetrics<Batch>(options: EvaluationOptions<Batch>): 
   if (collectHealthStats)
     check("the option model of computeMetrics, with collectHealthStats,", options.model, anObject);
 
-  const start = performance.now();
+  const start = nowMs();
   const own = new Tallies();
   own.add([null, 0, 0]);
   let index = 0;
@@ -152,7 +154,7 @@ export async function computeMetrics<Batch>(options: EvaluationOptions<Batch>): 
   }
   const share = {
     tallies: [...own.bySource.values()],
-    seconds: (performance.now() - start) / 1000,
+    seconds: (nowMs() - start) / 1000,
     health: collectHealthStats ? healthOf(options) : null,
   };
 

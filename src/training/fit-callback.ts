@@ -1,5 +1,5 @@
-import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../adapters/framework.js";
 import { trainingOf } from "../adapters/training.js";
+import type { FitHandlers, FitListener, ModelLike, OptimizerLike, YieldEvery } from "../adapters/types.js";
 import { aBoolean, aNumber, anInteger, checkOptions, either, invalid, oneOf } from "../base/arguments.js";
 import { log } from "../base/logger.js";
 import { captureGradients, type GradientCapture } from "../numerics/health.js";
@@ -47,9 +47,7 @@ class FitFollower implements FitListener {
 
   beginTraining(plan: Parameters<FitListener["beginTraining"]>[0]): void {
     const earlier = this.loop;
-    this.loop = new Loop(this.options, this.#hooks);
-    this.loop.frameworkDrawsBar = plan.hasOwnBar;
-    this.loop.frameworkTests = true;
+    this.loop = new Loop(this.options, this.#hooks, { drawsBar: plan.hasOwnBar, holdsTensorsInTests: true });
     // A callback that is used again counts on, so that its curves do not double back.
     this.loop.train.step = earlier?.train.step ?? 0;
     this.loop.test.step = earlier?.test.step ?? 0;

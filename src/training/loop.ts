@@ -4,14 +4,14 @@ import { type Logger, warnOnce } from "../base/logger.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Group, groupOfOne, groups } from "../cluster/group.js";
 import { logsMemory, logsMetrics } from "../cluster/topology.js";
+import { type Core, coreOf } from "../core/core.js";
+import type { Span } from "../core/span.js";
 import { toMetrics } from "../export/metrics.js";
 import type { HealthStats } from "../numerics/health.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
-import { type Internals, internalsOf, publishMetrics } from "../profiler/internals.js";
-import type { OpenSection } from "../profiler/sections.js";
 import type { Hook, Phase, TrainingState } from "./hook.js";
 import { HookRunner } from "./hook-runner.js";
-import { epochOnlyValues, PhaseBooks, stepValues } from "./phase.js";
+import { epochOnlyValues, PhaseStats, stepValues } from "./phase.js";
 
 const DATA_WAIT = "data wait";
 
@@ -50,6 +50,15 @@ export function healthValues(stats: HealthStats): Record<string, number> {
   return Object.fromEntries(known);
 }
 
+/** What the code that runs the loop does by itself. */
+export interface LoopDriver {
+  drawsBar: boolean;
+  /** It frees nothing until a test is over, so growth across the test's steps is no leak. */
+  holdsTensorsInTests: boolean;
+}
+
+const USER_CODE: LoopDriver = { drawsBar: false, holdsTensorsInTests: false };
+
 export class Loop implements TrainingState {
   readonly profiler: GpuProfiler;
   readonly logger: Logger;
@@ -59,30 +68,29 @@ export class Loop implements TrainingState {
   readonly topology: TrainingState["topology"];
   readonly logsMetrics: boolean;
   readonly logsMemory: boolean;
-  readonly train: PhaseBooks;
-  readonly test: PhaseBooks;
+  readonly train: PhaseStats;
+  readonly test: PhaseStats;
   phase: Phase = "train";
   epoch = 0;
   epochs: number | null = null;
   health: TrainingState["health"] = null;
 
   // For the package's own hooks.
-  readonly parts: Internals;
+  readonly core: Core;
   readonly group: Group;
   readonly hasCluster: boolean;
-  frameworkDrawsBar = false;
-  /** The framework frees nothing until a test is over, so growth across its steps is no leak. */
-  frameworkTests = false;
+  readonly driver: LoopDriver;
 
   readonly #hooks: HookRunner;
   readonly #ownsProfiler: boolean;
   #training = false;
-  #epoch: OpenSection | null = null;
-  #test: OpenSection | null = null;
-  #step: OpenSection | null = null;
-  #wait: OpenSection | null = null;
+  #epoch: Span | null = null;
+  #test: Span | null = null;
+  #step: Span | null = null;
+  #wait: Span | null = null;
 
-  constructor(options: MonitorOptions, hooks: readonly Hook[]) {
+  constructor(options: MonitorOptions, hooks: readonly Hook[], driver: LoopDriver = USER_CODE) {
+    this.driver = driver;
     const { logger, cluster } = options;
     const group = cluster && groups.get(cluster);
     const ranks = cluster && {
@@ -92,20 +100,20 @@ export class Loop implements TrainingState {
     };
     this.#ownsProfiler = !options.profiler;
     this.profiler = options.profiler ?? new GpuProfiler({ ...ranks, logger });
-    this.parts = internalsOf(this.profiler);
-    this.logger = logger ?? this.parts.logger ?? console;
+    this.core = coreOf(this.profiler);
+    this.logger = logger ?? this.core.logger ?? console;
     this.logEvery = options.logEvery ?? null;
-    this.group = group ?? groupOfOne(this.parts.identity);
+    this.group = group ?? groupOfOne(this.core.identity);
     this.hasCluster = group !== undefined;
     const { place } = this.group;
     ({ rank: this.rank, worldSize: this.worldSize, topology: this.topology } = place);
     this.logsMetrics = logsMetrics(place);
     this.logsMemory = logsMemory(place);
     const { pipeline } = this.topology;
-    if (pipeline.size > 1) this.parts.recording?.file.write("stage", { stage: pipeline.rank });
+    if (pipeline.size > 1) this.core.record("stage", { stage: pipeline.rank });
     const warn = warnOnce(this.logger);
-    this.train = new PhaseBooks(warn);
-    this.test = new PhaseBooks(warn);
+    this.train = new PhaseStats(warn);
+    this.test = new PhaseStats(warn);
     this.#hooks = new HookRunner(hooks, this.logger);
     try {
       this.#hooks.attach(this);
@@ -141,7 +149,7 @@ export class Loop implements TrainingState {
     this.endEpoch();
     this.epoch++;
     this.train.beginEpoch();
-    this.#epoch = this.parts.sections.begin("epoch", null);
+    this.#epoch = this.core.sections.begin("epoch", "process");
     this.#hooks.run("beforeEpoch", this);
     this.awaitData();
   }
@@ -150,7 +158,7 @@ export class Loop implements TrainingState {
     this.endTesting();
     if (!this.#epoch) return;
     this.#leaveSteps();
-    this.parts.sections.end(this.#epoch);
+    this.core.sections.end(this.#epoch);
     this.#epoch = null;
     this.train.stepsPerEpoch ??= this.train.stepInEpoch || null;
     this.#publish(epochOnlyValues(this.train));
@@ -163,7 +171,7 @@ export class Loop implements TrainingState {
     this.phase = "test";
     this.test.stepsPerEpoch = steps ?? (this.test.stepInEpoch || null);
     this.test.beginEpoch();
-    this.#test = this.parts.sections.begin("test", this.#epoch);
+    this.#test = this.core.sections.begin("test", "process", { parent: this.#epoch });
     this.#hooks.run("beforeTesting", this);
     this.awaitData();
   }
@@ -171,7 +179,7 @@ export class Loop implements TrainingState {
   endTesting(): void {
     if (!this.#test) return;
     this.#leaveSteps();
-    this.parts.sections.end(this.#test);
+    this.core.sections.end(this.#test);
     this.#test = null;
     const means = [...this.test.metrics].map(([name, metric]) => [name, metric.accumulated]);
     this.#publish(Object.fromEntries(means));
@@ -188,7 +196,7 @@ export class Loop implements TrainingState {
   beginStep(): void {
     if (this.#step) this.endStep({ values: {} });
     if (!this.#test && !this.#epoch) this.beginEpoch();
-    if (this.#wait) this[this.phase].addWait(this.endSection(this.#wait));
+    if (this.#wait) this[this.phase].addWait(this.core.sections.end(this.#wait));
     this.#wait = null;
     this.#hooks.run("beforeStep", this);
     this.#step = this.#beginRepeat("step", this.#test ?? this.#epoch);
@@ -196,13 +204,13 @@ export class Loop implements TrainingState {
 
   endStep({ size, tokens, values, epochOnly, health }: StepResult): void {
     if (!this.#step) return;
-    const books = this[this.phase];
-    books.addStep(this.endSection(this.#step), size, tokens);
+    const stats = this[this.phase];
+    stats.addStep(this.core.sections.end(this.#step), size, tokens);
     this.#step = null;
-    for (const name in values) books.addMetric(name, values[name] as number, size ?? 1, false);
-    for (const name in epochOnly) books.addMetric(name, epochOnly[name] as number, size ?? 1, true);
-    if (this.phase === "train" && (this.parts.recording || this.parts.metricsListeners.size > 0)) {
-      this.#publish(stepValues(books));
+    for (const name in values) stats.addMetric(name, values[name] as number, size ?? 1, false);
+    for (const name in epochOnly) stats.addMetric(name, epochOnly[name] as number, size ?? 1, true);
+    if (this.phase === "train" && this.core.takesMetrics) {
+      this.#publish(stepValues(stats));
     }
     if (health) {
       this.health = { step: this.train.step, stats: health };
@@ -211,31 +219,24 @@ export class Loop implements TrainingState {
     this.#hooks.run("afterStep", this);
   }
 
-  /** Gives its seconds. */
-  endSection(section: OpenSection): number {
-    this.parts.sections.end(section);
-    return section.reading?.[0] as number;
-  }
-
   stop(): void {
     this.endTraining();
     if (this.#ownsProfiler) this.profiler.stop();
   }
 
-  #beginRepeat(name: string, parent: OpenSection | null): OpenSection {
-    const section = this.parts.sections.begin(name, parent);
-    if (this.#test && this.frameworkTests) section.tensorCount = Number.NaN;
-    return section;
+  #beginRepeat(name: string, parent: Span | null): Span {
+    const holdsTensors = this.#test !== null && this.driver.holdsTensorsInTests;
+    return this.core.sections.begin(name, "process", { parent, holdsTensors });
   }
 
   #leaveSteps(): void {
     this.endStep({ values: {} });
-    if (this.#wait) this.parts.sections.end(this.#wait, false, false);
+    if (this.#wait) this.core.sections.discard(this.#wait);
     this.#wait = null;
   }
 
   #publish(values: Record<string, number>): void {
-    if (Object.keys(values).length > 0) publishMetrics(this.parts, values, this.phase, this.train.step);
+    if (Object.keys(values).length > 0) this.core.publishMetrics(values, this.phase, this.train.step);
   }
 }
 

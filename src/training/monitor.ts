@@ -1,5 +1,5 @@
-import type { TensorLike } from "../adapters/framework.js";
-import { framework } from "../adapters/index.js";
+import type { TensorLike } from "../adapters/types.js";
+import { tensorOf, valuesOf } from "../adapters/values.js";
 import {
   aBoolean,
   aListOf,
@@ -15,8 +15,8 @@ import {
 } from "../base/arguments.js";
 import { aLogger } from "../base/logger.js";
 import { aCluster } from "../cluster/group.js";
+import { aProfiler } from "../core/core.js";
 import type { HealthStats } from "../numerics/health.js";
-import { aProfiler } from "../profiler/internals.js";
 import type { TrainingState } from "./hook.js";
 import { aHook } from "./hook-runner.js";
 import { defaultHooks } from "./hooks/defaults.js";
@@ -61,8 +61,9 @@ function readNumbers(values: MetricValues, into: Record<string, number>): Record
   check("the argument of log", values, anObject);
   for (const name of Object.keys(values)) {
     const value = values[name];
+    const tensor = typeof value === "number" ? null : tensorOf(value);
     if (typeof value === "number") into[name] = value;
-    else if (framework.isTensor(value) && value.size === 1) into[name] = framework.valuesOf(value)[0] as number;
+    else if (tensor?.size === 1) into[name] = valuesOf(tensor)[0] as number;
     else throw invalid(`the metric ${JSON.stringify(name)}`, "a number or a tensor of one element", value);
   }
   return into;
@@ -147,10 +148,11 @@ export class TrainingMonitor implements Disposable {
     if (name === "step" || name === "data")
       throw invalid("the name of a timer", 'other than "step" and "data", which are built in', name);
     const loop = this.#loop;
-    const books = loop[loop.phase];
-    const section = loop.parts.sections.begin(name, null);
+    const stats = loop[loop.phase];
+    const { sections } = loop.core;
+    const span = sections.begin(name, "caller");
     const end = () => {
-      if (!section.reading) books.time(name, loop.endSection(section));
+      if (!span.reading) stats.time(name, sections.end(span));
     };
     return { end, [Symbol.dispose]: end };
   }

@@ -27,7 +27,7 @@ class RunningTimer implements Timer {
   }
 }
 
-export class PhaseBooks implements PhaseState {
+export class PhaseStats implements PhaseState {
   step = 0;
   stepInEpoch = 0;
   stepsPerEpoch: number | null = null;

@@ -1,6 +1,6 @@
 // The registry is no part of the public face, so these tests import the source, where it is one with the features.
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { adviceFor, framework } from "../../src/adapters/index.js";
+import { adviceFor, frameworks } from "../../src/adapters/index.js";
 import { registerAdapter } from "../../src/adapters/registry.js";
 import { nextSerial } from "../../src/adapters/serial.js";
 import {
@@ -107,7 +107,7 @@ test("one call reads the tensors of both frameworks", async () => {
 
 test("the bytes are the sum of both, and the peak is the peak of that sum", () => {
   const cells = new Float64Array(2);
-  const watch = framework.watchTensors(cells);
+  const watch = frameworks.watchTensors(cells);
   const [before, count] = [cells[0], watch.count];
   tf.zeros([100]).dispose();
   const vector = new Vector(Array(40).fill(0));
@@ -159,11 +159,11 @@ test("no framework is given another's advice", () => {
 
 test("two loaded frameworks are one event, the one on a GPU is described, and a name is taken once", () => {
   let calls = 0;
-  framework.whenLoaded(() => calls++);
+  frameworks.whenLoaded(() => calls++);
   expect(calls).toBe(1);
   const remove = registerAdapter({ ...vectors, name: "fast", describe: () => ({ backend: "cuda", onGpu: true }) });
-  expect(framework.describe()).toEqual({ name: "fast", backend: "cuda", onGpu: true });
+  expect(frameworks.describe()).toEqual({ name: "fast", backend: "cuda", onGpu: true });
   remove();
-  expect(framework.describe().name).toBe("tfjs");
+  expect(frameworks.describe().name).toBe("tfjs");
   expect(() => registerAdapter(vectors)).toThrow(/named vectors already/);
 });

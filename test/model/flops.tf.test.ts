@@ -10,7 +10,7 @@ import {
   toTable,
 } from "tensorglass";
 import { expect, test } from "vitest";
-import { framework } from "../../src/adapters/index.js";
+import { costOf } from "../../src/adapters/tfjs/costs.js";
 import { describeTf, leavingNoTensor, onNode, tf } from "../support/tf.js";
 import { describeWithShared } from "../support/tools.js";
 import { pretrained, resNet18, vgg16 } from "./networks.js";
@@ -221,7 +221,7 @@ describeTf("FLOPs", () => {
     };
     const kernels = tf.getKernelsForBackend(tf.getBackend()).map((kernel) => kernel.kernelName);
     expect(kernels.length).toBeGreaterThan(150);
-    const uncounted = kernels.filter((name) => framework.costOf({ ...run, name }) === null);
+    const uncounted = kernels.filter((name) => costOf({ ...run, name }) === null);
     expect(uncounted.sort()).toEqual(listed.filter((name) => kernels.includes(name)).sort());
   });
 

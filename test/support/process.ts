@@ -10,7 +10,10 @@ import { doubleEnv } from "../doubles/build.mjs";
 // The machine's own GPU settings and ranks must not leak into a test.
 const cleanEnv = Object.fromEntries(
   Object.entries(process.env).filter(
-    ([key]) => !/^(CUDA_|RANK$|LOCAL_RANK|WORLD_SIZE|SLURM_|OMPI_|PMI_|TENSORGLASS_(?!TOOLS))/.test(key),
+    ([key]) =>
+      !/^(CUDA_|RANK$|LOCAL_|NODE_RANK|GROUP_|WORLD_SIZE|MASTER_|SLURM_|O?MPI_|PMIX?_|PALS_|JOB_COMPLETION_INDEX|TENSORGLASS_(?!TOOLS))/.test(
+        key,
+      ),
   ),
 );
 

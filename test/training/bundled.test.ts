@@ -41,7 +41,7 @@ test.each([
   ["an ES module with tfjs inside and a source map", { format: "esm", sourcemap: true }],
 ])("a program that bundles tensorglass as %s runs, and is told to keep it external", async (_, options) => {
   const file = await bundleOf(PROGRAM, options);
-  const env = { NODE_PATH: join(root, "node_modules") };
+  const env = { NODE_PATH: "" };
   const { stdout, stderr } = await runNode([file], { cwd: dirname(file), env });
   expect(stderr).toBe("");
   const { advice, leak, ...rest } = JSON.parse(stdout);

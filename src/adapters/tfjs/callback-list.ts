@@ -1,7 +1,7 @@
 // Puts a FitWatch into a fit. It changes only the list that tfjs makes for each fit, never what the user passed.
 
 import { intercept } from "../../base/intercept.js";
-import type { FitHandlers, FitListener, ModelLike, YieldEvery } from "../framework.js";
+import type { FitHandlers, FitListener, ModelLike, YieldEvery } from "../types.js";
 import { FIT_EVENTS, FitWatch, type Logs, type Trainable } from "./fit.js";
 import { type Callback, type CallbackList, type FitParams, findLayersPackages, type LayersPackage } from "./layers.js";
 

@@ -1,5 +1,5 @@
 // The arithmetic of each tfjs kernel, from its shapes.
-import type { KernelCost, KernelRun, TensorLike } from "../framework.js";
+import type { KernelCost, KernelRun, TensorLike } from "../types.js";
 import { einsumCost } from "./einsum.js";
 
 type Formula = (run: KernelRun) => KernelCost | null;

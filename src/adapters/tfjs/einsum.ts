@@ -1,5 +1,5 @@
 // An einsum's arithmetic, with its operands taken in pairs from the left, as PyTorch and tfjs take them.
-import type { KernelCost, TensorLike } from "../framework.js";
+import type { KernelCost, TensorLike } from "../types.js";
 
 /** The size of each axis, by its label. */
 type Axes = Map<string, number>;

@@ -1,7 +1,7 @@
 // The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
 
 import { intercept } from "../../base/intercept.js";
-import type { TensorLike, Undo } from "../framework.js";
+import type { TensorLike, Undo } from "../types.js";
 
 export const NAME = "tfjs";
 

@@ -1,9 +1,10 @@
 // Finds leaking lines without a stack for every tensor. Nearly all tensors die with their scope; one
 // can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
 
+import { nowMs } from "../../base/clock.js";
 import { undoAll } from "../../base/intercept.js";
 import { captureSite, type Site } from "../../stacks/call-site.js";
-import type { LiveTensor, Undo } from "../framework.js";
+import type { LiveTensor, Undo } from "../types.js";
 import { interceptEngine } from "./engine.js";
 import type { TensorRecord, Tracker } from "./tracker.js";
 
@@ -21,11 +22,11 @@ export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) =
   const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
 
   const affordableSite = (): Site | null => {
-    const before = performance.now();
+    const before = nowMs();
     const from = Math.max(spentUntil.get(tracker) ?? -Infinity, before - ALLOWANCE_MS / TIME_SHARE);
     if (from > before) return null;
     const site = captureSite();
-    spentUntil.set(tracker, from + (performance.now() - before) / TIME_SHARE);
+    spentUntil.set(tracker, from + (nowMs() - before) / TIME_SHARE);
     return site;
   };
   const trace = (records: (TensorRecord | undefined)[]) => {

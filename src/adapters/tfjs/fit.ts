@@ -2,7 +2,7 @@
 
 import { intercept, undoAll } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
-import type { FitHandlers, FitListener, ModelLike, Undo } from "../framework.js";
+import type { FitHandlers, FitListener, ModelLike, Undo } from "../types.js";
 import type { Tensor } from "./engine.js";
 import type { FitParams } from "./layers.js";
 import { isTensor } from "./values.js";

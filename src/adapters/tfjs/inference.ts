@@ -2,7 +2,7 @@
 
 import { intercept, undoAll } from "../../base/intercept.js";
 import { formatShape } from "../../base/units.js";
-import type { InputFactory, ModelLike, Undo } from "../framework.js";
+import type { InputFactory, ModelLike, Undo } from "../types.js";
 import { type Engine, findEngine, type Tensor } from "./engine.js";
 import { isLayer, type Layer } from "./layers.js";
 import { isTensor } from "./values.js";

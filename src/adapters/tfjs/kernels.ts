@@ -1,7 +1,7 @@
 // Reports each kernel that runs, with the pass, the layer and the line that it belongs to.
 
 import { undoAll } from "../../base/intercept.js";
-import type { KernelObserver, Undo } from "../framework.js";
+import type { KernelObserver, Undo } from "../types.js";
 import { unobserved } from "./aside.js";
 import { type Engine, interceptEngine, NAME, whenEngineExists } from "./engine.js";
 import { followOrigin, UNKNOWN } from "./origins.js";

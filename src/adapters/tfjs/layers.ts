@@ -1,6 +1,6 @@
 // The parts of tfjs-layers that the adapter uses, and where it finds their classes.
 import { loadedModules } from "../../base/package-files.js";
-import type { FitHandlers } from "../framework.js";
+import type { FitHandlers } from "../types.js";
 import type { Tensor } from "./engine.js";
 
 export interface LayerVariable {

@@ -2,7 +2,7 @@
 
 import { intercept, undoAll } from "../../base/intercept.js";
 import { captureSite } from "../../stacks/call-site.js";
-import type { Attribution, KernelRun, Undo } from "../framework.js";
+import type { Attribution, KernelRun, Undo } from "../types.js";
 import { type Engine, interceptEngine } from "./engine.js";
 import { findLayerPrototypes, type Layer } from "./layers.js";
 import { isTensor } from "./values.js";

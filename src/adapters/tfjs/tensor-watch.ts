@@ -1,6 +1,6 @@
 // One tracker serves all watches, and the engine is restored when the last is released.
 import { captureSite } from "../../stacks/call-site.js";
-import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "../framework.js";
+import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "../types.js";
 import { type Engine, isOnGpu, whenEngineExists } from "./engine.js";
 import { traceEscapes } from "./escapes.js";
 import { type TensorRecord, Tracker } from "./tracker.js";

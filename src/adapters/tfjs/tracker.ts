@@ -3,8 +3,8 @@
 
 import { undoAll } from "../../base/intercept.js";
 import type { Site } from "../../stacks/call-site.js";
-import type { LiveTensor, TensorCells, Undo } from "../framework.js";
 import { nextSerial } from "../serial.js";
+import type { LiveTensor, TensorCells, Undo } from "../types.js";
 import { type DataInfo, type Engine, interceptEngine, type KernelCall, type Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
 import { RecordsById } from "./records-by-id.js";

@@ -2,7 +2,7 @@
 
 import { intercept } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
-import type { FitHandlers, ModelLike, TrainingObserver, Undo } from "../framework.js";
+import type { FitHandlers, ModelLike, TrainingObserver, Undo } from "../types.js";
 import { followerOf, isFollowed, isListOfFit, joinList } from "./callback-list.js";
 import { type Engine, interceptEngine, type Tensor } from "./engine.js";
 import { FIT_EVENTS, type Trainable, whenFitIsLeft } from "./fit.js";

@@ -1,6 +1,6 @@
 // Reads tensors' values, or only their sums where the values are on a GPU.
 
-import type { DeviceSums, TensorLike } from "../framework.js";
+import type { DeviceSums, TensorLike } from "../types.js";
 import { runAside } from "./aside.js";
 import { type Engine, findEngine, isOnGpu, type Tensor, type Values } from "./engine.js";
 import { bytesPerElement } from "./views.js";

@@ -2,7 +2,7 @@
 
 import { intercept } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
-import type { ListedWeight, OptimizerLike, Undo, Weight } from "../framework.js";
+import type { ListedWeight, OptimizerLike, Undo, Weight } from "../types.js";
 import { findEngine, type Tensor } from "./engine.js";
 import { isLayer, type Layer, type LayerVariable } from "./layers.js";
 import { isTensor } from "./values.js";

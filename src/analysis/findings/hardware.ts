@@ -1,7 +1,9 @@
 // Findings about the card, and about who uses it.
 
+import { adviceFor } from "../../adapters/index.js";
 import { formatBytes } from "../../base/units.js";
 import { FOREIGN_BYTES } from "../card-stats.js";
+import type { RunModel } from "../run-model.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
 const MIN_SHARE_OF_TIME = 0.1;
@@ -33,15 +35,29 @@ export const throttled: Detector = ({ cards }) =>
     ];
   });
 
-export const sharedCard: Detector = ({ cards }) =>
-  cards.flatMap(({ card, process, views }): Finding[] => {
-    const share = card.foreignSeconds / card.seconds;
-    // To one rank, the job's other ranks look foreign. A card that the job never touched is none of its business.
-    const siblings = views.filter((view) => view.process !== process && view.process.isLauncher === process.isLauncher);
-    const bytes = siblings.reduce(
-      (rest, view) => rest - (view.card.levels.processMemory.peak ?? 0),
-      card.levels.otherMemory.peak ?? 0,
+/** What processes outside the job held on a card, and for how long. To one rank, the job's other ranks look foreign. */
+function outsiders(model: RunModel, { card, process, views }: RunModel["cards"][number]) {
+  const peak = card.levels.otherMemory.peak ?? 0;
+  if (card.others) {
+    const job = new Set(
+      model.processes.flatMap(({ header, pids }) => (header.host === process.header.host ? pids : [])),
     );
+    const outside = card.others.filter(({ pid }) => !job.has(pid));
+    const sum = (key: "peakBytes" | "seconds") => outside.reduce((total, other) => total + other[key], 0);
+    return { bytes: Math.min(peak, sum("peakBytes")), seconds: Math.min(card.foreignSeconds, sum("seconds")) };
+  }
+  // A run that names no processes tells only what the other ranks that watched this card held on it.
+  const siblings = views.filter((view) => view.process !== process && view.process.isLauncher === process.isLauncher);
+  const bytes = siblings.reduce((rest, view) => rest - (view.card.levels.processMemory.peak ?? 0), peak);
+  return { bytes, seconds: card.foreignSeconds };
+}
+
+export const sharedCard: Detector = (model) =>
+  model.cards.flatMap((seen): Finding[] => {
+    const { card, process } = seen;
+    const { bytes, seconds } = outsiders(model, seen);
+    const share = seconds / card.seconds;
+    // A card that the job never touched is none of its business.
     const isUsed = process.cards.length === 1 || card.levels.processMemory.peak !== null;
     if (!(share >= MIN_SHARE_OF_TIME) || bytes < FOREIGN_BYTES || !isUsed) return [];
     return [
@@ -57,17 +73,8 @@ export const sharedCard: Detector = ({ cards }) =>
 
 export const cpuBackend: Detector = (model) =>
   worstOf(model, model.ranks, ({ framework, cards }): Finding[] => {
-    if (!framework?.backend || framework.onGpu || !cards[0] || /^web(gl|gpu)/.test(framework.backend)) return [];
-    return [
-      {
-        kind: "cpuBackend",
-        cost: 0.9,
-        title: "TensorFlow.js runs on the CPU, though a GPU is there",
-        evidence: `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0].gpu.name}.`,
-        advice:
-          framework.backend === "tensorflow"
-            ? "Import @tensorflow/tfjs-node-gpu, not tfjs-node. If you do, it found no CUDA 11 and cuDNN 8: its first lines of output name what is missing."
-            : "Install @tensorflow/tfjs-node-gpu, and import it in place of @tensorflow/tfjs.",
-      },
-    ];
+    const told = framework && cards[0] && adviceFor(framework.name)?.cpuBackend(framework);
+    if (!told) return [];
+    const evidence = `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0]?.gpu.name}.`;
+    return [{ kind: "cpuBackend", cost: 0.9, title: told.title, evidence, advice: told.advice }];
   });

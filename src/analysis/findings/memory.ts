@@ -2,10 +2,10 @@
 
 import { Trend } from "../../base/trend.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
-import { describeLeak } from "../../profiler/leaks.js";
-import { SAMPLE_HOST, sampleIndex } from "../../run/format.js";
 import type { RecordedSite } from "../../run/records.js";
+import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatSite } from "../../stacks/call-site.js";
+import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
 
@@ -59,7 +59,7 @@ function steadyGrowth(process: ProcessModel, channel: number): number {
 
 /** For a job with no repeated section, which is where leaks are otherwise followed. */
 function growthOfTensors(process: ProcessModel): Finding[] {
-  const grown = steadyGrowth(process, SAMPLE_HOST.indexOf("tensors"));
+  const grown = steadyGrowth(process, hostSampleIndex("tensors"));
   const hasRepeats = [...process.sections.values()].some(({ count }) => count >= MIN_REPEATS);
   if (hasRepeats || grown === 0 || grown < (process.samples.host.tensors.peak ?? 0) / 2) return [];
   const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / process.seconds)} a second.`;
@@ -69,8 +69,8 @@ function growthOfTensors(process: ProcessModel): Finding[] {
 
 /** For memory that is not in tfjs's tensors, as in a Python job. */
 function growthOnCards(process: ProcessModel): Finding[] {
-  return process.cards.flatMap(({ gpu, levels }, index): Finding[] => {
-    const channel = sampleIndex(index, levels.allocated.peak === null ? "processMemory" : "allocated");
+  return process.cards.flatMap(({ gpu, levels, index }): Finding[] => {
+    const channel = gpuSampleIndex(index, levels.allocated.peak === null ? "processMemory" : "allocated");
     const grown = steadyGrowth(process, channel);
     if (process.seconds < MIN_GROWTH_SECONDS || !gpu.totalBytes || grown < MIN_GROWTH_SHARE * gpu.totalBytes) return [];
     const evidence = `The job's memory on ${gpu.name} rose all through the run, by about ${formatBytes((60 * grown) / process.seconds)} a minute for ${formatSeconds(process.seconds)}.`;

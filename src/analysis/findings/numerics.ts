@@ -11,7 +11,7 @@ const when = ({ step, seconds }: Mark) => (step === null ? `after ${formatSecond
 
 export const nonFinite: Detector = (model) =>
   worstOf(model, model.ranks, (process): Finding[] => {
-    const logged = [...process.totals.metrics.values()].flatMap(({ name, phase, marks: [first], nonFinite, count }) =>
+    const logged = process.metrics.flatMap(({ name, phase, marks: [first], nonFinite, count }) =>
       first
         ? [
             {
@@ -47,7 +47,7 @@ export const nonFinite: Detector = (model) =>
 
 export const explodingGradients: Detector = (model) =>
   worstOf(model, model.ranks, (process) =>
-    [...process.totals.metrics.values()].flatMap(({ name, earliest, highest, count }): Finding[] => {
+    process.metrics.flatMap(({ name, earliest, highest, count }): Finding[] => {
       if (!GRADIENT_NORM.test(name) || !highest || count < 3) return [];
       const usual = median(earliest.slice(0, Math.ceil(count / 2)));
       // A large first value that then falls is a start, not an explosion.

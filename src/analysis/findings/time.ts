@@ -109,8 +109,10 @@ export const slowRank: Detector = ({ ranks, seconds }) => {
       ? process.cards.flatMap((card) => [...card.throttle.reasons])
       : null,
     sections: [...process.sections.values()].flatMap((section) => {
-      const { path, count, p50Seconds, p95Seconds } = section.figures(() => "", null);
-      return p50Seconds === null || p95Seconds === null ? [] : [{ path, count, p50Seconds, p95Seconds }];
+      const { path, count } = section;
+      if (count === 0) return [];
+      const { p50Seconds, p95Seconds } = section.durations();
+      return [{ path, count, p50Seconds, p95Seconds }];
     }),
   }));
   return findStragglers(timings)

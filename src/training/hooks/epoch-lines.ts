@@ -1,10 +1,10 @@
 // The hooks that log one line after an epoch, and one after a test.
+
+import { describeLeak } from "../../analysis/leak-text.js";
 import { aBoolean, anInteger, type Rule } from "../../base/arguments.js";
 import { printable } from "../../base/terminal.js";
 import { formatBytes, formatCount, formatMetric } from "../../base/units.js";
 import { type Figure, formatFigure } from "../../figures/figure.js";
-import { describeLeak } from "../../profiler/leaks.js";
-import { readHostMemory, readLevels } from "../../profiler/levels.js";
 import type { Phase, PhaseState, TrainingState } from "../hook.js";
 import { loopOf } from "../loop.js";
 import { type HookOptions, LoggingHook, labelOf } from "./logging-hook.js";
@@ -146,15 +146,14 @@ export class LogMemoryByEpochHook extends EpochLineHook<EpochHookOptions> {
   }
 
   protected parts(state: TrainingState): string[] {
-    const { meter } = loopOf(state).parts;
-    const levels = readLevels(meter);
+    const levels = loopOf(state).core.levels();
     const { pipeline } = state.topology;
     const figures: [string, Figure][] = [
       ["GPU allocated", levels.allocatedBytes],
       ["peak", state.profiler.summary().gpu.allocatedPeakBytes],
       ["reserved", levels.reservedBytes],
       ["tensors", levels.tensorBytes],
-      ["host", readHostMemory(meter)],
+      ["host", levels.hostBytes],
     ];
     return [
       ...(pipeline.size > 1 ? [`stage ${pipeline.rank}`] : []),

@@ -1,9 +1,10 @@
 import { anInteger } from "../../base/arguments.js";
+import { nameRanks } from "../../base/rank-identity.js";
 import { GB, plural } from "../../base/units.js";
-import { type Gathered, nameRanks, present, type Reports } from "../../cluster/group.js";
+import { type Gathered, present, type Reports } from "../../cluster/group.js";
+import type { Lap } from "../../core/lap.js";
 import { doubt, type Figure, formatFigure, measured, unavailable } from "../../figures/figure.js";
 import { type Column, formatTable } from "../../figures/table.js";
-import { Lap } from "../../profiler/lap.js";
 import type { TrainingState } from "../hook.js";
 import { loopOf } from "../loop.js";
 import { type HookOptions, LoggingHook } from "./logging-hook.js";
@@ -90,10 +91,10 @@ export class GpuStatsHook extends LoggingHook<GpuStatsOptions> {
   }
 
   beforeTraining(state: TrainingState): void {
-    const { parts, group, hasCluster } = loopOf(state);
+    const { core, group, hasCluster } = loopOf(state);
     state.profiler.resetPeaks();
     this.#allocated = this.#reserved = unavailable("");
-    this.#lap = new Lap(parts.meter);
+    this.#lap = core.beginLap();
     this.#reports = group.openReports((step, gathered) => this.log(state, formatStats(step, gathered, hasCluster)));
   }
 

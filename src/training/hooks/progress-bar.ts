@@ -1,5 +1,5 @@
 // One line at the bottom of a terminal, which makes way for whatever else is printed.
-import type { Undo } from "../../adapters/framework.js";
+import type { Undo } from "../../adapters/types.js";
 import { intercept, undoAll } from "../../base/intercept.js";
 import { clip, printable, widthOf } from "../../base/terminal.js";
 

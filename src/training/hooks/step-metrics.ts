@@ -1,5 +1,5 @@
-import { TENSOR_BYTES } from "../../addon/reading.js";
 import { aFunction, anInteger, withMethods } from "../../base/arguments.js";
+import { nowMs } from "../../base/clock.js";
 import { printable } from "../../base/terminal.js";
 import { formatBytes, formatLarge, formatMetric, formatSeconds } from "../../base/units.js";
 import type { TrainingState } from "../hook.js";
@@ -37,15 +37,15 @@ export class LogMetricByStepHook extends LoggingHook<StepHookOptions> {
   attach(): void {
     const stream = this.options.stream ?? process.stdout;
     this.#bar = stream.isTTY && process.env.TERM !== "dumb" ? new ProgressBar(stream) : null;
-    this.#dueMs = this.#bar ? 0 : performance.now() + LINE_MS;
+    this.#dueMs = this.#bar ? 0 : nowMs() + LINE_MS;
   }
 
   beforeEpoch(): void {
-    this.#beganMs.train = performance.now();
+    this.#beganMs.train = nowMs();
   }
 
   beforeTesting(): void {
-    this.#beganMs.test = performance.now();
+    this.#beganMs.test = nowMs();
   }
 
   afterEpoch(): void {
@@ -66,8 +66,8 @@ export class LogMetricByStepHook extends LoggingHook<StepHookOptions> {
     const bar = this.#bar;
     const { step, stepInEpoch, stepsPerEpoch } = state[state.phase];
     const everyN = bar ? null : (this.options.everyN ?? state.logEvery);
-    const now = performance.now();
-    if ((everyN ? step % everyN !== 0 : now < this.#dueMs) || (bar && loopOf(state).frameworkDrawsBar)) return;
+    const now = nowMs();
+    if ((everyN ? step % everyN !== 0 : now < this.#dueMs) || (bar && loopOf(state).driver.drawsBar)) return;
     this.#dueMs = now + (bar ? REDRAW_MS : LINE_MS);
 
     const total = stepsPerEpoch !== null && stepInEpoch <= stepsPerEpoch ? stepsPerEpoch : null;
@@ -90,7 +90,7 @@ export class LogMetricByStepHook extends LoggingHook<StepHookOptions> {
     const rate = tokensPerSecond ?? samplesPerSecond ?? 1 / stepSeconds;
     const unit = tokensPerSecond !== null ? " tok" : samplesPerSecond !== null ? "" : " steps";
     const laterEpochs = phase === "train" && epochs ? Math.max(0, epochs - epoch) : 0;
-    const tensorBytes = loopOf(state).parts.meter.exchange[TENSOR_BYTES] as number;
+    const { tensorBytes } = loopOf(state).core;
     return [
       ...values.slice(0, 1),
       `${formatLarge(rate).replace(" ", "")}${unit}/s`,

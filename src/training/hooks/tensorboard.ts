@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { aListOf, anInteger, aText, check, either, oneOf } from "../../base/arguments.js";
 import { AXES, type Axis, isOnLastStage, type Place } from "../../cluster/topology.js";
+import type { Lap } from "../../core/lap.js";
 import { toMetrics } from "../../export/metrics.js";
 import { checkWritable, EventFile, loadEncoders } from "../../export/tensorboard.js";
-import { Lap } from "../../profiler/lap.js";
 import type { TrainingState } from "../hook.js";
 import { healthValues, loopOf } from "../loop.js";
 import { epochOnlyValues, stepValues } from "../phase.js";
@@ -81,7 +81,7 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
   }
 
   beforeTraining(state: TrainingState): void {
-    if (this.#folder) this.#lap = new Lap(loopOf(state).parts.meter);
+    if (this.#folder) this.#lap = loopOf(state).core.beginLap();
     this.#lapStep = state.train.step;
     this.#notesEpochs = state.train.stepsPerEpoch === null;
     const asksFolder = this.#notesEpochs && (state.train.step === 0 || this.#resumedStep !== null);

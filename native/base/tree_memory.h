@@ -1,0 +1,33 @@
+// A page of memory that all profilers of a process tree share. Its first profiler holds it as a memfd, and descendants
+// find it among their ancestors' descriptors, so it needs no variable in the job's environment and leaves no file.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/catalogue.h"
+
+namespace tensorglass {
+
+// The latest reading of one card's energy counter. All zeros is a free slot.
+struct CounterSlot {
+  std::atomic<uint64_t> card;     // a hash of its UUID
+  std::atomic<double> claimedAt;  // when a process last set out to read it
+  std::atomic<uint32_t> version;  // odd while the rest is being written
+  std::atomic<int> reader;
+  std::atomic<double> time, joules;
+};
+
+struct TreeMemory {
+  std::atomic<uint64_t> descendantProfilerMicros;  // CPU time of profilers' threads, in all processes but the holder
+  CounterSlot counters[kMaxGpus];
+};
+
+// An ancestor's, else this process's own, which it makes on the first call.
+TreeMemory& treeMemory();
+// Null unless an ancestor holds one.
+TreeMemory* ancestorsTreeMemory();
+// Null unless this process has made one.
+TreeMemory* heldTreeMemory();
+
+}  // namespace tensorglass

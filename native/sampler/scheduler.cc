@@ -1,0 +1,203 @@
+#include "sampler/scheduler.h"
+
+#include <sys/prctl.h>
+
+#include <map>
+#include <utility>
+
+namespace tensorglass {
+namespace {
+
+constexpr double kRowSeconds = 0.2;
+constexpr double kHungSeconds = 1;
+constexpr double kLongestSleepSeconds = 3600;
+
+// The next multiple of `period` after `origin`: a late wake-up skips ticks, and never bunches them.
+double nextTick(double origin, double period) {
+  return origin + (std::floor((monotonicSeconds() - origin) / period) + 1) * period;
+}
+
+struct Registry {
+  std::mutex mutex;
+  std::map<uint32_t, std::weak_ptr<Scheduler>> running;
+  std::atomic<uint32_t> lastId{0};
+};
+
+// Never destroyed, since threads may use it during exit.
+Registry& registry() {
+  static auto* instance = new Registry;
+  return *instance;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(double intervalSeconds, Sources hostSources)
+    : id_(++registry().lastId),
+      intervalSeconds_(intervalSeconds),
+      state_(intervalSeconds),
+      host_(state_, std::nullopt, std::move(hostSources), intervalSeconds) {}
+
+bool Scheduler::start() {
+  state_.spans.startRows(monotonicSeconds());
+  const auto self = shared_from_this();
+  {
+    const std::lock_guard lock(registry().mutex);
+    registry().running[id_] = self;
+  }
+  return startThread("tg-sample", [self] { self->runFast(); }) && startThread("tg-host", [self] { self->runHost(); });
+}
+
+void Scheduler::stop() {
+  stopped_ = true;
+  for (Worker* worker : {&fastWorker_, &slowWorker_, &hostWorker_}) worker->wake.raise();
+  const std::scoped_lock lock(state_.mutex, registry().mutex);
+  state_.sink.reset();
+  registry().running.erase(id_);
+  if (!gpus_) return;
+  for (SourceGroup& gpu : *gpus_) gpu.readings().close();
+}
+
+std::shared_ptr<Scheduler> Scheduler::find(uint32_t id) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().running.find(id);
+  return found == registry().running.end() ? nullptr : found->second.lock();
+}
+
+void Scheduler::recordTo(std::shared_ptr<RecordSink> sink) {
+  const std::lock_guard lock(state_.mutex);
+  state_.sink = std::move(sink);
+}
+
+void Scheduler::flushRecords() {
+  addRow();
+  passRecordsOn();
+}
+
+void Scheduler::passRecordsOn() {
+  const std::lock_guard order(recordOrder_);
+  std::unique_lock lock(state_.mutex);
+  const std::shared_ptr<RecordSink> sink = state_.sink;
+  if (!sink) return;
+  PendingRecords records = std::exchange(state_.pending, {});
+  records.time = monotonicSeconds();
+  records.open = state_.spans.openSections();
+  lock.unlock();
+  sink->take(records);
+}
+
+std::shared_ptr<Scheduler::Gpus> Scheduler::attach(std::vector<Sources> sourcesByGpu) {
+  auto gpus = std::make_shared<Gpus>();
+  for (size_t gpu = 0; gpu < sourcesByGpu.size(); ++gpu) {
+    gpus->emplace_back(state_, gpu, std::move(sourcesByGpu[gpu]), intervalSeconds_);
+  }
+  {
+    const std::lock_guard lock(state_.mutex);
+    if (gpus_) {
+      for (SourceGroup& gpu : *gpus_) gpu.readings().close();
+    }
+    gpus_ = gpus;
+    state_.spans.setGpuCount(gpus->size());
+    state_.timeline.forgetGpus();
+    state_.lost.assign(gpus->size(), {});
+  }
+  if (!attached_.exchange(true)) startThread("tg-slow", [self = shared_from_this()] { self->runSlow(); });
+  slowWorker_.wake.raise();
+  return gpus;
+}
+
+void Scheduler::refresh(double fastSeconds, double slowSeconds) {
+  const uint32_t request = ++refreshes_;
+  for (Worker* worker : {&fastWorker_, &slowWorker_, &hostWorker_}) worker->wake.raise();
+  if (driverHung_) return;
+  passed_.waitFor(fastSeconds, [&] { return fastWorker_.refreshed == request; });
+  passed_.waitFor(slowSeconds,
+                  [&] { return hostWorker_.refreshed == request && (!attached_ || slowWorker_.refreshed == request); });
+}
+
+// `pass(refresh)` returns when it next wants to run.
+template <class Pass>
+void Scheduler::loop(Worker& worker, Pass pass) {
+  for (;;) {
+    const uint32_t seen = worker.wake.count();
+    if (stopped_) return;
+    const uint32_t request = refreshes_;
+    const bool refresh = request != worker.refreshed;
+    const double next = pass(refresh);
+    if (refresh) {
+      worker.refreshed = request;
+      passed_.raise();
+    }
+    worker.wake.waitUntil(seen, next);
+  }
+}
+
+// Returns when the next of the thread's sources is due.
+double Scheduler::readGpus(Gpus* gpus, Thread thread, double now, bool refresh) {
+  double next = now + kLongestSleepSeconds;
+  if (!gpus) return next;
+  for (SourceGroup& gpu : *gpus) {
+    const SourceGroup::Pass pass = gpu.readDue(thread, now, refresh);
+    next = std::min(next, pass.nextDue);
+    if (pass.movedToSlow) slowWorker_.wake.raise();
+  }
+  return next;
+}
+
+void Scheduler::runFast() {
+  const CallWatch watch;
+  // The default slack of 50 µs is too much for short intervals.
+  prctl(PR_SET_TIMERSLACK, static_cast<unsigned long>(1e9 * std::min(intervalSeconds_ / 200, 50e-6)));
+  double tick = origin_;
+  std::shared_ptr<Gpus> gpus;
+  loop(fastWorker_, [&](bool refresh) {
+    const double now = monotonicSeconds();
+    if (now < tick && !refresh) return tick;
+    lastTick_.store(now, std::memory_order_relaxed);
+    host_.readDue(Thread::kFast, now, refresh);
+    {
+      const std::lock_guard lock(state_.mutex);
+      state_.spans.countTick();
+      if (gpus != gpus_) gpus = gpus_;
+    }
+    readGpus(gpus.get(), Thread::kFast, now, refresh);
+    return tick = nextTick(origin_, intervalSeconds_);
+  });
+}
+
+void Scheduler::runSlow() {
+  const CallWatch watch;
+  loop(slowWorker_, [&](bool refresh) {
+    std::unique_lock lock(state_.mutex);
+    const std::shared_ptr<Gpus> gpus = gpus_;
+    lock.unlock();
+    return readGpus(gpus.get(), Thread::kSlow, monotonicSeconds(), refresh);
+  });
+}
+
+void Scheduler::runHost() {
+  const double rowSeconds = std::max(kRowSeconds, intervalSeconds_);
+  double rowDue = origin_ + rowSeconds;
+  loop(hostWorker_, [&](bool refresh) {
+    const double now = monotonicSeconds();
+    host_.readDue(Thread::kHost, now, refresh);
+    const bool fastThreadIsStuck = now - lastTick_ > intervalSeconds_ + kRowSeconds;
+    if (refresh || fastThreadIsStuck) host_.readHostNow();
+    driverHung_ = CallWatch::oldest().seconds > kHungSeconds;
+    if (now + 1e-3 >= rowDue) {
+      addRow();
+      rowDue = now + rowSeconds - kRowSeconds / 2;
+    }
+    passRecordsOn();
+    return nextTick(origin_, kRowSeconds);
+  });
+}
+
+void Scheduler::addRow() {
+  const std::lock_guard lock(state_.mutex);
+  if (stopped_) return;
+  const Row row = state_.spans.takeRow(monotonicSeconds());
+  state_.timeline.add(row);
+  if (state_.sink) state_.pending.rows.push_back(row);
+}
+
+}  // namespace tensorglass

@@ -1,0 +1,39 @@
+// Works out the catalogue's figures for the span between two edges.
+#pragma once
+
+#include "sampler/energy_meter.h"
+
+namespace tensorglass {
+
+// All that is known of one channel.
+struct Channel {
+  Gauge gauge;
+  Extremes extremes;
+  Range inRow;  // of the timeline
+  Fault fault{"", kNotReadYet};
+  bool peakWasTaken = false;  // for the coming edge
+};
+
+struct ChannelMark : GaugeMark {
+  bool peakWasTaken = false;
+};
+
+struct GpuMark {
+  EnergyMark energy;
+  double samples = 0;
+};
+
+// All running totals at one instant.
+struct Edge {
+  double time = 0;
+  double ticks = 0;
+  bool unsynchronized = false;
+  std::vector<ChannelMark> channels;
+  std::vector<GpuMark> gpus;
+};
+
+// `end` must be the latest edge.
+void measure(const Edge& start, const Edge& end, const std::vector<Channel>& channels, double intervalSeconds,
+             Measurement& out);
+
+}  // namespace tensorglass

@@ -1,0 +1,87 @@
+// Every channel's running totals, and the spans that are open on them.
+// It reads no clock and takes no lock, so tests can drive it with any timeline.
+#pragma once
+
+#include "sampler/counted_time.h"
+#include "sampler/pending_records.h"
+#include "sampler/span_figures.h"
+
+namespace tensorglass {
+
+class SpanTracker {
+ public:
+  using SpanId = int;
+
+  explicit SpanTracker(double intervalSeconds);
+
+  // May come when spans are already open. What was known of earlier GPUs is forgotten.
+  void setGpuCount(size_t count);
+  size_t gpuCount() const { return meters_.size(); }
+  size_t channelCount() const { return channels_.size(); }
+
+  // As Readings has them, but by a channel's position among all. A value counts towards the extremes of only those
+  // spans that were open when its read, or the time that it describes, began.
+  void addSample(size_t channel, double time, double value, double lifeSeconds);
+  void addMean(size_t channel, double from, double to, double value, double lifeSeconds);
+  void addLevel(size_t channel, double time, double value, double lifeSeconds);
+  void addGap(size_t channel, double time, Fault fault);
+  void explain(size_t channel, Fault fault);
+  // The exact highest value since the last edge. Call it just before each edge.
+  void addPeak(const Peak& peak);
+
+  EnergyMeter& energy(size_t gpu) { return meters_[gpu]; }
+  void countTick() { ++now_.ticks; }
+  void countSample(size_t gpu) { ++now_.gpus[gpu].samples; }
+
+  double value(size_t channel, double time) const { return channels_[channel].gauge.at(time).value; }
+  Fault fault(size_t channel) const { return channels_[channel].fault; }
+  // Rises whenever a fault changes.
+  uint32_t faultVersion() const { return faultVersion_; }
+
+  // Reads the running totals at `time`, for the calls below.
+  void takeEdge(double time, bool unsynchronized);
+  SpanId open(int path = kNoPath);
+  // Counts the samples so far as its own. For the first span.
+  SpanId openWithPast();
+  bool isOpen(SpanId id) const;
+  // Those that have a path, oldest first.
+  std::vector<OpenSection> openSections() const;
+  void peek(SpanId id, Measurement& out) const;
+  // `path` may differ from the one that it was opened with.
+  void close(SpanId id, int path, Measurement& out);
+
+  // The timeline row from the last one up to `time`.
+  Row takeRow(double time);
+  void startRows(double time);
+
+ private:
+  static constexpr SpanId kNone = -1;
+
+  // Open spans form a list in order of start.
+  struct Span {
+    Edge start;
+    SpanId previous = kNone, next = kNone;
+    int path = kNoPath;
+    bool open = false;
+  };
+
+  void addExtreme(size_t channel, double since, double value);
+  // Drops what no open span can ask for, when there is enough of it to pay for the walk along them.
+  template <class History>
+  void prune(History& history);
+
+  const double intervalSeconds_;
+  std::vector<Channel> channels_;
+  std::vector<EnergyMeter> meters_;
+  uint32_t faultVersion_ = 0;
+
+  Edge now_;
+  std::vector<Span> spans_;
+  std::vector<SpanId> unused_;
+  SpanId oldest_ = kNone, newest_ = kNone;
+  std::vector<CountedTime> countedTimes_;  // by path
+
+  Edge rowStart_;
+};
+
+}  // namespace tensorglass

@@ -1,0 +1,62 @@
+// Allocated and reserved bytes of CUDA's default memory pool: levels for the timeline, and exact peaks for sections.
+#include "base/clock.h"
+#include "sources/pool_subscription.h"
+#include "sources/sources.h"
+
+namespace tensorglass {
+namespace {
+
+class PoolSource : public Source, public PeakSource {
+ public:
+  explicit PoolSource(const GpuTarget& gpu) {
+    if (gpu.cudaDevice) pool_.emplace(gpu.drivers->cuda, *gpu.cudaDevice);
+  }
+
+  Schedule schedule() const override { return {Thread::kFast, 0.1, /*onDemand=*/true}; }
+
+  Outcome read(Readings& out, double lifeSeconds) override {
+    if (!pool_) return failToJoin(out, {"cuInit", kNoCuda});
+    if (const Fault fault = pool_->joined() ? Fault{} : pool_->join()) return failToJoin(out, fault);
+    const double time = monotonicSeconds();
+    const auto bytes = pool_->current();
+    if (bytes.fault) return {Outcome::kFailed, bytes.fault};
+    if (bytes.value.reserved > 0) inUse_ = true;
+    if (inUse_) {
+      out.addLevel(kAllocated, time, bytes.value.used, lifeSeconds);
+      out.addLevel(kReserved, time, bytes.value.reserved, lifeSeconds);
+    }
+    return {Outcome::kNothingNew};  // these are counters in this process, and no sample of the card
+  }
+
+  // The only driver calls on the JS thread: a hand-over to another thread would cost a hundred times as much. They are
+  // made only after read() has made them too, so a driver that hangs, hangs there.
+  void takePeaks(std::vector<Peak>& out) override {
+    if (!pool_ || !pool_->joined()) return;
+    auto [peaks, fault] = pool_->takePeaks();
+    if (!fault && peaks.reserved > 0) inUse_.store(true, std::memory_order_relaxed);
+    if (!fault && !inUse_) fault = {"", kUnused};
+    out.push_back({kAllocated, peaks.used, fault});
+    out.push_back({kReserved, peaks.reserved, fault});
+  }
+
+ private:
+  static Outcome failToJoin(Readings& out, Fault fault) {
+    out.explain(kAllocated, fault);
+    out.explain(kReserved, fault);
+    const bool isFinal = fault.code == kNoCuda || fault.code == kNoSymbol || fault.code == abi::kCudaNotSupported;
+    return {isFinal ? Outcome::kRefused : Outcome::kFailed, fault};
+  }
+
+  std::optional<PoolSubscription> pool_;
+  std::atomic<bool> inUse_{false};
+};
+
+}  // namespace
+
+void addPoolSource(Sources& sources, const GpuTarget& gpu) {
+  const auto pool = std::make_shared<PoolSource>(gpu);
+  sources.scheduled.push_back(pool);
+  sources.peaks.push_back(pool);
+}
+
+}  // namespace tensorglass

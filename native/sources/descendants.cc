@@ -1,0 +1,77 @@
+// CPU time and memory of this process's descendants.
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/tree_memory.h"
+#include "sources/cpu_rate.h"
+#include "sources/shared_pages.h"
+#include "sources/sources.h"
+
+namespace tensorglass {
+namespace {
+
+constexpr double kPeriodPerCost = 200;
+constexpr double kMaxPeriodSeconds = 10;
+constexpr size_t kMaxRecentDescendants = 256;
+
+class DescendantsSource : public Source {
+ public:
+  explicit DescendantsSource(std::shared_ptr<JobProcesses> job) : job_(std::move(job)) {}
+
+  Schedule schedule() const override { return {Thread::kHost}; }
+
+  Outcome read(Readings& out, double lifeSeconds) override {
+    const double time = monotonicSeconds();
+    if (time < due_) return {Outcome::kNothingNew};
+    const DescendantUsage usage = readUsage(time);
+    const TreeMemory* tree = heldTreeMemory();
+    const double profilerSeconds = tree ? 1e-6 * static_cast<double>(tree->descendantProfilerMicros) : 0;
+    rate_.add(out, time, usage.cpuSeconds - profilerSeconds, lifeSeconds);
+    publish(usage.residentBytes, twiceCountedBytes(usage.residentBytes));
+    return {};
+  }
+
+ private:
+  // Takes up to milliseconds, and is then done less often.
+  DescendantUsage readUsage(double time) {
+    const double cpuBefore = readClock(CLOCK_THREAD_CPUTIME_ID);
+    DescendantUsage usage = descendants_.read();
+    due_ = time + std::min((readClock(CLOCK_THREAD_CPUTIME_ID) - cpuBefore) * kPeriodPerCost, kMaxPeriodSeconds);
+    return usage;
+  }
+
+  double twiceCountedBytes(BytesByPid resident) {
+    if (!job_->countsSharedPagesOnce || resident.empty()) return 0;
+    if (job_->includesOwnProcess) resident[getpid()] = residentBytesOf(getpid());
+    return sharedPages_.twiceCountedBytes(resident);
+  }
+
+  void publish(const BytesByPid& resident, double twiceCounted) {
+    const std::lock_guard lock(job_->mutex);
+    std::unordered_set<int> pids;
+    job_->descendantBytes = 0;
+    for (const auto& [pid, bytes] : resident) {
+      job_->descendantBytes += bytes;
+      pids.insert(pid);
+      if (job_->descendants.count(pid) == 0) job_->recentDescendants.push_back(pid);
+      if (job_->recentDescendants.size() > kMaxRecentDescendants) job_->recentDescendants.pop_front();
+    }
+    job_->descendants = std::move(pids);
+    job_->twiceCountedBytes = twiceCounted;
+    job_->sharedPagesUnreadable = sharedPages_.wasUnreadable();
+  }
+
+  const std::shared_ptr<JobProcesses> job_;
+  Descendants descendants_;
+  SharedPages sharedPages_;
+  CpuRate rate_{kChildCpu, 0.1};  // /proc gives CPU time in units of 10 ms
+  double due_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Source> descendantsSource(std::shared_ptr<JobProcesses> job) {
+  return std::make_shared<DescendantsSource>(std::move(job));
+}
+
+}  // namespace tensorglass

@@ -1,0 +1,122 @@
+#include "sources/process_tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "base/proc_files.h"
+
+namespace tensorglass {
+namespace {
+
+constexpr int kMaxReadsWithoutScan = 10;  // some containers fake /proc/loadavg
+constexpr ino_t kHostPidNamespaceInode = 0xEFFFFFFC;
+
+double pageBytes() {
+  static const auto bytes = static_cast<double>(sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+double residentBytesIn(const char* statm) {
+  const char* second = strchr(statm, ' ');
+  return second ? static_cast<double>(strtoull(second, nullptr, 10)) * pageBytes() : 0;
+}
+
+bool hasChildren() {
+  siginfo_t info;
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;  // reaps nothing
+}
+
+double endedChildrenCpuSeconds() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+}  // namespace
+
+double residentBytesOf(int pid) { return residentBytesIn(readSmallFile(procPath(pid, "statm")).c_str()); }
+
+OwnMemory::OwnMemory() : file_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
+
+OwnMemory::~OwnMemory() {
+  if (file_ >= 0) close(file_);
+}
+
+Result<double> OwnMemory::residentBytes() const {
+  char text[128] = {};
+  if (pread(file_, text, sizeof text - 1, 0) <= 0) return {0, {"/proc/self/statm", kUnreadable}};
+  return {residentBytesIn(text), {}};
+}
+
+bool Descendants::mayHaveChanged() {
+  if (pids_.empty() && !hasChildren()) {
+    parents_.clear();
+    return false;
+  }
+  const std::string load = readSmallFile("/proc/loadavg");
+  const long newest = strtol(load.c_str() + (load.rfind(' ') + 1), nullptr, 10);
+  if (newest == newestPid_ && ++readsSinceScan_ < kMaxReadsWithoutScan) return false;
+  newestPid_ = newest;
+  readsSinceScan_ = 0;
+  return true;
+}
+
+// /proc/<pid>/task/<tid>/children would be simpler, but many kernels are built without it.
+void Descendants::scan() {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir("/proc"), closedir);
+  if (!directory) return;
+  std::unordered_map<int, int> parents;
+  while (const dirent* entry = readdir(directory.get())) {
+    const auto pid = static_cast<int>(strtol(entry->d_name, nullptr, 10));
+    if (pid <= 0) continue;
+    if (const auto known = parents_.find(pid); known != parents_.end()) {
+      parents.insert(*known);
+    } else if (const auto stat = readStat(pid)) {
+      parents[pid] = stat->parent;
+    }
+  }
+  parents_ = std::move(parents);
+
+  // A descendant stays one after its parent has gone.
+  const int self = getpid();
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (const auto& [pid, parent] : parents_) {
+      if (parent == self || pids_.count(parent)) grew |= pids_.insert(pid).second;
+    }
+  }
+}
+
+DescendantUsage Descendants::read() {
+  if (mayHaveChanged()) scan();
+  DescendantUsage usage{{}, endedChildrenCpuSeconds()};
+  for (auto pid = pids_.begin(); pid != pids_.end();) {
+    const auto stat = readStat(*pid);
+    if (!stat) {
+      parents_.erase(*pid);
+      pid = pids_.erase(pid);
+      continue;
+    }
+    usage.cpuSeconds += stat->cpuSeconds;
+    usage.residentBytes[*pid] = residentBytesOf(*pid);
+    ++pid;
+  }
+  return usage;
+}
+
+bool inHostPidNamespace() {
+  struct stat status;
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kHostPidNamespaceInode;
+}
+
+}  // namespace tensorglass

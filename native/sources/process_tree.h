@@ -1,0 +1,52 @@
+// Memory and CPU time of this process and its descendants, from /proc.
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/fault.h"
+
+namespace tensorglass {
+
+// Keeps /proc/self/statm open, which makes a reading one system call.
+class OwnMemory {
+ public:
+  OwnMemory();
+  ~OwnMemory();
+  OwnMemory(const OwnMemory&) = delete;
+  OwnMemory& operator=(const OwnMemory&) = delete;
+
+  Result<double> residentBytes() const;
+
+ private:
+  const int file_;
+};
+
+// 0 for a process that has ended.
+double residentBytesOf(int pid);
+
+using BytesByPid = std::unordered_map<int, double>;
+
+struct DescendantUsage {
+  BytesByPid residentBytes;
+  double cpuSeconds = 0;  // also of those that have ended
+};
+
+class Descendants {
+ public:
+  DescendantUsage read();
+
+ private:
+  bool mayHaveChanged();
+  void scan();
+
+  std::unordered_map<int, int> parents_;  // of every process seen, so that a scan reads only new ones
+  std::unordered_set<int> pids_;
+  long newestPid_ = -1;
+  int readsSinceScan_ = 0;
+};
+
+// False in a container with its own process ids, where the driver's are the host's.
+bool inHostPidNamespace();
+
+}  // namespace tensorglass

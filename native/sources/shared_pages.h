@@ -1,0 +1,28 @@
+// How far the sum of several processes' resident memory overstates their pages, as after a fork.
+#pragma once
+
+#include "sources/process_tree.h"
+
+namespace tensorglass {
+
+class SharedPages {
+ public:
+  double twiceCountedBytes(const BytesByPid& resident);
+  // A process's pages could not be read, so they were taken for its own.
+  bool wasUnreadable() const { return wasUnreadable_; }
+
+ private:
+  struct Pages {
+    double resident;
+    double proportional;  // each page divided by the number of processes that map it
+    double unshared;
+  };
+
+  void readAll(const BytesByPid& resident, bool worthReading);
+
+  std::unordered_map<int, Pages> pages_;
+  double readAt_ = 0, costSeconds_ = 0;
+  bool wasUnreadable_ = false;
+};
+
+}  // namespace tensorglass

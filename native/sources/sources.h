@@ -1,0 +1,42 @@
+// Every source there is. Each has a file of its own in this folder.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "driver/drivers.h"
+#include "sources/job_processes.h"
+#include "sources/source.h"
+
+namespace tensorglass {
+
+struct Sources {
+  std::vector<std::shared_ptr<Source>> scheduled;
+  std::vector<std::shared_ptr<PeakSource>> peaks;
+};
+
+struct GpuTarget {
+  const Drivers* drivers;
+  std::string cardUuid;
+  std::string uuid;  // of the card, or of the MIG instance on it
+  NvmlDevice card;
+  NvmlDevice memory;  // the card, or the MIG instance on it
+  std::optional<abi::CUdevice> cudaDevice;
+};
+
+Sources hostSources(const std::shared_ptr<JobProcesses>& job, double intervalSeconds);
+Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const GpuTarget& gpu);
+
+// What the two lists are made of.
+std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds);
+std::shared_ptr<Source> ownCpuSource(bool countsOwnProcess);
+std::shared_ptr<Source> descendantsSource(std::shared_ptr<JobProcesses> job);
+std::shared_ptr<Source> cardMemorySource(const GpuTarget& gpu);
+std::shared_ptr<Source> utilizationSource(const GpuTarget& gpu);
+std::shared_ptr<Source> cardProcessesSource(std::shared_ptr<JobProcesses> job, const GpuTarget& gpu);
+void addPowerSources(Sources& sources, const GpuTarget& gpu);
+void addHealthSources(Sources& sources, const GpuTarget& gpu);
+void addPoolSource(Sources& sources, const GpuTarget& gpu);
+
+}  // namespace tensorglass

@@ -1,0 +1,53 @@
+// Fits the sections that `tensorglass run` adds to those of the job's own profilers: they go inside the job's, and one
+// that the job has too is left out.
+import type { Path, Paths } from "./paths.js";
+import { jobsRecorders } from "./recorders.js";
+import type { Span } from "./span.js";
+
+interface Fit {
+  /** The job's section that was innermost when it began. */
+  around: object | undefined;
+  /** How many the job had begun on its path by then. Null for one that only repeats the section around it. */
+  begunByJob: number | null;
+}
+
+const countBegunByJob = (path: Path) =>
+  jobsRecorders().reduce((count, recorder) => count + recorder.countBegun(path.names), 0);
+
+export class AutomaticSections {
+  readonly #fits = new WeakMap<Span, Fit>();
+
+  constructor(private readonly paths: Paths) {}
+
+  /**
+   * Null where the section goes under `parent`, as it would without the job's. `repeatsJobs` says that the job's
+   * section has its name, as in `measure("predict", () => model.predict(x))`.
+   */
+  pathInJob(name: string, parent: Span | null): { path: Path; repeatsJobs: boolean } | null {
+    const around = this.#around();
+    if (!around || (parent && this.#fits.get(parent)?.around === around.section)) return null;
+    const outer = around.names.reduce((path, each) => this.paths.child(path, each), this.paths.root);
+    const repeatsJobs = outer.name === name;
+    return { path: repeatsJobs ? outer : this.paths.child(outer, name), repeatsJobs };
+  }
+
+  began(span: Span, repeatsJobs: boolean): void {
+    this.#fits.set(span, {
+      around: this.#around()?.section,
+      begunByJob: repeatsJobs ? null : countBegunByJob(span.path),
+    });
+  }
+
+  /** Also true where the job has begun one of the same path meanwhile, as a callback of its own does. */
+  isJobsToo(span: Span): boolean {
+    const begun = this.#fits.get(span)?.begunByJob ?? null;
+    return begun === null || countBegunByJob(span.path) > begun;
+  }
+
+  #around() {
+    return jobsRecorders().reduce<{ section: object; names: string[] } | null>(
+      (found, recorder) => recorder.innermost() ?? found,
+      null,
+    );
+  }
+}

@@ -1,0 +1,238 @@
+// What every feature builds on: begin a section, read levels, write a record, subscribe. One for each profiler.
+
+import { frameworks } from "../adapters/index.js";
+import type { TensorWatch } from "../adapters/types.js";
+import { Listeners, type Undo } from "../base/listeners.js";
+import { type Logger, type Warn, warnOnce } from "../base/logger.js";
+import { guessRank, type RankIdentity, type RankOptions } from "../base/rank-identity.js";
+import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
+import type { Conditions, Summary } from "../figures/summary.js";
+import type { FieldsOf, RecordType, Status } from "../run/records.js";
+import { Lap } from "./lap.js";
+import { type Levels, readLevels } from "./levels.js";
+import { Nesting } from "./nesting.js";
+import { type Path, Paths } from "./paths.js";
+import { findRunTarget, openRunFile, Recording } from "./recording.js";
+import { Sampling } from "./sampling.js";
+import { Sections } from "./sections.js";
+import type { Span } from "./span.js";
+import { type TimelineRow, toTimeline } from "./timeline.js";
+
+export interface CoreOptions extends RankOptions {
+  /** A CUDA ordinal, a UUID or `"all"`. Default: the card that tfjs computes on; else the local rank's; else 0. */
+  device?: number | string;
+  /** Time between samples. Default 10, from 1 to 60,000. */
+  intervalMs?: number;
+  /** Throw `ProfilingUnavailable` where there is no GPU to read. Default false. */
+  required?: boolean;
+  /** Wait for the GPU at section edges. Default: only while tfjs runs on the GPU. */
+  sync?: boolean;
+  /** The longest that one such wait may take. Default 900. */
+  syncTimeoutMs?: number;
+  /** Record the run in this folder. Default: none, unless `tensorglass run` started the process; `false` declines that. */
+  runDir?: string | false;
+  /** Default `console`. */
+  logger?: Logger;
+}
+
+/** Who a core works for. */
+export type Role =
+  | { kind: "job" }
+  /** `tensorglass run`, inside a Node process of the job. */
+  | { kind: "automatic" }
+  /** `tensorglass run` itself, which watches the processes of `command` in place of its own. */
+  | { kind: "launcher"; command: string[] };
+
+export interface CoreEvents {
+  /** A new section path. */
+  path: [path: Path];
+  /** A section has ended, and is in its path's totals. */
+  section: [span: Span];
+  metrics: [values: Record<string, number>, phase: string];
+  /** The GPUs or their faults may have changed. */
+  conditions: [];
+  /** A status is about to be recorded, and a feature may add to it. */
+  status: [status: Status, run: Summary];
+}
+
+interface Resources {
+  sampling: Sampling;
+  nesting: Nesting;
+}
+
+function release({ sampling, nesting }: Resources): void {
+  nesting.stop();
+  sampling.stop();
+}
+
+// A profiler that is dropped without being stopped must still let go of its threads and of the framework. One that
+// records is still of use, and goes on until the process ends.
+const abandoned = new FinalizationRegistry(release);
+
+export class Core {
+  readonly identity: RankIdentity;
+  readonly logger: Logger | undefined;
+  readonly warn: Warn;
+  readonly sections: Sections;
+  readonly #sampling: Sampling;
+  readonly #nesting = new Nesting();
+  readonly #paths: Paths;
+  readonly #recording: Recording | null = null;
+  readonly #events: { [Name in keyof CoreEvents]: Listeners<CoreEvents[Name]> };
+
+  constructor(options: CoreOptions, role: Role = { kind: "job" }) {
+    const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
+    const intervalSeconds = (options.intervalMs ?? 10) / 1000;
+    const target = findRunTarget(options.runDir, role.kind === "launcher" ? role.command : undefined);
+    const isAutomatic = role.kind === "automatic";
+    const warn = warnOnce(options.logger);
+    this.warn = warn;
+    this.logger = options.logger;
+    this.identity = guessRank(options);
+
+    const sampling = new Sampling({
+      intervalSeconds,
+      syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
+      descendantsOnly: role.kind === "launcher",
+      countsSharedPagesOnce: target !== null,
+      request: {
+        device: options.device,
+        localRank: this.identity.localRank,
+        env: { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER },
+      },
+      required: options.required ?? false,
+      sync: options.sync,
+      warn: options.logger && warn,
+      warnsOfNoGpu: role.kind === "job",
+    });
+    const paths = new Paths(warn);
+    const parts = { sampling, paths, nesting: this.#nesting };
+    this.#sampling = sampling;
+    this.#paths = paths;
+    sampling.link.replacing.add(paths.forgetGpus.bind(paths));
+    this.sections = new Sections(sampling, paths, this.#nesting, warn, isAutomatic);
+
+    if (target) {
+      const { devices: gpus, gpuError } = sampling.conditions;
+      const { rank, worldSize } = this.identity;
+      const header = { rank, worldSize, intervalSeconds, gpus, gpuError, framework: frameworks.describe() };
+      try {
+        const file = openRunFile(target, isAutomatic ? { ...header, automatic: true } : header, warn);
+        this.#recording = file && new Recording(file, parts, isAutomatic, !target.shared);
+      } catch (error) {
+        release(parts);
+        throw error;
+      }
+    }
+    const recording = this.#recording;
+    if (recording) this.sections.ended.add(recording.tick.bind(recording));
+    else abandoned.register(this, { sampling, nesting: this.#nesting }, this);
+
+    this.#events = {
+      path: paths.added,
+      section: this.sections.ended,
+      metrics: new Listeners(),
+      conditions: sampling.changed,
+      status: recording?.writingStatus ?? new Listeners(),
+    };
+  }
+
+  on<Name extends keyof CoreEvents>(event: Name, listener: (...args: CoreEvents[Name]) => void): Undo {
+    return this.#events[event].add(listener);
+  }
+
+  /** As of the last section edge. */
+  get conditions(): Conditions {
+    return this.#sampling.conditions;
+  }
+
+  get tensors(): TensorWatch {
+    return this.#sampling.tensors;
+  }
+
+  /** Of the live tensors; NaN with no framework. Unlike `levels`, it costs nothing. */
+  get tensorBytes(): number {
+    return this.#sampling.sampler.tensorBytes;
+  }
+
+  /** For `observeSampler`, in another thread. */
+  get samplerId(): number {
+    return this.#sampling.sampler.id;
+  }
+
+  /** Null where nothing is recorded. */
+  get runFolder(): string | null {
+    return this.#recording?.folder ?? null;
+  }
+
+  /** Whether `publishMetrics` reaches anyone. */
+  get takesMetrics(): boolean {
+    return this.#recording !== null || !this.#events.metrics.isEmpty;
+  }
+
+  /** The whole run so far. */
+  summary(): Summary {
+    return this.#sampling.summarizeRun();
+  }
+
+  resetPeaks(): void {
+    this.#sampling.resetPeaks();
+  }
+
+  /** Each before those inside it. */
+  paths(): Path[] {
+    return this.#paths.list();
+  }
+
+  totals(): SectionTotals[] {
+    const conditions = this.#sampling.inspect();
+    return this.paths().flatMap(({ text, name, depth, totals }) =>
+      totals.count > 0 ? sectionTotalsOf({ path: text, name, depth }, totals, conditions) : [],
+    );
+  }
+
+  timeline(): TimelineRow[] {
+    return toTimeline(this.#sampling.sampler.timeline());
+  }
+
+  levels(): Levels {
+    return readLevels(this.#sampling);
+  }
+
+  beginLap(): Lap {
+    return new Lap(this.#sampling);
+  }
+
+  /** False where the profiler does not sync, has no GPU, or could not wait for it. */
+  waitForDevice(): boolean {
+    return !this.#sampling.stopped && this.#sampling.waitForDevice();
+  }
+
+  /** Does nothing where nothing is recorded. */
+  record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    this.#recording?.write(type, fields);
+  }
+
+  publishMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
+    this.#recording?.writeMetrics(values, phase, step);
+    this.#events.metrics.emit(values, phase);
+  }
+
+  /** Ends the open sections, lets `readLast` take the final figures, and lets go of everything. */
+  stop<T>(readLast: () => T): T {
+    this.waitForDevice();
+    this.sections.stop();
+    const last = readLast();
+    this.#recording?.close();
+    release({ sampling: this.#sampling, nesting: this.#nesting });
+    abandoned.unregister(this);
+    return last;
+  }
+}
+
+const cores = new WeakMap<object, Core>();
+
+/** Lets features find the core behind a public profiler, which shows none. */
+export const setCoreOf = (profiler: object, core: Core) => void cores.set(profiler, core);
+export const coreOf = (profiler: object) => cores.get(profiler) as Core;
+export const aProfiler = { allowed: "a GpuProfiler", accepts: (value: unknown) => cores.has(value as object) };

@@ -1,0 +1,176 @@
+// What a profiler writes to its run file, beside the samples and sections that the addon writes.
+import { dirname, resolve } from "node:path";
+import { frameworks } from "../adapters/index.js";
+import { native } from "../addon/load.js";
+import { every, nowMs } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { undoAll } from "../base/intercept.js";
+import { Listeners, type Undo } from "../base/listeners.js";
+import type { Warn } from "../base/logger.js";
+import type { GpuInfo, Summary } from "../figures/summary.js";
+import { RUN_DIR_VARIABLE } from "../run/format.js";
+import type { FieldsOf, RecordType, Status } from "../run/records.js";
+import { type HeaderFields, RunFile, type RunTarget } from "../run/run-file.js";
+import type { Nesting } from "./nesting.js";
+import type { Paths } from "./paths.js";
+import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
+import type { Sampling } from "./sampling.js";
+
+// The status is what a killed job leaves of its leaks and totals. It is written ever less often.
+const MIN_STATUS_SECONDS = 0.5;
+const MAX_STATUS_SECONDS = 60;
+const STATUS_PERIOD_SHARE = 0.1;
+const STATUS_PERIOD_PER_COST = 1000;
+const MAX_REMEMBERED_METRICS = 10_000;
+
+const PAGES_UNREADABLE =
+  "Some process's smaps_rollup could not be read, so pages that it shares may count more than once.";
+
+/** Null where nothing is to be recorded. `command` is the job's, where this process is its launcher. */
+export function findRunTarget(runDir: string | false | undefined, command: string[] | undefined): RunTarget | null {
+  const launchersFolder = process.env[RUN_DIR_VARIABLE];
+  const folder = runDir ?? launchersFolder;
+  if (!folder) return null;
+  const shared = !command && Boolean(launchersFolder) && resolve(folder) === resolve(launchersFolder as string);
+  return { folder, shared, command };
+}
+
+/** A folder that the user named wrongly is an error. A full disk, or a folder that a launcher named, is a warning. */
+export function openRunFile(target: RunTarget, fields: HeaderFields, warn: Warn): RunFile | null {
+  try {
+    const file = new RunFile(target, fields, warn);
+    if (!native().addon) warn("no addon", "Without the native addon, the run file gets no samples and no sections.");
+    return file;
+  } catch (error) {
+    const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+    if (!target.shared && cause?.code !== "ENOSPC" && cause?.code !== "EDQUOT") throw error;
+    warn("run file", `The run cannot be recorded in ${target.folder}: ${messageOf(cause ?? error)}. The job goes on.`);
+    return null;
+  }
+}
+
+export interface RecordedParts {
+  sampling: Sampling;
+  paths: Paths;
+  nesting: Nesting;
+}
+
+export class Recording implements Recorder {
+  /** Features add what they know to each status, given the summary of the run so far. */
+  readonly writingStatus = new Listeners<[Status, Summary]>();
+  readonly #undos: Undo[] = [];
+  /** The names of metrics, by phase. */
+  readonly #logged = new Map<string, Set<string>>();
+  #devices: GpuInfo[];
+  #statusDueMs = 0;
+
+  constructor(
+    private readonly file: RunFile,
+    private readonly parts: RecordedParts,
+    readonly isAutomatic: boolean,
+    readonly hasOwnFolder: boolean,
+  ) {
+    const { sampling, paths } = parts;
+    this.#devices = sampling.conditions.devices;
+    file.appender.follow(sampling.sampler.id, file.origin);
+    file.appender.beforeClose = () => this.#finish();
+    this.#undos.push(
+      paths.added.add(({ id, parent, name }) =>
+        file.write("path", { id, parent: parent?.parent ? parent.id : null, name }),
+      ),
+      // A reader takes what precedes a status for the old GPUs', and what follows for the new ones'.
+      sampling.link.replacing.add(() => sampling.sampler.flushRecords()),
+      sampling.changed.add(() => this.#noteChange()),
+      every(1000, () => this.tick()),
+      addRecorder(this),
+    );
+  }
+
+  get folder(): string {
+    return dirname(this.file.appender.path);
+  }
+
+  write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    this.file.write(type, fields);
+  }
+
+  /** The automatic profiler leaves out the metrics that the job logs itself. */
+  writeMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
+    if (this.isAutomatic) {
+      const own = jobsRecorders();
+      const entries = Object.entries(values).filter(([name]) => !own.some((each) => each.hasLogged(phase, name)));
+      if (entries.length > 0) this.write("metrics", { phase, step, values: Object.fromEntries(entries) });
+      return;
+    }
+    const logged = this.#logged.get(phase) ?? new Set();
+    this.#logged.set(phase, logged);
+    for (const name in values) if (logged.size < MAX_REMEMBERED_METRICS) logged.add(name);
+    this.write("metrics", { phase, step, values });
+  }
+
+  hasLogged(phase: string, metric: string): boolean {
+    return this.#logged.get(phase)?.has(metric) ?? false;
+  }
+
+  innermost(): ReturnType<Recorder["innermost"]> {
+    const section = this.parts.nesting.innermost();
+    return section && { section, names: section.path.names };
+  }
+
+  countBegun(names: readonly string[]): number {
+    return this.parts.paths.find(names)?.begun ?? 0;
+  }
+
+  /** Timers starve during training, so the end of a section calls this too. */
+  tick(): void {
+    const start = nowMs();
+    if (start < this.#statusDueMs) return;
+    this.#writeStatus();
+    const period = Math.max(1000 * STATUS_PERIOD_SHARE * this.file.seconds, STATUS_PERIOD_PER_COST * (nowMs() - start));
+    this.#statusDueMs = start + Math.min(Math.max(period, 1000 * MIN_STATUS_SECONDS), 1000 * MAX_STATUS_SECONDS);
+  }
+
+  close(): void {
+    this.file.appender.close();
+  }
+
+  #noteChange(): void {
+    this.file.appender.append(""); // which reports a failed write
+    const { devices } = this.parts.sampling.conditions;
+    if (devices === this.#devices) return;
+    this.#devices = devices;
+    this.#writeStatus();
+  }
+
+  #writeStatus(): void {
+    const { sampling } = this.parts;
+    const summary = sampling.summarizeRun();
+    const { gaps, tensorCaveat } = sampling.conditions;
+    const { descendants, others, sharedPagesUnreadable } = sampling.sampler.processes();
+    const status: Status = {
+      framework: frameworks.describe(),
+      gpus: summary.gpus.map(({ device, energyJoules }, gpu) => ({
+        ...(device as GpuInfo),
+        energyJoules,
+        gaps: gaps.gpus[gpu] ?? {},
+        others: others.flatMap(({ uuid, ...other }) => (uuid === device?.uuid ? other : [])),
+      })),
+      gpuError: summary.gpuError,
+      tensorCaveat,
+      leaks: [],
+      hostCaveat: sharedPagesUnreadable ? PAGES_UNREADABLE : undefined,
+      gpuAdvice: sampling.link.advice ?? undefined,
+      descendants,
+    };
+    this.writingStatus.emit(status, summary);
+    this.write("status", status);
+  }
+
+  #finish(): void {
+    // First, since it takes the last peaks into the last sample.
+    this.#writeStatus();
+    undoAll(this.#undos);
+    this.parts.sampling.sampler.flushRecords();
+    this.write("end", {});
+  }
+}

@@ -1,0 +1,146 @@
+// The sampler with its GPUs and the adapters' tensors: open a span, end it, get a reading and the conditions it was
+// taken in.
+
+import { frameworks, NO_FRAMEWORK } from "../adapters/index.js";
+import type { TensorWatch } from "../adapters/types.js";
+import type { Fault, SamplerSettings } from "../addon/addon.js";
+import { native } from "../addon/load.js";
+import { Sampler, type Wait } from "../addon/sampler.js";
+import { ProfilingUnavailable } from "../base/errors.js";
+import { Listeners } from "../base/listeners.js";
+import { describeFault } from "../devices/faults.js";
+import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
+import { type Reading, withPeaksOf } from "../figures/reading.js";
+import { type Conditions, type Summary, summarize } from "../figures/summary.js";
+
+// Making a context stalls the driver for some hundred milliseconds, which is no hang. When a summary
+// is asked for, though, readings that old are already a gap, and the user should hear why.
+const HUNG_SECONDS = 1;
+const STALLED_SECONDS = 0.35;
+
+export interface SamplingOptions extends SamplerSettings, LinkOptions {
+  sync: boolean | undefined;
+}
+
+const describeAll = (faults: Partial<Record<string, Fault>>) =>
+  Object.fromEntries(Object.entries(faults).map(([channel, fault]) => [channel, describeFault(fault as Fault)]));
+
+export class Sampling {
+  readonly sampler: Sampler;
+  readonly tensors: TensorWatch;
+  readonly link: GpuLink;
+  /** As of the last edge. */
+  conditions: Conditions;
+  /** Told when `conditions` has been read anew. */
+  readonly changed = new Listeners();
+  stopped = false;
+
+  readonly #sync: boolean | undefined;
+  readonly #runSpan: number;
+  #peakSpan: number | null = null;
+  #stateVersion = -1;
+
+  constructor(options: SamplingOptions) {
+    this.#sync = options.sync;
+    this.sampler = new Sampler(options);
+    this.tensors = frameworks.watchTensors(this.sampler.tensorCells);
+    this.link = new GpuLink(this.sampler, options, this.tensors.onGpu, () => this.#update(HUNG_SECONDS));
+    this.conditions = this.#readConditions(HUNG_SECONDS);
+    const { gpuError } = this.conditions;
+    if (gpuError && options.required) {
+      this.stop();
+      throw new ProfilingUnavailable(gpuError);
+    }
+    if (gpuError) this.link.report(gpuError);
+    this.#runSpan = this.sampler.beginRun();
+  }
+
+  /** What a section edge waits for. The framework's own card is among it, even where another is watched. */
+  get wait(): Wait {
+    const { onGpu } = this.tensors;
+    if (onGpu !== this.conditions.tensorsOnGpu) this.#update(HUNG_SECONDS);
+    if (!(this.#sync ?? onGpu)) return "none";
+    return onGpu ? "watchedAndFirst" : "watched";
+  }
+
+  summarizeRun(): Summary {
+    this.sampler.readHost();
+    const run = this.peek(this.#runSpan, "none");
+    const reading = this.#peakSpan === null ? run : withPeaksOf(run, this.peek(this.#peakSpan, "none"));
+    return summarize(null, reading, this.inspect());
+  }
+
+  resetPeaks(): void {
+    if (this.#peakSpan !== null) this.end(this.#peakSpan, null, "none");
+    this.#peakSpan = this.begin(null, "none");
+  }
+
+  begin(path: number | null, wait: Wait): number {
+    const span = this.sampler.begin(path, wait);
+    this.#noteChanges();
+    return span;
+  }
+
+  end(span: number, path: number | null, wait: Wait): Reading {
+    const reading = this.sampler.end(span, path, wait);
+    this.#noteChanges();
+    return reading;
+  }
+
+  peek(span: number, wait: Wait): Reading {
+    // The GPUs may change in this step, and a reading must not be older than its conditions.
+    this.link.update(this.tensors.onGpu);
+    const reading = this.sampler.peek(span, wait);
+    this.#noteChanges();
+    return reading;
+  }
+
+  /** False where the profiler does not sync, has no GPU, or could not wait for it. */
+  waitForDevice(): boolean {
+    const { wait } = this;
+    return wait !== "none" && this.conditions.devices.length > 0 && !this.peek(this.#runSpan, wait).unsynchronized;
+  }
+
+  /** Brings `conditions` up to date, for a summary of the whole run. */
+  inspect(): Conditions {
+    this.#update(STALLED_SECONDS);
+    this.#stateVersion = -1; // a stall that passes leaves no trace in the version
+    return this.conditions;
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.link.close();
+    this.sampler.stop();
+    this.tensors.release();
+  }
+
+  #noteChanges(): void {
+    const { conditions, tensors } = this;
+    const version = this.sampler.stateVersion;
+    const same = tensors.caveat === conditions.tensorCaveat && tensors.onGpu === conditions.tensorsOnGpu;
+    if (same && version === this.#stateVersion) return;
+    this.#stateVersion = version;
+    this.#update(HUNG_SECONDS);
+  }
+
+  #update(hungSeconds: number): void {
+    if (this.stopped) return;
+    this.link.update(this.tensors.onGpu);
+    this.conditions = this.#readConditions(hungSeconds);
+    this.changed.emit();
+    if (this.conditions.gpuError) this.link.report(this.conditions.gpuError);
+  }
+
+  #readConditions(hungSeconds: number): Conditions {
+    const { faults, lost } = this.sampler.state();
+    return {
+      devices: this.link.devices,
+      gpuError: this.link.error(lost, hungSeconds),
+      samplerError: native().error,
+      gaps: { host: { ...describeAll(faults.host), tensors: NO_FRAMEWORK }, gpus: faults.gpus.map(describeAll) },
+      tensorCaveat: this.tensors.caveat,
+      tensorsOnGpu: this.tensors.onGpu,
+    };
+  }
+}

@@ -1,0 +1,144 @@
+// Begins and ends sections, and adds each to the totals of its path.
+import { frameworks } from "../adapters/index.js";
+import { nowMs } from "../base/clock.js";
+import { Listeners } from "../base/listeners.js";
+import type { Warn } from "../base/logger.js";
+import { formatCount } from "../base/units.js";
+import { REASONS } from "../figures/grades.js";
+import { durationOnly } from "../figures/reading.js";
+import { type Summary, summarize } from "../figures/summary.js";
+import { AutomaticSections } from "./automatic-sections.js";
+import type { Nesting } from "./nesting.js";
+import type { Path, Paths } from "./paths.js";
+import type { Sampling } from "./sampling.js";
+import { type Reach, Span } from "./span.js";
+
+const MAX_OPEN_SECTIONS = 50_000;
+
+export interface BeginOptions {
+  /** Default: the innermost open section of the calling code. */
+  parent?: Span | null;
+  /** The framework frees nothing until its caller is done, so growth across its repeats is no leak. */
+  holdsTensors?: boolean;
+}
+
+export class Sections {
+  /** Told of each section that has been added to its path's totals. */
+  readonly ended = new Listeners<[Span]>();
+  readonly #automatic: AutomaticSections | null;
+  /** By a section's name: whether the first of that name began in a callback of the framework's training loop. */
+  readonly #beginsInCallback = new Map<string, boolean>();
+  #newest: Span | null = null;
+  #openCount = 0;
+  #serial = 0;
+  #stopped = false;
+
+  constructor(
+    private readonly sampling: Sampling,
+    private readonly paths: Paths,
+    private readonly nesting: Nesting,
+    private readonly warn: Warn,
+    isAutomatic: boolean,
+  ) {
+    this.#automatic = isAutomatic ? new AutomaticSections(paths) : null;
+  }
+
+  begin(name: string, reach: Reach, options?: BeginOptions): Span {
+    const { sampling, paths, nesting } = this;
+    const named = options?.parent;
+    const { parent, isPresumed } = named ? { parent: named, isPresumed: false } : nesting.place(name, paths);
+    const inJob = named ? null : this.#automatic?.pathInJob(name, parent);
+    const path = inJob?.path ?? paths.child(parent?.path ?? paths.root, name);
+    const wider = reach === "caller" && this.#isInCallback(path) ? "process" : reach;
+    const span = new Span(++this.#serial, name, wider, path, inJob ? null : parent, isPresumed);
+    if (this.#stopped || this.#openCount >= MAX_OPEN_SECTIONS) return this.#timeOnly(span);
+
+    span.previous = this.#newest;
+    if (this.#newest) this.#newest.next = span;
+    this.#newest = span;
+    this.#openCount++;
+    path.begun++;
+    nesting.enter(span);
+    this.#automatic?.began(span, inJob?.repeatsJobs ?? false);
+    const { count } = sampling.tensors;
+    if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
+    span.id = sampling.begin(inJob?.repeatsJobs ? null : path.id, sampling.wait);
+    return span;
+  }
+
+  /** Runs `body` inside a section of the reach `body`. */
+  runInside<A, T>(span: Span, body: (argument: A) => T, argument: A): T {
+    return this.nesting.runInside(span, body, argument);
+  }
+
+  /** Does nothing the second time. Gives its seconds. */
+  end(span: Span): number {
+    if (!span.reading) this.#end(span, true, !this.#automatic?.isJobsToo(span));
+    return span.reading?.seconds as number;
+  }
+
+  /** Ends a section that turned out to be none, and leaves no trace of it in the totals or the run file. */
+  discard(span: Span): void {
+    if (!span.reading) this.#end(span, false, false);
+  }
+
+  /** The figures so far, or the final ones once it has ended. */
+  summarize(span: Span): Summary {
+    const reading = span.reading ?? (span.id === null ? this.#durationOf(span) : this.sampling.peek(span.id, "none"));
+    return summarize(span.path.text, reading, span.conditions ?? this.sampling.conditions);
+  }
+
+  /** Ends what is open. Later sections give their duration only. */
+  stop(): void {
+    while (this.#newest) this.#end(this.#newest, false, true);
+    this.#stopped = true;
+  }
+
+  #end(span: Span, waits: boolean, isCounted: boolean): void {
+    const { sampling, nesting } = this;
+    if (span.id === null) {
+      span.reading = this.#durationOf(span);
+      return;
+    }
+    span.observer?.beforeEnd();
+    nesting.settle(span, this.paths);
+    const { previous, next } = span;
+    if (previous) previous.next = next;
+    if (next) next.previous = previous;
+    else this.#newest = previous;
+    span.previous = span.next = null;
+    this.#openCount--;
+
+    const reading = sampling.end(span.id, isCounted ? span.path.id : null, waits ? sampling.wait : "none");
+    span.reading = reading;
+    span.conditions = sampling.conditions;
+    nesting.leave(span);
+    if (isCounted) span.path.totals.add(reading);
+    span.observer?.afterEnd(span);
+    span.observer = null;
+    if (isCounted) this.ended.emit(span);
+  }
+
+  #isInCallback({ name }: Path): boolean {
+    let known = this.#beginsInCallback.get(name);
+    if (known === undefined) {
+      known = frameworks.isInTrainingCallback();
+      this.#beginsInCallback.set(name, known);
+    }
+    return known;
+  }
+
+  #durationOf(span: Span) {
+    return durationOnly((nowMs() - span.startMs) / 1000);
+  }
+
+  #timeOnly(span: Span): Span {
+    const reason = this.#stopped
+      ? REASONS.stopped
+      : `More than ${formatCount(MAX_OPEN_SECTIONS)} sections are open, so new ones are only timed. End each with \`using\` or end().`;
+    if (!this.#stopped) this.warn("open sections", reason);
+    span.startMs = nowMs();
+    span.conditions = { ...this.sampling.conditions, samplerError: reason };
+    return span;
+  }
+}

@@ -1,0 +1,203 @@
+// Every channel that is sampled and every figure that is worked out from one, each defined here and nowhere else.
+// After a change, `npm run generate` rewrites the C++ side. docs/architecture.md has the recipe.
+import type { ChannelDefinition, FigureDefinition } from "./definitions.js";
+
+export const HOST_CHANNELS = {
+  cpu: {
+    unit: "percent",
+    rows: "mean",
+    plus: "childCpu",
+    exportKey: "cpu_percent",
+    timelineKey: "cpuPercent",
+    prometheus: ["cpu_cores", "CPU in use by the process and its descendants."],
+  },
+  childCpu: { unit: "percent", rows: "mean" },
+  /** The sum over the process and its descendants, so a page that two share counts twice. */
+  resident: {
+    unit: "bytes",
+    rows: "peak",
+    timelineKey: "hostMemoryBytes",
+    prometheus: ["host_memory_bytes", "Resident memory of the process and its descendants."],
+  },
+  childResident: { unit: "bytes", rows: "peak" },
+  /** As `resident`, with each page once. */
+  hostMemory: { unit: "bytes", rows: "peak", exportKey: "host_memory_bytes" },
+  tensors: {
+    unit: "bytes",
+    rows: "peak",
+    exportKey: "tensor_bytes",
+    timelineKey: "tensorBytes",
+    prometheus: ["tensor_bytes", "Live tensors, each buffer once."],
+  },
+} as const satisfies Record<string, ChannelDefinition>;
+
+export const GPU_CHANNELS = {
+  utilization: {
+    unit: "percent",
+    rows: "mean",
+    exportKey: "utilization_percent",
+    timelineKey: "utilizationPercent",
+    prometheus: ["gpu_utilization_ratio", "Share of time in which a kernel ran."],
+  },
+  cardMemory: {
+    unit: "bytes",
+    rows: "peak",
+    exportKey: "card_memory_bytes",
+    timelineKey: "memoryUsedBytes",
+    prometheus: ["gpu_memory_used_bytes", "Memory in use on the whole card."],
+  },
+  processMemory: {
+    unit: "bytes",
+    rows: "peak",
+    exportKey: "process_memory_bytes",
+    prometheus: ["gpu_process_memory_bytes", "Memory on the card of this process and its descendants."],
+  },
+  otherMemory: { unit: "bytes", rows: "peak", exportKey: "other_processes_memory_bytes" },
+  allocated: {
+    unit: "bytes",
+    rows: "peak",
+    exportKey: "allocated_bytes",
+    timelineKey: "allocatedBytes",
+    prometheus: ["gpu_allocated_bytes", "In use from CUDA's memory pool."],
+  },
+  reserved: {
+    unit: "bytes",
+    rows: "peak",
+    exportKey: "reserved_bytes",
+    prometheus: ["gpu_reserved_bytes", "Reserved by CUDA's memory pool."],
+  },
+  power: {
+    unit: "watts",
+    rows: "mean",
+    exportKey: "power_watts",
+    timelineKey: "powerWatts",
+    prometheus: ["gpu_power_watts", "Power of the card."],
+  },
+  temperature: {
+    unit: "celsius",
+    rows: "peak",
+    exportKey: "temperature_celsius",
+    timelineKey: "temperatureCelsius",
+    prometheus: ["gpu_temperature_celsius", "Temperature of the card."],
+  },
+  smClock: {
+    unit: "hertz",
+    rows: "mean",
+    exportKey: "sm_clock_hertz",
+    prometheus: ["gpu_sm_clock_hertz", "Clock of the card's multiprocessors."],
+  },
+  memoryClock: { unit: "hertz", rows: "mean" },
+  throttle: { unit: "throttleBits", rows: "bits", exportKey: "throttle_bits" },
+} as const satisfies Record<string, ChannelDefinition>;
+
+export type HostChannel = keyof typeof HOST_CHANNELS;
+export type GpuChannel = keyof typeof GPU_CHANNELS;
+
+export const HOST_FIGURES = {
+  /** Ticks of the sampler. */
+  sampleCount: { channel: "cpu", statistic: "count", unit: "count" },
+  /** Live tensors, each buffer once. Absolute, not relative to the start. */
+  tensorPeakBytes: {
+    channel: "tensors",
+    statistic: "exactPeak",
+    noGaps: true,
+    metric: "tensor_mem_peak_gb",
+    exportKey: "tensor_bytes",
+    column: [1, "Tensors"],
+    prometheus: ["section_tensor_peak_bytes", "Peak of live tensors."],
+  },
+  /** Resident memory of this process and its descendants, summed. */
+  hostMemoryPeakBytes: {
+    channel: "resident",
+    statistic: "sampledPeak",
+    summedWhile: "childResident",
+    metric: "cpu_mem_gb",
+    exportKey: "host_memory_bytes",
+    column: [2, "Host"],
+  },
+  /** This process and its descendants, without the profiler's own threads. 100 is one core. */
+  cpuMeanPercent: { channel: "cpu", statistic: "cpuMean", needs: "second", metric: "cpu_util_mean" },
+} as const satisfies Record<string, FigureDefinition<HostChannel>>;
+
+export const GPU_FIGURES = {
+  /** Ticks of the sampler at which the card answered. */
+  sampleCount: { channel: "cardMemory", statistic: "count", unit: "count" },
+  /** The share of time in which any kernel ran, not the share of cores in use. */
+  utilizationMeanPercent: {
+    channel: "utilization",
+    statistic: "mean",
+    needs: "second",
+    metric: "util_mean",
+    exportKey: "utilization_percent",
+    reportKey: "utilizationMeanPercent",
+    column: [5, "Util"],
+  },
+  utilizationMinPercent: { channel: "utilization", statistic: "lowest", needs: "second", metric: "util_min" },
+  utilizationMaxPercent: { channel: "utilization", statistic: "highest", needs: "second", metric: "util_max" },
+  /** The whole card, all processes. */
+  memoryUsedMeanBytes: { channel: "cardMemory", statistic: "mean", needs: "ticks", metric: "mem_used_mean_gb" },
+  /** The whole card, all processes. */
+  memoryUsedPeakBytes: {
+    channel: "cardMemory",
+    statistic: "sampledPeak",
+    metric: "mem_used_max_gb",
+    exportKey: "card_memory_bytes",
+    reportKey: "cardMemoryPeakBytes",
+    column: [4, "Card"],
+  },
+  /** This process and its descendants as the driver sees them, their CUDA contexts included. */
+  processMemoryPeakBytes: { channel: "processMemory", statistic: "sampledPeak", metric: "mem_process_peak_gb" },
+  /** In use from this process's allocator. */
+  allocatedPeakBytes: {
+    channel: "allocated",
+    statistic: "exactPeak",
+    fallback: ["tensorPeakBytes", "Live tensor bytes, because CUDA's memory pool is not in use."],
+    metric: "mem_allocated_peak_gb",
+    exportKey: "allocated_bytes",
+    reportKey: "allocatedPeakBytes",
+    column: [3, "Alloc", "optional"],
+  },
+  /** Held by this process's allocator, in use or not. */
+  reservedPeakBytes: {
+    channel: "reserved",
+    statistic: "exactPeak",
+    fallback: [
+      "processMemoryPeakBytes",
+      "The process's memory as the driver sees it, because CUDA's memory pool is not in use.",
+    ],
+    metric: "mem_reserved_peak_gb",
+  },
+  energyJoules: {
+    channel: "power",
+    statistic: "energy",
+    unit: "joules",
+    needs: "second",
+    wholeCard: true,
+    metric: "energy_j",
+    reportKey: "energyJoules",
+    column: [6, "Energy"],
+  },
+  powerMeanWatts: {
+    channel: "power",
+    statistic: "powerMean",
+    needs: "second",
+    wholeCard: true,
+    metric: "power_mean_w",
+  },
+  /** The highest power that the driver showed, which on most cards since Ampere is a mean over a second. */
+  powerPeakWatts: {
+    channel: "power",
+    statistic: "sampledPeak",
+    needs: "second",
+    wholeCard: true,
+    metric: "power_max_w",
+  },
+  temperaturePeakCelsius: { channel: "temperature", statistic: "sampledPeak", metric: "temperature_max_c" },
+  smClockMeanHertz: { channel: "smClock", statistic: "mean", needs: "second", metric: "sm_clock_mean_mhz" },
+  memoryClockMeanHertz: { channel: "memoryClock", statistic: "mean", needs: "second", metric: "mem_clock_mean_mhz" },
+  /** Every reason for lowered clocks that was seen. */
+  throttleReasons: { channel: "throttle", statistic: "bits", metric: "throttle_reasons", exportKey: "throttle_bits" },
+} as const satisfies Record<string, FigureDefinition<GpuChannel>>;
+
+export type HostFigure = keyof typeof HOST_FIGURES;
+export type GpuFigure = keyof typeof GPU_FIGURES;

@@ -1,0 +1,54 @@
+// How far a value can be trusted, and why.
+import { estimated, type Figure, measured, unavailable } from "./figure.js";
+
+export const REASONS = {
+  short: "Too short for the sensor, which refreshes every 100 to 200 ms, or for the sampling interval.",
+  held: "No sample fell inside, so this is the one just before.",
+  coarse: "Too short for the card's energy counter, which is read once a second, while its power was changing.",
+  fromPower: "Integrated from power readings, because the card's energy counter gave none.",
+  disputed:
+    "The card's energy counter and its power readings disagree by more than 10%, so this rests on power. Another program that polls the counter, or instant power, can cause that.",
+  summed: "The sum over this process and its children, so pages that they share count more than once.",
+  partial: "The sensor answered for only part of the time.",
+  unsynchronized: "The GPU could not be waited for, so its work may lie partly outside. See the option syncTimeoutMs.",
+  stopped: "The profiler had stopped.",
+  silent: "The sensor gave no reading in this time.",
+  wholeCard: "A MIG instance reports the power of its whole card.",
+};
+
+/**
+ * Best first, each with its letter in a run file. The second letter is what goes into a section's `q`, where the
+ * first release's reader takes no others.
+ */
+export const GRADES = [
+  ["measured", "m", "m"],
+  ["short", "s", "s"],
+  ["held", "h", "h"],
+  ["coarse", "c", "s"],
+  ["fromPower", "p", "p"],
+  ["disputed", "d", "p"],
+  ["summed", "u", "g"],
+  ["partial", "g", "g"],
+  ["missing", "-", "-"],
+] as const;
+
+type GradeName = (typeof GRADES)[number][0];
+
+/** A grade is its position in `GRADES`, so the worse of two is the greater. */
+export const GRADE = Object.fromEntries(GRADES.map(([name], grade) => [name, grade])) as Record<GradeName, number>;
+
+export function gradedFigure(value: number, grade: number, whyMissing: () => string): Figure {
+  const name = GRADES[grade]?.[0] ?? "missing";
+  if (name === "missing") return unavailable(whyMissing());
+  return name === "measured" ? measured(value) : estimated(value, REASONS[name]);
+}
+
+/** A sensor that refreshes every 100 to 200 ms leaves too much unknown at the ends of a shorter span. */
+export const MIN_MEASURED_SECONDS = 1;
+export const MIN_COVERED_SHARE = 0.98;
+/** Absorbs rounding, in spans not much longer than this. */
+export const COVERAGE_SLACK_SECONDS = 1e-6;
+
+/** The one definition of "partial". The addon's is generated from the same constants. */
+export const isPartial = (coveredSeconds: number, seconds: number) =>
+  coveredSeconds + COVERAGE_SLACK_SECONDS < MIN_COVERED_SHARE * seconds;

@@ -1,0 +1,136 @@
+// Adds up the ended sections of one path, in bounded memory. A live profiler, Prometheus and a stored run all use it.
+import { combineTwo, type Rule, STATISTICS, type Statistic } from "./definitions.js";
+import { GRADE, isPartial } from "./grades.js";
+import { type Buckets, Histogram } from "./histogram.js";
+import { figureAt, firstFigureOf, gpuFigures, hostFigures, MAX_GPUS, type Reading, type Uncounted } from "./reading.js";
+
+// The cells: these, then four for each figure.
+const [COUNT, SECONDS, MIN_SECONDS, MAX_SECONDS, UNSYNCHRONIZED, FIGURES] = [0, 1, 2, 3, 4, 5] as const;
+/** `COVERED` is the time of the sections that had the figure, and `WEIGHT` the time that its mean rests on. */
+const [VALUE, GRADE_PLUS_ONE, COVERED, WEIGHT, CELLS] = [0, 1, 2, 3, 4] as const;
+
+const { held: HELD, missing: MISSING } = GRADE;
+
+/** The rule of each figure by its position, as far as any reading has needed. */
+const rules: Rule[] = [];
+
+function countedOnce(statistic: Statistic, position: number, { seconds, cpuPercent, joules }: Uncounted) {
+  if (statistic === "cpuMean") return cpuPercent;
+  const ofGpu = joules[Math.floor((position - hostFigures.length) / gpuFigures.length)] ?? 0;
+  if (statistic === "energy") return ofGpu;
+  return statistic === "powerMean" ? ofGpu / (seconds || 1) : null;
+}
+
+export interface Durations {
+  minSeconds: number;
+  /** The quantiles are by nearest rank, within 0.4%. */
+  p50Seconds: number;
+  p95Seconds: number;
+  p99Seconds: number;
+  maxSeconds: number;
+}
+
+/** Can be posted to a worker. */
+export interface SharedTotals {
+  cells: Float64Array;
+  buckets: Buckets;
+}
+
+export class Totals {
+  #cells: Float64Array;
+  readonly #durations: Histogram;
+
+  /** With `shared`, a view of another thread's totals. */
+  constructor(shared?: SharedTotals) {
+    this.#cells = shared?.cells ?? new Float64Array(FIGURES);
+    this.#durations = new Histogram(shared?.buckets);
+  }
+
+  get count(): number {
+    return this.#cells[COUNT] as number;
+  }
+
+  get seconds(): number {
+    return this.#cells[SECONDS] as number;
+  }
+
+  add({ seconds, unsynchronized, figures, uncounted }: Reading): void {
+    const figureCount = figures.length >> 1;
+    if (this.#cells.length < FIGURES + CELLS * figureCount) this.#moveTo(figureCount, ArrayBuffer);
+    while (rules.length < figureCount) rules.push(STATISTICS[figureAt(rules.length).statistic].repeats);
+    const cells = this.#cells;
+
+    for (let position = 0, at = FIGURES; position < figureCount; position++, at += CELLS) {
+      const grade = figures[2 * position + 1] as number;
+      if (grade === MISSING) continue;
+      const once = uncounted && countedOnce(figureAt(position).statistic, position, uncounted);
+      const value = once ?? (figures[2 * position] as number);
+      const weight = once === null ? seconds : (uncounted as Uncounted).seconds;
+      const rule = rules[position] as Rule;
+      const before = (cells[at + GRADE_PLUS_ONE] as number) - 1;
+      (cells[at + COVERED] as number) += seconds;
+      (cells[at + WEIGHT] as number) += weight;
+
+      // A held peak was sampled in some other section, so it gives way to any that was sampled in this one.
+      const yields = (rule === "peak" || rule === "bits") && (grade === HELD) !== (before === HELD);
+      if (before < 0 || (yields && before === HELD)) {
+        cells[at + VALUE] = value;
+        cells[at + GRADE_PLUS_ONE] = grade + 1;
+      } else if (!yields) {
+        if (grade > before) cells[at + GRADE_PLUS_ONE] = grade + 1;
+        const sum = cells[at + VALUE] as number;
+        if (rule !== "mean") cells[at + VALUE] = combineTwo(rule, sum, value);
+        else if (value !== sum && weight > 0)
+          cells[at + VALUE] = sum + ((value - sum) * weight) / (cells[at + WEIGHT] as number);
+      }
+    }
+
+    this.#durations.add(seconds);
+    if (cells[COUNT] === 0 || seconds < (cells[MIN_SECONDS] as number)) cells[MIN_SECONDS] = seconds;
+    if (seconds > (cells[MAX_SECONDS] as number)) cells[MAX_SECONDS] = seconds;
+    if (unsynchronized) cells[UNSYNCHRONIZED] = 1;
+    (cells[SECONDS] as number) += seconds;
+    (cells[COUNT] as number)++;
+  }
+
+  /** For when the profiler turns to another card. */
+  forgetGpus(): void {
+    this.#cells.fill(0, FIGURES + CELLS * firstFigureOf(0));
+  }
+
+  /** The sections as if they were one. */
+  reading(): Reading {
+    const cells = this.#cells;
+    const figures: number[] = [];
+    for (let position = 0, at = FIGURES; at < cells.length; position++, at += CELLS) {
+      const grade = (cells[at + GRADE_PLUS_ONE] as number) - 1;
+      const hasGaps = !figureAt(position).noGaps && isPartial(cells[at + COVERED] as number, this.seconds);
+      // CPU time is read late and then corrected, so its mean over overlapping repeats can come out just below 0.
+      const value = Math.max(0, cells[at + VALUE] as number);
+      figures.push(value, grade < 0 ? MISSING : hasGaps ? Math.max(grade, GRADE.partial) : grade);
+    }
+    return { seconds: this.seconds, unsynchronized: cells[UNSYNCHRONIZED] === 1, figures, uncounted: null };
+  }
+
+  durations(): Durations {
+    const [minSeconds, maxSeconds] = [this.#cells[MIN_SECONDS] as number, this.#cells[MAX_SECONDS] as number];
+    const at = (share: number) => {
+      const rank = Math.ceil(share * this.count);
+      if (rank <= 1 || rank >= this.count) return rank <= 1 ? minSeconds : maxSeconds;
+      return Math.min(Math.max(this.#durations.atRank(rank), minSeconds), maxSeconds);
+    };
+    return { minSeconds, p50Seconds: at(0.5), p95Seconds: at(0.95), p99Seconds: at(0.99), maxSeconds };
+  }
+
+  /** Moves the totals to memory that another thread can read while this one is blocked. */
+  share(): SharedTotals {
+    if (!(this.#cells.buffer instanceof SharedArrayBuffer)) this.#moveTo(firstFigureOf(MAX_GPUS), SharedArrayBuffer);
+    return { cells: this.#cells, buckets: this.#durations.share() };
+  }
+
+  #moveTo(figureCount: number, Memory: typeof ArrayBuffer | typeof SharedArrayBuffer): void {
+    const cells = new Float64Array(new Memory(8 * (FIGURES + CELLS * figureCount)));
+    cells.set(this.#cells);
+    this.#cells = cells;
+  }
+}

@@ -1,0 +1,88 @@
+// Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
+import type { Core } from "../core/core.js";
+import type { Path } from "../core/paths.js";
+import type { Span } from "../core/span.js";
+import { estimated, type Figure, unavailable } from "../figures/figure.js";
+import { type Conditions, type Summary, tensorsAreOnTheGpu } from "../figures/summary.js";
+import { countSites, type SiteCount } from "./census.js";
+import { type Growth, GrowthWatch } from "./growth-watch.js";
+
+export interface SectionGrowth extends Growth {
+  path: string;
+}
+
+export interface Leak extends SectionGrowth {
+  /** Until the card is full. */
+  stepsLeft: Figure;
+  /** The lines behind the live tensors that were traced, most first. Tracing takes a sample, so counts are not totals. */
+  sites: SiteCount[];
+}
+
+function stepsLeft(conditions: Conditions, { gpu, tensorPeakBytes }: Summary, bytesPerStep: number): Figure {
+  const total = gpu.device?.totalBytes;
+  if (!total || !tensorsAreOnTheGpu(conditions))
+    return unavailable("The tensors are not on a GPU whose size is known.");
+  if (bytesPerStep === 0) return unavailable("The leaked tensors are views, which take no more memory.");
+  // TensorFlow reserves most of the card at the start, so what the card has free says little.
+  const own = gpu.processMemoryPeakBytes.value ?? gpu.reservedPeakBytes.value;
+  const others = own === null ? 0 : Math.max(0, (gpu.memoryUsedPeakBytes.value ?? 0) - own);
+  const room = total - others - (gpu.allocatedPeakBytes.value ?? tensorPeakBytes.value ?? 0);
+  return estimated(Math.max(0, Math.floor(room / bytesPerStep)), "At the present rate, and at most: memory fragments.");
+}
+
+export class LeakWatch {
+  readonly #growths = new Map<Path, GrowthWatch>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly tracesSites: boolean,
+  ) {
+    core.on("section", (span) => this.#addRepeat(span));
+    core.on("status", (status, run) => status.leaks.push(...this.find(() => run)));
+  }
+
+  growth(): SectionGrowth[] {
+    return this.#watched().map(([path, growth]) => ({ path: path.text, ...growth.read() }));
+  }
+
+  /** `run` is called only where there is a leak. */
+  find(run: () => Summary): Leak[] {
+    // The level of live tensors is the process's, so it rises under every section that repeats.
+    const steady = this.#watched().filter(([, growth]) => growth.read().trend === "steady");
+    const live = steady.length > 0 ? (this.core.tensors.list()?.tensors ?? []) : [];
+    const rising = steady.filter(([, growth]) => !growth.wasFreedSince(live));
+    const atFault = rising.filter(([, growth]) => growth.ownCount > growth.grownCount / 2);
+    const suspects = new Map(atFault.length > 0 ? atFault : rising);
+    // An inner section may hand its tensors on to the next, so of two with the same repeats the outer is named.
+    const named = [...suspects].filter(([{ parent }, growth]) => {
+      const outer = parent && suspects.get(parent);
+      return !outer || Math.abs(outer.read().repeats - growth.read().repeats) > 1;
+    });
+    if (named.length === 0) return [];
+    const sites = countSites(live);
+    const summary = run();
+    return named.map(([path, watch]) => {
+      const growth = watch.read();
+      const left = stepsLeft(this.core.conditions, summary, growth.bytesPerStep);
+      return { path: path.text, ...growth, stepsLeft: left, sites };
+    });
+  }
+
+  #watched(): [Path, GrowthWatch][] {
+    return this.core.paths().flatMap((path): [Path, GrowthWatch][] => {
+      const growth = this.#growths.get(path);
+      return growth ? [[path, growth]] : [];
+    });
+  }
+
+  #addRepeat({ path, tensorsAtStart: start }: Span): void {
+    if (!start) return;
+    const { tensors, tensorBytes } = this.core;
+    let growth = this.#growths.get(path);
+    if (!growth) {
+      growth = new GrowthWatch(tensors, this.tracesSites, start.count, start.bytes);
+      this.#growths.set(path, growth);
+    }
+    growth.addRepeat(start.count, tensors.count, tensorBytes);
+  }
+}
