@@ -38,9 +38,9 @@ async function smi(device, fields) {
   return text?.trim().split(", ");
 }
 
-async function nvmlPy({ device, python }) {
+async function nvmlPy({ device, python }, counterSeconds = 0.1) {
   const script = fileURLToPath(new URL("read_nvml.py", import.meta.url));
-  return JSON.parse(await output(python, script, String(device.nvmlIndex)));
+  return JSON.parse(await output(python, script, String(device.nvmlIndex), String(counterSeconds)));
 }
 
 /** Keeps the GPU busy for `busyShare` of each 50 ms, until `promise` settles. */
@@ -162,34 +162,51 @@ async function* dutyCycle({ workload, scale }) {
   profiler.stop();
 }
 
+// Reading a card's energy counter may slow it for every reader, so the references are taken while no profiler runs.
 async function* powerAndEnergy(context) {
   const { workload, device, scale } = context;
-  const profiler = new GpuProfiler();
-  await underLoad(workload, seconds(5 * scale));
-  const section = profiler.section("steady load");
-  const references = async () => {
+  const length = 10 * scale;
+  await underLoad(workload, seconds(length));
+  const pollSmi = async () => {
     const polled = [];
-    for (let i = 0; i < 10; i++) polled.push(await smi(device, "power.draw"), await seconds(0.5 * scale));
-    return { polled: polled.filter(Boolean).map(Number), python: await nvmlPy(context) };
+    for (let i = 0; i < 10; i++) polled.push(await smi(device, "power.draw"), await seconds(0.2 * scale));
+    return polled.filter(Boolean).map(Number);
   };
-  const { polled, python } = await underLoad(workload, references());
+  const polled = await underLoad(workload, pollSmi());
+  const alone = await underLoad(workload, nvmlPy(context, length));
+
+  const profiler = new GpuProfiler();
+  const section = profiler.section("steady load");
+  const [beside] = await underLoad(workload, Promise.all([nvmlPy(context, length), seconds(length)]));
   const { gpu, durationSeconds } = section.end();
   profiler.stop();
+
   const watts = gpu.powerMeanWatts.value;
   yield polled.length
-    ? near("mean watts against nvidia-smi", mean(polled), watts, 0.07 * watts)
+    ? near("mean watts against nvidia-smi", mean(polled), watts, 0.07 * mean(polled))
     : skipped("watts", "nvidia-smi");
-  if (!python) return yield skipped("energy", "nvidia-ml-py");
-  const joules = python.counterWatts * durationSeconds.value;
-  yield near("watts against nvidia-ml-py", python.watts, watts, 0.07 * watts);
-  yield near("joules against nvidia-ml-py's counter", joules, gpu.energyJoules.value, 0.07 * joules);
+  if (!alone) return yield skipped("energy", "nvidia-ml-py");
+  const joules = alone.counterWatts * durationSeconds.value;
+  yield near("watts against nvidia-ml-py", alone.watts, watts, 0.07 * alone.watts);
+  yield near("joules against nvidia-ml-py's undisturbed counter", joules, gpu.energyJoules.value, 0.05 * joules);
+  const kept = (100 * beside.counterWatts) / alone.counterWatts;
+  yield near("another reader's counter beside a profiler, %", 100, kept, 5);
 }
 
-async function* sensors({ workload, device, scale }) {
-  const probe = output(compileProbe(), String(device.nvmlIndex), String(3 * scale));
+const probe = async ({ device }, ...args) =>
+  (await output(compileProbe(), String(device.nvmlIndex), ...args)).trim().split("\n").map(JSON.parse);
+
+async function* counterLoss(context) {
+  const rows = await underLoad(context.workload, probe(context, "counter", String(5 * context.scale)));
+  for (const { sensor, hertz, keptShare } of rows)
+    yield noted(`energy counter with ${sensor} read at ${hertz} Hz, %`, keptShare && 100 * keptShare);
+}
+
+async function* sensors(context) {
   // A load that keeps changing, so that each refresh shows.
-  const lines = await underLoad(workload, probe, () => 0.5 + 0.45 * Math.sin(performance.now() / 300));
-  for (const { sensor, costSeconds, refreshSeconds } of lines.trim().split("\n").map(JSON.parse)) {
+  const busyShare = () => 0.5 + 0.45 * Math.sin(performance.now() / 300);
+  const rows = await underLoad(context.workload, probe(context, "sensors", String(3 * context.scale)), busyShare);
+  for (const { sensor, costSeconds, refreshSeconds } of rows) {
     yield noted(`${sensor}: µs a call`, costSeconds && 1e6 * costSeconds);
     if (refreshSeconds) yield noted(`${sensor}: ms between changes`, 1e3 * refreshSeconds);
   }
@@ -221,6 +238,7 @@ export const checks = {
   synchronisedTime,
   dutyCycle,
   powerAndEnergy,
+  counterLoss,
   sensors,
   slowdown,
 };

@@ -1,4 +1,7 @@
-"""Prints what nvidia-ml-py reads from one card, as JSON in base units."""
+"""Prints what nvidia-ml-py reads from one card, as JSON in base units.
+
+Arguments: the card's index, and the seconds between the two reads of its energy counter (default 2).
+"""
 
 import json
 import os
@@ -13,7 +16,7 @@ memory = nvml.nvmlDeviceGetMemoryInfo(card, version=nvml.nvmlMemory_v2)
 processes = {each.pid: each.usedGpuMemory for each in nvml.nvmlDeviceGetComputeRunningProcesses(card)}
 
 start, millijoules = time.monotonic(), nvml.nvmlDeviceGetTotalEnergyConsumption(card)
-time.sleep(2)
+time.sleep(float(sys.argv[2]) if len(sys.argv) > 2 else 2)
 counter_watts = (nvml.nvmlDeviceGetTotalEnergyConsumption(card) - millijoules) / 1000 / (time.monotonic() - start)
 
 json.dump(

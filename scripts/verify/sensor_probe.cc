@@ -1,12 +1,14 @@
-// Prints, as JSON, what each NVML call costs on one card and how often its value changes.
-// Arguments: the card's index, and the seconds to spend on each sensor.
+// Prints JSON lines about one card. Arguments: its index, a mode, and the seconds to spend on each line.
+//   sensors   what each NVML call costs, and how often its value changes
+//   counter   the share of energy that the counter keeps while a sensor is polled
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
+#include "base/clock.h"
 #include "driver/nvml_gateway.h"
-#include "driver/threads.h"
 
 using namespace tensorglass;
 
@@ -43,13 +45,33 @@ void probe(const char* name, double seconds, Read read) {
   printf("}\n");
 }
 
-}  // namespace
+void probeCounter(const Nvml& nvml, NvmlDevice card, double seconds) {
+  constexpr useconds_t kPause = 100000;  // a sensor that is asked again sooner may refuse
+  const auto wattsWhile = [&](int hertz, const auto& read) {
+    usleep(kPause);
+    const double start = monotonicSeconds();
+    const Result<double> first = nvml.energy(card);
+    for (double due = start + 1.0 / hertz; due < start + seconds; due += 1.0 / hertz) {
+      usleep(static_cast<useconds_t>(1e6 * std::max(0.0, due - monotonicSeconds())));
+      read();
+    }
+    usleep(kPause);
+    const Result<double> last = nvml.energy(card);
+    return first.fault || last.fault ? NAN : (last.value - first.value) / (monotonicSeconds() - start);
+  };
+  const double undisturbed = wattsWhile(100, [] {});
+  const auto print = [&](const char* name, int hertz, const auto& read) {
+    const double share = wattsWhile(hertz, read) / undisturbed;
+    printf("{\"sensor\":\"%s\",\"hertz\":%d,", name, hertz);
+    printMedian("keptShare", std::isfinite(share) ? std::vector{share} : std::vector<double>{});
+    printf("}\n");
+  };
+  for (const int hertz : {10, 50}) print("itself", hertz, [&] { nvml.energy(card); });
+  print("instant power", 50, [&] { nvml.instantPower(card); });
+  print("power", 50, [&] { nvml.power(card); });
+}
 
-int main(int count, char** arguments) {
-  const Nvml nvml;
-  if (count != 3 || nvml.init()) return 1;
-  const NvmlDevice card = nvml.cards().value.at(std::stoul(arguments[1])).handle;
-  const double seconds = std::stod(arguments[2]);
+void probeSensors(const Nvml& nvml, NvmlDevice card, double seconds) {
   std::vector<abi::nvmlSample_t> scratch;
 
   probe("utilization", seconds, [&] { return nvml.utilization(card); });
@@ -69,4 +91,13 @@ int main(int count, char** arguments) {
   probe("clock", seconds, [&] { return nvml.clock(card, abi::kSmClock); });
   probe("throttle reasons", seconds, [&] { return nvml.throttleReasons(card); });
   probe("process list", seconds, [&] { return Result<double>{0, nvml.processes(card).fault}; });
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const Nvml nvml;
+  if (count != 4 || nvml.init()) return 1;
+  const NvmlDevice card = nvml.cards().value.at(std::stoul(arguments[1])).handle;
+  (std::string(arguments[2]) == "counter" ? probeCounter : probeSensors)(nvml, card, std::stod(arguments[3]));
 }

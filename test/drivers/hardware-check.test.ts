@@ -22,21 +22,35 @@ test("with no GPU the hardware check says so, and fails", async () => {
 });
 
 describeWith("nvidia-ml-py", python, "the hardware check on the doubles", () => {
-  const args = ["--workload", "test/doubles/workload.mjs", "--python", python, "--scale", "0.1"];
-  // A busy test machine cannot hold these to a card's tolerance.
-  const failures = (rows) => rows.filter((row) => row.pass === false && !/synchronised|duty|joules/.test(row.check));
+  const args = ["--workload", "test/doubles/workload.mjs", "--python", python, "--scale"];
+  const failures = (rows) => rows.filter((row) => row.pass === false);
+  // Sensors with short steps, so that checks of a quarter of the length can hold a card's tolerances.
+  const quickCard = () => `set 0 utilizationPeriod 0.05; set 0 energyPeriod 0; share 0 ${join(scratchDir(), "wear")}`;
 
-  test("passes", async () => {
-    const { rows } = await verify("", ...args);
+  // Two of its checks time real waits, which a busy machine can spoil.
+  test("passes, and measures what reading takes off the counter", { retry: 2 }, async () => {
+    const { code, rows } = await verify(`${quickCard()}; set 0 readLoss 0.01`, ...args, "0.25");
     expect(failures(rows)).toEqual([]);
-    expect(rows.filter((row) => row.pass).length).toBeGreaterThanOrEqual(10);
-    expect(rows.map((row) => row.check)).toContain("process list: µs a call");
+    expect(code).toBe(0);
+    expect(rows.filter((row) => row.pass).length).toBeGreaterThanOrEqual(16);
+    const found = Object.fromEntries(rows.map((row) => [row.check, row.found]));
+    expect(found).toHaveProperty(["process list: µs a call"]);
+    // 10 ms of every 20 ms, for 1.25 s of 1.35 s.
+    expect(found["energy counter with itself read at 50 Hz, %"]).toBeCloseTo(54, -1);
+    expect(found["energy counter with instant power read at 50 Hz, %"]).toBeCloseTo(54, -1);
+    expect(found["energy counter with power read at 50 Hz, %"]).toBeCloseTo(100, -1);
   });
 
-  test("fails on a driver whose pool cannot be reset", async () => {
-    const { code, rows } = await verify("fail cuMemPoolSetAttribute 801", ...args);
+  test("fails on a driver whose pool cannot be reset, and whose counter suffers from a profiler's reads", async () => {
+    const { code, rows } = await verify(
+      `${quickCard()}; set 0 readLoss 0.3; fail cuMemPoolSetAttribute 801`,
+      ...args,
+      "0.15",
+    );
     expect(code).toBe(1);
-    expect(failures(rows).map((row) => row.check)).toContain("inner section's pool peak, MiB");
+    expect(failures(rows).map((row) => row.check)).toEqual(
+      expect.arrayContaining(["inner section's pool peak, MiB", "another reader's counter beside a profiler, %"]),
+    );
   });
 });
 
