@@ -57,6 +57,7 @@ async function samplerCpu() {
   });
   report("a thread that only wakes, per tick", results.bare, "µs");
   report("all of the sampler's threads, per tick", results.sampler, "µs");
+  report("ratio to the thread that only wakes", ratios(results.sampler, results.bare), "×", { atMost: 1.5 });
   report(
     "share of a core",
     results.sampler.map((micros) => micros / 100),
@@ -66,6 +67,49 @@ async function samplerCpu() {
   if (!results.python) return console.log("  nvidia-ml-py is not installed: no Python baseline");
   report("a Python thread on nvidia-ml-py, per tick", results.python, "µs");
   report("ratio to Python", ratios(results.sampler, results.python), "×", { atMost: 0.5 });
+}
+
+async function driverCalls() {
+  const profiler = new GpuProfiler(quiet);
+  const { rate } = await interleave(5, {
+    rate() {
+      const [start, before] = [performance.now(), gpu("nvmlCalls")];
+      for (let i = 0; i < 400; i++) profiler.measure("step", () => block(5));
+      return (1000 * (gpu("nvmlCalls") - before)) / (performance.now() - start);
+    },
+  });
+  report("NVML calls for one card", rate, "a second", { atMost: 170 });
+}
+
+// Half are requests, and half lie inside those. All are open at once, and end in another order than they began.
+const OPEN_SECTIONS = `
+  import { setTimeout as sleep } from "node:timers/promises";
+  import { GpuProfiler } from "tensorglass";
+  const [count, isOn] = JSON.parse(process.argv[1]);
+  const profiler = new GpuProfiler({ logger: { info() {}, warn() { process.exit(1); }, error() {} } });
+  const measure = isOn ? (name, body) => profiler.measure(name, body) : (_, body) => body();
+  let waiting = count / 2, openAll;
+  const allOpen = new Promise((resolve) => (openAll = resolve));
+  const inner = async (index) => {
+    if (--waiting === 0) openAll();
+    await allOpen;
+    await sleep(index % 100);
+  };
+  const request = (_, index) => measure("request", () => sleep(index % 100).then(() => measure("in", () => inner(index))));
+  const before = process.cpuUsage();
+  await Promise.all(Array.from({ length: count / 2 }, request));
+  const { user, system } = process.cpuUsage(before);
+  console.log((user + system) / 1000);`;
+
+async function openSections() {
+  const cpuMs = (count, isOn) => () =>
+    printed(process.execPath, "--input-type=module", "-e", OPEN_SECTIONS, JSON.stringify([count, isOn]))[0];
+  const cases = { few: cpuMs(8000, true), many: cpuMs(32_000, true), bare: cpuMs(32_000, false) };
+  const { few, many, bare } = await interleave(9, cases);
+  report("8,000 open sections, CPU", few, "ms");
+  report("32,000 open sections, CPU", many, "ms");
+  report("the same tasks with no sections", bare, "ms");
+  report("ratio of 32,000 to 8,000", ratios(many, few), "×", { atMost: 5 });
 }
 
 async function blockedSampling() {
@@ -157,6 +201,8 @@ export const benchmarks = {
     needsDouble: true,
   },
   "sampler CPU": { run: samplerCpu },
+  "driver calls": { run: driverCalls, needsDouble: true },
+  "many open sections": { run: openSections },
   "sampling while JS is blocked": { run: blockedSampling },
   "memory spikes": { run: spikes, needsDouble: true },
   "start and stop": { run: startAndStop },
