@@ -17,6 +17,7 @@ environment() {
 
 environment headers "cuda-nvml-dev=13" "cuda-cudart-dev=13" doctest
 environment consumers python=3.11 nvidia-ml-py tensorboard=2.20 "setuptools<81" viztracer=0.17.1 valkey-server
+environment clang clang-19 clang-tools=19 clang-format=19
 environment toolchain gxx_linux-64=13 sysroot_linux-64=2.17
 command -v nvcc >/dev/null || environment nvcc cuda-nvcc=13
 environment node22 nodejs=22
