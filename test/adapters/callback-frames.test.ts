@@ -5,11 +5,11 @@ import { runNode } from "../support/process.js";
 
 const PROGRAM = `
   import * as tf from "@tensorflow/tfjs";
-  import { framework } from "./src/adapters/index.ts";
+  import { frameworks } from "./src/adapters/index.ts";
   const seen = {};
   const note = (where, depth = 100) => {
     if (depth > 0) note(where, depth - 1);
-    else (seen[where] ??= new Set()).add(framework.isInTrainingCallback());
+    else (seen[where] ??= new Set()).add(frameworks.isInTrainingCallback());
   };
   class Own extends tf.Callback {
     async onBatchEnd() { note("subclass"); }
