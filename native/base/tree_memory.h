@@ -1,4 +1,4 @@
-// A page of memory that all profilers of a process tree share. Its first profiler holds it as a memfd, and descendants
+// Memory that all profilers of a process tree share. Its first profiler holds it as a memfd, and descendants
 // find it among their ancestors' descriptors, so it needs no variable in the job's environment and leaves no file.
 #pragma once
 
@@ -9,18 +9,23 @@
 
 namespace tensorglass {
 
-// The latest reading of one card's energy counter. All zeros is a free slot.
-struct CounterSlot {
-  std::atomic<uint64_t> card;     // a hash of its UUID
+// The latest reading of one sensor.
+struct ReadingSlot {
   std::atomic<double> claimedAt;  // when a process last set out to read it
   std::atomic<uint32_t> version;  // odd while the rest is being written
   std::atomic<int> reader;
-  std::atomic<double> time, joules;
+  std::atomic<double> time, value;
+};
+
+// All zeros is a free one.
+struct CardSlots {
+  std::atomic<uint64_t> card;  // a hash of its UUID
+  ReadingSlot energy, power;
 };
 
 struct TreeMemory {
   std::atomic<uint64_t> descendantProfilerMicros;  // CPU time of profilers' threads, in all processes but the holder
-  CounterSlot counters[kMaxGpus];
+  CardSlots cards[kMaxGpus];
 };
 
 // An ancestor's, else this process's own, which it makes on the first call.

@@ -71,14 +71,26 @@ describe.concurrent("a profiler's calls", () => {
     },
   );
 
-  test("that bring stray errors and zeros, as beside other profilers, leave power right", async () => {
+  test("are never too soon, with three profilers that start at any time", async () => {
     const { strays, gpu } = await onDouble(`${BUSY}; set 0 strayWithin 0.05`, ({ GpuProfiler, gpu, block }) => {
-      const profilers = [new GpuProfiler(), new GpuProfiler(), new GpuProfiler()];
+      const profilers = [0, 15, 45].map((ms) => block(ms) && new GpuProfiler());
       block(2500);
       return { gpu: profilers.map((each) => each.stop().gpu), strays: gpu("strays 0") };
     });
-    expect(strays).toBeGreaterThan(10);
+    expect(strays).toBe(0);
     for (const { powerMeanWatts } of gpu) expect(powerMeanWatts.value).toBeCloseTo(400, -1.3);
+  });
+
+  test("that meet stray errors and zeros, from the first on, leave power right", async () => {
+    const setup = `${BUSY}; set 0 strayWithin 0.15; fail nvmlDeviceGetPowerUsage 3 0 1`;
+    const { strays, gpu } = await onDouble(setup, ({ GpuProfiler, gpu, block }) => {
+      const profiler = new GpuProfiler();
+      block(2500);
+      return { gpu: profiler.stop().gpu, strays: gpu("strays 0") };
+    });
+    expect(strays).toBeGreaterThan(3);
+    expect(gpu.powerMeanWatts.value).toBeCloseTo(400, -1.3);
+    expect(gpu.powerPeakWatts.value).toBe(400);
   });
 });
 

@@ -1,0 +1,57 @@
+#include "sources/shared_reading.h"
+
+#include <unistd.h>
+
+#include <cmath>
+
+#include "base/clock.h"
+
+namespace tensorglass {
+namespace {
+
+// FNV-1a, which is the same in every build, unlike std::hash.
+uint64_t hashOf(const std::string& text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return hash | 1;
+}
+
+CardSlots& slotsOf(uint64_t card) {
+  for (CardSlots& slots : treeMemory().cards) {
+    uint64_t owner = 0;
+    if (slots.card.compare_exchange_strong(owner, card) || owner == card) return slots;
+  }
+  return *new CardSlots();  // more cards than any machine has
+}
+
+}  // namespace
+
+SharedReading::SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor, Turns turns)
+    : slot_(slotsOf(hashOf(cardUuid)).*sensor), turns_(turns) {}
+
+bool SharedReading::takeTurn(double now) {
+  double last = slot_.claimedAt;
+  if (std::abs(now - last) < turns_.periodSeconds) return false;
+  if (std::abs(now - last) < turns_.takeOverSeconds && slot_.reader != getpid()) return false;
+  return slot_.claimedAt.compare_exchange_strong(last, now);
+}
+
+void SharedReading::publish(double time, double value) {
+  const uint32_t writing = slot_.version | 1;  // a writer that was killed has left it odd
+  slot_.version = writing;
+  slot_.reader = getpid();
+  slot_.time = time;
+  slot_.value = value;
+  slot_.version = writing + 1;
+}
+
+std::optional<SharedReading::Reading> SharedReading::takeNew(double maxAgeSeconds) {
+  const uint32_t version = slot_.version;
+  const Reading reading{slot_.time, slot_.value, slot_.reader};
+  if (version == 0 || version % 2 == 1 || version != slot_.version) return std::nullopt;
+  if (reading.time <= givenTime_ || monotonicSeconds() - reading.time > maxAgeSeconds) return std::nullopt;
+  givenTime_ = reading.time;
+  return reading;
+}
+
+}  // namespace tensorglass
