@@ -1,4 +1,5 @@
 // Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
+import { heldByLoops } from "../adapters/held-tensors.js";
 import type { Core } from "../core/core.js";
 import type { Path } from "../core/paths.js";
 import type { Span } from "../core/span.js";
@@ -78,11 +79,12 @@ export class LeakWatch {
   #addRepeat({ path, tensorsAtStart: start }: Span): void {
     if (!start) return;
     const { tensors, tensorBytes } = this.core;
+    const held = heldByLoops;
     let growth = this.#growths.get(path);
     if (!growth) {
-      growth = new GrowthWatch(tensors, this.tracesSites, start.count, start.bytes);
+      growth = new GrowthWatch(tensors, this.tracesSites, start.count - held.count, start.bytes - held.bytes);
       this.#growths.set(path, growth);
     }
-    growth.addRepeat(start.count, tensors.count, tensorBytes);
+    growth.addRepeat(start.count - held.count, tensors.count - held.count, tensorBytes - held.bytes);
   }
 }

@@ -43,6 +43,18 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
     expect((await profile(file, { flags: ["--no-attach"] })).counts).toEqual({});
   });
 
+  test.each([
+    ["the scalars that fit's history holds until the end", "", []],
+    ["one tensor that each epoch leaves", "tf.scalar(1);", ["leak"]],
+  ])("judges %s", async (_, inEachEpoch, expected) => {
+    const file =
+      scriptOf(`const rows = () => tf.data.array([0, 1, 2, 3]).map((x) => ({ xs: [x, x], ys: [x] })).batch(2);
+      const iterator = () => { ${inEachEpoch} return rows().iterator(); };
+      await model.fitDataset({ iterator }, { epochs: 12, verbose: 0, validationData: rows() });`);
+    const { findings } = await profile(file);
+    expect(findings.map(({ kind }) => kind).filter((kind) => kind !== "dataWait")).toEqual(expected);
+  });
+
   test("follows a hand-written loop, and finds its leak, its NaN, and that it leaves the GPU unused", async () => {
     const file = scriptOf(`for (let i = 0; i < 40; i++) { model.predict(xs);
       tf.tidy(() => model.optimizer.minimize(() => model.apply(xs).mean().add(30 - i).log())); }`);

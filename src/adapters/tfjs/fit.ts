@@ -2,6 +2,7 @@
 
 import { intercept, undoAll } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
+import { noteHeld } from "../held-tensors.js";
 import type { FitHandlers, FitListener, ModelLike, Undo } from "../types.js";
 import type { Tensor } from "./engine.js";
 import type { FitParams } from "./layers.js";
@@ -10,6 +11,8 @@ import { isTensor } from "./values.js";
 export type Logs = Record<string, unknown>;
 export type FitEvent = keyof FitHandlers;
 type TestFunction = (inputs: Tensor[]) => Tensor[];
+
+const SCALAR_BYTES = 4;
 
 export const FIT_EVENTS: FitEvent[] = [
   "onTrainBegin",
@@ -71,6 +74,7 @@ export class FitWatch {
   /** Null between fits, and after a fault. */
   #undos: Undo[] | null = null;
   #openBatch: Logs | null = null;
+  #lastEpochLogs: Logs = {};
   #awaitsData = false;
   #validated = false;
 
@@ -103,8 +107,10 @@ export class FitWatch {
     this.#awaitsData = false;
     if (event === "onEpochBegin") {
       this.#validated = false;
+      this.#noteHistory();
       this.listener.beginEpoch(index);
     } else if (event === "onEpochEnd") {
+      this.#lastEpochLogs = logs;
       this.listener.endEpoch(numbersIn(logs));
     } else if (event === "onBatchBegin") {
       this.#openBatch = logs;
@@ -112,6 +118,14 @@ export class FitWatch {
     } else if (this.#openBatch) {
       this.#endStep(logs);
     }
+  }
+
+  /** The model's history keeps each epoch's scalars until the fit ends, unless a callback has read them. */
+  #noteHistory(): void {
+    for (const value of Object.values(this.#lastEpochLogs)) {
+      if (isTensor(value) && value.size === 1 && !value.isDisposed) this.#undos?.push(noteHeld(value, SCALAR_BYTES));
+    }
+    this.#lastEpochLogs = {};
   }
 
   /** After a fault the listener's state is unknown, so it hears no more of this fit. */
@@ -137,6 +151,7 @@ export class FitWatch {
     const undos: Undo[] = [];
     this.#undos = undos;
     this.#openBatch = null;
+    this.#lastEpochLogs = {};
     this.#tell(() => {
       whenFitIsLeft(this.model, () => this.#undos === undos && this.#end());
       if (doValidation) undos.push(this.#watchTestLoop(this.model), this.#watchEvaluateDataset(this.model));
