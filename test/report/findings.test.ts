@@ -101,6 +101,13 @@ test("findings are ranked by cost", () => {
   expect(kindsWith(0.25)).toEqual(["throttled", "dataWait"]);
 });
 
+test("the waits of one loop count together", () => {
+  const step = () => ({ data: 0.4, train: 0.3 });
+  const titleOf = (names) => findingsOf({ names, step, sensors: () => ({ utilization: 20 }) })[0].title;
+  expect(titleOf(["step", "data", "train"])).toContain("57%");
+  expect(titleOf(["step", "data", "load"])).toContain("100%");
+});
+
 test.each([
   ["", []],
   ["utilization 0 40 -5", ["dataWait"]],

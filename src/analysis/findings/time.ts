@@ -32,17 +32,22 @@ function waitsInSections(process: ProcessModel): Finding[] {
   );
   const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return [];
-  const { start, end } = longest.series.thinned(1)[0] ?? { start: 0, end: 0 };
-  const share = Math.min(1, longest.totalSeconds / (end - start));
-  const cost = Math.min(1, longest.totalSeconds / process.seconds);
+  // The waits of one loop count together, as those of an epoch's training and of its validation.
+  const ofLoop = waits.filter(({ names }) => names[0] === longest.names[0]);
+  const spans = ofLoop.flatMap(({ series }) => series.thinned(1));
+  const loopSeconds = Math.max(...spans.map(({ end }) => end)) - Math.min(...spans.map(({ start }) => start));
+  const seconds = ofLoop.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
+  const share = Math.min(1, seconds / loopSeconds);
+  const cost = Math.min(1, seconds / process.seconds);
   if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return [];
+  const rest = ofLoop.slice(1, 4).map(({ path, totalSeconds }) => ` "${path}" took ${formatSeconds(totalSeconds)}.`);
   const card = utilization === null ? "" : ` The GPU was ${Math.round(utilization)}% utilized.`;
   return [
     {
       kind: "dataWait",
       cost,
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
-      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(end - start)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${card}`,
+      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${rest.join("")}${card}`,
       advice: PREFETCH,
     },
   ];
