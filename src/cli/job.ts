@@ -1,5 +1,5 @@
 // What `tensorglass run` does before and after its job, whichever way the job is started.
-import { existsSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { isatty } from "node:tty";
 import { messageOf } from "../base/errors.js";
@@ -27,7 +27,15 @@ function defaultFolder(): string {
     "runs",
     new Date(now.getTime() - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 19).replaceAll(":", ""),
   );
-  return existsSync(folder) ? `${folder}-${process.pid}` : folder;
+  try {
+    // Making it is the claim, so that of two jobs that start in one second only one gets it.
+    mkdirSync("runs", { recursive: true });
+    mkdirSync(folder);
+  } catch (error) {
+    // Any other error is reported when the run is opened.
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return `${folder}-${process.pid}`;
+  }
+  return folder;
 }
 
 export function startWatching(command: Command, { out, interval, args }: RunOptions): JobWatch {

@@ -149,6 +149,13 @@ test("on Windows, installing makes the command a plain Node program", async () =
   expect(stdout).toBe("#!/usr/bin/env sh\n#!/usr/bin/env node\nran\n");
 });
 
+test("jobs that start together get a folder each", async () => {
+  const { stdout } = await inShell(
+    `for i in 1 2 3 4; do "$TG" run -- true 2>/dev/null & done; wait; ls -d runs/*/*.jsonl`,
+  );
+  expect(stdout.trim().split("\n")).toHaveLength(4);
+});
+
 describe("a preload that cannot load costs one line, and the job runs", () => {
   const linesOfOurs = (stderr) => stderr.match(/^tensorglass: .*/gm);
 
