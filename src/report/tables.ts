@@ -121,7 +121,7 @@ export function leakTable(processes: ProcessReport[]): ReportTable {
 export const rankTable = (processes: ProcessReport[]) =>
   table("Ranks", processes, [
     { title: "Process", text: (row) => row.label },
-    { title: "Host", text: (row) => row.host },
+    { title: "Machine", text: (row) => row.host },
     {
       title: "Backend",
       text: ({ framework }) => (framework?.backend ? `${framework.backend}, ${framework.onGpu ? "GPU" : "CPU"}` : ""),

@@ -60,7 +60,7 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
     gpus.length > 0 && formatReportTable(cardTable(gpus)),
     ranks.length > 1 && formatReportTable(rankTable(processes)),
     withSections &&
-      `${ranks.length > 1 ? `Sections of ${withSections.label}:\n` : ""}${formatReportTable(sectionTable([withSections]))}`,
+      `${ranks.length > 1 ? `Sections of ${withSections.label} (report --json has every rank's):\n` : ""}${formatReportTable(sectionTable([withSections]))}`,
   ];
   return blocks.filter(Boolean).join("\n\n");
 }
