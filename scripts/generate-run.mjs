@@ -24,6 +24,7 @@ const HEALTHY = {
 /**
  * A healthy run, unless told otherwise. `sensors(t)` overrides a sample's values, and `step(index)` a step's `data`
  * and `train` seconds and its `metrics`. With `step: null` there are no sections. `extra` records come last.
+ * `fields` has more fields for the records of each type.
  */
 export function generateRun(folder, options = {}) {
   const { seconds = 60, rank = 0, sensors = () => ({}), step = () => ({}), header = {}, extra = [], names } = options;
@@ -33,7 +34,8 @@ export function generateRun(folder, options = {}) {
   const file = openSync(join(folder, `rank-${rank}.jsonl`), "w");
   const pending = [];
   const flush = () => writeFileSync(file, pending.splice(0).join(""));
-  const write = (record) => pending.push(`${JSON.stringify(record)}\n`) > 5000 && flush();
+  const write = (record) =>
+    pending.push(`${JSON.stringify({ ...record, ...options.fields?.[record.type] })}\n`) > 5000 && flush();
   const at = (t) => ({ ...HEALTHY, ...sensors(t) });
   const whole = (value) => (value === null || value < 1e6 ? value : Math.round(value));
 

@@ -1,9 +1,10 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { GpuProfiler } from "tensorglass";
 import { generateRun } from "../generate-run.mjs";
 import { run } from "../steps.mjs";
-import { interleave, ratios, report, timeMs } from "./harness.mjs";
+import { block, interleave, quiet, ratios, report, timeMs } from "./harness.mjs";
 
 const MB = 2 ** 20;
 const RECORDING = "../shared/recordings/a100-square-wave.csv";
@@ -32,10 +33,27 @@ function changingSensors() {
   };
 }
 
+/** What a profiler writes beyond the values that the generator knows. */
+function furtherFields(runDir) {
+  const profiler = new GpuProfiler({ ...quiet, runDir });
+  profiler.measure("step", () => block(1000));
+  profiler.stop();
+  const records = readFileSync(join(runDir, "rank-0.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
+  const [header, sample, section] = ["header", "sample", "section"].map((type) =>
+    records.find((each) => each.type === type),
+  );
+  return {
+    header: { sampleExtras: header.sampleExtras, sectionExtras: header.sectionExtras },
+    sample: { x: sample.x },
+    section: { x: section.x, grades: section.grades },
+  };
+}
+
 async function longRun() {
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const fields = furtherFields(join(folder, "real"));
   const [day, tenth] = [86_400, 8640].map((seconds) =>
-    generateRun(join(folder, `${seconds}`), { seconds, sensors: changingSensors() }),
+    generateRun(join(folder, `${seconds}`), { seconds, sensors: changingSensors(), fields }),
   );
   const peaks = { [day]: [], [tenth]: [] };
   const reporting = (runDir) => async () => {
