@@ -23,7 +23,9 @@ struct Message {
   int value = 0;
 };
 
-inline void tell(int channel, Message message) { send(channel, &message, sizeof message, MSG_NOSIGNAL); }
+inline void tell(int channel, Message message) {
+  if (channel >= 0) send(channel, &message, sizeof message, MSG_NOSIGNAL);
+}
 
 // Does not wait.
 inline std::optional<Message> nextMessage(int channel) {
