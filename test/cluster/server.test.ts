@@ -76,17 +76,22 @@ describeWithServer("a frozen server", () => {
   });
 
   test("holds up neither close() nor the end of the process", async () => {
-    const body = async ({ joinCluster, TrainingMonitor, GpuStatsHook, logger, input }) => {
+    const body = async ({ joinCluster, TrainingMonitor, GpuStatsHook, logger, require, until, input }) => {
       const cluster = await joinCluster({ logger, timeoutMs: 3_600_000 });
       await cluster.barrier();
-      if (cluster.rank === 0) process.kill(input, "SIGSTOP");
+      // A rank that had not yet heard that the barrier is over would rightly wait its hour.
+      require("node:fs").writeFileSync(`${input.folder}/${cluster.rank}`, "");
+      until(() => require("node:fs").readdirSync(input.folder).length === 3);
+      if (cluster.rank === 0) process.kill(input.pid, "SIGSTOP");
       await cluster.barrier({ timeoutMs: 1000 });
       new TrainingMonitor({ cluster, logger, hooks: [new GpuStatsHook({ everyN: 1 })] }).step().end();
       if (cluster.rank === 1) await cluster.close();
       return cluster.rank;
     };
     const { url, child } = await server();
-    expect(await resultsOf(startRanks(url, 3, body, { input: child.pid }))).toEqual([0, 1, 2]);
+    expect(await resultsOf(startRanks(url, 3, body, { input: { pid: child.pid, folder: scratchDir() } }))).toEqual([
+      0, 1, 2,
+    ]);
   });
 
   test("that is frozen from the start costs only the deadline of joining", async () => {
