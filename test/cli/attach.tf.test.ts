@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
@@ -72,15 +72,23 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
   });
 
   test("keeps the faults of its own profiler from the script", async () => {
-    const file = scriptOf(`const { GpuProfiler } = await import(${JSON.stringify(join(root, "dist/index.js"))});
+    // The attached profiler is out of a script's reach, so it is caught as it publishes its first loss.
+    const chunk = readdirSync(join(root, "dist")).find((name) => /^chunk-.*\.js$/.test(name));
+    const file = scriptOf(`const { Core } = await import(${JSON.stringify(join(root, "dist", chunk))});
+      let core, refused = 0;
+      Core.prototype.publishMetrics = function () { core = this; };
+      await model.fit(xs, ys, settings);
       const { dataSync } = tf.Tensor.prototype;
-      GpuProfiler.prototype.section = tf.Tensor.prototype.dataSync = () => { throw new Error("broken"); };
+      tf.Tensor.prototype.dataSync = () => { throw new Error("broken"); };
       const { epoch } = await model.fit(xs, ys, settings);
+      core.sections.begin = () => { refused++; throw new Error("broken"); };
       const cost = model.optimizer.minimize(() => model.predict(xs).mean(), true);
-      console.log(epoch, dataSync.call(cost).length, model.predict(xs).shape);`);
+      console.log(epoch, dataSync.call(cost).length, model.predict(xs).shape);
+      console.error("refused:", refused > 0);`);
     const { stdout, stderr, code } = await cli(["run", "--out", scratchDir(), "--", process.execPath, file]);
     expect([stdout, code]).toEqual(["[ 0, 1, 2 ] 1 [ 40, 1 ]\n", 0]);
     expect(stderr).toContain("Figures of fit are incomplete, and the job goes on: broken");
+    expect(stderr).toContain("refused: true");
   });
 
   test.each(["fitCallback(model)", "[new tf.CustomCallback(fitCallback(model))]"])(
