@@ -1,7 +1,9 @@
 // The data that adapters and the rest of the package exchange. What an adapter can offer is in adapter.ts.
+
+import type { Undo } from "../base/listeners.js";
 import type { Site } from "../stacks/call-site.js";
 
-export type Undo = () => void;
+export type { Undo };
 
 /** A tfjs tensor fits. `dtype` is a name such as `float32`, `int32`, `bool`, `complex64` or `string`. */
 export interface TensorLike {
