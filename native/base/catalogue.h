@@ -44,7 +44,7 @@ enum Slot : size_t {
     kSlotUncountedCpu = 10,
     kSlotFigures = 11,
 };
-constexpr size_t kExchangeLength = 2131;
+constexpr size_t kExchangeLength = 2259;
 
 enum class Wait {
     kNone = 0,
@@ -137,6 +137,7 @@ enum GpuChannel : size_t {
     kSmClock,
     kMemoryClock,
     kThrottle,
+    kMemoryUtilization,
     kGpuChannels,
 };
 
@@ -152,6 +153,7 @@ constexpr ChannelSpec kGpuChannelSpecs[] = {
     {"smClock", RowRule::kMean, kNoChannel, 0},
     {"memoryClock", RowRule::kMean, kNoChannel, 0},
     {"throttle", RowRule::kBits, kNoChannel, 0},
+    {"memoryUtilization", RowRule::kMean, kNoChannel, 3},
 };
 
 enum GpuFigure : size_t {
@@ -171,6 +173,7 @@ enum GpuFigure : size_t {
     kSmClockMeanHertz,
     kMemoryClockMeanHertz,
     kThrottleReasons,
+    kMemoryUtilizationMeanPercent,
     kGpuFigures,
 };
 
@@ -191,11 +194,12 @@ constexpr FigureSpec kGpuFigureSpecs[] = {
     {"smClockMeanHertz", kSmClock, Statistic::kMean, Needs::kSecond, kNoChannel, false, 0},
     {"memoryClockMeanHertz", kMemoryClock, Statistic::kMean, Needs::kSecond, kNoChannel, false, 0},
     {"throttleReasons", kThrottle, Statistic::kBits, Needs::kNothing, kNoChannel, false, 0},
+    {"memoryUtilizationMeanPercent", kMemoryUtilization, Statistic::kMean, Needs::kSecond, kNoChannel, false, 3},
 };
 
 constexpr std::array<size_t, 10> kGpuSampleValues = {0, 1, 2, 3, 4, 5, 6, 7, 8, 10};
-constexpr std::array<size_t, 0> kGpuSampleExtras = {};
+constexpr std::array<size_t, 1> kGpuSampleExtras = {11};
 constexpr std::array<size_t, 4> kGpuSectionValues = {1, 5, 7, 9};
-constexpr std::array<size_t, 12> kGpuSectionExtras = {0, 2, 3, 4, 6, 8, 10, 11, 12, 13, 14, 15};
+constexpr std::array<size_t, 13> kGpuSectionExtras = {0, 2, 3, 4, 6, 8, 10, 11, 12, 13, 14, 15, 16};
 
 }  // namespace tensorglass

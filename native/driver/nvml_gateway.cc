@@ -151,10 +151,10 @@ Result<std::vector<GpuProcess>> Nvml::processes(NvmlDevice device) const {
   return {processes, fault};
 }
 
-Result<double> Nvml::utilization(NvmlDevice device) const {
+UtilizationRates Nvml::rates(NvmlDevice device) const {
   abi::nvmlUtilization_t rates{};
   const Fault fault = nvmlDeviceGetUtilizationRates(device, &rates);
-  return checked(fault, rates.gpu, 100);
+  return {checked(fault, rates.gpu, 100), checked(fault, rates.memory, 100)};
 }
 
 Result<double> Nvml::instantPower(NvmlDevice device) const {

@@ -33,6 +33,10 @@ struct MemoryReading {
   double totalBytes, usedBytes;
 };
 
+struct UtilizationRates {
+  Result<double> gpu, memory;
+};
+
 struct GpuProcess {
   int pid;
   double bytes;  // NaN where the driver withholds it
@@ -59,7 +63,8 @@ class Nvml {
 
   Result<MemoryReading> memory(NvmlDevice device) const;
   Result<std::vector<GpuProcess>> processes(NvmlDevice device) const;
-  Result<double> utilization(NvmlDevice device) const;
+  UtilizationRates rates(NvmlDevice device) const;
+  Result<double> utilization(NvmlDevice device) const { return rates(device).gpu; }
   Result<double> power(NvmlDevice device) const;
   // On some cards, each of these two calls takes 10 ms off the energy counter, for every reader of the card. Only the
   // hardware check calls instantPower.

@@ -88,6 +88,12 @@ export const GPU_CHANNELS = {
   },
   memoryClock: { unit: "hertz", rows: "mean" },
   throttle: { unit: "throttleBits", rows: "bits", exportKey: "throttle_bits" },
+  memoryUtilization: {
+    unit: "percent",
+    rows: "mean",
+    exportKey: "memory_utilization_percent",
+    prometheus: ["gpu_memory_utilization_ratio", "Share of time in which the card's memory was read or written."],
+  },
 } as const satisfies Record<string, ChannelDefinition>;
 
 export type HostChannel = keyof typeof HOST_CHANNELS;
@@ -197,6 +203,13 @@ export const GPU_FIGURES = {
   memoryClockMeanHertz: { channel: "memoryClock", statistic: "mean", needs: "second", metric: "mem_clock_mean_mhz" },
   /** Every reason for lowered clocks that was seen. */
   throttleReasons: { channel: "throttle", statistic: "bits", metric: "throttle_reasons", exportKey: "throttle_bits" },
+  /** The share of time in which the card's memory was read or written, not the share of it that is in use. */
+  memoryUtilizationMeanPercent: {
+    channel: "memoryUtilization",
+    statistic: "mean",
+    needs: "second",
+    metric: "mem_util_mean",
+  },
 } as const satisfies Record<string, FigureDefinition<GpuChannel>>;
 
 export type HostFigure = keyof typeof HOST_FIGURES;

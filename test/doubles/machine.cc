@@ -140,6 +140,8 @@ double run(Machine& m, const Words& w) {
     return field(device(), w.at(2));
   } else if (verb == "utilization" || verb == "power") {  // DEVICE VALUE [SECONDS_FROM_NOW]
     (verb == "power" ? device().power : device().utilization).set(now() + number(3, 0), number(2));
+  } else if (verb == "memoryUtilization") {  // the same
+    device().memoryUtilization.set(now() + number(3, 0), number(2));
   } else if (verb == "process") {  // DEVICE PID|self BYTES
     device().processes[w.at(2) == "self" ? getpid() : std::stoul(w[2])] = std::stoull(w.at(3));
   } else if (verb == "allocate") {  // DEVICE BYTES: from the pool; negative frees

@@ -51,7 +51,7 @@ struct Device {
   double bus = 0, gpuInstance = 0, forbidden = 0;
   // As on a real card, sensors refresh in steps. A period of 0 makes one follow at once.
   double utilizationPeriod = 0.2, energyPeriod = 0.1, energyOffset = 0;
-  Trace utilization{0}, power{60};
+  Trace utilization{0}, memoryUtilization{0}, power{60};
   std::map<unsigned, unsigned long long> processes;
   Pool pool;
   double contextActive = 0, retains = 0, busyUntil = 0;

@@ -142,7 +142,7 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t handle, nvmlUtilization_
   NVML_CALL;
   if (usesMig(handle)) return kNotSupported;
   const double period = of(handle).utilizationPeriod;
-  rates->memory = 0;
+  sensor(handle, &rates->memory, steppedMean(of(handle).memoryUtilization, period, period));
   return sensor(handle, &rates->gpu, steppedMean(of(handle).utilization, period, period));
 }
 

@@ -50,7 +50,11 @@ const BUSY = `process 0 self ${GiB}; allocate 0 ${3 * GiB}`;
 
 describe.concurrent("one sensor's fault", () => {
   test.each([
-    ["nvmlDeviceGetUtilizationRates", 3, ["utilizationMeanPercent", "utilizationMinPercent", "utilizationMaxPercent"]],
+    [
+      "nvmlDeviceGetUtilizationRates",
+      3,
+      ["utilizationMeanPercent", "utilizationMinPercent", "utilizationMaxPercent", "memoryUtilizationMeanPercent"],
+    ],
     ["nvmlDeviceGetTemperatureV", 3, ["temperaturePeakCelsius"]],
     ["nvmlDeviceGetComputeRunningProcesses_v2", 4, ["processMemoryPeakBytes"]],
   ])("in %s nulls only its own figures, and it is not asked again", async (call, code, figures) => {
@@ -101,7 +105,7 @@ describe.concurrent("a lost GPU", () => {
     expect(run).toMatchObject({ sample_count: 3, gpu_mem_used_max_gb: 1 });
     expect(run.gpu_profiling_error).toMatch(/was lost.*fallen off the bus/);
     expect(logs).toEqual([expect.stringMatching(/^warn: .*was lost/)]);
-    expect(missing(later.gpu)).toHaveLength(15);
+    expect(missing(later.gpu)).toHaveLength(16);
     expect(later.hostMemoryPeakBytes.value).toBeGreaterThan(0);
   });
 });

@@ -55,7 +55,10 @@ function play({ GpuProfiler, gpu, block, loadTf, logger, input: { machine, steps
     end: (fromTop) => open.splice(Math.max(0, open.length - 1 - fromTop), 1)[0]?.end(),
     block,
     allocate: (bytes) => steer(`allocate ${machine.pool ?? 0} ${bytes}; process ${machine.pool ?? 0} self ${bytes}`),
-    load: (percent, watts) => steer(`utilization 0 ${percent}; power 0 ${watts}; set 0 throttle ${percent % 8}`),
+    load: (percent, watts) =>
+      steer(
+        `utilization 0 ${percent}; memoryUtilization 0 ${100 - percent}; power 0 ${watts}; set 0 throttle ${percent % 8}`,
+      ),
     fail: (call, code, times) => gpu(`fail ${call} ${code} 0 ${times}`),
     tensor: (size) => loadTf().zeros([size]),
     useGpu: () => Object.assign(loadTf().backend(), { isUsingGpuDevice: true }),
