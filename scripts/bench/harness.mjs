@@ -44,7 +44,9 @@ export function report(label, values, unit, { atMost = Infinity, atLeast = -Infi
   const text = (value) => String(Number(value.toPrecision(Math.abs(value) >= 1000 ? 6 : 3)));
   const figure = `${text(median)} ${unit}${Array.isArray(values) ? ` [${text(low)}, ${text(high)}]` : ""}`;
   const met = median <= atMost && median >= atLeast;
-  const bound = atMost < Infinity ? `at most ${atMost}` : atLeast > -Infinity ? `at least ${atLeast}` : "";
+  const bound = [atLeast > -Infinity && `at least ${atLeast}`, atMost < Infinity && `at most ${atMost}`]
+    .filter(Boolean)
+    .join(", ");
   console.log(`  ${label.padEnd(54)}${figure.padEnd(30)}${bound && `${bound}: ${met ? "met" : "MISSED"}`}`.trimEnd());
   if (!met) process.exitCode = 1;
 }

@@ -1,28 +1,148 @@
-import { report, spread } from "./harness.mjs";
-import { compareSteps } from "./training.mjs";
+// Two processes of the same code differ by more than a profiler costs. So the watching is switched on and off inside
+// one process, and each figure is the median of many paired turns.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { countFlops, defaultHooks, fitCallback, GpuProfiler, profileOps, TensorBoardHook } from "tensorglass";
+import { interleave, quiet, report, slowdowns, spread } from "./harness.mjs";
 
-async function counting() {
-  const slowdowns = await compareSteps("a plain loop", { countFlops: { atMost: 3 }, profileOps: {}, "tf.profile": {} });
-  const share = spread(slowdowns.profileOps).median / spread(slowdowns["tf.profile"]).median;
-  report("profileOps' slowdown beside tf.profile's", share, "×", { atMost: 0.5 });
+const SCALE = Number(process.env.BENCH_SCALE ?? 1);
+const SHORT_TURNS = { pairs: 600 * SCALE, steps: 4 };
+// Long enough for each turn to hold what the hooks do only every 100 steps.
+const LONG_TURNS = { pairs: 60 * SCALE, steps: 100 };
+const PROCESSES = 9;
+
+// Loading tfjs takes a second, which the benchmarks that merely list this file need not pay.
+const loadJob = () => import("./training-job.mjs");
+
+async function startJob(size) {
+  const { SIZES, TrainingJob } = await loadJob();
+  const job = await TrainingJob.calibrated(SIZES[size]);
+  const { byKernel } = await profileOps(job.step);
+  const kernels = byKernel.reduce((sum, { calls }) => sum + calls, 0);
+  report(`a step of ${kernels} kernels, on a batch of ${job.batchSize}`, await job.timeSteps(100), "ms");
+  return job;
 }
 
-const comparing = (baseline, cases) => ({ run: () => compareSteps(baseline, cases) });
+/** `off` and `on` each run a turn, and give its milliseconds a step. Returns the median slowdown. */
+async function compare(label, pairs, { off, on }, target) {
+  await interleave(Math.ceil(pairs / 10), { off, on });
+  const ms = await interleave(pairs, { off, on });
+  const percents = slowdowns(ms.on, ms.off);
+  report(label, percents, "%", target);
+  return spread(percents).median;
+}
+
+/** A turn of a new profiler, with a section for each step. */
+async function inSections(job, steps, options, afterStep) {
+  const profiler = new GpuProfiler({ ...quiet, ...options });
+  const ms = await job.timeSteps(steps, async () => {
+    const section = profiler.section("step");
+    await job.step();
+    section[Symbol.dispose]();
+    afterStep?.();
+  });
+  profiler.stop();
+  return ms;
+}
+
+async function byProfiler() {
+  const job = await startJob("tiny");
+  const { pairs, steps } = SHORT_TURNS;
+  const off = () => job.timeSteps(steps);
+  await compare("nothing against nothing", pairs, { off, on: off }, { atLeast: -0.7, atMost: 0.7 });
+  await compare("a profiler, one section a step", pairs, { off, on: () => inSections(job, steps) }, { atMost: 1.5 });
+  await compare("the same, sampling at 1 ms", pairs, { off, on: () => inSections(job, steps, { intervalMs: 1 }) });
+}
+
+async function withLargeKernels() {
+  const job = await startJob("large");
+  const turns = { off: () => job.timeSteps(2), on: () => inSections(job, 2) };
+  await compare("a profiler, one section a step", SHORT_TURNS.pairs / 3, turns);
+}
+
+async function byHooks() {
+  const job = await startJob("tiny");
+  const { pairs, steps } = LONG_TURNS;
+  const parent = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const on = async () => {
+    const folder = mkdtempSync(join(parent, "turn-"));
+    const profiler = new GpuProfiler({ ...quiet, runDir: join(folder, "run") });
+    const hooks = [...defaultHooks(), new TensorBoardHook({ logDir: folder })];
+    const ms = await job.timeFit(steps, [fitCallback(job.model, { ...quiet, profiler, hooks })]);
+    profiler.stop();
+    return ms;
+  };
+  const turns = { off: () => job.timeFit(steps), on };
+  await compare("default hooks, TensorBoard, leak sites and recording", pairs, turns, { atMost: 2.5 });
+  rmSync(parent, { recursive: true });
+}
+
+async function byOps() {
+  const [job, { tf }] = [await startJob("tiny"), await loadJob()];
+  const { pairs, steps } = SHORT_TURNS;
+  const off = () => job.timeSteps(steps);
+  const under = (watch) => async () => {
+    let ms;
+    await watch(async () => {
+      ms = await off();
+    });
+    return ms;
+  };
+  await compare("countFlops", pairs / 2, { off, on: under(countFlops) }, { atMost: 3 });
+  const ours = await compare("profileOps", pairs / 2, { off, on: under(profileOps) });
+  const theirs = await compare("tf.profile", pairs / 2, { off, on: under(tf.profile) });
+  report("profileOps' slowdown beside tf.profile's", ours / theirs, "×", { atMost: 0.5 });
+}
+
+/** Would show a cost that outlasts the profiler, such as slower compiled code, which paired turns cannot see. */
+async function inWholeProcesses() {
+  const { batchSize } = await startJob("tiny");
+  const start = async (watching) => {
+    const child = fork(new URL("training-process.mjs", import.meta.url), [watching, batchSize], { execArgv: [] });
+    const answer = async () => (await once(child, "message"))[0];
+    await answer();
+    return { child, turn: () => child.send("go") && answer() };
+  };
+  const percents = { earlier: [], always: [] };
+  for (let round = 0; round < PROCESSES; round++) {
+    const [never, earlier, always] = await Promise.all(["never", "earlier", "always"].map(start));
+    const ms = await interleave(30, { never: never.turn, earlier: earlier.turn, always: always.turn });
+    for (const name in percents) percents[name].push(spread(slowdowns(ms[name], ms.never)).median);
+    await Promise.all([never, earlier, always].map(({ child }) => child.disconnect() ?? once(child, "exit")));
+  }
+  report("after a profiler has stopped", percents.earlier, "%");
+  report("a profiler, one section a step", percents.always, "%");
+}
+
+async function heapOfLiveTensors() {
+  const { tf } = await loadJob();
+  const count = 1e6;
+  const heap = () => globalThis.gc() ?? process.memoryUsage().heapUsed;
+  const tensors = new Array(count).fill(null);
+  const bytesEach = () => {
+    const before = heap();
+    for (let i = 0; i < count; i++) tensors[i] = tf.scalar(1);
+    const after = heap();
+    for (const tensor of tensors) tensor.dispose();
+    tensors.fill(null);
+    return (after - before) / count;
+  };
+  bytesEach(); // tfjs's own tables grow once
+  const alone = bytesEach();
+  const profiler = new GpuProfiler(quiet);
+  report("JS heap for each of a million live tensors, tfjs's own", alone, "bytes");
+  report("what a profiler adds", bytesEach() - alone, "bytes", { atMost: 100 });
+  profiler.stop();
+}
 
 export const benchmarks = {
-  "slowdown by the profiler": comparing("a plain loop", {
-    "the same again (noise)": {},
-    "profiler, 10 ms": { atMost: 1 },
-    "profiler, 1 ms": {},
-  }),
-  "slowdown by recording": comparing("profiler, 10 ms", { "profiler, recording": { atMost: 1 } }),
-  "slowdown by censuses": comparing("a plain loop", {
-    "census every 100 steps": { atMost: 3 },
-    "the same, tracing a leak": { atMost: 3 },
-  }),
-  "slowdown by hooks": comparing("a plain fit", {
-    "default hooks and TensorBoard": { atMost: 2 },
-    "the same, recording": { atMost: 3 },
-  }),
-  "slowdown by FLOP counting and the op table": { run: counting },
+  "slowdown by the profiler": { run: byProfiler },
+  "slowdown of a step of large kernels": { run: withLargeKernels },
+  "slowdown by hooks": { run: byHooks },
+  "slowdown by FLOP counting and the op table": { run: byOps },
+  "slowdown in whole processes": { run: inWholeProcesses },
+  "heap of live tensors": { run: heapOfLiveTensors },
 };

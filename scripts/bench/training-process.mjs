@@ -1,0 +1,23 @@
+// The training job in a process of its own. Each message runs one turn.
+import { quiet } from "./harness.mjs";
+import { SIZES, TrainingJob } from "./training-job.mjs";
+
+const STEPS_A_TURN = 10;
+const WARM_UP_STEPS = 200;
+
+const [watching, batchSize] = process.argv.slice(2);
+const job = new TrainingJob(SIZES.tiny.width, Number(batchSize));
+const profiler = watching === "never" ? null : new (await import("tensorglass")).GpuProfiler(quiet);
+
+async function inSection() {
+  const section = profiler.section("step");
+  await job.step();
+  section[Symbol.dispose]();
+}
+
+await job.timeSteps(WARM_UP_STEPS, profiler ? inSection : job.step);
+if (watching === "earlier") profiler.stop();
+const step = watching === "always" ? inSection : job.step;
+await job.timeSteps(WARM_UP_STEPS, step);
+process.on("message", async () => process.send(await job.timeSteps(STEPS_A_TURN, step)));
+process.on("disconnect", () => process.exit()).send("ready");
