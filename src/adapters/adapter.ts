@@ -49,7 +49,7 @@ export interface Advice {
 
 /** Follows tensors from their making to their disposal. */
 export interface TensorsCapability {
-  /** It may be called before the framework is loaded. Serials come from `nextSerial`. */
+  /** It may be called before the framework is loaded. */
   watch(cells: TensorCells): TensorWatch;
   /** Starts collecting new tensors. Null until the framework is loaded. */
   beginTemporaries?(): Temporaries | null;

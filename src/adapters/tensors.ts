@@ -2,7 +2,7 @@
 import { undoAll } from "../base/intercept.js";
 import type { TensorsCapability } from "./adapter.js";
 import { adapters } from "./registry.js";
-import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "./types.js";
+import type { LiveTensors, TensorCells, TensorKind, TensorWatch, Undo } from "./types.js";
 
 /** NaN stands for a framework that is not loaded, so the sum is NaN only where none is. */
 function sumOfLoaded(values: number[]): number {
@@ -45,15 +45,19 @@ class CombinedWatch implements TensorWatch {
     return sumOfLoaded(this.#watches.map(({ count }) => count));
   }
 
-  get serial(): number {
-    return Math.max(0, ...this.#watches.map(({ serial }) => serial));
+  mark(): unknown[] {
+    return this.#watches.map((watch) => watch.mark());
+  }
+
+  countMadeBetween(from: unknown[], to: unknown[]): number {
+    return this.#watches.reduce((sum, watch, index) => sum + watch.countMadeBetween(from[index], to[index]), 0);
   }
 
   list(): LiveTensors | null {
     const lists = this.#watches.flatMap((watch) => watch.list() ?? []);
     if (lists.length === 0) return null;
     return {
-      tensors: lists.flatMap(({ tensors }) => tensors).sort((a, b) => a.serial - b.serial),
+      tensors: lists.flatMap(({ tensors }) => tensors),
       count: sumOfLoaded(lists.map(({ count }) => count)),
       bytes: sumOfLoaded(lists.map(({ bytes }) => bytes)),
     };
@@ -64,7 +68,7 @@ class CombinedWatch implements TensorWatch {
     return () => undoAll(undos);
   }
 
-  traceEscapes(isSuspect: (tensor: LiveTensor) => boolean): Undo {
+  traceEscapes(isSuspect: (tensor: TensorKind) => boolean): Undo {
     const undos = this.#watches.map((watch) => watch.traceEscapes(isSuspect));
     return () => undoAll(undos);
   }

@@ -31,18 +31,20 @@ export interface FrameworkInfo {
   onGpu: boolean;
 }
 
-export interface LiveTensor {
+export interface TensorKind {
   readonly shape: readonly number[];
   readonly dtype: string;
   readonly variable: boolean;
+}
+
+export interface LiveTensor extends TensorKind {
   /** Tensors that share memory have the same `buffer` object. */
   readonly buffer: { readonly bytes: number };
   readonly site: Site | null;
-  /** The serial rises with each new tensor. A variable gets a new one at each assignment. */
-  readonly serial: number;
 }
 
 export interface LiveTensors {
+  /** Each framework's oldest first. */
   tensors: LiveTensor[];
   /** The count includes the tensors that cannot be listed. */
   count: number;
@@ -59,13 +61,15 @@ export interface TensorWatch {
   readonly onGpu: boolean;
   /** The number of live tensors; NaN with no framework. */
   readonly count: number;
-  /** The serial of the newest tensor. */
-  readonly serial: number;
+  /** This moment, for `countMadeBetween`. */
+  mark(): unknown;
+  /** How many of the live tensors were made between two marks. */
+  countMadeBetween(from: unknown, to: unknown): number;
   list(): LiveTensors | null;
   /** Notes the line that makes each tensor, at the price of a stack for every one. */
   traceAll(): Undo;
   /** Notes the line at which a suspect gets out of the framework's care, within a small share of the time. */
-  traceEscapes(isSuspect: (tensor: LiveTensor) => boolean): Undo;
+  traceEscapes(isSuspect: (tensor: TensorKind) => boolean): Undo;
   /** Remembers what is alive when the bytes are highest. */
   watchPeak(): { list(): LiveTensors; stop: Undo } | null;
   release(): void;

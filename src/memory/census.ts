@@ -1,6 +1,6 @@
 // Groups live tensors, and compares one such count with the next.
 
-import type { LiveTensor, LiveTensors } from "../adapters/types.js";
+import type { LiveTensor, LiveTensors, TensorKind } from "../adapters/types.js";
 import type { Site } from "../stacks/call-site.js";
 
 export interface SiteCount extends Site {
@@ -32,7 +32,7 @@ export interface Census {
   unlisted: { count: number; bytes: number };
 }
 
-export function groupKey({ shape, dtype, variable }: Pick<LiveTensor, "shape" | "dtype" | "variable">): string {
+export function groupKey({ shape, dtype, variable }: TensorKind): string {
   return `${variable ? "variable " : ""}${dtype}[${shape}]`;
 }
 

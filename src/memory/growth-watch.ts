@@ -1,5 +1,5 @@
 // Follows live tensors across the repeats of one section, and has a rise traced to its lines.
-import type { LiveTensor, TensorWatch, Undo } from "../adapters/types.js";
+import type { TensorWatch, Undo } from "../adapters/types.js";
 import { Trend, type TrendKind } from "../base/trend.js";
 
 // Optimizer state and caches make a new high or two; a leak keeps making them.
@@ -23,8 +23,8 @@ export class GrowthWatch {
   readonly #bytes = new Trend();
   #high: number;
   #highs = 0;
-  readonly #firstSerial: number;
-  #lastSerial = 0;
+  readonly #firstMark: unknown;
+  #lastMark: unknown;
   #traceAtHigh = HIGHS_BEFORE_TRACING;
   #tracing: { stop: Undo; lastRepeat: number } | null = null;
 
@@ -35,12 +35,12 @@ export class GrowthWatch {
     private readonly firstBytes: number,
   ) {
     this.#high = firstCount;
-    this.#firstSerial = tensors.serial;
+    this.#firstMark = tensors.mark();
   }
 
   addRepeat(countBefore: number, count: number, bytes: number): void {
     this.ownCount += count - countBefore;
-    this.#lastSerial = this.tensors.serial;
+    this.#lastMark = this.tensors.mark();
     this.#counts.add(count);
     this.#bytes.add(bytes);
     if (count > this.#high) {
@@ -55,8 +55,8 @@ export class GrowthWatch {
   }
 
   /** As when the whole loop ran inside one `tidy`. */
-  wasFreedSince(live: readonly LiveTensor[]): boolean {
-    const left = live.filter(({ serial }) => serial > this.#firstSerial && serial <= this.#lastSerial).length;
+  wasFreedSince(): boolean {
+    const left = this.tensors.countMadeBetween(this.#firstMark, this.#lastMark);
     const { repeats } = this.#counts;
     return left < Math.min(this.grownCount, (this.#counts.steadyRate() ?? 0) * repeats) / 4;
   }

@@ -50,8 +50,7 @@ export class LeakWatch {
   find(run: () => Summary): Leak[] {
     // The level of live tensors is the process's, so it rises under every section that repeats.
     const steady = this.#watched().filter(([, growth]) => growth.read().trend === "steady");
-    const live = steady.length > 0 ? (this.core.tensors.list()?.tensors ?? []) : [];
-    const rising = steady.filter(([, growth]) => !growth.wasFreedSince(live));
+    const rising = steady.filter(([, growth]) => !growth.wasFreedSince());
     const atFault = rising.filter(([, growth]) => growth.ownCount > growth.grownCount / 2);
     const suspects = new Map(atFault.length > 0 ? atFault : rising);
     // An inner section may hand its tensors on to the next, so of two with the same repeats the outer is named.
@@ -60,7 +59,7 @@ export class LeakWatch {
       return !outer || Math.abs(outer.read().repeats - growth.read().repeats) > 1;
     });
     if (named.length === 0) return [];
-    const sites = countSites(live);
+    const sites = countSites(this.core.tensors.list()?.tensors ?? []);
     const summary = run();
     return named.map(([path, watch]) => {
       const growth = watch.read();

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { intercept } from "../../src/base/intercept.js";
+import { Replacements } from "../../src/base/replacements.js";
 
 test("wrappers come off in any order, on objects and prototypes, across copies of the package", async () => {
   vi.resetModules();
@@ -29,4 +30,26 @@ test("wrappers come off in any order, on objects and prototypes, across copies o
     }),
     { seed: 1 },
   );
+});
+
+test("replaced methods come back in any order, and someone else's later wrapper stays", () => {
+  const around = (id) => (next) => () => [id, ...next()];
+  fc.assert(
+    fc.property(fc.shuffledSubarray([0, 1, 2, 3], { minLength: 4 }), (order) => {
+      const callers = () => [];
+      const subject = { callers };
+      const sets = [0, 1, 2, 3].map(() => new Replacements());
+      for (const [id, set] of sets.entries()) set.put("callers", subject, "callers", around(id));
+      for (const [done, id] of order.entries()) {
+        expect(subject.callers()).toEqual(expect.arrayContaining(order.slice(done)));
+        expect(sets[id].takeOff()).toBe(id === Math.max(...order.slice(done)));
+      }
+      expect(subject.callers).toBe(callers);
+    }),
+    { seed: 1 },
+  );
+  const [set, subject, theirs] = [new Replacements(), { callers: () => [] }, () => ["theirs"]];
+  set.put("callers", subject, "callers", around(0));
+  subject.callers = theirs;
+  expect([set.takeOff(), subject.callers]).toEqual([false, theirs]);
 });

@@ -2,7 +2,6 @@
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { adviceFor, frameworks } from "../../src/adapters/index.js";
 import { registerAdapter } from "../../src/adapters/registry.js";
-import { nextSerial } from "../../src/adapters/serial.js";
 import {
   assertNoLeaks,
   captureGradients,
@@ -22,7 +21,6 @@ const watchers = new Set<() => void>();
 const observers = new Set<{ after(run: object): void }>();
 
 class Vector {
-  serial = nextSerial();
   view: object;
 
   constructor(readonly data: number[]) {
@@ -47,9 +45,8 @@ class Vector {
 
 function watchVectors(cells) {
   const list = () => {
-    const tensors = [...live].map(({ view, serial, data }) => ({
+    const tensors = [...live].map(({ view, data }) => ({
       ...view,
-      serial,
       buffer: { bytes: 8 * data.length },
     }));
     return { tensors, count: live.size, bytes: tensors.reduce((sum, { buffer }) => sum + buffer.bytes, 0) };
@@ -65,6 +62,8 @@ function watchVectors(cells) {
     get count() {
       return live.size;
     },
+    mark: () => new Set(live),
+    countMadeBetween: (from, to) => [...live].filter((vector) => to.has(vector) && !from.has(vector)).length,
     traceAll: () => () => {},
     release: () => watchers.delete(publish),
   };
@@ -113,7 +112,7 @@ test("the bytes are the sum of both, and the peak is the peak of that sum", () =
   const vector = new Vector(Array(40).fill(0));
   const tensor = tf.zeros([30]);
   const newest = watch.list().tensors.slice(-2);
-  expect(newest.map(({ dtype }) => dtype)).toEqual(["float64", "float32"]);
+  expect(newest.map(({ dtype, shape }) => `${dtype} ${shape}`)).toEqual(["float32 30", "float64 40"]);
   expect(watch.count).toBe(count + 2);
   tensor.dispose();
   expect([...cells]).toEqual([before + 320, before + 320 + 120]);

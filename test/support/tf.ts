@@ -35,10 +35,10 @@ export function leavingNoTensor(body) {
   return result;
 }
 
-const engineMethods = () =>
-  ["trackTensor", "disposeTensor", "runKernelFunc", "keep", "endScope", "gradients", "addTapeNode", "reset"].map(
-    (name) => tf.engine()[name],
-  );
+const engineMethods = () => [
+  ...Object.values(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(tf.engine()))).map(({ value }) => value),
+  ...tf.getKernelsForBackend(onNode ? "tensorflow" : "cpu").map(({ kernelFunc }) => kernelFunc),
+];
 const originalMethods = tf && engineMethods();
 
 export const engineIsWrapped = () => engineMethods().some((method, index) => method !== originalMethods[index]);

@@ -1,7 +1,7 @@
 // Datasets, and the tensors that evaluating a batch leaves behind.
 import type { Temporaries } from "../adapter.js";
 import type { Engine, Tensor } from "./engine.js";
-import { findEngine } from "./engine.js";
+import { findEngine, nextTensorId } from "./engine.js";
 import { isTensor } from "./values.js";
 
 interface Dataset {
@@ -33,11 +33,6 @@ export function batchesOf(source: unknown): AsyncIterable<unknown> | null {
   return typeof dataset?.iterator === "function" && dataset.forEachAsync ? readDataset(dataset) : null;
 }
 
-/** Tensor ids count up. */
-function nextTensorId(engine: Engine): number {
-  return (engine.constructor as unknown as { nextTensorId: number }).nextTensorId;
-}
-
 export function beginTemporaries(): Temporaries | null {
   const engine = findEngine();
   if (!engine) return null;
@@ -46,8 +41,8 @@ export function beginTemporaries(): Temporaries | null {
   engine.startScope("tensorglass");
   return {
     stopCollecting() {
-      made = engine.state.activeScope?.track.splice(0) ?? [];
-      engine.endScope();
+      made = engine.state.activeScope?.track.filter((tensor) => !tensor.isDisposed) ?? [];
+      engine.endScope(made);
     },
     dispose(result) {
       const returned = tensorsIn(result).filter((tensor) => tensor.id >= firstId);

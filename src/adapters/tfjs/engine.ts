@@ -1,7 +1,7 @@
 // The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
 
 import { intercept } from "../../base/intercept.js";
-import type { TensorLike, Undo } from "../types.js";
+import type { TensorLike } from "../types.js";
 
 export const NAME = "tfjs";
 
@@ -28,6 +28,7 @@ export interface Backend {
 
 export interface DataInfo {
   backend: Backend;
+  dtype: string;
   bytes: number;
 }
 
@@ -44,6 +45,14 @@ export interface KernelCall {
   attrs?: Record<string, unknown>;
 }
 
+export interface KernelArguments extends Omit<KernelCall, "kernelName"> {
+  backend: Backend;
+}
+
+export interface Kernel {
+  kernelFunc(args: KernelArguments): { dataId: object } | { dataId: object }[];
+}
+
 export interface TapeNode {
   gradient?: (dys: Tensor[]) => Record<string, () => Tensor>;
 }
@@ -56,6 +65,7 @@ export interface EngineState {
   registeredVariables: Record<string, Tensor>;
   scopeStack: Scope[];
   activeScope: Scope | null;
+  nextScopeId: number;
   kernelDepth: number;
   activeTape: TapeNode[] | null;
 }
@@ -78,9 +88,11 @@ export interface Engine {
   gradients(this: Engine, forward: () => Tensor, ...rest: unknown[]): unknown;
   readSync(dataId: object): Values | Uint8Array[];
   reset(this: Engine): void;
+  /** tfjs calls it whenever it turns to a backend. */
+  setupRegisteredKernels(this: Engine): void;
 }
 
-const globals = globalThis as { _tfengine?: Engine };
+const globals = globalThis as { _tfengine?: Engine; _tfGlobals?: Map<string, Map<string, Kernel>> };
 const waiting = new Set<(engine: Engine) => void>();
 
 export function findEngine(): Engine | undefined {
@@ -88,14 +100,19 @@ export function findEngine(): Engine | undefined {
   return typeof engine?.trackTensor === "function" && engine.state?.tensorInfo ? engine : undefined;
 }
 
-/** Wraps the method where it is defined: deleting a wrapper from the engine would leave V8 slow at all its fields. */
-export function interceptEngine<K extends keyof Engine>(
-  engine: Engine,
-  key: K,
-  wrap: (next: Engine[K]) => Engine[K],
-): Undo {
-  return intercept<Engine, K>(Object.hasOwn(engine, key) ? engine : Object.getPrototypeOf(engine), key, wrap);
-}
+export const findKernel = (name: string, backendName: string) =>
+  globals._tfGlobals?.get("kernelRegistry")?.get(`${backendName}_${name}`);
+
+/** Tensor ids count up. */
+export const nextTensorId = (engine: Engine) =>
+  (engine.constructor as unknown as { nextTensorId: number }).nextTensorId;
+
+// A method is wrapped where it is defined: deleting a wrapper from the engine would leave V8 slow at all its fields.
+export const ownerOf = (engine: Engine, key: keyof Engine): Engine =>
+  Object.hasOwn(engine, key) ? engine : Object.getPrototypeOf(engine);
+
+export const interceptEngine = <K extends keyof Engine>(engine: Engine, key: K, wrap: (next: Engine[K]) => Engine[K]) =>
+  intercept(ownerOf(engine, key), key, wrap);
 
 export function isOnGpu(engine: Engine | undefined): boolean {
   return engine?.backendInstance?.isUsingGpuDevice === true;

@@ -4,9 +4,10 @@
 import { nowMs } from "../../base/clock.js";
 import { undoAll } from "../../base/intercept.js";
 import { captureSite, type Site } from "../../stacks/call-site.js";
-import type { LiveTensor, Undo } from "../types.js";
-import { interceptEngine } from "./engine.js";
-import type { TensorRecord, Tracker } from "./tracker.js";
+import type { TensorKind, Undo } from "../types.js";
+import { interceptEngine, type Tensor } from "./engine.js";
+import { isVariable } from "./tensor-list.js";
+import type { Tracker } from "./tracker.js";
 
 // Stacks may take this share of the time, and save up an allowance for the next suspicion.
 const TIME_SHARE = 0.005;
@@ -15,7 +16,7 @@ const ALLOWANCE_MS = 50;
 /** For each tracker, the time up to which its share is spent. */
 const spentUntil = new WeakMap<Tracker, number>();
 
-export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) => boolean): Undo {
+export function traceEscapes(tracker: Tracker, isSuspect: (tensor: TensorKind) => boolean): Undo {
   const { engine } = tracker;
   // A loop may itself run inside a scope, which then frees nothing until the loop is over.
   const baseDepth = engine.state.scopeStack.length;
@@ -29,30 +30,31 @@ export function traceEscapes(tracker: Tracker, isSuspect: (tensor: LiveTensor) =
     spentUntil.set(tracker, from + (nowMs() - before) / TIME_SHARE);
     return site;
   };
-  const trace = (records: (TensorRecord | undefined)[]) => {
+  const trace = (tensors: Tensor[]) => {
     let site: Site | null | undefined;
-    for (const record of records) {
-      if (!record || record.site || !isSuspect(record)) continue;
+    for (const tensor of tensors) {
+      const { shape, dtype, isDisposed } = tensor;
+      if (isDisposed || tracker.tensors.siteOf(tensor) || !isSuspect({ shape, dtype, variable: isVariable(tensor) }))
+        continue;
       if (site === undefined) site = affordableSite();
-      record.site = site;
+      if (site) tracker.tensors.setSite(tensor, site);
     }
   };
 
   const undos = [
     tracker.observe({
-      added(record, isNew) {
-        if (isNew && (record.variable || outsideScopes())) trace([record]);
+      added(tensor) {
+        if (isVariable(tensor) || outsideScopes()) trace([tensor]);
       },
-    }),
-    interceptEngine(engine, "keep", (next) => (tensor) => {
-      // Inside a kernel it is the gradient tape that keeps, and it cleans up after itself.
-      if (engine.state.kernelDepth === 0) trace([tracker.live.get(tensor.id)]);
-      return next.call(engine, tensor);
+      kept(tensor) {
+        // Inside a kernel it is the gradient tape that keeps, and it cleans up after itself.
+        if (engine.state.kernelDepth === 0) trace([tensor]);
+      },
     }),
     interceptEngine(engine, "endScope", (next) => (result) => {
       const scope = engine.state.activeScope;
       next.call(engine, result);
-      if (scope && outsideScopes()) trace(scope.track.map((tensor) => tracker.live.get(tensor.id)));
+      if (scope && outsideScopes()) trace(scope.track);
     }),
   ];
   return () => undoAll(undos);

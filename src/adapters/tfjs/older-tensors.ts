@@ -1,6 +1,6 @@
 // Sizes up the tensors that existed before the hooks did. tfjs keeps them in a WeakMap only.
 import { inspect } from "node:util";
-import type { Engine } from "./engine.js";
+import type { DataInfo, Engine, Tensor } from "./engine.js";
 
 // Reading an entry takes some microseconds, and starting a profiler should take few milliseconds.
 const MAX_BUFFERS_TO_READ = 2000;
@@ -27,16 +27,10 @@ function readBuffers({ state }: Engine): { dtype: string; bytes: number }[] | nu
   return buffers.length === state.numDataBuffers ? buffers : null;
 }
 
-/**
- * The bytes of all live tensors, each buffer once.
- * `listed` are the sizes of the buffers that could be reached, and `aliases` the tensors among those that share one.
- */
-export function measureOlderTensors(
-  engine: Engine,
-  listed: number[],
-  aliases: { count: number; bytes: number },
-): OlderTensors {
+/** The bytes of all live tensors, each buffer once, by tfjs's sizes. `reachable` are those that tfjs lists. */
+export function measureOlderTensors(engine: Engine, reachable: [Tensor, DataInfo][]): OlderTensors {
   const { state } = engine;
+  const listed = [...new Set(reachable.map(([, info]) => info))].map(({ bytes }) => bytes);
   const sum = (sizes: number[]) => sizes.reduce((total, bytes) => total + bytes, 0);
   if (state.numDataBuffers === listed.length) return { bytes: sum(listed), exact: true };
 
@@ -44,8 +38,9 @@ export function measureOlderTensors(
   const viewsAreHidden = engine.backendName === "tensorflow";
   const buffers = readBuffers(engine);
   if (!buffers) {
-    const exact = !viewsAreHidden && state.numTensors - aliases.count === state.numDataBuffers;
-    return { bytes: state.numBytes - aliases.bytes, exact };
+    const exact = !viewsAreHidden && state.numTensors - reachable.length === state.numDataBuffers - listed.length;
+    const aliasBytes = sum(reachable.map(([, info]) => info.bytes)) - sum(listed);
+    return { bytes: state.numBytes - aliasBytes, exact };
   }
   const sizes = buffers.map((buffer) => buffer.bytes);
   const occurrences = (list: number[], bytes: number) => list.filter((each) => each === bytes).length;

@@ -1,10 +1,9 @@
-// A map for ids that count up and mostly die young. A Map alone costs several percent of a training step,
-// since it is rebuilt every few deletions.
+// A map for ids that count up and mostly die young. A Map alone is slow at that, since it is rebuilt every few
+// deletions.
 
 const YOUNG = 1024;
 
-export class RecordsById<T extends { readonly id: number; readonly serial: number }> {
-  size = 0;
+export class RecordsById<T extends { readonly id: number }> {
   readonly #young: (T | null)[] = Array.from({ length: YOUNG }, () => null);
   readonly #old = new Map<number, T>();
 
@@ -19,26 +18,15 @@ export class RecordsById<T extends { readonly id: number; readonly serial: numbe
     const earlier = this.#young[slot];
     if (earlier) this.#old.set(earlier.id, earlier);
     this.#young[slot] = record;
-    this.size++;
   }
 
   delete(record: T): void {
     const slot = record.id & (YOUNG - 1);
     if (this.#young[slot] === record) this.#young[slot] = null;
     else this.#old.delete(record.id);
-    this.size--;
   }
 
-  /** Lists the records, oldest first. */
   values(): T[] {
-    return [...this.#old.values(), ...this.#young.filter((record) => record !== null)].sort(
-      (a, b) => a.serial - b.serial,
-    );
-  }
-
-  clear(): void {
-    this.#young.fill(null);
-    this.#old.clear();
-    this.size = 0;
+    return [...this.#old.values(), ...this.#young.filter((record) => record !== null)];
   }
 }

@@ -1,14 +1,24 @@
 // One tracker serves all watches, and the engine is restored when the last is released.
 import { captureSite } from "../../stacks/call-site.js";
-import type { LiveTensor, LiveTensors, TensorCells, TensorWatch, Undo } from "../types.js";
-import { type Engine, isOnGpu, whenEngineExists } from "./engine.js";
+import type { LiveTensors, TensorCells, TensorKind, TensorWatch, Undo } from "../types.js";
+import { type Engine, isOnGpu, nextTensorId, whenEngineExists } from "./engine.js";
 import { traceEscapes } from "./escapes.js";
-import { type TensorRecord, Tracker } from "./tracker.js";
+import type { ListedTensor } from "./tensor-list.js";
+import { Tracker } from "./tracker.js";
 
 const OLDER_TENSORS =
   "Tensors made before the profiler started may share memory, so this can be too high. Start it before them.";
 
 let shared: Tracker | undefined;
+
+function listOf(
+  tracker: Tracker,
+  tensors: ListedTensor[],
+  { count, bytes }: Omit<LiveTensors, "tensors">,
+): LiveTensors {
+  // tfjs counts a variable out twice if it is disposed twice.
+  return { tensors: tensors.map((each) => tracker.toLiveTensor(each)), count: Math.max(count, tensors.length), bytes };
+}
 
 export class TfjsTensorWatch implements TensorWatch {
   readonly #cells: TensorCells;
@@ -35,26 +45,31 @@ export class TfjsTensorWatch implements TensorWatch {
     return this.#tracker?.count ?? Number.NaN;
   }
 
-  get serial(): number {
-    return this.#tracker?.serial ?? 0;
+  mark(): number {
+    return this.#tracker ? nextTensorId(this.#tracker.engine) : 0;
+  }
+
+  countMadeBetween(from: unknown, to: unknown): number {
+    return this.#tracker?.tensors.countIds(from as number, to as number) ?? 0;
   }
 
   list(): LiveTensors | null {
     const tracker = this.#tracker;
-    return tracker ? { tensors: tracker.live.values(), count: tracker.count, bytes: tracker.bytes } : null;
+    return tracker ? listOf(tracker, tracker.tensors.values(), tracker) : null;
   }
 
   traceAll(): Undo {
     return this.#install((tracker) =>
       tracker.observe({
-        added(record, isNew) {
-          if (isNew) record.site ??= captureSite();
+        added(tensor) {
+          const site = tracker.tensors.siteOf(tensor) ?? captureSite();
+          if (site) tracker.tensors.setSite(tensor, site);
         },
       }),
     );
   }
 
-  traceEscapes(isSuspect: (tensor: LiveTensor) => boolean): Undo {
+  traceEscapes(isSuspect: (tensor: TensorKind) => boolean): Undo {
     return this.#install((tracker) => traceEscapes(tracker, isSuspect));
   }
 
@@ -63,10 +78,10 @@ export class TfjsTensorWatch implements TensorWatch {
     if (!tracker) return null;
     // What was alive then is what was born by then, and either lives on or has died since.
     const now = () => ({
-      serial: tracker.serial,
+      nextId: nextTensorId(tracker.engine),
       count: tracker.count,
       bytes: tracker.bytes,
-      died: [] as TensorRecord[],
+      died: new Map<number, ListedTensor>(),
     });
     let peak = now();
     const stop = this.#install(() =>
@@ -74,15 +89,16 @@ export class TfjsTensorWatch implements TensorWatch {
         added() {
           if (tracker.bytes > peak.bytes) peak = now();
         },
-        removed(record) {
-          if (record.serial <= peak.serial) peak.died.push(record);
+        removed(tensor, info) {
+          if (tensor.id < peak.nextId && !peak.died.has(tensor.id) && !tracker.isUnlisted(tensor))
+            peak.died.set(tensor.id, tracker.tensors.describe(tensor, info));
         },
       }),
     );
     const list = () => {
-      const { serial, died, ...totals } = peak;
-      const tensors = [...died, ...tracker.live.values()].filter((record) => record.serial <= serial);
-      return { tensors: tensors.sort((a, b) => a.serial - b.serial), ...totals };
+      const living = tracker.tensors.values().filter(({ id }) => id < peak.nextId && !peak.died.has(id));
+      const tensors = [...peak.died.values(), ...living].sort((a, b) => a.id - b.id);
+      return listOf(tracker, tensors, peak);
     };
     return { list, stop };
   }
@@ -96,8 +112,7 @@ export class TfjsTensorWatch implements TensorWatch {
     this.#tracker = undefined;
     tracker.cells = tracker.cells.filter((cells) => cells !== this.#cells);
     if (tracker.cells.length > 0) return;
-    tracker.detach();
-    shared = undefined;
+    if (!tracker.detach()) shared = undefined;
   }
 
   #install(hook: (tracker: Tracker) => Undo): Undo {
@@ -109,7 +124,8 @@ export class TfjsTensorWatch implements TensorWatch {
   }
 
   #attach(engine: Engine): void {
-    shared ??= new Tracker(engine);
+    if (shared?.engine !== engine) shared = new Tracker(engine);
+    if (shared.cells.length === 0) shared.attach();
     this.#cells[0] = this.#cells[1] = shared.bytes;
     shared.cells = [...shared.cells, this.#cells];
     this.#tracker = shared;

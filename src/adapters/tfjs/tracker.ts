@@ -1,225 +1,220 @@
-// Follows every tensor from birth to disposal, and counts each buffer once.
-// It holds no tensor and no data id, so it keeps nothing from the garbage collector.
+// Counts the bytes of live tensors, each buffer once. Its wrappers run for every tensor, between kernels that have
+// emptied the caches, so for an ordinary tensor inside a scope they do no more than add and compare.
 
-import { undoAll } from "../../base/intercept.js";
-import type { Site } from "../../stacks/call-site.js";
-import { nextSerial } from "../serial.js";
+import { Replacements } from "../../base/replacements.js";
 import type { LiveTensor, TensorCells, Undo } from "../types.js";
-import { type DataInfo, type Engine, interceptEngine, type KernelCall, type Tensor } from "./engine.js";
+import { DataSizes } from "./data-sizes.js";
+import { type DataInfo, type Engine, nextTensorId, ownerOf, type Scope, type Tensor } from "./engine.js";
 import { measureOlderTensors } from "./older-tensors.js";
-import { RecordsById } from "./records-by-id.js";
-import { bytesPerElement, isView, viewSource } from "./views.js";
-
-export interface Buffer {
-  readonly bytes: number;
-  holders: number;
-  /** Its data is older than the tracker, so tensors that cannot be listed may hold it too. */
-  readonly older: DataInfo | null;
-  readonly owner: object;
-}
-
-export interface TensorRecord extends LiveTensor {
-  readonly id: number;
-  readonly buffer: Buffer;
-  site: Site | null;
-}
+import { isVariable, type ListedTensor, TensorList } from "./tensor-list.js";
+import { ViewKernels } from "./view-kernels.js";
 
 export interface TensorObserver {
-  /** `isNew` is false for a variable that was assigned to. */
-  added(record: TensorRecord, isNew: boolean): void;
-  removed?(record: TensorRecord): void;
+  /** It is not called for a variable that is assigned to. */
+  added?(tensor: Tensor): void;
+  kept?(tensor: Tensor): void;
+  /** An assignment to a variable counts as a removal too. */
+  removed?(tensor: Tensor, info: DataInfo): void;
 }
 
-// A buffer is noted on tfjs's own record of the data, which a second WeakMap would cost more to mirror.
-const BUFFER = Symbol("tensorglass buffer");
-type StampedInfo = DataInfo & { [BUFFER]?: Buffer };
-
-function bytesOf(tensor: Tensor, info: DataInfo): number {
-  if (tensor.dtype !== "string") return tensor.size * bytesPerElement(tensor.dtype);
-  try {
-    return (info.backend.readSync(tensor.dataId) as Uint8Array[]).reduce(
-      (total, text) => total + (text?.length ?? 0),
-      0,
-    );
-  } catch {
-    return 0; // a TensorFlow resource handle, which tfjs calls a string
-  }
-}
+/** How many tensors beyond the first have been made on this data, less those of them that have been disposed. */
+const ALIASES = Symbol("tensorglass aliases");
+type CountedInfo = DataInfo & { [ALIASES]?: number };
 
 export class Tracker {
-  readonly live = new RecordsById<TensorRecord>();
   bytes = 0;
-  serial = 0;
   /** The cells of each watch. The array is replaced, never changed, since a watch may go while it is walked. */
   cells: TensorCells[] = [];
+  tensors!: TensorList;
 
-  readonly #undos: (() => void)[] = [];
+  /** For a tensor that is made in this scope, adding its bytes is enough. Null while each tensor needs more. */
+  #quickScope: Scope | null = null;
+  /** The same for the disposal of a tensor whose scope's id is at least this. */
+  #quickScopeId = Infinity;
+  readonly #replacements = new Replacements();
+  readonly #views: ViewKernels;
+  #sizes!: DataSizes;
   #observers: TensorObserver[] = [];
+  #attached = false;
+  /** Until the TensorFlow backend is met, whose own counts are always right. */
+  #countsAliases = true;
+  /** Tensors with a lower id are older than the tracker. */
+  #firstId = 0;
   /** `assign` disposes a variable and tracks it again under the same id. */
-  #lastRemoved: TensorRecord | null = null;
-  #generation = {};
-  #unlisted = 0;
-  #olderAreExact = true;
-  #viewCall: KernelCall | null = null;
+  #lastVariableId = -1;
+  /** The ids of the older tensors that could be listed. */
+  #olderListed = new Set<number>();
+  /** How many of the other older tensors are left, if their bytes are in doubt; else 0. */
+  #inDoubt = 0;
 
   constructor(readonly engine: Engine) {
-    this.#undos.push(
-      interceptEngine(engine, "trackTensor", (next) => (tensor, backend) => {
-        const buffersBefore = engine.state.numDataBuffers;
-        next.call(engine, tensor, backend);
-        this.#add(tensor, engine.state.numDataBuffers > buffersBefore);
-      }),
-      interceptEngine(engine, "disposeTensor", (next) => (tensor) => {
-        const record = this.live.get(tensor.id);
-        if (!record || record.buffer.older) return this.#disposeOlder(tensor, record, next);
-        next.call(engine, tensor);
-        this.#remove(record);
-      }),
-      interceptEngine(engine, "runKernelFunc", (next) => (call) => {
-        const outer = this.#viewCall;
-        this.#viewCall = viewSource(call) ? call : null;
-        try {
-          return next.call(engine, call);
-        } finally {
-          this.#viewCall = outer;
-        }
-      }),
-      interceptEngine(engine, "reset", (next) => () => {
-        next.call(engine);
-        this.#takeStock();
-      }),
-    );
+    this.#views = new ViewKernels(engine, this.#replacements);
+  }
+
+  attach(): void {
+    const { engine } = this;
+    const replace = <K extends keyof Engine>(key: K, wrap: (next: Engine[K]) => Engine[K]) =>
+      this.#replacements.put(key, ownerOf(engine, key), key, wrap);
+
+    replace("trackTensor", (next) => (tensor, backend) => {
+      const { state } = engine;
+      const { numBytes, numDataBuffers } = state;
+      next.call(engine, tensor, backend);
+      const bytes = state.numBytes - numBytes;
+      const isNewData = state.numDataBuffers !== numDataBuffers;
+      if (state.scopeStack[0] !== this.#quickScope || bytes === 0) this.#addWithCare(tensor, isNewData, backend);
+      else if (isNewData && (this.#views.running === null || !this.#addView(tensor, backend)))
+        this.#setBytes(this.bytes + bytes);
+    });
+    replace("disposeTensor", (next) => (tensor) => {
+      const { state } = engine;
+      const { numDataBuffers } = state;
+      const info = state.tensorInfo.get(tensor.dataId);
+      next.call(engine, tensor);
+      if (info === undefined) return;
+      const isDropped = state.numDataBuffers !== numDataBuffers;
+      if (isDropped) this.#setBytes(this.bytes - this.#sizes.release(info));
+      const { scopeId } = tensor;
+      // A variable has no scope and no record.
+      if (scopeId === undefined ? this.#quickScope === null || !isVariable(tensor) : scopeId < this.#quickScopeId)
+        this.#removeWithCare(tensor, info, isDropped);
+    });
+    replace("keep", (next) => (tensor) => {
+      if (this.#attached) this.tensors.keep(tensor);
+      if (this.#observers.length > 0) for (const observer of this.#observers) observer.kept?.(tensor);
+      return next.call(engine, tensor);
+    });
+    replace("setupRegisteredKernels", (next) => () => {
+      next.call(engine);
+      if (this.#attached) this.#followBackend();
+    });
+    replace("reset", (next) => () => {
+      next.call(engine);
+      if (this.#attached) this.#takeStock();
+    });
+    this.#attached = true;
     this.#takeStock();
+    this.#followBackend();
+  }
+
+  /** False if a wrapper had to stay in place. The tracker must then not be attached again. */
+  detach(): boolean {
+    this.#attached = false;
+    this.#views.forget();
+    this.tensors.clear();
+    return this.#replacements.takeOff();
   }
 
   /** The count includes the tensors that are older than the tracker and that tfjs cannot list. */
   get count(): number {
-    return this.live.size + this.#unlisted;
+    return this.engine.state.numTensors;
   }
 
   get exact(): boolean {
-    return this.#olderAreExact;
+    return this.#inDoubt === 0;
+  }
+
+  isUnlisted({ id }: Tensor): boolean {
+    return id < this.#firstId && !this.#olderListed.has(id);
+  }
+
+  toLiveTensor({ shape, dtype, variable, info, site }: ListedTensor): LiveTensor {
+    return { shape, dtype, variable, buffer: this.#sizes.memoryOf(info), site };
   }
 
   observe(observer: TensorObserver): Undo {
     this.#observers = [...this.#observers, observer];
+    this.#takeCare();
     return () => {
       this.#observers = this.#observers.filter((each) => each !== observer);
     };
   }
 
-  detach(): void {
-    undoAll(this.#undos);
+  #infoOf(tensor: Tensor): CountedInfo {
+    return this.engine.state.tensorInfo.get(tensor.dataId) as DataInfo;
   }
 
-  #infoOf(tensor: Tensor): StampedInfo | undefined {
-    return this.engine.state.tensorInfo.get(tensor.dataId);
+  /** Sends the next tensor the careful way, which decides anew whether those after it need that. */
+  #takeCare(): void {
+    this.#quickScope = null;
+    this.#quickScopeId = Infinity;
+  }
+
+  #followBackend(): void {
+    this.#views.wrap();
+    this.#countsAliases &&= this.engine.backendName !== "tensorflow";
+    this.#takeCare();
   }
 
   #takeStock(): void {
-    const { state } = this.engine;
-    this.#generation = {};
-    this.live.clear();
-    const reachable = [
-      ...Object.values(state.registeredVariables),
-      ...state.scopeStack.flatMap((scope) => scope.track),
-    ];
-    const sizes: number[] = [];
-    const aliases = { count: 0, bytes: 0 };
-    for (const tensor of new Set(reachable)) {
-      const info = this.#infoOf(tensor);
-      if (!info || tensor.isDisposed) continue;
-      const { buffer } = this.#record(tensor, this.#bufferOf(tensor, info));
-      if (buffer.holders === 2) {
-        sizes.push(buffer.bytes);
-      } else {
-        aliases.count++;
-        aliases.bytes += buffer.bytes;
-      }
-    }
-    const { bytes, exact } = measureOlderTensors(this.engine, sizes, aliases);
-    this.#unlisted = state.numTensors - this.live.size;
-    this.#olderAreExact = exact;
-    this.#setBytes(bytes);
+    const { engine } = this;
+    this.#sizes = new DataSizes();
+    this.tensors = new TensorList(engine, () => this.#takeCare());
+    this.#firstId = nextTensorId(engine);
+    this.#countsAliases = true;
+    const reachable = this.tensors.reachable();
+    const { bytes, exact } = measureOlderTensors(engine, reachable);
+    const unseenBytes = reachable.reduce((sum, [tensor, info]) => sum + this.#sizes.measure(tensor, info), 0);
+    this.#olderListed = new Set(reachable.map(([{ id }]) => id));
+    this.#inDoubt = exact ? 0 : Math.max(1, this.count - reachable.length);
+    this.#setBytes(bytes + unseenBytes);
   }
 
-  /** Finds the buffer of data that tfjs already had. Older data gets one holder more, which goes when tfjs drops it. */
-  #bufferOf(tensor: Tensor, info: StampedInfo): Buffer {
-    const known = info[BUFFER];
-    if (known?.owner === this.#generation) return known;
-    const buffer = { bytes: bytesOf(tensor, info), holders: 1, older: info, owner: this.#generation };
-    this.bytes += buffer.bytes - info.bytes; // tfjs counts no bytes for complex numbers
-    info[BUFFER] = buffer;
-    return buffer;
+  /** tfjs still holds the data. Where a kernel of a JavaScript backend has thrown, it does so with no tensor left. */
+  #wasLastHolder(tensor: Tensor, info: CountedInfo): boolean {
+    // Their making may not have been seen, so they are not counted out either.
+    if (tensor.id < this.#firstId || isVariable(tensor)) return false;
+    const aliases = info[ALIASES] ?? 0;
+    if (aliases > 0) info[ALIASES] = aliases - 1;
+    return aliases === 0;
   }
 
-  #viewedBuffer(tensor: Tensor, call: KernelCall): Buffer | undefined {
-    const source = viewSource(call) as Tensor;
-    const info = this.#infoOf(source);
-    return info && isView(this.engine, call, source, tensor) ? this.#bufferOf(source, info) : undefined;
+  #addView(tensor: Tensor, backend: object | undefined): boolean {
+    const source = this.#views.sourceOf(tensor, backend);
+    const sourceInfo = source && this.#infoOf(source);
+    if (!sourceInfo) return false;
+    if (tensor.dtype === "complex64") this.bytes += this.#sizes.measure(source, sourceInfo);
+    this.#sizes.addView(this.#infoOf(tensor), sourceInfo);
+    return true;
   }
 
-  #record(tensor: Tensor, buffer: Buffer): TensorRecord {
-    buffer.holders++;
-    const { id, shape, dtype } = tensor;
-    this.serial = nextSerial();
-    const record = {
-      id,
-      shape,
-      dtype,
-      variable: tensor.trainable !== undefined,
-      buffer,
-      serial: this.serial,
-      site: null,
-    };
-    this.live.add(record);
-    return record;
-  }
-
-  #add(tensor: Tensor, dataIsNew: boolean): void {
-    const info = this.#infoOf(tensor) as StampedInfo;
-    let buffer = dataIsNew
-      ? this.#viewCall && this.#viewedBuffer(tensor, this.#viewCall)
-      : this.#bufferOf(tensor, info);
-    const grown = buffer ? 0 : bytesOf(tensor, info);
-    buffer ||= { bytes: grown, holders: 0, older: null, owner: this.#generation };
-    info[BUFFER] = buffer;
-    const record = this.#record(tensor, buffer);
-    const assigned = tensor.id === this.#lastRemoved?.id;
-    if (assigned) record.site = this.#lastRemoved?.site ?? null;
-    if (grown > 0) this.#setBytes(this.bytes + grown);
-    for (const observer of this.#observers) observer.added(record, !assigned);
-  }
-
-  #remove(record: TensorRecord): void {
-    this.live.delete(record);
-    if (record.variable) this.#lastRemoved = record;
-    for (const observer of this.#observers) observer.removed?.(record);
-    this.#release(record.buffer);
-  }
-
-  #release(buffer: Buffer): void {
-    if (--buffer.holders === 0) this.#setBytes(this.bytes - buffer.bytes);
-  }
-
-  #disposeOlder(tensor: Tensor, record: TensorRecord | undefined, dispose: Engine["disposeTensor"]): void {
+  #addWithCare(tensor: Tensor, isNewData: boolean, backend: object | undefined): void {
+    if (!this.#attached) return;
     const info = this.#infoOf(tensor);
-    const buffer = info && this.#bufferOf(tensor, info);
-    dispose.call(this.engine, tensor);
-    if (record) this.#remove(record);
-    if (!buffer) return;
-    if (buffer.older === info && !this.#infoOf(tensor)) this.#release(buffer);
-    if (record || this.#unlisted === 0 || --this.#unlisted > 0 || this.#olderAreExact) return;
+    if (!isNewData && this.#countsAliases) info[ALIASES] = (info[ALIASES] ?? 0) + 1;
+    const hasOwnMemory = isNewData && !this.#addView(tensor, backend);
+    this.#setBytes(this.bytes + (hasOwnMemory ? info.bytes : 0) + this.#sizes.measure(tensor, info));
+    this.tensors.add(tensor);
+    if (this.#observers.length > 0) {
+      if (tensor.id !== this.#lastVariableId) for (const observer of this.#observers) observer.added?.(tensor);
+    } else if (this.engine.backendName === "tensorflow") {
+      this.#quickScope = this.tensors.scope;
+      this.#quickScopeId = this.tensors.firstScopeId;
+    }
+  }
+
+  #removeWithCare(tensor: Tensor, info: DataInfo, isDropped: boolean): void {
+    if (!this.#attached) return;
+    if (!isDropped && this.#countsAliases && this.#wasLastHolder(tensor, info))
+      this.#setBytes(this.bytes - this.#sizes.release(info));
+    if (this.#observers.length > 0) for (const observer of this.#observers) observer.removed?.(tensor, info);
+    if (isVariable(tensor)) {
+      this.#lastVariableId = tensor.id;
+      return;
+    }
+    this.tensors.remove(tensor);
+    if (this.#inDoubt === 0 || !this.isUnlisted(tensor) || --this.#inDoubt > 0) return;
 
     // The last tensor that could not be listed has gone, and the doubt with it.
-    this.#olderAreExact = true;
-    const buffers = new Set(this.live.values().map((each) => each.buffer));
-    this.#setBytes([...buffers].reduce((total, each) => total + each.bytes, 0));
+    const memories = new Set(this.tensors.values().map((each) => this.#sizes.memoryOf(each.info)));
+    this.#setBytes([...memories].reduce((total, each) => total + each.bytes, 0));
   }
 
   #setBytes(bytes: number): void {
     this.bytes = bytes;
-    for (const cells of this.cells) {
+    const all = this.cells;
+    for (let index = 0; index < all.length; index++) {
+      const cells = all[index] as TensorCells;
       cells[0] = bytes;
       if (!((cells[1] as number) >= bytes)) cells[1] = bytes;
     }

@@ -1,5 +1,5 @@
 // Which kernels hand back their input's memory under a new data id, so that tfjs takes it for new.
-import type { Engine, KernelCall, Tensor, Values } from "./engine.js";
+import type { KernelArguments, Tensor } from "./engine.js";
 
 // TensorFlow shares rows of a tensor only if each starts on such a boundary.
 const ALIGNMENT_BYTES = 64;
@@ -7,26 +7,28 @@ const ALIGNMENT_BYTES = 64;
 const SLICING = ["Slice", "SplitV", "Unpack", "StridedSlice"];
 const SAME_WHEN_SAME_SIZE = ["Reshape", "ExpandDims", "Cast", "Tile", "Pack", "PadV2", "Transpose"];
 const REDUCING = ["Sum", "Mean", "Max", "Min", "Prod"];
-const MAY_SHARE = new Set([...SLICING, ...SAME_WHEN_SAME_SIZE, ...REDUCING, "AddN"]);
+
+export const TENSORFLOW_VIEW_KERNELS = [...SLICING, ...SAME_WHEN_SAME_SIZE, ...REDUCING, "AddN"];
+export const CPU_VIEW_KERNELS = SLICING;
 
 export function bytesPerElement(dtype: string): number {
   return dtype === "bool" ? 1 : dtype === "complex64" ? 8 : 4;
 }
 
 /** The input that the call's outputs may be views of. */
-export function viewSource({ kernelName, inputs }: KernelCall): Tensor | undefined {
-  if (!MAY_SHARE.has(kernelName as string) || inputs[1]) return undefined;
+export function viewSource({ inputs }: KernelArguments): Tensor | undefined {
+  if (inputs[1]) return undefined;
   return inputs.x ?? inputs.input ?? inputs.value ?? inputs[0];
 }
 
-function isWholeView({ kernelName, attrs }: KernelCall, source: Tensor): boolean {
+function isWholeView(kernelName: string, { attrs }: KernelArguments, source: Tensor): boolean {
   if (kernelName === "StridedSlice") return ((attrs?.strides ?? []) as number[]).every((stride) => stride === 1);
   if (kernelName !== "Transpose") return true;
   const moved = ((attrs?.perm ?? []) as number[]).filter((axis) => source.shape[axis] !== 1);
   return moved.every((axis, i) => i === 0 || axis > (moved[i - 1] as number));
 }
 
-function isRowView({ kernelName, attrs }: KernelCall, source: Tensor, output: Tensor): boolean {
+function isRowView(kernelName: string, { attrs }: KernelArguments, source: Tensor, output: Tensor): boolean {
   const row = source.shape.slice(1);
   const elementBytes = bytesPerElement(source.dtype);
   const aligned = (elements: number) => (elements * elementBytes) % ALIGNMENT_BYTES === 0;
@@ -41,14 +43,8 @@ function isRowView({ kernelName, attrs }: KernelCall, source: Tensor, output: Te
   return keepsRows && aligned(source.size / (source.shape[0] as number));
 }
 
-export function isView(engine: Engine, call: KernelCall, source: Tensor, output: Tensor): boolean {
+export function isTensorFlowView(kernelName: string, args: KernelArguments, source: Tensor, output: Tensor): boolean {
   if (output.dtype !== source.dtype || output.dtype === "string") return false;
-  if (engine.backendName === "tensorflow") {
-    return output.size === source.size ? isWholeView(call, source) : isRowView(call, source, output);
-  }
-  if (engine.backendName !== "cpu" || output.dtype === "complex64" || !SLICING.includes(call.kernelName as string)) {
-    return false;
-  }
-  const memoryOf = (tensor: Tensor) => (engine.readSync(tensor.dataId) as Values).buffer;
-  return memoryOf(output) === memoryOf(source);
+  if (output.size === source.size) return isWholeView(kernelName, args, source);
+  return SLICING.includes(kernelName) && isRowView(kernelName, args, source, output);
 }
