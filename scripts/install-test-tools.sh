@@ -23,6 +23,14 @@ command -v nvcc >/dev/null || environment nvcc cuda-nvcc=13
 environment node22 nodejs=22
 environment node24 nodejs=24
 environment tensorflow "libtensorflow=2.8.0=cpu*"
+environment tensorflow-cuda libprotobuf=3.18 openssl=1.1.1 libcurl snappy=1.1 giflib jpeg=9
+
+# Of TensorFlow's CUDA build only the library that has the GPU allocator is kept. The rest would need CUDA and cuDNN.
+if [ ! -f "$tools/tensorflow-cuda/lib/libtensorflow_framework.so.2" ]; then
+  environment tensorflow-base --no-deps tensorflow-base=2.6.2=cuda112py39he9472f8_1
+  cp "$tools"/tensorflow-base/lib/python3.9/site-packages/tensorflow/libtensorflow_framework.so.2 "$tools/tensorflow-cuda/lib"
+  rm -rf "$tools/tensorflow-base"
+fi
 
 # tfjs-node-gpu's own binding, compiled against the CPU build of libtensorflow.
 gyp=$PWD/node_modules/.bin/node-gyp

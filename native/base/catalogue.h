@@ -44,7 +44,7 @@ enum Slot : size_t {
     kSlotUncountedCpu = 10,
     kSlotFigures = 11,
 };
-constexpr size_t kExchangeLength = 2259;
+constexpr size_t kExchangeLength = 2263;
 
 enum class Wait {
     kNone = 0,
@@ -93,6 +93,8 @@ enum HostChannel : size_t {
     kChildResident,
     kHostMemory,
     kTensors,
+    kAllocator,
+    kAllocatorLimit,
     kHostChannels,
 };
 
@@ -103,6 +105,8 @@ constexpr ChannelSpec kHostChannelSpecs[] = {
     {"childResident", RowRule::kPeak, kNoChannel, 0},
     {"hostMemory", RowRule::kPeak, kNoChannel, 0},
     {"tensors", RowRule::kPeak, kNoChannel, 0},
+    {"allocator", RowRule::kPeak, kNoChannel, 0},
+    {"allocatorLimit", RowRule::kPeak, kNoChannel, 0},
 };
 
 enum HostFigure : size_t {
@@ -110,6 +114,8 @@ enum HostFigure : size_t {
     kTensorPeakBytes,
     kHostMemoryPeakBytes,
     kCpuMeanPercent,
+    kAllocatorPeakBytes,
+    kAllocatorLimitBytes,
     kHostFigures,
 };
 
@@ -118,12 +124,14 @@ constexpr FigureSpec kHostFigureSpecs[] = {
     {"tensorPeakBytes", kTensors, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
     {"hostMemoryPeakBytes", kResident, Statistic::kSampledPeak, Needs::kNothing, kChildResident, false, 0},
     {"cpuMeanPercent", kCpu, Statistic::kCpuMean, Needs::kSecond, kNoChannel, false, 3},
+    {"allocatorPeakBytes", kAllocator, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
+    {"allocatorLimitBytes", kAllocatorLimit, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
 };
 
 constexpr std::array<size_t, 3> kHostSampleValues = {0, 4, 5};
 constexpr std::array<size_t, 0> kHostSampleExtras = {};
 constexpr std::array<size_t, 2> kHostSectionValues = {2, 1};
-constexpr std::array<size_t, 2> kHostSectionExtras = {0, 3};
+constexpr std::array<size_t, 4> kHostSectionExtras = {0, 3, 4, 5};
 
 enum GpuChannel : size_t {
     kUtilization,

@@ -14,6 +14,11 @@ enum OwnFault {
   kNoCuda = -7,
   kExiting = -8,
   kUnreadable = -9,
+  kNoFramework = -10,
+  kUnknownVersion = -11,
+  kUnknownLayout = -12,
+  kOtherAllocator = -13,
+  kNoCpuStatistics = -14,
 };
 
 struct Fault {

@@ -62,6 +62,7 @@ Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
     }
     if (!item.Get("cudaOrdinal").IsNull()) {
       target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;
+      target.cudaOrdinal = static_cast<int>(index("cudaOrdinal"));
     }
     targets.push_back(target);
   }
@@ -167,6 +168,7 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   action("begin", begin);
   action("end", end);
   action("peek", peek);
+  action("noteFrameworkDevices", [](Handle& self) { self.sampler->noteFrameworkDevices(); });
   action("flushRecords", [](Handle& self) { self.sampler->scheduler().flushRecords(); });
   action("readHost", [](Handle& self) { self.sampler->scheduler().host().readHostNow(); });
   action("stop", [](Handle& self) {

@@ -20,7 +20,7 @@ Sampler::Sampler(const SamplerOptions& options)
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
       scheduler_(std::make_shared<Scheduler>(options.intervalSeconds,
-                                             withTensors(hostSources(processes_, options.intervalSeconds), tensors_))) {
+                                             withTensors(hostSources(processes_, framework_, options.intervalSeconds), tensors_))) {
   if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
   if (!scheduler_->start()) {
     tensors_->detach();
@@ -39,7 +39,7 @@ void Sampler::attach(const std::vector<GpuTarget>& targets) {
   watchedDevices_.clear();
   for (const GpuTarget& target : targets) {
     drivers_ = target.drivers;
-    sources.push_back(gpuSources(processes_, target));
+    sources.push_back(gpuSources(processes_, framework_, target));
     if (target.cudaDevice) watchedDevices_.push_back(*target.cudaDevice);
   }
   watchedAndFirstDevices_ = watchedDevices_;

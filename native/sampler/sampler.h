@@ -38,6 +38,8 @@ class Sampler {
 
   // It may come after sections have begun, and replaces the GPUs that were attached before.
   void attach(const std::vector<GpuTarget>& targets);
+  // From the next edge on, the framework's allocators are read.
+  void noteFrameworkDevices() { framework_->hasMadeDevices = true; }
   Scheduler& scheduler() const { return *scheduler_; }
   JobProcesses& processes() const { return *processes_; }
 
@@ -58,6 +60,7 @@ class Sampler {
 
   const SamplerOptions options_;
   const std::shared_ptr<JobProcesses> processes_;
+  const std::shared_ptr<FrameworkState> framework_ = std::make_shared<FrameworkState>();
   const std::shared_ptr<LiveTensors> tensors_;
   const std::shared_ptr<Scheduler> scheduler_;
   std::shared_ptr<Scheduler::Gpus> gpus_;

@@ -8,7 +8,8 @@ namespace {
 
 class PoolSource : public Source, public PeakSource {
  public:
-  explicit PoolSource(const GpuTarget& gpu) {
+  PoolSource(const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> preferred)
+      : preferred_(std::move(preferred)) {
     if (gpu.cudaDevice) pool_.emplace(gpu.drivers->cuda, *gpu.cudaDevice);
   }
 
@@ -22,7 +23,7 @@ class PoolSource : public Source, public PeakSource {
     if (bytes.fault) return {Outcome::kFailed, bytes.fault};
     if (bytes.value.reserved > 0) inUse_ = true;
     if (inUse_) {
-      out.addLevel(kAllocated, time, bytes.value.used, lifeSeconds);
+      if (givesAllocated()) out.addLevel(kAllocated, time, bytes.value.used, lifeSeconds);
       out.addLevel(kReserved, time, bytes.value.reserved, lifeSeconds);
     }
     return {Outcome::kNothingNew};  // these are counters in this process, and no sample of the card
@@ -35,26 +36,29 @@ class PoolSource : public Source, public PeakSource {
     auto [peaks, fault] = pool_->takePeaks();
     if (!fault && peaks.reserved > 0) inUse_.store(true, std::memory_order_relaxed);
     if (!fault && !inUse_) fault = {"", kUnused};
-    out.push_back({kAllocated, peaks.used, fault});
+    if (givesAllocated()) out.push_back({kAllocated, peaks.used, fault});
     out.push_back({kReserved, peaks.reserved, fault});
   }
 
  private:
-  static Outcome failToJoin(Readings& out, Fault fault) {
-    out.explain(kAllocated, fault);
+  bool givesAllocated() const { return !preferred_ || !preferred_->isInUse(); }
+
+  Outcome failToJoin(Readings& out, Fault fault) const {
+    if (givesAllocated()) out.explain(kAllocated, fault);
     out.explain(kReserved, fault);
     const bool isFinal = fault.code == kNoCuda || fault.code == kNoSymbol || fault.code == abi::kCudaNotSupported;
     return {isFinal ? Outcome::kRefused : Outcome::kFailed, fault};
   }
 
+  const std::shared_ptr<const FrameworkAllocator> preferred_;
   std::optional<PoolSubscription> pool_;
   std::atomic<bool> inUse_{false};
 };
 
 }  // namespace
 
-void addPoolSource(Sources& sources, const GpuTarget& gpu) {
-  const auto pool = std::make_shared<PoolSource>(gpu);
+void addPoolSource(Sources& sources, const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> preferred) {
+  const auto pool = std::make_shared<PoolSource>(gpu, std::move(preferred));
   sources.scheduled.push_back(pool);
   sources.peaks.push_back(pool);
 }

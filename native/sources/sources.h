@@ -6,6 +6,7 @@
 #include <string>
 
 #include "driver/drivers.h"
+#include "sources/framework_allocator.h"
 #include "sources/job_processes.h"
 #include "sources/source.h"
 
@@ -23,10 +24,13 @@ struct GpuTarget {
   NvmlDevice card;
   NvmlDevice memory;  // the card, or the MIG instance on it
   std::optional<abi::CUdevice> cudaDevice;
+  std::optional<int> cudaOrdinal = std::nullopt;
 };
 
-Sources hostSources(const std::shared_ptr<JobProcesses>& job, double intervalSeconds);
-Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const GpuTarget& gpu);
+using Framework = std::shared_ptr<const FrameworkState>;
+
+Sources hostSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, double intervalSeconds);
+Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, const GpuTarget& gpu);
 
 // What the two lists are made of.
 std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds);
@@ -37,6 +41,7 @@ std::shared_ptr<Source> utilizationSource(const GpuTarget& gpu);
 std::shared_ptr<Source> cardProcessesSource(std::shared_ptr<JobProcesses> job, const GpuTarget& gpu);
 void addPowerSources(Sources& sources, const GpuTarget& gpu);
 void addHealthSources(Sources& sources, const GpuTarget& gpu);
-void addPoolSource(Sources& sources, const GpuTarget& gpu);
+// While `preferred` is in use, the pool gives only its reserved bytes.
+void addPoolSource(Sources& sources, const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> preferred);
 
 }  // namespace tensorglass

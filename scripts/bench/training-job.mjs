@@ -36,22 +36,22 @@ export class TrainingJob {
 
   step = () => this.model.trainOnBatch(...this.#batch);
 
-  /** Milliseconds a step. One more step comes first and is not timed, since it pays for whatever has just started. */
-  async timeSteps(count, step = this.step) {
-    await step();
+  /** Milliseconds a step. The `untimed` steps come first, and pay for whatever has just started. */
+  async timeSteps(count, step = this.step, untimed = 1) {
+    for (let i = 0; i < untimed; i++) await step();
     const start = performance.now();
     for (let i = 0; i < count; i++) await step();
     return (performance.now() - start) / count;
   }
 
   /** As `timeSteps`, inside one epoch of `fit`. */
-  async timeFit(count, callbacks = []) {
-    const data = this.#batch.map((tensor) => tensor.tile([count + 2, 1]));
+  async timeFit(count, callbacks = [], untimed = 1) {
+    const data = this.#batch.map((tensor) => tensor.tile([untimed + count + 1, 1]));
     const starts = [];
     const timer = { onBatchBegin: () => void starts.push(performance.now()) };
     await this.model.fit(...data, { batchSize: this.batchSize, verbose: 0, callbacks: [timer, ...callbacks] });
     tf.dispose(data);
-    return (starts.at(-1) - starts[1]) / count;
+    return (starts.at(-1) - starts[untimed]) / count;
   }
 
   #resize(batchSize) {

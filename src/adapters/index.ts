@@ -1,9 +1,8 @@
 // What the rest of the package asks of the frameworks. Each function covers all active adapters.
-import { watchKernels } from "./ops.js";
+import { outputBytesOf, watchKernels } from "./ops.js";
 import { describe, whenLoaded } from "./registry.js";
 import { watchTensors } from "./tensors.js";
 import { isInTrainingCallback, watchTraining } from "./training.js";
-import { bytesOf } from "./values.js";
 
 export { adviceFor, NO_FRAMEWORK } from "./registry.js";
 export { probeScript } from "./tfjs/probe.js";
@@ -15,5 +14,5 @@ export const frameworks = {
   watchKernels,
   watchTraining,
   isInTrainingCallback,
-  bytesOf,
+  outputBytesOf,
 };

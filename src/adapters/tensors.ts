@@ -41,6 +41,10 @@ class CombinedWatch implements TensorWatch {
     return holding.length > 0 ? holding.every(({ onGpu }) => onGpu) : this.#watches.some(({ onGpu }) => onGpu);
   }
 
+  get hasTensorFlowDevices(): boolean {
+    return this.#watches.some((watch) => watch.hasTensorFlowDevices);
+  }
+
   get count(): number {
     return sumOfLoaded(this.#watches.map(({ count }) => count));
   }

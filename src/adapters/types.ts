@@ -59,6 +59,8 @@ export interface TensorWatch {
   /** Why the bytes are only an upper bound; null where they are exact. */
   readonly caveat: string | null;
   readonly onGpu: boolean;
+  /** Whether libtensorflow has made its devices in this thread. */
+  readonly hasTensorFlowDevices?: boolean;
   /** The number of live tensors; NaN with no framework. */
   readonly count: number;
   /** This moment, for `countMadeBetween`. */

@@ -74,6 +74,7 @@ export interface NativeSampler {
   end(): void;
   peek(): void;
   readHost(): void;
+  noteFrameworkDevices(): void;
   /** Hands what has not been recorded yet to the appender that follows it. */
   flushRecords(): void;
   stop(): void;

@@ -50,6 +50,7 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     state: () => ({ faults: [], values: [], lost: [], joules: [] }),
     processes: () => ({ descendants: [], others: [], sharedPagesUnreadable: false }),
     readHost() {},
+    noteFrameworkDevices() {},
     flushRecords() {},
     attach() {},
     refresh() {},

@@ -142,6 +142,11 @@ export class Sampler {
     this.#native.readHost();
   }
 
+  /** TensorFlow has made its devices, so its allocators can be read from the next edge on. */
+  noteFrameworkDevices(): void {
+    this.#native.noteFrameworkDevices();
+  }
+
   flushRecords(): void {
     this.#native.flushRecords();
   }

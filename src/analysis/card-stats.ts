@@ -61,6 +61,9 @@ export class CardStats {
 
   readonly throttle = { seconds: 0, reasons: new Set<ThrottleReason>(), clock: new Level() };
   foreignSeconds = 0;
+  /** The most that the card's memory in use rose from one sample to the next; before the first, it counts as 0. */
+  largestRiseBytes = 0;
+  #lastUsedBytes = 0;
   /** From the first busy sample to the last. `pauses` counts the times that it went idle and came back. */
   readonly activity = { seconds: 0, idleSeconds: 0, pauses: 0 };
   #sinceBusy: { seconds: number; idleSeconds: number } | null = null;
@@ -77,6 +80,9 @@ export class CardStats {
     this.seconds += seconds;
     for (let index = 0; index < CHANNELS.length; index++)
       this.levels[CHANNELS[index] as GpuChannel].add(values[first + index], seconds);
+    const usedBytes = read("cardMemory") ?? this.#lastUsedBytes;
+    this.largestRiseBytes = Math.max(this.largestRiseBytes, usedBytes - this.#lastUsedBytes);
+    this.#lastUsedBytes = usedBytes;
     if ((read("otherMemory") ?? 0) >= FOREIGN_BYTES) this.foreignSeconds += seconds;
     const mask = read("throttle") ?? 0;
     const reasons = mask > 1 ? slowingReasons(decodeThrottleReasons(mask)) : [];
@@ -96,6 +102,7 @@ export class CardStats {
       throttle: { ...throttle, reasons: new Set(throttle.reasons), clock: throttle.clock.copy() },
       activity: { ...this.activity },
     });
+    copy.#lastUsedBytes = this.#lastUsedBytes;
     copy.#sinceBusy = this.#sinceBusy && { ...this.#sinceBusy };
     return copy;
   }

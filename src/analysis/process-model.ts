@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { NO_FRAMEWORK } from "../adapters/index.js";
 import type { FrameworkInfo } from "../adapters/types.js";
 import { formatCount } from "../base/units.js";
+import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { REASONS } from "../figures/grades.js";
 import type { Conditions } from "../figures/summary.js";
@@ -49,6 +50,8 @@ export class ProcessModel {
   gpuError: string | null;
   tensorCaveat: string | null = null;
   hostCaveat: string | null = null;
+  /** Of the framework's own allocator. Null where it could not be read. */
+  allocator: { peakBytes: number; limitBytes: number } | null = null;
   /** Its own id, and those of the descendants that it has named. */
   readonly pids: number[];
   /** Without those that a profiler has turned away from. */
@@ -58,6 +61,7 @@ export class ProcessModel {
   readonly sections = new Map<string, SectionStats>();
   readonly leaks: RecordedLeak[];
   readonly warnings: string[] = [];
+  #allocatorGap = NO_ALLOCATOR;
   /** The last file that has the path. */
   readonly #filesBySection = new Map<SectionStats, FileState>();
 
@@ -112,12 +116,7 @@ export class ProcessModel {
     if (channel === "tensors") return NO_FRAMEWORK;
     if (channel === "hostMemory" || channel === "cpu") return REASONS.silent;
     if (!card) return this.gpuError ?? REASONS.silent;
-    return (
-      card.gaps[channel] ??
-      (channel === "allocated"
-        ? "CUDA's memory pool is not in use. For TensorFlow, set TF_GPU_ALLOCATOR=cuda_malloc_async."
-        : REASONS.silent)
-    );
+    return card.gaps[channel] ?? (channel === "allocated" ? POOL_UNUSED : REASONS.silent);
   }
 
   /** As its profiler last had them. */
@@ -127,7 +126,7 @@ export class ProcessModel {
       gpuError: this.gpuError,
       samplerError: null,
       gaps: {
-        host: { tensors: NO_FRAMEWORK },
+        host: { tensors: NO_FRAMEWORK, allocator: this.#allocatorGap, allocatorLimit: this.#allocatorGap },
         gpus: cards.map((card) => ({ ...card.gaps, allocated: this.whyMissing("allocated", card) })),
       },
       tensorCaveat: this.tensorCaveat,
@@ -170,6 +169,10 @@ export class ProcessModel {
     this.gpuError = status.gpuError;
     this.tensorCaveat ??= status.tensorCaveat;
     this.hostCaveat ??= status.hostCaveat ?? null;
+    const { peakBytes = null, limitBytes, gap } = status.allocator ?? {};
+    if (gap) this.#allocatorGap = gap;
+    if (peakBytes !== null && limitBytes)
+      this.allocator = { peakBytes: Math.max(peakBytes, this.allocator?.peakBytes ?? 0), limitBytes };
     if (status.gpuAdvice) this.warnings.push(status.gpuAdvice);
     status.gpus.forEach((gpu, index) => {
       const card = this.samples.cards[cardIndexes[index] ?? -1];

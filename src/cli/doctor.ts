@@ -12,6 +12,7 @@ import type { Figure } from "../figures/figure.js";
 import type { GpuSummary } from "../figures/summary.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { printJson, styleFor } from "./output.js";
+import { POOL_WARNING } from "./pool-warning.js";
 
 // Long enough for the slowest sensor.
 const WATCH_MS = 700;
@@ -60,10 +61,8 @@ function cudaChecks(): Check[] {
     { name: "CUDA", ok: !gap, detail: gap ?? "loaded" },
     {
       name: "Allocator",
-      ok: usesPool,
-      detail: usesPool
-        ? "TensorFlow is set to use CUDA's memory pool"
-        : "Peaks of allocated memory will be estimates. Set TF_GPU_ALLOCATOR=cuda_malloc_async, or pass --cuda-pool to `tensorglass run`.",
+      ok: !usesPool,
+      detail: usesPool ? POOL_WARNING : "TensorFlow is left to its default allocator",
     },
   ];
 }

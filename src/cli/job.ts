@@ -8,6 +8,7 @@ import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../run/format.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
 import { complain, EXIT, writeToStderr } from "./output.js";
+import { POOL_WARNING } from "./pool-warning.js";
 import { preloadOption } from "./preload-option.js";
 import { printReport } from "./stored-runs.js";
 
@@ -38,7 +39,8 @@ function defaultFolder(): string {
   return folder;
 }
 
-export function startWatching(command: Command, { out, interval, args }: RunOptions): JobWatch {
+export function startWatching(command: Command, { out, interval, args, cudaPool }: RunOptions): JobWatch {
+  if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
   return watchJob(command, out ?? defaultFolder(), interval);
 }

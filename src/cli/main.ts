@@ -41,13 +41,13 @@ program
   .argument("<command...>", "the program and its arguments")
   .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
   .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
-  .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, for exact peaks")
+  .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, which can make it abort")
   .option("--no-attach", "leave Node processes alone")
   .option("--no-args", "record the names of programs, and none of their arguments")
   .passThroughOptions()
   .addHelpText(
     "after",
-    examples("run -- node train.js", "run --out runs/baseline --cuda-pool -- npm run train", "run -- python train.py"),
+    examples("run -- node train.js", "run --out runs/baseline -- npm run train", "run -- python train.py"),
   )
   .action(run);
 

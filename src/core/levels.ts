@@ -23,6 +23,7 @@ export function readLevels(sampling: Sampling): Levels {
     return { allocatedBytes: unknown, reservedBytes: unknown, tensorBytes: unknown, hostBytes: unknown };
   }
   const { sampler } = sampling;
+  sampling.takeEdge(); // which finds an allocator that is new
   if (sampling.inspect().devices.length > 0) sampler.refresh(REFRESH_SECONDS, REFRESH_SECONDS);
   sampler.readHost();
   const conditions = sampling.inspect();

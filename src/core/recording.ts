@@ -160,6 +160,11 @@ export class Recording implements Recorder {
       leaks: [],
       hostCaveat: sharedPagesUnreadable ? PAGES_UNREADABLE : undefined,
       gpuAdvice: sampling.link.advice ?? undefined,
+      allocator: {
+        peakBytes: summary.allocatorPeakBytes.value,
+        limitBytes: summary.allocatorLimitBytes.value,
+        gap: gaps.host.allocator ?? null,
+      },
       descendants,
     };
     this.writingStatus.emit(status, summary);

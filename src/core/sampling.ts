@@ -8,7 +8,7 @@ import { native } from "../addon/load.js";
 import { Sampler, type Wait } from "../addon/sampler.js";
 import { ProfilingUnavailable } from "../base/errors.js";
 import { Listeners } from "../base/listeners.js";
-import { describeFault } from "../devices/faults.js";
+import { describeFault, POOL_UNUSED } from "../devices/faults.js";
 import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
 import { type Reading, withPeaksOf } from "../figures/reading.js";
 import { type Conditions, type Summary, summarize } from "../figures/summary.js";
@@ -39,6 +39,7 @@ export class Sampling {
   readonly #runSpan: number;
   #peakSpan: number | null = null;
   #stateVersion = -1;
+  #knowsFrameworkDevices = false;
 
   constructor(options: SamplingOptions) {
     this.#sync = options.sync;
@@ -52,6 +53,7 @@ export class Sampling {
       throw new ProfilingUnavailable(gpuError);
     }
     if (gpuError) this.link.report(gpuError);
+    this.#noteFrameworkDevices();
     this.#runSpan = this.sampler.beginRun();
   }
 
@@ -76,12 +78,14 @@ export class Sampling {
   }
 
   begin(path: number | null, wait: Wait): number {
+    this.#noteFrameworkDevices();
     const span = this.sampler.begin(path, wait);
     this.#noteChanges();
     return span;
   }
 
   end(span: number, path: number | null, wait: Wait): Reading {
+    this.#noteFrameworkDevices();
     const reading = this.sampler.end(span, path, wait);
     this.#noteChanges();
     return reading;
@@ -90,9 +94,15 @@ export class Sampling {
   peek(span: number, wait: Wait): Reading {
     // The GPUs may change in this step, and a reading must not be older than its conditions.
     this.link.update(this.tensors.onGpu);
+    this.#noteFrameworkDevices();
     const reading = this.sampler.peek(span, wait);
     this.#noteChanges();
     return reading;
+  }
+
+  /** Has the peak sources read, without waiting for a GPU. */
+  takeEdge(): void {
+    this.peek(this.#runSpan, "none");
   }
 
   /** False where the profiler does not sync, has no GPU, or could not wait for it. */
@@ -115,6 +125,12 @@ export class Sampling {
     this.tensors.release();
   }
 
+  #noteFrameworkDevices(): void {
+    if (this.#knowsFrameworkDevices || !this.tensors.hasTensorFlowDevices) return;
+    this.#knowsFrameworkDevices = true;
+    this.sampler.noteFrameworkDevices();
+  }
+
   #noteChanges(): void {
     const { conditions, tensors } = this;
     const version = this.sampler.stateVersion;
@@ -134,11 +150,16 @@ export class Sampling {
 
   #readConditions(hungSeconds: number): Conditions {
     const { faults, lost } = this.sampler.state();
+    const host: Record<string, string> = { ...describeAll(faults.host), tensors: NO_FRAMEWORK };
+    const gpus = faults.gpus.map(describeAll);
+    // For TensorFlow, an unused pool is the rule, and what is missing is its own allocator.
+    if (this.tensors.onGpu && host.allocator)
+      for (const gaps of gpus) if (gaps.allocated === POOL_UNUSED) gaps.allocated = host.allocator;
     return {
       devices: this.link.devices,
       gpuError: this.link.error(lost, hungSeconds),
       samplerError: native().error,
-      gaps: { host: { ...describeAll(faults.host), tensors: NO_FRAMEWORK }, gpus: faults.gpus.map(describeAll) },
+      gaps: { host, gpus },
       tensorCaveat: this.tensors.caveat,
       tensorsOnGpu: this.tensors.onGpu,
     };

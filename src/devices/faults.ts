@@ -1,6 +1,9 @@
 // Turns the addon's fault codes (native/base/fault.h, nvml.h, cuda.h) into a cause and a fix.
 import type { Fault, Inventory } from "../addon/addon.js";
 
+export const POOL_UNUSED = "CUDA's memory pool is not in use.";
+export const NO_ALLOCATOR = "Only the allocator of tfjs-node can be read, and this process has not started it.";
+
 const OWN: Record<number, (call: string) => string> = {
   [-1]: () => "The sensor had not been read yet.",
   [-2]: (call) => `This driver has no ${call}. A newer driver may.`,
@@ -8,11 +11,15 @@ const OWN: Record<number, (call: string) => string> = {
   [-4]: () =>
     "The driver does not list this process on the card: either it has not used the GPU, or it runs in a container that has its own process ids (docker run --pid=host shares them).",
   [-5]: () => "The driver withholds the memory of single processes here, as it does on WSL and Windows.",
-  [-6]: () =>
-    "CUDA's memory pool is not in use. For exact figures from TensorFlow, set TF_GPU_ALLOCATOR=cuda_malloc_async.",
+  [-6]: () => POOL_UNUSED,
   [-7]: () => "CUDA cannot reach this card from this process, so its memory pool cannot be read.",
   [-8]: () => "The process is exiting.",
   [-9]: (call) => `${call} could not be read.`,
+  [-10]: () => NO_ALLOCATOR,
+  [-11]: (call) => `${call} can be read only in libtensorflow 2.8 and 2.9, which tfjs-node 4 brings.`,
+  [-12]: (call) => `${call} is not laid out as expected in this build of libtensorflow, so it is left alone.`,
+  [-13]: (call) => `${call} is not its default one. Unset TF_GPU_ALLOCATOR to have it read.`,
+  [-14]: (call) => `On the CPU, ${call} keeps figures only under TF_CPU_ALLOCATOR_USE_BFC=true.`,
 };
 
 const NVML: Record<number, string> = {

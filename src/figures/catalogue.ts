@@ -29,6 +29,8 @@ export const HOST_CHANNELS = {
     timelineKey: "tensorBytes",
     prometheus: ["tensor_bytes", "Live tensors, each buffer once."],
   },
+  allocator: { unit: "bytes", rows: "peak" },
+  allocatorLimit: { unit: "bytes", rows: "peak" },
 } as const satisfies Record<string, ChannelDefinition>;
 
 export const GPU_CHANNELS = {
@@ -58,7 +60,7 @@ export const GPU_CHANNELS = {
     rows: "peak",
     exportKey: "allocated_bytes",
     timelineKey: "allocatedBytes",
-    prometheus: ["gpu_allocated_bytes", "In use from CUDA's memory pool."],
+    prometheus: ["gpu_allocated_bytes", "In use from TensorFlow's allocator, or else from CUDA's memory pool."],
   },
   reserved: {
     unit: "bytes",
@@ -123,6 +125,15 @@ export const HOST_FIGURES = {
   },
   /** This process and its descendants, without the profiler's own threads. 100 is one core. */
   cpuMeanPercent: { channel: "cpu", statistic: "cpuMean", needs: "second", metric: "cpu_util_mean" },
+  /** In use from TensorFlow's own allocator, on the device that it computes on. Kernels' scratch memory counts. */
+  allocatorPeakBytes: { channel: "allocator", statistic: "exactPeak", noGaps: true, metric: "allocator_peak_gb" },
+  /** The most that this allocator will hand out. */
+  allocatorLimitBytes: {
+    channel: "allocatorLimit",
+    statistic: "exactPeak",
+    noGaps: true,
+    metric: "allocator_limit_gb",
+  },
 } as const satisfies Record<string, FigureDefinition<HostChannel>>;
 
 export const GPU_FIGURES = {
@@ -157,7 +168,7 @@ export const GPU_FIGURES = {
   allocatedPeakBytes: {
     channel: "allocated",
     statistic: "exactPeak",
-    fallback: ["tensorPeakBytes", "Live tensor bytes, because CUDA's memory pool is not in use."],
+    fallback: ["tensorPeakBytes", "Live tensor bytes, without the scratch memory of kernels."],
     metric: "mem_allocated_peak_gb",
     exportKey: "allocated_bytes",
     reportKey: "allocatedPeakBytes",
@@ -167,10 +178,7 @@ export const GPU_FIGURES = {
   reservedPeakBytes: {
     channel: "reserved",
     statistic: "exactPeak",
-    fallback: [
-      "processMemoryPeakBytes",
-      "The process's memory as the driver sees it, because CUDA's memory pool is not in use.",
-    ],
+    fallback: ["processMemoryPeakBytes", "The process's memory as the driver sees it."],
     metric: "mem_reserved_peak_gb",
   },
   energyJoules: {

@@ -90,7 +90,7 @@ export interface FigureDefinition<Channel extends string = string> {
   noGaps?: true;
   /** A MIG instance reports it for its whole card. */
   wholeCard?: true;
-  /** The figure that stands in, as an estimate, where this one is missing; and why. */
+  /** The figure that stands in, as an estimate, where this one is missing; and what it is. */
   fallback?: readonly [figure: string, reason: string];
   /** Its key in `toMetrics`, after `gpu_` for a GPU's. */
   metric?: string;

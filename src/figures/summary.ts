@@ -96,7 +96,7 @@ export function withFallback(
   if (own.value !== null || !other || !reason) return own;
   if (other === "tensorPeakBytes" && !tensorsAreOnTheGpu(conditions)) return own;
   const value = substitutes[other]?.value ?? null;
-  return value === null ? own : estimated(value, reason);
+  return value === null ? own : estimated(value, `${reason} ${own.reason}`);
 }
 
 function readScope<Channel extends string>(

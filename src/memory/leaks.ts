@@ -13,21 +13,28 @@ export interface SectionGrowth extends Growth {
 }
 
 export interface Leak extends SectionGrowth {
-  /** Until the card is full. */
+  /** Until the framework's allocator, or else the card, is full. */
   stepsLeft: Figure;
   /** The lines behind the live tensors that were traced, most first. Tracing takes a sample, so counts are not totals. */
   sites: SiteCount[];
 }
 
-function stepsLeft(conditions: Conditions, { gpu, tensorPeakBytes }: Summary, bytesPerStep: number): Figure {
+/** Null where the limit is not known. */
+function roomLeft(conditions: Conditions, summary: Summary): number | null {
+  const { gpu, tensorPeakBytes, allocatorLimitBytes, allocatorPeakBytes } = summary;
+  if (allocatorLimitBytes.value !== null) return allocatorLimitBytes.value - (allocatorPeakBytes.value ?? 0);
   const total = gpu.device?.totalBytes;
-  if (!total || !tensorsAreOnTheGpu(conditions))
-    return unavailable("The tensors are not on a GPU whose size is known.");
-  if (bytesPerStep === 0) return unavailable("The leaked tensors are views, which take no more memory.");
+  if (!total || !tensorsAreOnTheGpu(conditions)) return null;
   // TensorFlow reserves most of the card at the start, so what the card has free says little.
   const own = gpu.processMemoryPeakBytes.value ?? gpu.reservedPeakBytes.value;
   const others = own === null ? 0 : Math.max(0, (gpu.memoryUsedPeakBytes.value ?? 0) - own);
-  const room = total - others - (gpu.allocatedPeakBytes.value ?? tensorPeakBytes.value ?? 0);
+  return total - others - (gpu.allocatedPeakBytes.value ?? tensorPeakBytes.value ?? 0);
+}
+
+function stepsLeft(conditions: Conditions, summary: Summary, bytesPerStep: number): Figure {
+  const room = roomLeft(conditions, summary);
+  if (room === null) return unavailable("The tensors are not on a GPU whose size is known.");
+  if (bytesPerStep === 0) return unavailable("The leaked tensors are views, which take no more memory.");
   return estimated(Math.max(0, Math.floor(room / bytesPerStep)), "At the present rate, and at most: memory fragments.");
 }
 

@@ -38,6 +38,8 @@ export interface OpProfile {
 /** Past this, kernels on new shapes share a row with no shapes. */
 const MAX_OP_ROWS = 20_000;
 
+const RECENT_KERNELS = 8192;
+
 const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 
 type Shapes = (readonly number[])[];
@@ -51,26 +53,29 @@ function hashOf(kernel: string, shapes: Shapes): number {
   return hash >> 2; // a small integer, which a Map need not box
 }
 
-function sameShapes(given: Shapes, known: Shapes): boolean {
-  if (given.length !== known.length) return false;
-  for (let index = 0; index < given.length; index++) {
-    const a = given[index] as readonly number[];
-    const b = known[index] as readonly number[];
-    if (a.length !== b.length) return false;
-    for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;
-  }
+function sameShape(given: readonly number[], known: readonly number[] | undefined): boolean {
+  if (given.length !== known?.length) return false;
+  for (let axis = 0; axis < given.length; axis++) if (given[axis] !== known[axis]) return false;
   return true;
 }
 
 interface Entry {
   row: OpRow;
-  /** The entry of the kernel that came after it last time. Steps repeat, so that is nearly always the next again. */
-  successor: Entry | null;
+  /** Where it last stood among the recent kernels. */
+  position: number;
 }
 
-function fits({ row }: Entry, run: KernelRun, shapes: Shapes | null): boolean {
-  const same = row.kernel === run.name && row.layer === run.layer && row.phase === run.phase;
-  return same && (shapes && row.inputShapes ? sameShapes(shapes, row.inputShapes) : shapes === row.inputShapes);
+/** A row with no shapes fits any. */
+function fits({ row }: Entry, run: KernelRun): boolean {
+  if (row.kernel !== run.name || row.layer !== run.layer || row.phase !== run.phase) return false;
+  const known = row.inputShapes;
+  if (known === null) return true;
+  let count = 0;
+  for (const name in run.inputs) {
+    const input = run.inputs[name];
+    if (input && !sameShape(input.shape, known[count++])) return false;
+  }
+  return count === known.length;
 }
 
 function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
@@ -97,7 +102,10 @@ export class OpRecorder {
   readonly #rows: OpRow[] = [];
   /** By a hash of the input shapes, since making a string for each kernel would double the cost. */
   readonly #index = new Map<number, Entry[]>();
-  #last: Entry | null = null;
+  /** Steps repeat, so a kernel is nearly always the one that followed its predecessor last time. */
+  readonly #recent: (Entry | null)[] = new Array(RECENT_KERNELS).fill(null);
+  #position = 0;
+  #expectedAt = 0;
   #synchronized = true;
 
   /** `waitForDevice` returns whether it could. */
@@ -146,22 +154,23 @@ export class OpRecorder {
   }
 
   #add(run: KernelRun, seconds: number, peakBytes: number): void {
-    const shapes: Shapes = [];
-    for (const name in run.inputs) {
-      const input = run.inputs[name];
-      if (input) shapes.push(input.shape);
+    let entry = this.#recent[this.#expectedAt];
+    if (!entry?.row.inputShapes || !fits(entry, run)) {
+      const shapes = Object.values(run.inputs).flatMap((input) => (input ? [input.shape] : []));
+      entry = this.#entryOf(run, shapes);
+      this.#expectedAt = entry.position;
     }
-    const expected = this.#last?.successor;
-    const entry = expected && fits(expected, run, shapes) ? expected : this.#entryOf(run, shapes);
-    if (this.#last && entry !== expected) this.#last.successor = entry;
-    this.#last = entry;
+    this.#recent[this.#position] = entry;
+    entry.position = this.#position;
+    this.#position = (this.#position + 1) % RECENT_KERNELS;
+    this.#expectedAt = (this.#expectedAt + 1) % RECENT_KERNELS;
     const { row } = entry;
     const flops = this.#tally.add(run);
     row.calls++;
     row.seconds += seconds;
     if (flops === null) row.uncountedCalls++;
     else row.flops = (row.flops as number) + flops;
-    for (const output of run.outputs) row.outputBytes += frameworks.bytesOf(output);
+    row.outputBytes += frameworks.outputBytesOf(run);
     if (peakBytes > row.peakBytes) row.peakBytes = peakBytes;
   }
 
@@ -169,7 +178,7 @@ export class OpRecorder {
     const { name: kernel, layer, phase } = run;
     const hash = shapes ? hashOf(kernel, shapes) : Number.NaN;
     const candidates = this.#index.get(hash) ?? [];
-    for (const entry of candidates) if (fits(entry, run, shapes)) return entry;
+    for (const entry of candidates) if (fits(entry, run)) return entry;
     if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#entryOf(run, null);
     const inputShapes = shapes?.map((shape) => [...shape]) ?? null;
     const row = {
@@ -184,7 +193,7 @@ export class OpRecorder {
       outputBytes: 0,
       peakBytes: 0,
     };
-    const entry = { row, successor: null };
+    const entry = { row, position: 0 };
     this.#index.set(hash, [...candidates, entry]);
     this.#rows.push(row);
     return entry;

@@ -168,6 +168,10 @@ const RECORDS = {
     hostCaveat: v.optional(text),
     /** About the choice of card. */
     gpuAdvice: v.optional(text),
+    /** The framework's own allocator, over the whole run. `gap` says why it cannot be read. */
+    allocator: v.optional(
+      v.object({ peakBytes: v.nullable(amount), limitBytes: v.nullable(amount), gap: v.nullable(text) }),
+    ),
     /** The ids of the latest descendants. */
     descendants: v.optional(v.array(whole)),
   }),

@@ -47,7 +47,7 @@ describe("run", () => {
       { cwd, input: "in\n" },
     );
     expect([code, stdout]).toEqual([7, "in\n--help cuda_malloc_async\n"]);
-    expect(stderr).toMatch(/^oops\n.*failed with exit code 7/s);
+    expect(stderr).toMatch(/^tensorglass: .*aborts on tf.node.loadSavedModel[^\n]*\noops\n.*failed with exit code 7/s);
     const page = stderr.match(/^Report: (.*)$/m)[1];
     expect(page).toBe(join(cwd, "runs", readdirSync(join(cwd, "runs"))[0], "report.html"));
     expect(existsSync(page)).toBe(true);
@@ -169,10 +169,11 @@ describe("doctor", () => {
       await gapsOn(doubleEnv("fail nvmlDeviceGetUtilizationRates 3; fail nvmlDeviceGetSamples 3", "nvml-only")),
     ).toEqual({
       CUDA: expect.stringContaining("NVIDIA_DRIVER_CAPABILITIES"),
-      Allocator: expect.stringContaining("--cuda-pool"),
       utilization: expect.stringContaining("does not report it"),
       "TensorFlow.js": expect.stringMatching(/backend "cpu".*Install @tensorflow\/tfjs-node-gpu/),
     });
+    const withPool = await gapsOn({ ...doubleEnv(), TF_GPU_ALLOCATOR: "cuda_malloc_async" }, scratchDir());
+    expect(withPool.Allocator).toContain("aborts");
     expect(await gapsOn(doubleEnv("fail nvmlInit_v2 18"), scratchDir())).toEqual({
       GPU: expect.stringContaining("Reboot"),
       "TensorFlow.js": expect.stringContaining("not installed here"),

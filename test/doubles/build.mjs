@@ -1,10 +1,14 @@
 // Builds the driver doubles into out/doubles, one folder for each kind of machine.
-import { copyFileSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
-import { isStale, nodeHeaders, nvidiaHeaders, root, run } from "../../scripts/steps.mjs";
+import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { isStale, nodeHeaders, nvidiaHeaders, root, run, toolsDir } from "../../scripts/steps.mjs";
 
 export const doublesDir = join(root, "out/doubles");
 export const controlFile = join(doublesDir, "control.node");
+export const tensorFlowJobFile = join(doublesDir, "tensorflow_job.node");
+
+const cudaTensorFlow = join(toolsDir, "tensorflow-cuda/lib/libtensorflow_framework.so.2");
+export const hasCudaTensorFlow = existsSync(cudaTensorFlow);
 
 /** For a child process. `drivers` is "current", "old" or "nvml-only"; machine.cc has the commands for `setup`. */
 export function doubleEnv(setup = "", drivers = "current") {
@@ -13,7 +17,8 @@ export function doubleEnv(setup = "", drivers = "current") {
 
 export function buildDoubles() {
   const sources = join(root, "test/doubles");
-  if (!isStale(controlFile, [sources, join(root, "native/driver"), ...(nvidiaHeaders ? [nvidiaHeaders] : [])])) return;
+  const tools = [nvidiaHeaders, hasCudaTensorFlow && cudaTensorFlow].filter(Boolean);
+  if (!isStale(controlFile, [sources, join(root, "native/driver"), ...tools])) return;
   console.error(`Compiling the driver doubles against ${nvidiaHeaders ? "NVIDIA's" : "the project's"} headers…`);
   for (const folder of ["current", "old", "nvml-only"]) mkdirSync(join(doublesDir, folder), { recursive: true });
 
@@ -30,13 +35,10 @@ export function buildDoubles() {
   compile("nvml.cc", "old/libnvidia-ml.so.1", "-DOLD_DRIVER", ...machine);
   compile("cuda.cc", "old/libcuda.so.1", "-DOLD_DRIVER", ...machine);
   copyFileSync(join(doublesDir, "current/libnvidia-ml.so.1"), join(doublesDir, "nvml-only/libnvidia-ml.so.1"));
-  compile(
-    "control.cc",
-    "control.node",
-    "-I",
-    nodeHeaders,
-    "-I",
-    join(root, "node_modules/node-api-headers/include"),
-    ...machine,
-  );
+  const napi = ["-I", nodeHeaders, "-I", join(root, "node_modules/node-api-headers/include")];
+  if (hasCudaTensorFlow) {
+    const link = ["-Wl,-soname,libtensorflow.so.2", `-Wl,--disable-new-dtags,-rpath,${dirname(cudaTensorFlow)}`];
+    compile("tensorflow_job.cc", "tensorflow_job.node", ...napi, cudaTensorFlow, ...link);
+  }
+  compile("control.cc", "control.node", ...napi, ...machine);
 }

@@ -138,4 +138,24 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
   return kSuccess;
 }
 #endif
+
+#ifdef REAL_HEADERS
+// What TensorFlow asks before it takes memory. It never touches that memory here, so the address is made up.
+CUresult cuDriverGetVersion(int* version) { return *version = 13000, kSuccess; }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute, CUdevice) { return *value = 8, kSuccess; }
+CUresult cuDeviceGetName(char* name, int, CUdevice) { return *name = 0, kSuccess; }
+CUresult cuDeviceGetPCIBusId(char* id, int, CUdevice) { return *id = 0, kSuccess; }
+CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) { return *bytes = of(device).total, kSuccess; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = reinterpret_cast<CUcontext>(currentContext), kSuccess; }
+CUresult cuCtxSetCurrent(CUcontext context) { return currentContext = reinterpret_cast<Device*>(context), kSuccess; }
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice, unsigned) { return kSuccess; }
+
+CUresult cuMemAlloc_v2(unsigned long long* address, size_t bytes) {
+  CUDA_CALL;
+  if (!currentContext) return kInvalidContext;
+  *address = (1ULL << 44) + static_cast<unsigned long long>(currentContext->used);
+  currentContext->used += static_cast<double>(bytes);
+  return kSuccess;
+}
+#endif
 }

@@ -22,6 +22,11 @@ test.each([
   ["a slow start", [{ step: (i) => ({ train: i < 5 ? 3 : 0.3, metrics: { l2_norm_grad: i === 0 ? 900 : 1 } }) }]],
   ["one hiccup", [{ step: (i) => ({ train: i > 170 && i < 175 ? 1 : 0.3 }) }]],
   ["a card that TensorFlow has reserved whole", [{ sensors: () => ({ cardMemory: 23.6 * GiB, allocated: null }) }]],
+  [
+    "a job in any language that reserves the card at one stroke",
+    [{ step: null, sensors: (t) => ({ cardMemory: (t < 3 ? 0.4 : 23.6) * GiB, allocated: null, tensors: null }) }],
+  ],
+  ["tensors that fill 80% of the card", [{ sensors: () => ({ tensors: 19.2 * GiB, allocated: null }) }]],
   ["an idle card's lowered clocks", [{ sensors: () => ({ throttle: 1 }) }]],
   ["loading that overlaps the GPU's work", [{ step: () => ({ data: 0.5, train: 0.5 }) }]],
   [
@@ -66,6 +71,16 @@ test.each([
     "leak",
     /Tensors keep growing.* about 1\d\d MB a second/,
     [{ step: null, sensors: (t) => ({ tensors: (t / 8) * GiB }) }],
+  ],
+  [
+    "nearOutOfMemory",
+    /98% full.*the whole card/,
+    [{ step: null, sensors: (t) => ({ cardMemory: Math.min(4 * t, 23.6) * GiB, allocated: null, tensors: null }) }],
+  ],
+  [
+    "nearOutOfMemory",
+    /93% full.*TensorFlow takes no more than about 22.5 GB/,
+    [{ sensors: () => ({ tensors: 21 * GiB, allocated: null }) }],
   ],
   ["throttled", /by power 100%.*powerCap/, [{ sensors: () => ({ throttle: 4 }) }]],
   ["sharedCard", /up to 6.00 GB/, [{ sensors: () => ({ otherMemory: 6 * GiB }) }]],

@@ -2,7 +2,8 @@
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as tensorglass from "tensorglass";
-import { controlFile } from "../doubles/build.mjs";
+import { loadTfjs } from "../../scripts/load-tfjs.mjs";
+import { controlFile, tensorFlowJobFile } from "../doubles/build.mjs";
 
 const require = createRequire(import.meta.url);
 const logs = [];
@@ -32,6 +33,14 @@ export const kit = {
   afterCall(name) {
     const calls = kit.gpu(`calls ${name}`);
     kit.until(() => kit.gpu(`calls ${name}`) >= calls + 2);
+  },
+  loadTfNode: () => loadTfjs(true),
+  /** Has TensorFlow's CUDA build make its GPU allocator, and tfjs say that it runs there. */
+  startCudaTensorFlow(limitBytes) {
+    const job = require(tensorFlowJobFile);
+    if (limitBytes) job.makeDevice(limitBytes);
+    kit.loadTf().backend().isUsingGpuDevice = true;
+    return job;
   },
   loadTf() {
     const tf = require("@tensorflow/tfjs");

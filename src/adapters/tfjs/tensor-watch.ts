@@ -41,6 +41,11 @@ export class TfjsTensorWatch implements TensorWatch {
     return isOnGpu(this.#tracker?.engine);
   }
 
+  /** Only tfjs-node's backend has this field. */
+  get hasTensorFlowDevices(): boolean {
+    return this.#tracker?.engine.backendInstance?.isUsingGpuDevice !== undefined;
+  }
+
   get count(): number {
     return this.#tracker?.count ?? Number.NaN;
   }

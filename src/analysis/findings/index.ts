@@ -1,7 +1,8 @@
 import type { RunModel } from "../run-model.js";
 import type { Detector, Finding } from "./finding.js";
+import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
-import { leak, nearOutOfMemory } from "./memory.js";
+import { leak } from "./memory.js";
 import { explodingGradients, nonFinite } from "./numerics.js";
 import { dataWait, slowingDown, slowRank } from "./time.js";
 

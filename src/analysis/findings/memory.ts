@@ -1,4 +1,4 @@
-// Findings about memory.
+// Findings about memory that keeps growing.
 
 import { Trend } from "../../base/trend.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
@@ -7,10 +7,8 @@ import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatSite } from "../../stacks/call-site.js";
 import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { type Detector, type Finding, worstOf } from "./finding.js";
 
-const NEARLY_FULL = 0.9;
-const CARD_NEARLY_FULL = 0.95;
 const MIN_REPEATS = 8;
 const MIN_GROWTH_SECONDS = 20;
 const MIN_GROWTH_SHARE = 0.05;
@@ -100,30 +98,3 @@ export const leak: Detector = (model) => {
   const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(model, processes, detect));
   return fallbacks.find((found) => found.length > 0) ?? [];
 };
-
-export const nearOutOfMemory: Detector = ({ cards }) =>
-  cards.flatMap(({ card: { gpu, levels }, views }): Finding[] => {
-    const inUse = views.flatMap(({ card, process }) => {
-      const onlyCard = process.framework?.onGpu && process.cards.length === 1;
-      const own = card.levels.allocated.peak ?? (onlyCard ? process.samples.host.tensors.peak : null);
-      return own === null ? [] : [own + (card.levels.otherMemory.peak ?? 0)];
-    });
-    // TensorFlow reserves nearly the whole card at the start, so the card's own figure counts only where there is no other.
-    const isCardFigure = inUse.length === 0;
-    const bytes = isCardFigure ? (levels.cardMemory.peak ?? 0) : Math.max(...inUse);
-    const share = gpu.totalBytes ? bytes / gpu.totalBytes : 0;
-    if (share < (isCardFigure ? CARD_NEARLY_FULL : NEARLY_FULL)) return [];
-    const caveat = isCardFigure
-      ? " That is the whole card; a framework that reserves it all at the start looks the same."
-      : "";
-    return [
-      {
-        kind: "nearOutOfMemory",
-        cost: isCardFigure ? 0.2 : 0.4,
-        title: `The GPU is close to out of memory: ${percent(Math.min(share, 1))} full`,
-        evidence: `At the peak, ${formatBytes(bytes)} of the ${formatBytes(gpu.totalBytes as number)} on ${gpu.name} were in use.${caveat}`,
-        advice:
-          "One larger batch can end the job. Lower the batch size, or accumulate gradients. A section's option peakCensus lists what was alive.",
-      },
-    ];
-  });
