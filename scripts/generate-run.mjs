@@ -21,10 +21,32 @@ const HEALTHY = {
   throttle: 0,
 };
 
+const STACK_COUNT = 3000;
+// As many as the 400 samples of four seconds of the benchmarks' job fall on.
+const STACKS_A_RECORD = 150;
+
+/** The last four seconds. The first record defines a tree of stacks, with a user's function at its root. */
+function stacksRecord(t, isFirst) {
+  const ids = Array.from({ length: isFirst ? STACK_COUNT : 0 }, (_, index) => index + 1);
+  const frames = ids.map((id) => ({
+    id,
+    name: `f${id}`,
+    file: "/job/train.js",
+    line: id,
+    kind: id > 1 ? "framework" : "user",
+  }));
+  const ms = Array.from({ length: STACKS_A_RECORD }, (_, index) => [
+    1 + ((Math.round(t) * 31 + index * 17) % STACK_COUNT),
+    26.7,
+  ]);
+  const times = [{ path: "step/train", ms: ms.flat() }];
+  return { type: "stacks", t, d: 4, frames, stacks: ids.flatMap((id) => [id, id >> 1, id]), times, lines: [1, 1, 3] };
+}
+
 /**
  * A healthy run, unless told otherwise. `sensors(t)` overrides a sample's values, and `step(index)` a step's `data`
  * and `train` seconds and its `metrics`. With `step: null` there are no sections. `extra` records come last.
- * `fields` has more fields for the records of each type.
+ * `stacks` adds sampled stacks. `fields` has more fields for the records of each type.
  */
 export function generateRun(folder, options = {}) {
   const { seconds = 60, rank = 0, sensors = () => ({}), step = () => ({}), header = {}, extra = [], names } = options;
@@ -64,6 +86,7 @@ export function generateRun(folder, options = {}) {
     joules += now.power / 5;
     write({ type: "sample", t: round(t + 1e-7 * (sample % 997), 7), d: 0.2000001, v: Object.values(now).map(whole) });
     if (sample % 300 === 0) status(t);
+    if (options.stacks && sample % 20 === 19) write(stacksRecord(round(t + 0.2, 6), sample === 19));
     while (step) {
       const { data = 0.021, train = 0.977, metrics } = step(index);
       if (stepStart + data + train > t + 0.2) break;

@@ -33,6 +33,7 @@ export type { ProfilerOptions } from "./profiler/options.js";
 export { profileOps } from "./profiler/profile-ops.js";
 export type { Section } from "./profiler/section.js";
 export { writeReport } from "./report/write-report.js";
+export type { Hotspot } from "./stacks/hotspots.js";
 export { type BatchResult, computeMetrics } from "./training/evaluate.js";
 export { type FitCallback, type FitCallbackOptions, fitCallback } from "./training/fit-callback.js";
 export type { Hook, TrainingState } from "./training/hook.js";

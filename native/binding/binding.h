@@ -8,6 +8,7 @@
 namespace tensorglass {
 
 void exportDrivers(Napi::Object exports);
+void exportInterrupt(Napi::Object exports);
 void exportLaunch(Napi::Object exports);
 void exportRecord(Napi::Object exports);
 void exportSampler(Napi::Object exports);

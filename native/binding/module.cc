@@ -4,6 +4,7 @@ namespace {
 
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   tensorglass::exportDrivers(exports);
+  tensorglass::exportInterrupt(exports);
   tensorglass::exportLaunch(exports);
   tensorglass::exportRecord(exports);
   tensorglass::exportSampler(exports);

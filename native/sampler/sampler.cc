@@ -88,6 +88,12 @@ Sampler::SpanId Sampler::begin(Wait wait, int path) {
   return scheduler_->state().spans.open(path);
 }
 
+void Sampler::backdate(SpanId span, double seconds) {
+  SharedState& state = scheduler_->state();
+  const std::lock_guard lock(state.mutex);
+  if (state.spans.isOpen(span)) state.spans.backdate(span, seconds);
+}
+
 const Measurement* Sampler::end(SpanId span, int path, Wait wait) {
   const auto lock = edge(wait);
   SharedState& state = scheduler_->state();

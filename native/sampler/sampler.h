@@ -46,6 +46,7 @@ class Sampler {
   // A span that also owns the samples taken before it, while the profiler was starting.
   SpanId beginRun();
   SpanId begin(Wait wait, int path = kNoPath);
+  void backdate(SpanId span, double seconds);
   // Records the span as a section of `path`. Null for a span that is not open.
   const Measurement* end(SpanId span, int path, Wait wait);
   const Measurement* peek(SpanId span, Wait wait);

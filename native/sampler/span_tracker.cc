@@ -35,6 +35,8 @@ void SpanTracker::prune(History& history) {
   if (history.size() < kMinPrunedSize + 3 * (spans_.size() - unused_.size())) return;
   std::vector<double> starts;
   for (SpanId id = oldest_; id != kNone; id = spans_[id].next) starts.push_back(spans_[id].start.time);
+  // Only a span that was backdated is out of order.
+  if (!std::is_sorted(starts.begin(), starts.end())) std::sort(starts.begin(), starts.end());
   history.keepFor(starts);
 }
 

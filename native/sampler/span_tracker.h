@@ -43,6 +43,8 @@ class SpanTracker {
   SpanId open(int path = kNoPath);
   // Counts the samples so far as its own. For the first span.
   SpanId openWithPast();
+  // For a span that began before the profiler did. Its figures then cover only a part of it.
+  void backdate(SpanId id, double seconds) { spans_[id].start.time -= seconds; }
   bool isOpen(SpanId id) const;
   // Those that have a path, oldest first.
   std::vector<OpenSection> openSections() const;

@@ -53,7 +53,7 @@ async function longRun() {
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
   const fields = furtherFields(join(folder, "real"));
   const [day, tenth] = [86_400, 8640].map((seconds) =>
-    generateRun(join(folder, `${seconds}`), { seconds, sensors: changingSensors(), fields }),
+    generateRun(join(folder, `${seconds}`), { seconds, sensors: changingSensors(), fields, stacks: true }),
   );
   const peaks = { [day]: [], [tenth]: [] };
   const reporting = (runDir) => async () => {
@@ -69,7 +69,7 @@ async function longRun() {
         .map((line) => JSON.parse(line).t),
     )) / 1000;
   const seconds = await interleave(3, { parse, day: reporting(day), tenth: reporting(tenth) });
-  report("file of 24 hours", statSync(join(day, "rank-0.jsonl")).size / MB, "MB", { atMost: 200 });
+  report("file of 24 hours", statSync(join(day, "rank-0.jsonl")).size / MB, "MB", { atMost: 250 });
   report("only parsing its lines", seconds.parse, "s");
   report("report", seconds.day, "s", { atMost: 20 });
   report("its peak memory", peaks[day], "MB", { atMost: 500 });

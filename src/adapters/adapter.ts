@@ -15,6 +15,7 @@ import type {
   TensorValues,
   TensorWatch,
   TrainingObserver,
+  TransferObserver,
   Undo,
   Weight,
   YieldEvery,
@@ -65,6 +66,7 @@ export interface Temporaries {
 export interface OpsCapability {
   /** It may be called before the framework is loaded. */
   watch(observer: KernelObserver): Undo;
+  watchTransfers?(observer: TransferObserver): Undo;
   /** Null for a kernel with no formula. */
   costOf(run: KernelRun): KernelCost | null;
 }

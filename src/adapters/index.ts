@@ -1,5 +1,5 @@
 // What the rest of the package asks of the frameworks. Each function covers all active adapters.
-import { outputBytesOf, watchKernels } from "./ops.js";
+import { outputBytesOf, watchKernels, watchTransfers } from "./ops.js";
 import { describe, whenLoaded } from "./registry.js";
 import { watchTensors } from "./tensors.js";
 import { isInTrainingCallback, watchTraining } from "./training.js";
@@ -12,6 +12,7 @@ export const frameworks = {
   whenLoaded,
   watchTensors,
   watchKernels,
+  watchTransfers,
   watchTraining,
   isInTrainingCallback,
   outputBytesOf,

@@ -1,10 +1,15 @@
 // The kernels of all frameworks that report theirs.
 import { undoAll } from "../base/intercept.js";
 import { adapterNamed, adapters } from "./registry.js";
-import type { KernelCost, KernelObserver, KernelRun, TensorLike, Undo } from "./types.js";
+import type { KernelCost, KernelObserver, KernelRun, TensorLike, TransferObserver, Undo } from "./types.js";
 
 export function watchKernels(observer: KernelObserver): Undo {
   const undos = adapters().flatMap(({ ops }) => ops?.watch(observer) ?? []);
+  return () => undoAll(undos);
+}
+
+export function watchTransfers(observer: TransferObserver): Undo {
+  const undos = adapters().flatMap(({ ops }) => ops?.watchTransfers?.(observer) ?? []);
   return () => undoAll(undos);
 }
 

@@ -106,6 +106,8 @@ export interface KernelRun {
   attributes: Record<string, unknown>;
   outputs: TensorLike[];
   phase: "forward" | "backward";
+  /** It is part of an optimizer's update. Known only where the observer asked for attribution. */
+  isUpdate?: boolean;
   /** The forward op whose gradient this kernel is part of. Null unless the observer asked for attribution. */
   gradientOf: string | null;
   /** The layer of this op, or of its forward op. Null unless the observer asked for attribution. */
@@ -145,6 +147,16 @@ export interface KernelObserver {
   after(run: KernelRun): void;
 }
 
+/** A tensor that was read back, by the method `name`, or made from values in JavaScript, by `upload`. */
+export interface Transfer {
+  name: string;
+  bytes: number;
+  seconds: number;
+}
+
+/** It is called on the transfer's own stack. What it returns takes the time that follows after an `await`. */
+export type TransferObserver = (transfer: Transfer) => (laterSeconds: number) => void;
+
 /** What `model.fit` takes as a callback. */
 export interface FitHandlers {
   onTrainBegin(): Promise<void>;
@@ -174,10 +186,12 @@ export interface FitListener {
 export type YieldEvery = "auto" | "batch" | "epoch" | "never" | number;
 
 export interface TrainingObserver {
+  /** The job has made its first tensor. */
+  started(): void;
   /** Gives a `fitCallback`, once for each model that is fitted without one. */
-  callbackFor(model: ModelLike): FitHandlers;
-  /** Begins a section for work outside `fit`, such as `predict`. */
-  begin(name: string): Disposable;
+  callbackFor(model: ModelLike, name: string): FitHandlers;
+  /** Begins a section such as `step` or `predict`. `model` names the model whose work it is, where that is known. */
+  begin(name: string, model: string | null): Disposable;
   /** Takes the loss of a step outside `fit`. */
-  loss(value: number): void;
+  loss(value: number, model: string | null): void;
 }

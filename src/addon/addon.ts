@@ -66,11 +66,12 @@ export interface JobProcesses {
   sharedPagesUnreadable: boolean;
 }
 
-/** The four edges take their arguments from the exchange array, and answer in it. */
+/** The edges and `backdate` take their arguments from the exchange array, and answer in it. */
 export interface NativeSampler {
   readonly id: number;
   beginRun(): void;
   begin(): void;
+  backdate(): void;
   end(): void;
   peek(): void;
   readHost(): void;
@@ -96,7 +97,15 @@ export interface NativeAppender {
   follow(samplerId: number, origin: number): number;
 }
 
+/** Calls back once on its own thread when the time has run out, and interrupts running JavaScript to do so. */
+export interface Alarm {
+  set(seconds: number): void;
+  stop(): void;
+}
+
 export interface Addon {
+  /** Null where V8 does not offer interrupts. */
+  createAlarm(callback: () => void): Alarm | null;
   createAppender(file: number, delaySeconds: number): NativeAppender;
   /** From any thread. Null once the sampler has stopped. */
   observeSampler(id: number): NativeState | null;

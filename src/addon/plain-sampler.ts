@@ -49,6 +49,7 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     timeline: () => [],
     state: () => ({ faults: [], values: [], lost: [], joules: [] }),
     processes: () => ({ descendants: [], others: [], sharedPagesUnreadable: false }),
+    backdate() {},
     readHost() {},
     noteFrameworkDevices() {},
     flushRecords() {},

@@ -97,6 +97,13 @@ export class Sampler {
     return exchange[SLOT.span] as number;
   }
 
+  /** Has an open span begin that much earlier. */
+  backdate(span: number, seconds: number): void {
+    this.#exchange[SLOT.span] = span;
+    this.#exchange[SLOT.seconds] = seconds;
+    this.#native.backdate();
+  }
+
   /** With a `path`, the span is recorded as a section. */
   end(span: number, path: number | null, wait: Wait): Reading {
     const exchange = this.#exchange;

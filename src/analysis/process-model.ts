@@ -7,14 +7,17 @@ import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { REASONS } from "../figures/grades.js";
 import type { Conditions } from "../figures/summary.js";
-import type { Header, RecordedGpu, RecordedLeak } from "../run/records.js";
+import type { Header, RecordedGpu, RecordedLeak, RecordedTransfer } from "../run/records.js";
+import type { StackTimes } from "../stacks/stack-times.js";
 import type { CardStats } from "./card-stats.js";
+import type { LoadHistory } from "./load-history.js";
 import type { MetricStats } from "./metric-stats.js";
 import {
   type FileState,
   keyOfMetric,
   keyOfPath,
   MAX_ENTRIES,
+  mergeTransfers,
   type ProcessTotals,
   SUMMARY_ROWS,
 } from "./process-totals.js";
@@ -60,6 +63,9 @@ export class ProcessModel {
   /** By `keyOfPath`, in the order in which they first came. */
   readonly sections = new Map<string, SectionStats>();
   readonly leaks: RecordedLeak[];
+  /** Of each profiler that has sampled stacks. `thread` is 0 for the main one. */
+  readonly stacks: { thread: number; times: StackTimes }[];
+  readonly transfers: RecordedTransfer[];
   readonly warnings: string[] = [];
   #allocatorGap = NO_ALLOCATOR;
   /** The last file that has the path. */
@@ -81,11 +87,18 @@ export class ProcessModel {
     const withLeaks = files.filter(({ status }) => status?.leaks.length);
     const ofJob = withLeaks.filter(({ header }) => !header.automatic);
     this.leaks = (ofJob.length > 0 ? ofJob : withLeaks).flatMap(({ status }) => status?.leaks ?? []);
+    this.stacks = files.flatMap(({ header, stacks }) =>
+      stacks ? { thread: header.thread ?? 0, times: stacks.times } : [],
+    );
+    this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
+    this.warnings.push(...totals.notes);
+    const hasMainThread = files.some(({ header }) => !header.thread);
     for (const section of totals.sections.values()) section.unfinished = [];
     for (const file of files) {
       this.start = Math.min(this.start, file.offsetSeconds);
       this.end = Math.max(this.end, file.offsetSeconds + file.cursor.lastSeconds);
-      if (!file.isClosed) this.state = stateOfUnclosed(file);
+      // A worker that is terminated, or that ends with its process, cannot close its file.
+      if (!file.isClosed && !(file.header.thread && hasMainThread)) this.state = stateOfUnclosed(file);
       this.#takeSections(file);
       this.#takeStatus(file, coveredUntil[file.index] as number);
       this.warnings.push(...file.cursor.warnings);
@@ -134,6 +147,11 @@ export class ProcessModel {
     };
   }
 
+  /** Of the thread that has the section. */
+  loadOf(section: SectionStats): LoadHistory | undefined {
+    return this.#filesBySection.get(section)?.load;
+  }
+
   figuresOf(section: SectionStats): SectionFigures {
     // A GPU whose driver opened after the last of these sections is listed too, with no figures.
     const indexes = new Set([...section.cardIndexes, ...(this.#filesBySection.get(section)?.cardIndexes ?? [])]);
@@ -173,7 +191,7 @@ export class ProcessModel {
     if (gap) this.#allocatorGap = gap;
     if (peakBytes !== null && limitBytes)
       this.allocator = { peakBytes: Math.max(peakBytes, this.allocator?.peakBytes ?? 0), limitBytes };
-    if (status.gpuAdvice) this.warnings.push(status.gpuAdvice);
+    for (const remark of [status.gpuAdvice, status.stacksError]) if (remark) this.warnings.push(remark);
     status.gpus.forEach((gpu, index) => {
       const card = this.samples.cards[cardIndexes[index] ?? -1];
       if (!card) return;

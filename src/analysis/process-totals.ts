@@ -1,13 +1,16 @@
 // What the records of one process add up to so far, in memory that does not grow with the length of the run.
 import { numberFromJson } from "../base/exact-json.js";
+import { groupBy } from "../base/group-by.js";
 import { RecordCursor } from "../run/record-cursor.js";
-import type { Header, RecordedGpu, RecordedOp, RecordOf, RunRecord } from "../run/records.js";
+import type { Header, RecordedGpu, RecordedOp, RecordedTransfer, RecordOf, RunRecord } from "../run/records.js";
 import type { StoredFile } from "../run/run-folder.js";
 import { SectionDecoder } from "../run/section-values.js";
+import { LoadHistory } from "./load-history.js";
 import { MetricStats } from "./metric-stats.js";
 import { SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
+import { StoredStacks } from "./stored-stacks.js";
 
 const CHART_ROWS = 4096;
 export const SUMMARY_ROWS = 32;
@@ -15,9 +18,28 @@ export const MAX_CHARTED_PATHS = 32;
 const MAX_CHARTED_METRICS = 32;
 export const MAX_ENTRIES = 20_000;
 const MAX_MESSAGES = 20;
+const MAX_TRANSFERS = 200;
 
 export const keyOfMetric = (name: string, phase: string, isAutomatic: boolean) => `${isAutomatic} ${phase} ${name}`;
 export const keyOfPath = (names: string[]) => names.join("\0");
+
+/** One row for each kind and line, longest first. */
+export function mergeTransfers(rows: RecordedTransfer[]): RecordedTransfer[] {
+  const merged = groupBy(rows, ({ name, site }) => JSON.stringify([name, site?.file, site?.line])).map((same) => {
+    const sum = (key: "calls" | "bytes" | "seconds" | "spanSeconds") =>
+      same.reduce((total, row) => total + row[key], 0);
+    const { name, site } = same[0] as RecordedTransfer;
+    return {
+      name,
+      site,
+      calls: sum("calls"),
+      bytes: sum("bytes"),
+      seconds: sum("seconds"),
+      spanSeconds: sum("spanSeconds"),
+    };
+  });
+  return merged.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_TRANSFERS);
+}
 
 /** What is kept apart for each of a process's files. */
 export interface FileState {
@@ -32,6 +54,10 @@ export interface FileState {
   cardIndexes: number[];
   /** The latest, which replaces those before it. */
   status: RecordOf<"status"> | undefined;
+  stacks: StoredStacks | undefined;
+  readonly load: LoadHistory;
+  /** By the path around them: when the latest of its sections ended. */
+  readonly lastEnds: Map<string, number>;
   droppedSections: number;
   isClosed: boolean;
 }
@@ -47,6 +73,9 @@ export class ProcessTotals {
   /** By `keyOfMetric`. */
   readonly metrics = new Map<string, MetricStats>();
   readonly ops = new Map<string, RecordedOp & { section: string; timing: string }>();
+  /** By the section in which ops were timed. */
+  readonly opSections = new Map<string, { wallSeconds: number; transfers: RecordedTransfer[] }>();
+  readonly notes = new Set<string>();
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
   readonly nonFinite: { seconds: number; message: string }[] = [];
@@ -85,6 +114,9 @@ export class ProcessTotals {
       sections: new Map(),
       cardIndexes: [],
       status: undefined,
+      stacks: undefined,
+      load: new LoadHistory(),
+      lastEnds: new Map(),
       droppedSections: 0,
       isClosed: false,
     };
@@ -101,8 +133,21 @@ export class ProcessTotals {
         this.#isInOrder &&= this.samples.add(file.index, sample);
         break;
       }
-      case "section":
-        this.#change(file, this.#sectionOf(file, record.path))?.add(at, record, file.decoder, file.cardIndexes);
+      case "section": {
+        const section = this.#change(file, this.#sectionOf(file, record.path));
+        if (!section) break;
+        section.add(at, record, file.decoder, file.cardIndexes);
+        const lastEnd = file.lastEnds.get(section.outerKey) ?? -Infinity;
+        section.overlapSeconds += Math.min(record.d, Math.max(0, lastEnd - at));
+        file.lastEnds.set(section.outerKey, at + record.d);
+        break;
+      }
+      case "stacks":
+        file.stacks ??= new StoredStacks();
+        file.stacks.add(at, record);
+        break;
+      case "load":
+        file.load.add(at, record);
         break;
       case "path":
         this.#sectionOf(file, record.id);
@@ -133,11 +178,14 @@ export class ProcessTotals {
   }
 
   /** Each type of event has a total of its own. */
-  #addEvent(at: number, record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage">): void {
+  #addEvent(at: number, record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage" | "note">): void {
     if (record.type === "census") {
       this.censuses = [...this.censuses.slice(-1), record];
     } else if (record.type === "ops") {
       for (const row of record.rows) this.#addOp(record, row);
+      this.#addOpSection(record);
+    } else if (record.type === "note") {
+      if (this.notes.size < MAX_MESSAGES) this.notes.add(record.message);
     } else if (record.type === "stage") {
       this.stage = record.stage;
     } else if (record.type === "exit") {
@@ -191,6 +239,13 @@ export class ProcessTotals {
         );
     }
     return this.metrics.get(key);
+  }
+
+  #addOpSection({ path, wallSeconds, transfers = [] }: RecordOf<"ops">): void {
+    const known = this.opSections.get(path);
+    if (wallSeconds === undefined || (!known && this.opSections.size >= MAX_ENTRIES)) return;
+    const all = mergeTransfers([...(known?.transfers ?? []), ...transfers]);
+    this.opSections.set(path, { wallSeconds: (known?.wallSeconds ?? 0) + wallSeconds, transfers: all });
   }
 
   #addOp(

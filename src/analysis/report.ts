@@ -7,13 +7,24 @@ import type { ThrottleReason } from "../figures/definitions.js";
 import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
 import { REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
-import type { RecordedLeak, RecordedOp } from "../run/records.js";
+import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../run/records.js";
+import { type Hotspot, hotspotsOf, type SampledSeconds, sampledSecondsOf } from "../stacks/hotspots.js";
 import type { Finding } from "./findings/finding.js";
 import { findingsOf } from "./findings/index.js";
 import type { ProcessModel, State } from "./process-model.js";
 import { keyOfPath, type ProcessTotals } from "./process-totals.js";
+import { remaindersOf, unfinishedSecondsOf } from "./remainders.js";
 import type { RunModel, SeenCard } from "./run-model.js";
 import type { SectionFigures, SectionStats } from "./section-stats.js";
+
+const MAX_HOTSPOTS = 100;
+
+export interface SectionRow extends SectionFigures {
+  /** So far, of those that are still open. */
+  unfinishedSeconds: number;
+  /** Its time, less that of the sections inside it. Null where there are none. */
+  remainderSeconds: Figure | null;
+}
 
 export interface ProcessReport {
   label: string;
@@ -27,10 +38,18 @@ export interface ProcessReport {
   cpuMeanPercent: Figure;
   hostMemoryPeakBytes: Figure;
   tensorPeakBytes: Figure;
-  sections: SectionFigures[];
+  sections: SectionRow[];
+  /** The run's duration, less that of the top-level sections. */
+  remainderSeconds: Figure;
+  /** The longest, and all sampled time. Null without sampled stacks. */
+  hotspots: (Hotspot & { thread: number })[] | null;
+  sampledSeconds: SampledSeconds | null;
+  transfers: RecordedTransfer[];
   /** Values that are not finite are strings. */
   metrics: { name: string; phase: string; count: number; last: number | string; nonFinite: number }[];
   ops: (RecordedOp & { section: string; timing: string })[];
+  /** What lies beside the kernels, in each section that has `ops`. */
+  opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
   leaks: RecordedLeak[];
 }
 
@@ -90,10 +109,28 @@ export function inTreeOrder(process: ProcessModel): SectionStats[] {
   return placed.sort((a, b) => compare(a.place, b.place)).map(({ section }) => section);
 }
 
-function describeProcess(process: ProcessModel): ProcessReport {
+function opSectionsOf({ totals }: ProcessModel): ProcessReport["opSections"] {
+  const inKernels = new Map<string, number>();
+  for (const { section, kernel, seconds } of totals.ops.values())
+    if (kernel !== null) inKernels.set(section, (inKernels.get(section) ?? 0) + seconds);
+  return [...totals.opSections].map(([section, { wallSeconds, transfers }]) => {
+    const left = transfers.reduce((rest, { seconds }) => rest - seconds, wallSeconds - (inKernels.get(section) ?? 0));
+    return { section, wallSeconds, remainderSeconds: Math.max(0, left), transfers };
+  });
+}
+
+function describeProcess(process: ProcessModel, runSeconds: number): ProcessReport {
   const { label, header, state, framework, samples, tensorCaveat } = process;
   const { host } = samples;
-  const sections = inTreeOrder(process).map((section) => process.figuresOf(section));
+  const listed = inTreeOrder(process);
+  const remainders = remaindersOf(process, listed, runSeconds);
+  const sections = listed.map((section) => ({
+    ...process.figuresOf(section),
+    unfinishedSeconds: unfinishedSecondsOf(section, process),
+    remainderSeconds: remainders.get(section) ?? null,
+  }));
+  const { stacks } = process;
+  const hotspots = stacks.flatMap(({ thread, times }) => hotspotsOf(times).map((hotspot) => ({ ...hotspot, thread })));
   // A profiler that only overlapped another has its samples left out, but not its sections.
   const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
     (peak) => peak !== null,
@@ -116,6 +153,10 @@ function describeProcess(process: ProcessModel): ProcessReport {
         ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), tensorCaveat)
         : unavailable(process.whyMissing("tensors")),
     sections,
+    remainderSeconds: remainders.get(null) as Figure,
+    hotspots: stacks.length > 0 ? hotspots.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_HOTSPOTS) : null,
+    sampledSeconds: stacks.length > 0 ? sampledSecondsOf(stacks.map(({ times }) => times)) : null,
+    transfers: process.transfers,
     metrics: process.metrics.map(({ name, phase, count, last, nonFinite }) => ({
       name,
       phase,
@@ -124,6 +165,7 @@ function describeProcess(process: ProcessModel): ProcessReport {
       nonFinite,
     })),
     ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
+    opSections: opSectionsOf(process),
     leaks: process.leaks,
   };
 }
@@ -161,7 +203,7 @@ function describeCard({ card, process, views }: RunModel["cards"][number]): Card
 
 /** The figures of the whole run, and those of each GPU and process from which they come. */
 export function figuresOf(model: RunModel): Pick<Report, "totals" | "gpus" | "gpuError" | "processes"> {
-  const processes = model.processes.map(describeProcess);
+  const processes = model.processes.map((process) => describeProcess(process, model.seconds));
   const gpus = model.cards.map(describeCard);
   const gpuError = model.processes.find((process) => process.gpuError)?.gpuError ?? null;
   const overCards = (name: GpuFigure & keyof CardReport & `${string}${"Percent" | "Bytes" | "Joules"}`) =>

@@ -33,6 +33,10 @@ export interface SectionFigures
 
 export class SectionStats {
   readonly path: string;
+  /** The same for all the sections inside one path. */
+  readonly outerKey: string;
+  /** For how long they began before the section beside them had ended. */
+  overlapSeconds = 0;
   /** When each that is still open began. `ProcessModel` sets it at each update. */
   unfinished: number[] = [];
   /** For each GPU in the totals, its index in the process's cards. */
@@ -45,6 +49,7 @@ export class SectionStats {
     readonly series: Series,
   ) {
     this.path = names.join("/");
+    this.outerKey = JSON.stringify(names.slice(0, -1));
   }
 
   get count(): number {

@@ -1,28 +1,54 @@
-// Loaded into each Node process under `tensorglass run`. It does nothing until the process loads tfjs.
+// Loaded into each Node thread under `tensorglass run`. It does nothing until the process loads tfjs.
 
 import { frameworks } from "../adapters/index.js";
+import { nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { silentLogger } from "../base/logger.js";
+import { threads } from "../base/package-files.js";
 import { Core } from "../core/core.js";
+import { jobsRecorders } from "../core/recorders.js";
+import { nanGuard } from "../numerics/nan-guard.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
-import { fitCallback } from "../training/fit-callback.js";
+import { runSettings } from "../run/run-settings.js";
+import { AutomaticRows } from "./automatic-rows.js";
+import { profileOpsOf } from "./op-windows.js";
 
-frameworks.whenLoaded(() => {
+/** Workers inherit it from a thread that is profiled. */
+const PROFILED = "tensorglass.profiled";
+// A worker that has no tensors needs only its stacks sampled.
+const WORKER_INTERVAL_MS = 5000;
+
+function startCore(intervalMs: number): Core {
+  return new Core({ intervalMs, logger: silentLogger }, { kind: "automatic" });
+}
+
+function orUnprofiled<T>(start: () => T): T | undefined {
   try {
-    const intervalMs = Number(process.env[INTERVAL_VARIABLE]) || 10;
-    const core = new Core({ intervalMs, logger: silentLogger }, { kind: "automatic" });
-    const profiler = new GpuProfiler(core);
-    let step = 0;
-    frameworks.watchTraining({
-      callbackFor: (model) => fitCallback(model, { profiler, hooks: [] }),
-      begin(name) {
-        const span = core.sections.begin(name, "process");
-        return { [Symbol.dispose]: () => void core.sections.end(span) };
-      },
-      loss: (loss) => profiler.logMetrics({ loss }, { step: ++step }),
-    });
+    return start();
   } catch (error) {
     console.error(`tensorglass: this process is not profiled: ${messageOf(error)}`);
+    return undefined;
   }
-});
+}
+
+const settings = runSettings();
+const isWorker = !threads().isMainThread;
+const ofWorker =
+  isWorker && settings.stacks !== false && threads().getEnvironmentData(PROFILED)
+    ? orUnprofiled(() => startCore(WORKER_INTERVAL_MS))
+    : undefined;
+
+frameworks.whenLoaded(() =>
+  orUnprofiled(() => {
+    const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || 10);
+    ofWorker?.stop(() => {});
+    threads().setEnvironmentData(PROFILED, true);
+    const hasStartUp = !isWorker && jobsRecorders().length === 0;
+    const rows = new AutomaticRows(core, new GpuProfiler(core), hasStartUp ? nowMs() / 1000 : null);
+    core.on("closing", () => rows.leaveOpenRows());
+    frameworks.watchTraining(rows);
+    if (settings.ops) core.on("closing", profileOpsOf(core, settings.ops));
+    if (settings.nan) nanGuard({ logger: silentLogger });
+  }),
+);

@@ -5,6 +5,7 @@ import { isatty } from "node:tty";
 import { messageOf } from "../base/errors.js";
 import { NO_ARGUMENTS_VARIABLE, redactText } from "../base/redact.js";
 import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../run/format.js";
+import { type RunSettings, SETTINGS_VARIABLE } from "../run/run-settings.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
 import { complain, EXIT, writeToStderr } from "./output.js";
@@ -14,12 +15,18 @@ import { printReport } from "./stored-runs.js";
 
 export type Command = [string, ...string[]];
 
+export const LEAK_SITES = { on: true, off: false, full: "full" } as const;
+
 export interface RunOptions {
   out?: string;
   interval: number;
   cudaPool?: boolean;
   attach: boolean;
   args: boolean;
+  stacks: boolean;
+  ops?: number;
+  nan?: true;
+  leakSites?: keyof typeof LEAK_SITES;
 }
 
 function defaultFolder(): string {
@@ -50,13 +57,21 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, cudaPool, attach, args }: RunOptions,
+  { interval, cudaPool, attach, args, stacks, ops, nan, leakSites }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
   if (!args) variables.set(NO_ARGUMENTS_VARIABLE, "1");
   if (!folder) return variables;
   variables.set(RUN_DIR_VARIABLE, toRaw(folder)).set(INTERVAL_VARIABLE, String(interval));
+  const settings: RunSettings = {
+    stacks: stacks ? undefined : false,
+    ops,
+    nan,
+    leakSites: leakSites && LEAK_SITES[leakSites],
+  };
+  if (Object.values(settings).some((each) => each !== undefined))
+    variables.set(SETTINGS_VARIABLE, JSON.stringify(settings));
   const own = inherited.get("NODE_OPTIONS") ?? "";
   const preload = attach && preloadOption(command, own);
   if (preload) variables.set("NODE_OPTIONS", `${own}${own && " "}${toRaw(preload)}`);

@@ -3,6 +3,7 @@ import { load, packagePath } from "../base/package-files.js";
 import { CSV_TABLES } from "../export/csv.js";
 import { RunError } from "../run/lines.js";
 import { doctor } from "./doctor.js";
+import { LEAK_SITES } from "./job.js";
 import { complain, EXIT } from "./output.js";
 import { run } from "./run.js";
 import { compare, exportRun, report } from "./stored-runs.js";
@@ -13,6 +14,11 @@ function numberFrom(min: number, max: number) {
     if (!(value >= min && value <= max)) throw new InvalidArgumentError(`It must be a number from ${min} to ${max}.`);
     return value;
   };
+}
+
+function stepCount(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number of steps. Put -- between --ops and the command.");
 }
 
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  tensorglass ${line}`).join("\n")}`;
@@ -41,13 +47,30 @@ program
   .argument("<command...>", "the program and its arguments")
   .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
   .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
+  .addOption(
+    new Option("--ops [steps]", "time each op and layer for a few steps, after three of warm-up")
+      .preset("5")
+      .argParser(stepCount),
+  )
+  .option("--nan", "find the op and the line of the first NaN or infinity, which is slow")
+  .addOption(
+    new Option("--leak-sites <mode>", "full takes a stack for every tensor, which is slow").choices(
+      Object.keys(LEAK_SITES),
+    ),
+  )
+  .option("--no-stacks", "do not sample JavaScript stacks")
   .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, which can make it abort")
   .option("--no-attach", "leave Node processes alone")
   .option("--no-args", "record the names of programs, and none of their arguments")
   .passThroughOptions()
   .addHelpText(
     "after",
-    examples("run -- node train.js", "run --out runs/baseline -- npm run train", "run -- python train.py"),
+    examples(
+      "run -- node train.js",
+      "run --out runs/baseline -- npm run train",
+      "run --ops -- node train.js",
+      "run -- python train.py",
+    ),
   )
   .action(run);
 
@@ -82,8 +105,8 @@ program
   .description("Converts a run for other tools.")
   .argument("<run>", "a run's folder, or one of its files")
   .addOption(
-    new Option("-f, --format <format>", "perfetto opens at ui.perfetto.dev")
-      .choices(["perfetto", "csv", "json"])
+    new Option("-f, --format <format>", "perfetto opens at ui.perfetto.dev; cpuprofile in DevTools and speedscope")
+      .choices(["perfetto", "csv", "json", "cpuprofile"])
       .makeOptionMandatory(),
   )
   .addOption(new Option("--table <table>", "for csv").choices(CSV_TABLES).default("sections"))

@@ -6,6 +6,7 @@ import { buildReport } from "../analysis/report.js";
 import { RunModel } from "../analysis/run-model.js";
 import { messageOf } from "../base/errors.js";
 import { printable } from "../base/terminal.js";
+import { toCpuProfile } from "../export/cpu-profile.js";
 import { type CsvTable, toCsv } from "../export/csv.js";
 import { toJson } from "../export/json.js";
 import { toPerfetto } from "../export/perfetto.js";
@@ -73,11 +74,16 @@ function* batched(pieces: Iterable<string>): Generator<string> {
 
 export async function exportRun(
   location: string,
-  { format, table, out }: { format: "perfetto" | "csv" | "json"; table: CsvTable; out?: string },
+  { format, table, out }: { format: "perfetto" | "csv" | "json" | "cpuprofile"; table: CsvTable; out?: string },
 ): Promise<void> {
   const run = new RunFolder(location).scan();
   refuseToOverwrite(run, out);
-  const pieces = { perfetto: toPerfetto, csv: toCsv, json: toJson }[format](run, table);
+  const pieces = {
+    perfetto: toPerfetto,
+    csv: toCsv,
+    json: toJson,
+    cpuprofile: () => toCpuProfile(new RunModel(location)),
+  }[format](run, table);
   try {
     await pipeline(batched(pieces), out ? createWriteStream(out) : process.stdout);
   } catch (error) {

@@ -7,7 +7,10 @@ import { type Logger, type Warn, warnOnce } from "../base/logger.js";
 import { guessRank, type RankIdentity, type RankOptions } from "../base/rank-identity.js";
 import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
 import type { Conditions, Summary } from "../figures/summary.js";
+import { RUN_DIR_VARIABLE } from "../run/format.js";
 import type { FieldsOf, RecordType, Status } from "../run/records.js";
+import { runSettings } from "../run/run-settings.js";
+import { CodeWatch } from "./code-watch.js";
 import { Lap } from "./lap.js";
 import { type Levels, readLevels } from "./levels.js";
 import { Nesting } from "./nesting.js";
@@ -31,6 +34,8 @@ export interface CoreOptions extends RankOptions {
   syncTimeoutMs?: number;
   /** Record the run in this folder. Default: none, unless `tensorglass run` started the process; `false` declines that. */
   runDir?: string | false;
+  /** Sample the JavaScript stack, for `hotspots()`, and time reads and uploads. Default: only under `tensorglass run`. */
+  stacks?: boolean;
   /** Default `console`. */
   logger?: Logger;
 }
@@ -53,14 +58,18 @@ export interface CoreEvents {
   conditions: [];
   /** A status is about to be recorded, and a feature may add to it. */
   status: [status: Status, run: Summary];
+  /** The run's file is about to be closed, by `stop` or because the process ends. */
+  closing: [];
 }
 
 interface Resources {
   sampling: Sampling;
   nesting: Nesting;
+  code?: CodeWatch | null;
 }
 
-function release({ sampling, nesting }: Resources): void {
+function release({ sampling, nesting, code }: Resources): void {
+  code?.stop();
   nesting.stop();
   sampling.stop();
 }
@@ -74,6 +83,8 @@ export class Core {
   readonly logger: Logger | undefined;
   readonly warn: Warn;
   readonly sections: Sections;
+  /** Null without the option `stacks`. */
+  readonly code: CodeWatch | null;
   readonly #sampling: Sampling;
   readonly #nesting = new Nesting();
   readonly #paths: Paths;
@@ -125,8 +136,11 @@ export class Core {
       }
     }
     const recording = this.#recording;
+    const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
+    const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
+    this.code = hasStacks ? new CodeWatch(this.sections, recording, isAutomatic) : null;
     if (recording) this.sections.ended.add(recording.tick.bind(recording));
-    else abandoned.register(this, { sampling, nesting: this.#nesting }, this);
+    else abandoned.register(this, { sampling, nesting: this.#nesting, code: this.code }, this);
 
     this.#events = {
       path: paths.added,
@@ -134,6 +148,7 @@ export class Core {
       metrics: new Listeners(),
       conditions: sampling.changed,
       status: recording?.writingStatus ?? new Listeners(),
+      closing: recording?.closing ?? new Listeners(),
     };
   }
 
@@ -224,7 +239,7 @@ export class Core {
     this.sections.stop();
     const last = readLast();
     this.#recording?.close();
-    release({ sampling: this.#sampling, nesting: this.#nesting });
+    release({ sampling: this.#sampling, nesting: this.#nesting, code: this.code });
     abandoned.unregister(this);
     return last;
   }

@@ -29,11 +29,18 @@ export function addRecorder(recorder: Recorder): () => void {
 
 export const isRecording = () => recorders().length > 0;
 
+export const hasAutomaticRecorder = () => recorders().some(({ isAutomatic }) => isAutomatic);
+
 /** Oldest first. */
 export const jobsRecorders = () => recorders().filter(({ isAutomatic }) => !isAutomatic);
 
+/** One for each run that is being recorded. */
+export function activeRecorders(): readonly Recorder[] {
+  const inOwnFolders = recorders().filter(({ hasOwnFolder }) => hasOwnFolder);
+  return inOwnFolders.length > 0 ? inOwnFolders : recorders().slice(-1);
+}
+
 /** For what belongs to no profiler, such as a NaN. Every run that is being recorded gets it once. */
 export function recordInActiveRuns<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-  const inOwnFolders = recorders().filter(({ hasOwnFolder }) => hasOwnFolder);
-  for (const recorder of inOwnFolders.length > 0 ? inOwnFolders : recorders().slice(-1)) recorder.write(type, fields);
+  for (const recorder of activeRecorders()) recorder.write(type, fields);
 }

@@ -15,12 +15,16 @@ import type { Nesting } from "./nesting.js";
 import type { Paths } from "./paths.js";
 import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
 import type { Sampling } from "./sampling.js";
+import { readThreadLoad } from "./thread-load.js";
 
 // The status is what a killed job leaves of its leaks and totals. It is written ever less often.
 const MIN_STATUS_SECONDS = 0.5;
 const MAX_STATUS_SECONDS = 60;
 const STATUS_PERIOD_SHARE = 0.1;
 const STATUS_PERIOD_PER_COST = 1000;
+const MIN_LOAD_MS = 100;
+const LOAD_PERIOD_SHARE = 0.02;
+const LOAD_PERIOD_PER_COST = 500;
 const MAX_REMEMBERED_METRICS = 10_000;
 
 const PAGES_UNREADABLE =
@@ -58,11 +62,14 @@ export interface RecordedParts {
 export class Recording implements Recorder {
   /** Features add what they know to each status, given the summary of the run so far. */
   readonly writingStatus = new Listeners<[Status, Summary]>();
+  /** The last chance to record. */
+  readonly closing = new Listeners();
   readonly #undos: Undo[] = [];
   /** The names of metrics, by phase. */
   readonly #logged = new Map<string, Set<string>>();
   #devices: GpuInfo[];
   #statusDueMs = 0;
+  #loadDueMs = 0;
 
   constructor(
     private readonly file: RunFile,
@@ -124,6 +131,7 @@ export class Recording implements Recorder {
   /** Timers starve during training, so the end of a section calls this too. */
   tick(): void {
     const start = nowMs();
+    if (start >= this.#loadDueMs) this.#writeLoad(start);
     if (start < this.#statusDueMs) return;
     this.#writeStatus();
     const period = Math.max(1000 * STATUS_PERIOD_SHARE * this.file.seconds, STATUS_PERIOD_PER_COST * (nowMs() - start));
@@ -132,6 +140,14 @@ export class Recording implements Recorder {
 
   close(): void {
     this.file.appender.close();
+  }
+
+  #writeLoad(startMs: number): void {
+    // Only sections can slow down.
+    const load = this.parts.paths.root.children.size > 0 ? readThreadLoad() : null;
+    if (load) this.write("load", load);
+    const periodMs = Math.max(1000 * LOAD_PERIOD_SHARE * this.file.seconds, LOAD_PERIOD_PER_COST * (nowMs() - startMs));
+    this.#loadDueMs = startMs + Math.min(Math.max(periodMs, MIN_LOAD_MS), 1000 * MAX_STATUS_SECONDS);
   }
 
   #noteChange(): void {
@@ -172,7 +188,9 @@ export class Recording implements Recorder {
   }
 
   #finish(): void {
-    // First, since it takes the last peaks into the last sample.
+    this.closing.emit();
+    this.#writeLoad(nowMs());
+    // Before the flush, since it takes the last peaks into the last sample.
     this.#writeStatus();
     undoAll(this.#undos);
     this.parts.sampling.sampler.flushRecords();

@@ -12,14 +12,19 @@ import type { Nesting } from "./nesting.js";
 import type { Path, Paths } from "./paths.js";
 import type { Sampling } from "./sampling.js";
 import { type Reach, Span } from "./span.js";
+import { threadEdges } from "./thread-edges.js";
 
 const MAX_OPEN_SECTIONS = 50_000;
+
+let latestSerial = 0;
 
 export interface BeginOptions {
   /** Default: the innermost open section of the calling code. */
   parent?: Span | null;
   /** The framework frees nothing until its caller is done, so growth across its repeats is no leak. */
   holdsTensors?: boolean;
+  /** It really began this long ago, before the profiler did. */
+  earlierSeconds?: number;
 }
 
 export class Sections {
@@ -30,7 +35,6 @@ export class Sections {
   readonly #beginsInCallback = new Map<string, boolean>();
   #newest: Span | null = null;
   #openCount = 0;
-  #serial = 0;
   #stopped = false;
 
   constructor(
@@ -50,7 +54,7 @@ export class Sections {
     const inJob = named ? null : this.#automatic?.pathInJob(name, parent);
     const path = inJob?.path ?? paths.child(parent?.path ?? paths.root, name);
     const wider = reach === "caller" && this.#isInCallback(path) ? "process" : reach;
-    const span = new Span(++this.#serial, name, wider, path, inJob ? null : parent, isPresumed);
+    const span = new Span(++latestSerial, name, wider, path, inJob ? null : parent, isPresumed);
     if (this.#stopped || this.#openCount >= MAX_OPEN_SECTIONS) return this.#timeOnly(span);
 
     span.previous = this.#newest;
@@ -63,6 +67,8 @@ export class Sections {
     const { count } = sampling.tensors;
     if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
     span.id = sampling.begin(inJob?.repeatsJobs ? null : path.id, sampling.wait);
+    if (options?.earlierSeconds) sampling.sampler.backdate(span.id, options.earlierSeconds);
+    threadEdges.emit(span, true, this);
     return span;
   }
 
@@ -79,7 +85,9 @@ export class Sections {
 
   /** Ends a section that turned out to be none, and leaves no trace of it in the totals or the run file. */
   discard(span: Span): void {
-    if (!span.reading) this.#end(span, false, false);
+    if (span.reading) return;
+    span.isDiscarded = true;
+    this.#end(span, false, false);
   }
 
   /** The figures so far, or the final ones once it has ended. */
@@ -116,6 +124,7 @@ export class Sections {
     if (isCounted) span.path.totals.add(reading);
     span.observer?.afterEnd(span);
     span.observer = null;
+    threadEdges.emit(span, false, this);
     if (isCounted) this.ended.emit(span);
   }
 

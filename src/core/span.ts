@@ -28,6 +28,8 @@ export class Span {
   /** Live tensors at its start. Null where their growth is not to be followed. */
   tensorsAtStart: { count: number; bytes: number } | null = null;
   observer: SpanObserver | null = null;
+  /** It turned out to be no section. */
+  isDiscarded = false;
 
   /** The section of the same reach that was innermost when it began, and that is so again once it has ended. */
   outer: Span | null = null;
@@ -36,6 +38,7 @@ export class Span {
   next: Span | null = null;
 
   constructor(
+    /** It rises across all profilers of the thread. */
     readonly serial: number,
     readonly name: string,
     readonly reach: Reach,

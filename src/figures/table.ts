@@ -6,7 +6,7 @@ export interface Column<Row> {
   cell(row: Row): string;
   left?: boolean;
   /** For the notes under the table. */
-  figure?(row: Row): Figure;
+  figure?(row: Row): Figure | null;
 }
 
 const MAX_CELL_WIDTH = 60;
@@ -14,10 +14,14 @@ const NOTE_WIDTH = 100;
 
 export function figureColumn<Row>(
   title: string,
-  figure: (row: Row) => Figure,
+  figure: (row: Row) => Figure | null,
   format: (value: number) => string,
 ): Column<Row> {
-  return { title, figure, cell: (row) => formatFigure(figure(row), format) };
+  const cell = (row: Row) => {
+    const shown = figure(row);
+    return shown ? formatFigure(shown, format) : "";
+  };
+  return { title, figure, cell };
 }
 
 /** One line for each reason why figures are estimated or unavailable, with the columns it concerns. */

@@ -11,6 +11,7 @@ import {
   plural,
 } from "../base/units.js";
 import { type Column, formatTable } from "../figures/table.js";
+import { formatShortSite } from "../stacks/call-site.js";
 import type { FlopCount } from "./flops.js";
 import type { ModelSummary } from "./model-summary.js";
 import type { OpProfile, OpRow } from "./ops.js";
@@ -37,26 +38,52 @@ export function formatFlops(count: FlopCount): string {
   ].join("\n");
 }
 
+/** A transfer or the remainder is a row with a label, and with no FLOPs or peak. */
+type Line = Pick<OpRow, "seconds"> & Partial<Omit<OpRow, "phase">> & { label?: string; phase?: string };
+
 export function formatOps(profile: OpProfile, { by = "kernel", sort = "seconds", top = 20 }: OpTableOptions): string {
-  const all = { kernel: profile.byKernel, shapes: profile.byShapes, layer: profile.byLayer }[by];
+  const { wallSeconds, remainderSeconds } = profile;
+  const transfers = profile.transfers.map(({ name, site, calls, seconds, bytes }): Line => {
+    const label = site ? `${name} at ${formatShortSite(site)}` : name;
+    return { label, phase: "transfer", calls, seconds, outputBytes: bytes };
+  });
+  const all: Line[] = [
+    ...{ kernel: profile.byKernel, shapes: profile.byShapes, layer: profile.byLayer }[by],
+    ...transfers,
+  ];
   const rows = all.toSorted((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0)).slice(0, top);
-  const shapes: Column<OpRow> = { title: "Inputs", left: true, cell: (row) => formatShapes(row.inputShapes) };
-  const table = formatTable(rows, [
-    { title: by === "layer" ? "Layer" : "Kernel", left: true, cell: (row) => row.kernel ?? row.layer ?? "(no layer)" },
-    ...(by === "shapes" ? [shapes] : []),
-    { title: "Pass", left: true, cell: (row) => row.phase },
-    { title: "Calls", cell: (row) => formatCount(row.calls) },
-    { title: profile.timing === "device" ? "Device time" : "Host time", cell: (row) => formatSeconds(row.seconds) },
-    { title: "Share", cell: (row) => formatPercent((100 * row.seconds) / profile.seconds) },
-    {
-      title: "FLOPs",
-      cell: (row) => (row.flops === null ? "n/a" : `${row.uncountedCalls > 0 ? "≥" : ""}${formatLarge(row.flops)}`),
-    },
-    { title: "Output", cell: (row) => formatBytes(row.outputBytes) },
-    { title: "Peak", cell: (row) => formatBytes(row.peakBytes) },
-  ]);
+  const orBlank = (value: number | undefined, format: (value: number) => string) =>
+    value === undefined ? "" : format(value);
+  const shapes: Column<Line> = {
+    title: "Inputs",
+    left: true,
+    cell: (row) => (row.label ? "" : formatShapes(row.inputShapes ?? null)),
+  };
+  const table = formatTable<Line>(
+    [...rows, { label: "(remainder)", seconds: remainderSeconds }],
+    [
+      {
+        title: by === "layer" ? "Layer" : "Kernel",
+        left: true,
+        cell: (row) => row.label ?? row.kernel ?? row.layer ?? "(no layer)",
+      },
+      ...(by === "shapes" ? [shapes] : []),
+      { title: "Pass", left: true, cell: (row) => row.phase ?? "" },
+      { title: "Calls", cell: (row) => orBlank(row.calls, formatCount) },
+      { title: profile.timing === "device" ? "Device time" : "Host time", cell: (row) => formatSeconds(row.seconds) },
+      { title: "Share", cell: (row) => formatPercent((100 * row.seconds) / wallSeconds) },
+      {
+        title: "FLOPs",
+        cell: (row) =>
+          row.flops === null ? "n/a" : `${row.uncountedCalls ? "≥" : ""}${orBlank(row.flops, formatLarge)}`,
+      },
+      { title: "Output", cell: (row) => orBlank(row.outputBytes, formatBytes) },
+      { title: "Peak", cell: (row) => orBlank(row.peakBytes, formatBytes) },
+    ],
+  );
   const more = all.length > top && `and ${plural(all.length - top, "more row")}`;
-  return [table, more, formatFlops(profile.flops), profile.timingReason].filter(Boolean).join("\n");
+  const wall = `Wall time: ${formatSeconds(wallSeconds)}. The remainder is JavaScript and waiting.`;
+  return [table, more, wall, formatFlops(profile.flops), profile.timingReason].filter(Boolean).join("\n");
 }
 
 export function formatModelSummary({ layers, parameters, flops }: ModelSummary): string {

@@ -3,6 +3,7 @@
 import { frameworks } from "../adapters/index.js";
 import type { KernelRun, ModelLike, Undo } from "../adapters/types.js";
 import { nowMs } from "../base/clock.js";
+import { type TransferRow, TransferTotals } from "../core/transfer-totals.js";
 import { type FlopCount, FlopTally } from "./flops.js";
 
 export interface OpRow {
@@ -10,7 +11,7 @@ export interface OpRow {
   kernel: string | null;
   inputShapes: number[][] | null;
   layer: string | null;
-  phase: "forward" | "backward";
+  phase: "forward" | "backward" | "optimizer";
   calls: number;
   seconds: number;
   /** Null where a kernel of the row has no formula and the others have no FLOPs. */
@@ -28,6 +29,11 @@ export interface OpProfile {
   timingReason: string | null;
   /** In kernels. */
   seconds: number;
+  /** From start to end: the kernels, the transfers, and the remainder, which is JavaScript and waiting. */
+  wallSeconds: number;
+  remainderSeconds: number;
+  /** Tensors that were read back or uploaded outside kernels, by the user's line. Longest first. */
+  transfers: TransferRow[];
   flops: FlopCount;
   /** Each with the slowest row first. */
   byKernel: OpRow[];
@@ -39,6 +45,7 @@ export interface OpProfile {
 const MAX_OP_ROWS = 20_000;
 
 const RECENT_KERNELS = 8192;
+const TRANSFER_STACKS_SHARE = 0.002;
 
 const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 
@@ -65,9 +72,11 @@ interface Entry {
   position: number;
 }
 
+const phaseOf = ({ phase, isUpdate }: KernelRun) => (isUpdate ? "optimizer" : phase);
+
 /** A row with no shapes fits any. */
 function fits({ row }: Entry, run: KernelRun): boolean {
-  if (row.kernel !== run.name || row.layer !== run.layer || row.phase !== run.phase) return false;
+  if (row.kernel !== run.name || row.layer !== run.layer || row.phase !== phaseOf(run)) return false;
   const known = row.inputShapes;
   if (known === null) return true;
   let count = 0;
@@ -107,6 +116,9 @@ export class OpRecorder {
   #position = 0;
   #expectedAt = 0;
   #synchronized = true;
+  readonly #transfers = new TransferTotals(TRANSFER_STACKS_SHARE);
+  readonly #startMs: number;
+  #endMs: number | null = null;
 
   /** `waitForDevice` returns whether it could. */
   constructor(waitForDevice: () => boolean, model: ModelLike | undefined) {
@@ -129,7 +141,11 @@ export class OpRecorder {
         this.#add(run, (nowMs() - start) / 1000, cells[1] as number);
       },
     });
+    const stopTransfers = frameworks.watchTransfers((transfer) => this.#transfers.add(transfer));
+    this.#startMs = nowMs();
     this.stop = () => {
+      this.#endMs ??= nowMs();
+      stopTransfers();
       stopWatching();
       tensors.release();
     };
@@ -141,11 +157,17 @@ export class OpRecorder {
       inputShapes: row.inputShapes?.map((shape) => [...shape]) ?? null,
     }));
     const flops = this.#tally.result();
+    const transfers = this.#transfers.rows();
+    const secondsOf = (all: { seconds: number }[]) => all.reduce((total, row) => total + row.seconds, 0);
+    const wallSeconds = ((this.#endMs ?? nowMs()) - this.#startMs) / 1000;
     return {
       kind: "ops",
       timing: this.#synchronized ? "device" : "host",
       timingReason: !this.#synchronized && flops.onGpu ? LAUNCH_ONLY : null,
-      seconds: rows.reduce((total, row) => total + row.seconds, 0),
+      seconds: secondsOf(rows),
+      wallSeconds,
+      remainderSeconds: Math.max(0, wallSeconds - secondsOf(rows) - secondsOf(transfers)),
+      transfers,
       flops,
       byKernel: regroup(rows, { inputShapes: null, layer: null }),
       byShapes: regroup(rows, { layer: null }),
@@ -175,17 +197,17 @@ export class OpRecorder {
   }
 
   #entryOf(run: KernelRun, shapes: Shapes | null): Entry {
-    const { name: kernel, layer, phase } = run;
+    const { name: kernel, layer } = run;
     const hash = shapes ? hashOf(kernel, shapes) : Number.NaN;
     const candidates = this.#index.get(hash) ?? [];
     for (const entry of candidates) if (fits(entry, run)) return entry;
     if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#entryOf(run, null);
     const inputShapes = shapes?.map((shape) => [...shape]) ?? null;
-    const row = {
+    const row: OpRow = {
       kernel,
       inputShapes,
       layer,
-      phase,
+      phase: phaseOf(run),
       calls: 0,
       seconds: 0,
       flops: 0,

@@ -28,6 +28,8 @@ import {
   type VramDelta,
   type VramSnapshot,
 } from "../memory/snapshot.js";
+import { runSettings } from "../run/run-settings.js";
+import { type Hotspot, hotspotsOf } from "../stacks/hotspots.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
 import { beginSection, measureSection, type Section, type SectionOptions } from "./section.js";
 
@@ -50,7 +52,7 @@ export class GpuProfiler implements Disposable {
   constructor(core: Core);
   constructor(options: ProfilerOptions | Core = {}) {
     if (!(options instanceof Core)) checkOptions("GpuProfiler", options, profilerRules);
-    const leakSites = options instanceof Core ? true : (options.leakSites ?? true);
+    const leakSites = (options instanceof Core ? undefined : options.leakSites) ?? runSettings().leakSites ?? true;
     const core = options instanceof Core ? options : new Core(options);
     this.#core = core;
     this.#censuses = new CensusTaker(core.tensors, leakSites === true);
@@ -103,6 +105,16 @@ export class GpuProfiler implements Disposable {
   /** `sections()` as text. */
   table(): string {
     return formatSectionTable(this.sections());
+  }
+
+  /** The user's functions by section path, longest first. It needs the option `stacks`. */
+  hotspots(): Hotspot[] {
+    const stacks = this.#core.code?.stacks;
+    const gap = stacks
+      ? stacks.error
+      : "hotspots() is empty, because the profiler was made without the option stacks: true.";
+    if (gap) this.#core.warn("stacks", gap);
+    return stacks ? hotspotsOf(stacks.read()) : [];
   }
 
   /** The whole run in at most 2,048 rows, of 200 ms at first. */

@@ -18,6 +18,7 @@ export const profilerRules = {
   sync: aBoolean,
   syncTimeoutMs: aNumber(1, 3_600_000),
   leakSites: oneOf(true, false, "full"),
+  stacks: aBoolean,
   logger: aLogger,
   runDir: either(aText, oneOf(false)),
   ...rankRules,

@@ -15,13 +15,16 @@ import { pageDataOf } from "./page-data.js";
 import {
   cardTable,
   commandOf,
+  describeSampled,
   describeState,
   headline,
+  hotspotTable,
   leakTable,
   opTable,
   type ReportTable,
   rankTable,
   sectionTable,
+  transferTable,
 } from "./tables.js";
 
 const MAX_ROWS = 500;
@@ -73,10 +76,13 @@ function renderTable({ title, rows: all, columns }: ReportTable): Content {
     columns.map((column) => {
       if ("text" in column) return html`<td class="text">${clip(column.text(row), 200)}</td>`;
       const figure = column.figure(row);
+      if (!figure) return html`<td data-value=""></td>`;
       return html`<td data-value="${figure.value}">${renderFigure(figure, column.format)}</td>`;
     });
   const figures = columns.flatMap((column) =>
-    "text" in column ? [] : rows.map((row) => ({ title: column.title, figure: column.figure(row) })),
+    "text" in column
+      ? []
+      : rows.flatMap((row) => column.figure(row) ?? []).map((figure) => ({ title: column.title, figure })),
   );
   return html`<section id="${title.toLowerCase()}"><h2>${title}</h2>
 <div class="card scroll" tabindex="0" role="region" aria-label="${title}"><table><thead><tr>${head}</tr></thead>
@@ -107,6 +113,8 @@ export function renderPage(model: RunModel, report: Report): string {
   ].filter(Boolean);
   const tables = [
     sectionTable(processes),
+    hotspotTable(processes),
+    transferTable(processes),
     opTable(processes, "kernel"),
     opTable(processes, "layer"),
     leakTable(processes),
@@ -134,6 +142,10 @@ ${renderNotes(tiles)}</section>
 <div id="charts" class="card" tabindex="0" role="group" aria-label="Charts" aria-describedby="help"><noscript>The charts need JavaScript.</noscript></div>
 <p class="note" id="help">Drag to zoom and double-click to reset, or use the keys + − ← → and 0. Memory lines are peaks; a band shows the
 extremes of merged points; a dashed line is an estimate.</p></section>
+<section id="flame" hidden><div class="toolbar"><h2>Flame graph</h2><select id="flame-section" aria-label="Section"></select>
+<output id="flame-readout"></output></div><div id="flame-graph" class="card"></div>
+<p class="note">Callers are above what they call, and a frame is as wide as its time. Your functions are orange, libraries blue, native
+calls purple and sections green. Click a frame to widen it, and one above it to go back. ${processes.length <= 2 && processes.map(describeSampled)}</p></section>
 ${tables.map(renderTable)}</main>
 <script type="application/json" id="data">${new Html(pageDataOf(model).replaceAll("<", "\\u003c"))}</script>
 <script>${new Html(script)}</script></body></html>

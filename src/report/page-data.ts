@@ -9,9 +9,11 @@ import type { Row } from "../analysis/series.js";
 import { groupBy } from "../base/group-by.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { gpuSampleIndex, hostSampleIndex } from "../run/value-layout.js";
+import { flameGraphsOf } from "./flame-data.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
 
 const MAX_DATA_BYTES = 3_000_000;
+const MIN_FLAME_SHARE = 0.002;
 const MAX_METRIC_CHARTS = 4;
 const HEALTH_DETAIL = /^(max_abs|avg_abs|avg|zero_share|nan_count|inf_count)_(param|grad)$|^l2_norm_param$/;
 
@@ -109,7 +111,15 @@ function viewOf(process: ProcessModel, limit: number): View {
       unfinished: unfinished.slice(0, 20).map(time),
     }),
   );
-  return { label: process.label, end: process.end, gaps, charts: [...charts, ...metricCharts(process, limit)], lanes };
+  const flames = flameGraphsOf(process, Math.max(MIN_FLAME_SHARE, 2 / limit));
+  return {
+    label: process.label,
+    end: process.end,
+    gaps,
+    charts: [...charts, ...metricCharts(process, limit)],
+    lanes,
+    flames,
+  };
 }
 
 /** As JSON. Ranks come before launchers. */

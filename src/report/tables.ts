@@ -1,7 +1,6 @@
 // The report's tables and headline figures, described once for the terminal and the page.
 
-import type { CardReport, ProcessReport, Report } from "../analysis/report.js";
-import type { SectionFigures } from "../analysis/section-stats.js";
+import type { CardReport, ProcessReport, Report, SectionRow } from "../analysis/report.js";
 import {
   formatBytes,
   formatCount,
@@ -11,13 +10,14 @@ import {
   formatSeconds,
   formatWatts,
 } from "../base/units.js";
-import { type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
+import { estimated, type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
 import { figureColumns, treeLabels } from "../figures/section-totals.js";
-import { formatSite } from "../stacks/call-site.js";
+import { formatShortSite, formatSite } from "../stacks/call-site.js";
 
+/** A cell whose figure is null stays empty. */
 export type ReportColumn<Row> =
   | { title: string; text(row: Row): string }
-  | { title: string; figure(row: Row): Figure; format(value: number): string };
+  | { title: string; figure(row: Row): Figure | null; format(value: number): string };
 
 export interface ReportTable<Row = unknown> {
   title: string;
@@ -61,43 +61,149 @@ function gather<Row>(processes: ProcessReport[], rowsOf: (process: ProcessReport
   return [rows, several && { title: "Process", text: (row: Of<Row>) => row.process }] as const;
 }
 
+const REMAINDER = "(remainder)";
+
+interface SectionLine {
+  label: string;
+  total: Figure;
+  /** Null for a remainder. */
+  section: SectionRow | null;
+}
+
+/** After the last section inside each, and after the last of all, comes the remainder that makes them add up. */
+function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
+  const labels = treeLabels(sections);
+  const lines: SectionLine[] = [];
+  const open: SectionRow[] = [];
+  const closeUpTo = (path: string) => {
+    for (let last = open.at(-1); last && !path.startsWith(`${last.path}/`); last = open.at(-1)) {
+      const indent = /^ */.exec(labels.get(open.pop() as SectionRow) as string);
+      lines.push({ label: `${indent}  ${REMAINDER}`, total: last.remainderSeconds as Figure, section: null });
+    }
+  };
+  for (const section of sections) {
+    const { totalSeconds, unfinished, unfinishedSeconds, count } = section;
+    closeUpTo(section.path);
+    const total =
+      count > 0 ? mapFigure(totalSeconds, (seconds) => seconds + unfinishedSeconds) : measured(unfinishedSeconds);
+    lines.push({ label: `${labels.get(section)}${unfinished > 0 ? " (unfinished)" : ""}`, total, section });
+    if (section.remainderSeconds) open.push(section);
+  }
+  closeUpTo("");
+  return lines.length > 0 ? [...lines, { label: REMAINDER, total: remainderSeconds, section: null }] : [];
+}
+
 export function sectionTable(processes: ProcessReport[]): ReportTable {
-  const [rows, process] = gather(processes, ({ sections }) => sections);
-  const labels = treeLabels(rows);
-  const time = (title: string, key: "meanSeconds" | "p50Seconds" | "p95Seconds") => ({
+  const [rows, process] = gather(processes, linesOf);
+  const ofSection = (title: string, figure: (row: SectionRow) => Figure, format: (value: number) => string) => ({
     title,
-    figure: (row: SectionFigures) => mapFigure(row.totalSeconds, () => row[key] as number),
-    format: formatSeconds,
+    figure: ({ section }: SectionLine) => section && figure(section),
+    format,
   });
+  const time = (title: string, key: "meanSeconds" | "p50Seconds" | "p95Seconds") =>
+    ofSection(title, (row) => mapFigure(row.totalSeconds, () => row[key] as number), formatSeconds);
   // A column of nothing but n/a says less than the headline's reason does.
-  const optional = (title: string, figure: (row: SectionFigures) => Figure, format: (value: number) => string) =>
-    rows.some((row) => figure(row).value !== null) && { title, figure, format };
+  const optional = figureColumns().filter(({ figure }) =>
+    rows.some(({ section }) => section && figure(section).value !== null),
+  );
   return table("Sections", rows, [
     process,
-    { title: "Section", text: (row) => `${labels.get(row)}${row.unfinished > 0 ? " (unfinished)" : ""}` },
-    { title: "Count", figure: (row) => measured(row.count), format: formatCount },
-    { title: "Total", figure: (row) => row.totalSeconds, format: formatSeconds },
+    { title: "Section", text: (row) => row.label },
+    ofSection("Count", (row) => measured(row.count), formatCount),
+    { title: "Total", figure: (row) => row.total, format: formatSeconds },
     time("Mean", "meanSeconds"),
     time("p50", "p50Seconds"),
     time("p95", "p95Seconds"),
-    ...figureColumns().map(({ title, figure, format }) => optional(title, figure, format)),
+    ...optional.map(({ title, figure, format }) => ofSection(title, figure, format)),
   ]);
 }
 
-export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): ReportTable {
-  const [rows, process] = gather(processes, ({ ops }) =>
-    ops.filter(({ kernel }) => (kernel === null) === (by === "layer")),
+const SAMPLED = "Sampled every 10 ms.";
+
+export function hotspotTable(processes: ProcessReport[]): ReportTable {
+  const [rows, process] = gather(processes, ({ hotspots }) => hotspots ?? []);
+  const time = (title: string, key: "seconds" | "librarySeconds" | "nativeSeconds") => ({
+    title,
+    figure: (row: (typeof rows)[number]) => (row[key] > 0 ? estimated(row[key], SAMPLED) : null),
+    format: formatSeconds,
+  });
+  return table(
+    "Hotspots",
+    rows.toSorted((a, b) => b.seconds - a.seconds),
+    [
+      process,
+      { title: "Function", text: (row) => row.name },
+      { title: "Line", text: formatShortSite },
+      {
+        title: "Section",
+        text: ({ path, thread }) => [thread > 0 && `worker ${thread}`, path].filter(Boolean).join(": "),
+      },
+      time("Time", "seconds"),
+      time("In libraries", "librarySeconds"),
+      time("Native", "nativeSeconds"),
+    ],
   );
-  return table(by === "kernel" ? "Ops" : "Layers", rows.some((row) => row[by] !== null) ? rows : [], [
+}
+
+/** Null without sampled stacks. */
+export function describeSampled({ sampledSeconds }: ProcessReport): string | null {
+  if (!sampledSeconds) return null;
+  const total = Object.values(sampledSeconds).reduce((sum, seconds) => sum + seconds, 0);
+  const { user, library, native, garbageCollection, idle, other } = sampledSeconds;
+  const parts = {
+    "your code": user,
+    libraries: library,
+    "native calls": native,
+    "garbage collection": garbageCollection,
+    idle,
+    other,
+  };
+  const shares = Object.entries(parts).map(([name, seconds]) => `${name} ${Math.round((100 * seconds) / total)}%`);
+  return `Of ${formatSeconds(total)} of sampled stacks: ${shares.join(", ")}.`;
+}
+
+export function transferTable(processes: ProcessReport[]): ReportTable {
+  const [rows, process] = gather(processes, ({ transfers }) => transfers);
+  return table("Transfers", rows, [
     process,
-    { title: by === "kernel" ? "Kernel" : "Layer", text: (row) => row[by] ?? "(no layer)" },
-    { title: "Pass", text: (row) => row.phase },
-    { title: "Section", text: (row) => row.section },
-    { title: "Clock", text: (row) => row.timing },
+    { title: "Call", text: (row) => row.name },
+    { title: "Line", text: ({ site }) => (site ? formatSite(site) : "in tfjs, or not traced") },
     { title: "Calls", figure: (row) => measured(row.calls), format: formatCount },
     { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
-    { title: "FLOPs", figure: (row) => known(row.flops, "The kernel has no formula."), format: formatLarge },
-    { title: "Output", figure: (row) => measured(row.outputBytes), format: formatBytes },
+    { title: "Bytes", figure: (row) => measured(row.bytes), format: formatBytes },
+  ]);
+}
+
+type OpLine = Partial<ProcessReport["ops"][number]> & { label: string; section: string; seconds: number };
+
+function opLinesOf({ ops, opSections }: ProcessReport, by: "kernel" | "layer"): OpLine[] {
+  const own = ops.filter(({ kernel }) => (kernel === null) === (by === "layer"));
+  if (by === "layer" && own.every(({ layer }) => layer === null)) return [];
+  const others = opSections.flatMap(({ section, wallSeconds, remainderSeconds, transfers }): OpLine[] => [
+    ...transfers.map(({ name, site, calls, seconds, bytes }) => {
+      const label = site ? `${name} at ${formatShortSite(site)}` : name;
+      return { label, section, phase: "transfer", calls, seconds, outputBytes: bytes };
+    }),
+    { label: `(remainder of ${formatSeconds(wallSeconds)})`, section, seconds: remainderSeconds },
+  ]);
+  return [...own.map((op) => ({ ...op, label: op[by] ?? "(no layer)" })), ...others].sort(
+    (a, b) => b.seconds - a.seconds,
+  );
+}
+
+export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): ReportTable {
+  const [rows, process] = gather(processes, (each) => opLinesOf(each, by));
+  const ifAny = (value: number | null | undefined, whyNot = "") => (value === undefined ? null : known(value, whyNot));
+  return table(by === "kernel" ? "Ops" : "Layers", rows, [
+    process,
+    { title: by === "kernel" ? "Kernel" : "Layer", text: (row) => row.label },
+    { title: "Pass", text: (row) => row.phase ?? "" },
+    { title: "Section", text: (row) => row.section },
+    { title: "Clock", text: (row) => row.timing ?? "" },
+    { title: "Calls", figure: (row) => ifAny(row.calls), format: formatCount },
+    { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
+    { title: "FLOPs", figure: (row) => ifAny(row.flops, "The kernel has no formula."), format: formatLarge },
+    { title: "Output", figure: (row) => ifAny(row.outputBytes), format: formatBytes },
   ]);
 }
 

@@ -5,7 +5,18 @@ import { clip, printable, wrap } from "../base/terminal.js";
 import { plural } from "../base/units.js";
 import { formatFigure } from "../figures/figure.js";
 import { figureColumn, formatTable } from "../figures/table.js";
-import { cardTable, commandOf, describeState, headline, type ReportTable, rankTable, sectionTable } from "./tables.js";
+import {
+  cardTable,
+  commandOf,
+  describeSampled,
+  describeState,
+  headline,
+  hotspotTable,
+  opTable,
+  type ReportTable,
+  rankTable,
+  sectionTable,
+} from "./tables.js";
 
 export interface TextStyle {
   width: number;
@@ -13,7 +24,9 @@ export interface TextStyle {
   alarm(text: string): string;
 }
 
-const MAX_ROWS = 30;
+const MAX_ROWS = 40;
+const MAX_HOTSPOTS = 5;
+const MAX_OPS = 10;
 
 function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
   const text = formatTable(
@@ -38,6 +51,11 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
     .map(({ title, figure, format }) => `${title} ${formatFigure(figure, format)}`.replaceAll(" ", "\u00a0"));
   const ranks = processes.filter(({ rank }) => rank !== null);
   const withSections = ranks.find(({ sections }) => sections.length > 0);
+  const shown = [withSections ?? ranks.find(({ hotspots }) => hotspots)].filter((each) => each !== undefined);
+  const [hotspots, sampled] = [hotspotTable(shown), shown.map(describeSampled)[0]];
+  const ops = (["kernel", "layer"] as const).map((by) =>
+    opTable(ranks.filter((each) => each.ops.length > 0).slice(0, 1), by),
+  );
   const open = ranks.flatMap(({ label, sections }) =>
     sections
       .filter(({ unfinished }) => unfinished > 0)
@@ -61,6 +79,9 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
     ranks.length > 1 && formatReportTable(rankTable(processes)),
     withSections &&
       `${ranks.length > 1 ? `Sections of ${withSections.label} (report --json has every rank's):\n` : ""}${formatReportTable(sectionTable([withSections]))}`,
+    hotspots.rows.length > 0 && formatReportTable(hotspots, MAX_HOTSPOTS),
+    sampled && paragraph(sampled),
+    ...ops.map((each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS)),
   ];
   return blocks.filter(Boolean).join("\n\n");
 }

@@ -4,6 +4,10 @@ export const FORMAT_NAME = "tensorglass-run";
 export const FORMAT_VERSION = 1;
 export const MAX_LINE_BYTES = 16 * 2 ** 20;
 
+/** Two of the sections that `tensorglass run` adds. */
+export const START_UP = "start-up";
+export const BETWEEN_STEPS = "between steps";
+
 /** Set by `tensorglass run`, for the processes that it starts. */
 export const RUN_DIR_VARIABLE = "TENSORGLASS_RUN_DIR";
 export const INTERVAL_VARIABLE = "TENSORGLASS_INTERVAL_MS";

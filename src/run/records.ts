@@ -4,6 +4,7 @@ import * as v from "valibot";
 import type { Figure } from "../figures/figure.js";
 import { GRADES } from "../figures/grades.js";
 import { MAX_GPUS } from "../figures/reading.js";
+import { FRAME_KINDS } from "../stacks/stack-tree.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
 import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "./value-layout.js";
 
@@ -95,6 +96,24 @@ const op = v.object({
   outputBytes: amount,
 });
 
+const transfer = v.object({
+  name: text,
+  site: v.nullable(v.object({ file: text, line: whole })),
+  calls: whole,
+  bytes: amount,
+  seconds: duration,
+  spanSeconds: duration,
+});
+
+/** Groups of `size` numbers in one flat list. A day has millions, so they are checked in one plain loop. */
+const groupsOf = (size: number) =>
+  v.custom<number[]>(
+    (list) =>
+      Array.isArray(list) &&
+      list.length % size === 0 &&
+      list.every((each) => typeof each === "number" && each >= 0 && each < 1e13),
+  );
+
 const header = v.object({
   format: v.literal(FORMAT_NAME),
   version: v.literal(FORMAT_VERSION),
@@ -116,6 +135,8 @@ const header = v.object({
   node: text,
   /** Written by the profiler that `tensorglass run` puts into a Node process, and not by one of the job's own. */
   automatic: v.optional(v.boolean()),
+  /** Node's id of the thread, where that is a worker. */
+  thread: v.optional(whole),
   /** The names of the values in `x` of a sample, and of a section. */
   sampleExtras: v.optional(valueNames),
   sectionExtras: v.optional(valueNames),
@@ -155,7 +176,27 @@ const RECORDS = {
     bytes: amount,
     growth: v.nullable(v.array(tensorGroup)),
   }),
-  ops: v.object({ path: text, timing: text, rows: v.array(op) }),
+  ops: v.object({
+    path: text,
+    timing: text,
+    rows: v.array(op),
+    wallSeconds: v.optional(duration),
+    transfers: v.optional(v.array(transfer)),
+  }),
+  /** The `d` seconds before `t`. */
+  stacks: v.object({
+    d: duration,
+    frames: v.array(v.object({ id: whole, name: text, file: text, line: whole, kind: v.picklist(FRAME_KINDS) })),
+    /** Of each new stack: its id, that of the stack that it extends, and the frame's. */
+    stacks: groupsOf(3),
+    /** Pairs of a stack's id and its milliseconds. */
+    times: v.array(v.object({ path: v.nullable(text), ms: groupsOf(2) })),
+    /** A frame's id, a line, and its samples. */
+    lines: groupsOf(3),
+  }),
+  /** Running totals: the thread's time on a core and waiting for one, and the clock ticks of all the machine's cores. */
+  load: v.object({ cpuSeconds: amount, queuedSeconds: amount, machineTicks: amount, machineIdleTicks: amount }),
+  note: v.object({ message: text }),
   finding: v.object({ kind: text, message: text }),
   status: v.object({
     framework,
@@ -172,6 +213,10 @@ const RECORDS = {
     allocator: v.optional(
       v.object({ peakBytes: v.nullable(amount), limitBytes: v.nullable(amount), gap: v.nullable(text) }),
     ),
+    /** The longest of the thread's reads and uploads so far. */
+    transfers: v.optional(v.array(transfer)),
+    /** Why some or all sampled time is given to no function. */
+    stacksError: v.optional(text),
     /** The ids of the latest descendants. */
     descendants: v.optional(v.array(whole)),
   }),
@@ -191,6 +236,7 @@ export type GpuStatus = v.InferInput<typeof gpuStatus>;
 export type RecordedGpu = v.InferInput<typeof gpu>;
 export type RecordedLeak = v.InferInput<typeof leak>;
 export type RecordedOp = v.InferInput<typeof op>;
+export type RecordedTransfer = v.InferInput<typeof transfer>;
 export type RecordedSite = v.InferInput<typeof site>;
 
 export const RECORD_TYPES = Object.keys(RECORDS) as RecordType[];

@@ -7,6 +7,7 @@ import { nowMs, unixSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { numberToJson } from "../base/exact-json.js";
 import type { Warn } from "../base/logger.js";
+import { threads } from "../base/package-files.js";
 import { redactCommand } from "../base/redact.js";
 import { Appender } from "./appender.js";
 import { FORMAT_NAME, FORMAT_VERSION, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
@@ -98,6 +99,7 @@ export class RunFile {
       startUnixSeconds: unixSeconds(),
       ...fields,
       node: process.version,
+      thread: threads().threadId || undefined,
       sampleExtras: SAMPLE_LAYOUT.extras,
       sectionExtras: SECTION_LAYOUT.extras,
     };

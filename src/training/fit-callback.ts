@@ -37,6 +37,7 @@ class FitFollower implements FitListener {
   constructor(
     private readonly model: ModelLike,
     private readonly options: FitCallbackOptions,
+    private readonly suffix: string,
   ) {
     this.#hooks = options.hooks ?? defaultHooks();
   }
@@ -47,7 +48,11 @@ class FitFollower implements FitListener {
 
   beginTraining(plan: Parameters<FitListener["beginTraining"]>[0]): void {
     const earlier = this.loop;
-    this.loop = new Loop(this.options, this.#hooks, { drawsBar: plan.hasOwnBar, holdsTensorsInTests: true });
+    this.loop = new Loop(this.options, this.#hooks, {
+      drawsBar: plan.hasOwnBar,
+      holdsTensorsInTests: true,
+      suffix: this.suffix,
+    });
     // A callback that is used again counts on, so that its curves do not double back.
     this.loop.train.step = earlier?.train.step ?? 0;
     this.loop.test.step = earlier?.test.step ?? 0;
@@ -141,6 +146,11 @@ class FitFollower implements FitListener {
 
 /** For `callbacks` of `model.fit` and `model.fitDataset`, alone or in a list with others. */
 export function fitCallback(model: ModelLike, options: FitCallbackOptions = {}): FitCallback {
+  return fitCallbackWithSuffix(model, options, "");
+}
+
+/** `suffix` is added to the names of its epochs and metrics. */
+export function fitCallbackWithSuffix(model: ModelLike, options: FitCallbackOptions, suffix: string): FitCallback {
   const training = trainingOf(model);
   if (!training) throw invalid("the first argument of fitCallback", "the model that is to be fitted", model);
   checkOptions("fitCallback", options, {
@@ -149,7 +159,7 @@ export function fitCallback(model: ModelLike, options: FitCallbackOptions = {}):
     stopOnNonFinite: aBoolean,
     yieldEvery: either(oneOf("auto", "batch", "epoch", "never"), aNumber(0)),
   });
-  const follower = new FitFollower(model, { ...options });
+  const follower = new FitFollower(model, { ...options }, suffix);
   const callback = training.followFit(model, follower, options.yieldEvery);
   return Object.defineProperty(callback, "state", { get: () => follower.loop }) as FitCallback;
 }

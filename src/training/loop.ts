@@ -55,9 +55,11 @@ export interface LoopDriver {
   drawsBar: boolean;
   /** It frees nothing until a test is over, so growth across the test's steps is no leak. */
   holdsTensorsInTests: boolean;
+  /** Added to the names of its epochs and metrics, to tell them from another model's. */
+  suffix: string;
 }
 
-const USER_CODE: LoopDriver = { drawsBar: false, holdsTensorsInTests: false };
+const USER_CODE: LoopDriver = { drawsBar: false, holdsTensorsInTests: false, suffix: "" };
 
 export class Loop implements TrainingState {
   readonly profiler: GpuProfiler;
@@ -149,7 +151,7 @@ export class Loop implements TrainingState {
     this.endEpoch();
     this.epoch++;
     this.train.beginEpoch();
-    this.#epoch = this.core.sections.begin("epoch", "process");
+    this.#epoch = this.core.sections.begin(`epoch${this.driver.suffix}`, "process");
     this.#hooks.run("beforeEpoch", this);
     this.awaitData();
   }
@@ -236,7 +238,11 @@ export class Loop implements TrainingState {
   }
 
   #publish(values: Record<string, number>): void {
-    if (Object.keys(values).length > 0) this.core.publishMetrics(values, this.phase, this.train.step);
+    const { suffix } = this.driver;
+    const named = suffix
+      ? Object.fromEntries(Object.entries(values).map(([name, value]) => [name + suffix, value]))
+      : values;
+    if (Object.keys(named).length > 0) this.core.publishMetrics(named, this.phase, this.train.step);
   }
 }
 

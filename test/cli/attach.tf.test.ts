@@ -37,7 +37,15 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
       console.log(history, tf.memory().numTensors, process.argv.length, process.execArgv);`);
     const { stdout, counts, findings, processes } = await profile(file);
     expect(stdout).toBe((await runNode([file])).stdout);
-    expect(counts).toEqual({ epoch: 3, "epoch/data wait": 30, "epoch/step": 30 });
+    expect(counts).toEqual({
+      "start-up": 1,
+      epoch: 3,
+      "epoch/data wait": 30,
+      "epoch/step": 30,
+      "epoch/step/forward and backward": 30,
+      "epoch/step/optimizer": 30,
+      callbacks: 3,
+    });
     expect(processes[1].metrics).toMatchObject([{ name: "loss", count: 30 }]);
     expect(findings).toEqual([]);
     expect((await profile(file, { flags: ["--no-attach"] })).counts).toEqual({});
@@ -59,7 +67,13 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
     const file = scriptOf(`for (let i = 0; i < 40; i++) { model.predict(xs);
       tf.tidy(() => model.optimizer.minimize(() => model.apply(xs).mean().add(30 - i).log())); }`);
     const { counts, findings } = await profile(file, { env: doubleEnv("") });
-    expect(counts).toEqual({ predict: 40, "forward and backward": 40 });
+    expect(counts).toEqual({
+      "start-up": 1,
+      predict: 40,
+      step: 40,
+      "step/forward and backward": 40,
+      "step/optimizer": 40,
+    });
     expect(findings.map(({ kind }) => kind)).toEqual(["nonFinite", "cpuBackend", "leak"]);
     expect(findings[2].evidence).toContain(`160 B (1 tensor), from ${file}:2.`);
   });

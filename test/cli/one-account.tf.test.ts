@@ -17,8 +17,10 @@ async function profile(job) {
   const result = resultOf(await cli(["run", "--out", out, "--", process.execPath, ...scenarioArgs(scenario)]));
   const { processes, findings } = await reportOf(out);
   expect(processes).toHaveLength(2);
-  const counts = Object.fromEntries(processes[1].sections.map(({ path, count }) => [path, count]));
-  return { ...processes[1], result, counts, findings };
+  const [startUp, ...sections] = processes[1].sections;
+  expect(startUp).toMatchObject({ path: "start-up", count: 1 });
+  const counts = Object.fromEntries(sections.map(({ path, count }) => [path, count]));
+  return { ...processes[1], sections, result, counts, findings };
 }
 
 describeTf("one process has one account:", () => {
@@ -47,6 +49,8 @@ describeTf("one process has one account:", () => {
       "train/epoch": 2,
       "train/epoch/data wait": 4,
       "train/epoch/step": 4,
+      "train/epoch/step/forward and backward": 4,
+      "train/epoch/step/optimizer": 4,
     });
   });
 
@@ -55,7 +59,13 @@ describeTf("one process has one account:", () => {
       const callbacks = fitCallback(model, { profiler, hooks: [] });
       await model.fit(x, x, { epochs: 2, batchSize: 4, verbose: 0, callbacks });
     });
-    expect(counts).toEqual({ epoch: 2, "epoch/data wait": 4, "epoch/step": 4 });
+    expect(counts).toEqual({
+      epoch: 2,
+      "epoch/data wait": 4,
+      "epoch/step": 4,
+      "epoch/step/forward and backward": 4,
+      "epoch/step/optimizer": 4,
+    });
     expect(metrics).toMatchObject([{ name: "loss", count: 4 }]);
   });
 

@@ -54,7 +54,7 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
 
   test("shows findings first, and zooms all charts together by mouse and by keyboard", async () => {
     const page = await open(copyOfFixture());
-    expect(await page.locator("h2").allTextContents()).toEqual([
+    expect(await page.locator("h2:visible").allTextContents()).toEqual([
       "Findings",
       "The run",
       "Timeline",
@@ -121,6 +121,34 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
     expect([dark, await style("body", "backgroundColor")]).toEqual(["rgb(16, 19, 24)", "rgb(245, 246, 248)"]);
   });
 
+  test("draws a flame graph for the chosen section, with frames as wide as their time and names as text", async () => {
+    const frames = ["main", HOSTILE_NAMES[0], "load"].map((name, id) => ({
+      id,
+      name,
+      file: "/job/train.js",
+      line: 10 * id + 1,
+      kind: "user",
+    }));
+    const times = [
+      { path: "step/train", ms: [2, 750, 1, 250] },
+      { path: "step/data", ms: [3, 1000] },
+    ];
+    const stacks = { type: "stacks", d: 2, frames, stacks: [1, 0, 0, 2, 1, 1, 3, 1, 2], times, lines: [] };
+    const page = await open(generateRun(scratchDir(), { seconds: 5, extra: [stacks] }));
+    const shares = () =>
+      page.$$eval(".frame", (all) =>
+        all.map((frame) => `${frame.textContent} ${Math.round((100 * frame.offsetWidth) / all[0].offsetWidth)}`),
+      );
+    expect(await shares()).toEqual(expect.arrayContaining(["Whole run 100", "data 50", "load train.js:21 50"]));
+    await page.selectOption("#flame-section", "step/train (1.00 s)");
+    const hostile = `${HOSTILE_NAMES[0]} train.js:11`;
+    expect(await shares()).toEqual(["step/train 100", "main train.js:1 100", `${hostile} 75`]);
+    await page.locator(".frame").last().press("Enter");
+    expect((await shares()).at(-1)).toBe(`${hostile} 100`);
+    expect(await page.locator("#flame-readout").textContent()).toBe(`${hostile}: 750 ms, 75%`);
+    expect(await page.locator("img").count()).toBe(0);
+  });
+
   test("keeps hostile names as text, and explains what a machine with no GPU lacks", async () => {
     const runDir = join(scratchDir(), "run");
     const profiler = new GpuProfiler({ runDir, logger: silent, device: 63 });
@@ -129,7 +157,7 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
     const { gpuError } = profiler.stop();
     const page = await open(runDir);
     const shown = [...HOSTILE_NAMES.slice(0, 2), "\\x1b[2J\\x9b31m\\x0ared", "<!--<script>"];
-    expect(await page.locator("#sections td:first-child").allTextContents()).toEqual(shown);
+    expect(await page.locator("#sections td:first-child").allTextContents()).toEqual([...shown, "(remainder)"]);
     expect(await page.locator(".lane .label").first().textContent()).toBe(HOSTILE_NAMES[0]);
     expect(await page.locator("img").count()).toBe(0);
     expect(await page.locator(".why").first().textContent()).toBe(`n/a: ${gpuError}`);

@@ -28,6 +28,7 @@ function runOf(records) {
 test("the manual has an example of each record, and together they are a run with no damaged line", () => {
   expect(examples.map(({ type }) => type).sort()).toEqual(["header", ...RECORD_TYPES].sort());
   expect(buildReport(new RunModel(runOf(examples))).warnings).toEqual([
+    exampleOf("note").message,
     expect.stringMatching(/^1,200 sections came too fast/),
   ]);
 });
@@ -126,7 +127,9 @@ test.skipIf(!hasFirstRelease)(
       until(() => readdirSync(profiler.runDir).some((name) => read(name).includes('"type":"open"')));
     };
     const env = doubleEnv("utilization 0 70 -5; power 0 200 -5");
-    expect(await cli(["run", "--out", runDir, "--", process.execPath, ...scenarioArgs(job)], { env })).toMatchObject({
+    expect(
+      await cli(["run", "--out", runDir, "--ops", "--", process.execPath, ...scenarioArgs(job)], { env }),
+    ).toMatchObject({
       code: 0,
     });
     const types = readdirSync(runDir)

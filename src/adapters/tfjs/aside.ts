@@ -1,4 +1,4 @@
-import type { Engine } from "./engine.js";
+import type { Engine, Tensor, Values } from "./engine.js";
 
 export let unobserved = false;
 
@@ -13,6 +13,17 @@ export function runAside<T>(engine: Engine, body: () => T): T {
   } finally {
     engine.endScope();
     engine.state.kernelDepth--;
+    unobserved = before;
+  }
+}
+
+/** Reads a tensor for tensorglass itself, which is no transfer of the job's. */
+export function readAside(tensor: Tensor): Values {
+  const before = unobserved;
+  unobserved = true;
+  try {
+    return tensor.dataSync();
+  } finally {
     unobserved = before;
   }
 }

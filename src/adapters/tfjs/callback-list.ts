@@ -27,6 +27,12 @@ export function followerOf(callback: unknown): Follower | undefined {
   return (own ?? wrapped) as Follower | undefined;
 }
 
+/** Whether the callback does anything at this event. One that is no CustomCallback may. */
+export function handles(callback: Callback, event: string): boolean {
+  const isCustom = Object.hasOwn(callback, "yieldEvery") && !Object.hasOwn(callback, event);
+  return !isCustom || Boolean(memberOf(callback, wrappedName(event)) ?? (event === "onBatchEnd" && callback.yield));
+}
+
 export const isFollowed = (list: CallbackList) =>
   list.callbacks.some((callback) => followerOf(callback) || memberOf(callback, MARK));
 

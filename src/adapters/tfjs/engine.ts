@@ -1,7 +1,7 @@
 // The private parts of tfjs 4 that the adapter uses, and how it finds them without importing tfjs.
 
 import { intercept } from "../../base/intercept.js";
-import type { TensorLike } from "../types.js";
+import type { TensorLike, Undo } from "../types.js";
 
 export const NAME = "tfjs";
 
@@ -79,7 +79,9 @@ export interface Engine {
   disposeTensor(this: Engine, tensor: Tensor): void;
   runKernelFunc(this: Engine, call: KernelCall): Tensor | Tensor[];
   runKernel(name: string, inputs: object, attrs?: object): Tensor;
-  makeVariable(this: Engine, ...args: unknown[]): Tensor;
+  makeTensor(this: Engine, values: ArrayLike<unknown>, ...rest: unknown[]): Tensor;
+  makeVariable(this: Engine, ...args: unknown[]): unknown;
+  registerBackend(this: Engine, ...args: unknown[]): unknown;
   keep(this: Engine, tensor: Tensor): Tensor;
   tidy<T>(body: () => T): T;
   startScope(name: string): void;
@@ -92,7 +94,7 @@ export interface Engine {
   setupRegisteredKernels(this: Engine): void;
 }
 
-const globals = globalThis as { _tfengine?: Engine; _tfGlobals?: Map<string, Map<string, Kernel>> };
+const globals = globalThis as { _tfengine?: Engine; _tfGlobals?: Map<string, unknown> };
 const waiting = new Set<(engine: Engine) => void>();
 
 export function findEngine(): Engine | undefined {
@@ -101,7 +103,11 @@ export function findEngine(): Engine | undefined {
 }
 
 export const findKernel = (name: string, backendName: string) =>
-  globals._tfGlobals?.get("kernelRegistry")?.get(`${backendName}_${name}`);
+  (globals._tfGlobals?.get("kernelRegistry") as Map<string, Kernel> | undefined)?.get(`${backendName}_${name}`);
+
+export const findTensorPrototype = () =>
+  (globals._tfGlobals?.get("Tensor") as { prototype: Record<string, (this: Tensor) => unknown> } | undefined)
+    ?.prototype;
 
 /** Tensor ids count up. */
 export const nextTensorId = (engine: Engine) =>
@@ -153,5 +159,22 @@ export function whenEngineExists(callback: (engine: Engine) => void): () => void
   waiting.add(callback);
   return () => {
     if (waiting.delete(callback) && waiting.size === 0) removeTrap();
+  };
+}
+
+/** As `whenEngineExists`, but no sooner than tfjs has a backend, by when its classes can be found. */
+export function whenCoreIsLoaded(callback: (engine: Engine) => void): Undo {
+  let stopWaiting: Undo | undefined;
+  const stopLooking = whenEngineExists((engine) => {
+    if (engine.backendName) return callback(engine);
+    stopWaiting = interceptEngine(engine, "setupRegisteredKernels", (next) => () => {
+      stopWaiting?.();
+      callback(engine);
+      next.call(engine);
+    });
+  });
+  return () => {
+    stopLooking();
+    stopWaiting?.();
   };
 }

@@ -1,20 +1,15 @@
 // Finds leaking lines without a stack for every tensor. Nearly all tensors die with their scope; one
 // can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
 
-import { nowMs } from "../../base/clock.js";
 import { undoAll } from "../../base/intercept.js";
-import { captureSite, type Site } from "../../stacks/call-site.js";
+import { rationedCapture, type Site } from "../../stacks/call-site.js";
 import type { TensorKind, Undo } from "../types.js";
 import { interceptEngine, type Tensor } from "./engine.js";
 import { isVariable } from "./tensor-list.js";
 import type { Tracker } from "./tracker.js";
 
-// Stacks may take this share of the time, and save up an allowance for the next suspicion.
-const TIME_SHARE = 0.005;
-const ALLOWANCE_MS = 50;
-
-/** For each tracker, the time up to which its share is spent. */
-const spentUntil = new WeakMap<Tracker, number>();
+// All tracing shares one allowance of time for its stacks.
+const affordableSite = rationedCapture(0.005);
 
 export function traceEscapes(tracker: Tracker, isSuspect: (tensor: TensorKind) => boolean): Undo {
   const { engine } = tracker;
@@ -22,21 +17,13 @@ export function traceEscapes(tracker: Tracker, isSuspect: (tensor: TensorKind) =
   const baseDepth = engine.state.scopeStack.length;
   const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
 
-  const affordableSite = (): Site | null => {
-    const before = nowMs();
-    const from = Math.max(spentUntil.get(tracker) ?? -Infinity, before - ALLOWANCE_MS / TIME_SHARE);
-    if (from > before) return null;
-    const site = captureSite();
-    spentUntil.set(tracker, from + (nowMs() - before) / TIME_SHARE);
-    return site;
-  };
   const trace = (tensors: Tensor[]) => {
     let site: Site | null | undefined;
     for (const tensor of tensors) {
       const { shape, dtype, isDisposed } = tensor;
       if (isDisposed || tracker.tensors.siteOf(tensor) || !isSuspect({ shape, dtype, variable: isVariable(tensor) }))
         continue;
-      if (site === undefined) site = affordableSite();
+      if (site === undefined) site = affordableSite() ?? null;
       if (site) tracker.tensors.setSite(tensor, site);
     }
   };

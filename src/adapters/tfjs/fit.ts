@@ -4,6 +4,7 @@ import { intercept, undoAll } from "../../base/intercept.js";
 import { shielded } from "../faults.js";
 import { noteHeld } from "../held-tensors.js";
 import type { FitHandlers, FitListener, ModelLike, Undo } from "../types.js";
+import { readAside } from "./aside.js";
 import type { Tensor } from "./engine.js";
 import type { FitParams } from "./layers.js";
 import { isTensor } from "./values.js";
@@ -42,7 +43,7 @@ function numbersIn(logs: Logs): Record<string, number> {
     const value = logs[name];
     if (name === "batch" || name === "size") continue;
     if (typeof value === "number") numbers[name] = value;
-    else if (isTensor(value) && value.size === 1 && !value.isDisposed) numbers[name] = value.dataSync()[0] as number;
+    else if (isTensor(value) && value.size === 1 && !value.isDisposed) numbers[name] = readAside(value)[0] as number;
   }
   return numbers;
 }

@@ -11,6 +11,7 @@ import { infer } from "./inference.js";
 import { watchKernels } from "./kernels.js";
 import { TfjsTensorWatch } from "./tensor-watch.js";
 import { watchTraining } from "./training-watch.js";
+import { watchTransfers } from "./transfers.js";
 import { bytesOf, isDisposed, isTensor, sumOnDevice, valuesOf } from "./values.js";
 import { asWeight, watchGradients, weightsOf } from "./weights.js";
 
@@ -24,7 +25,7 @@ export const tfjs: Adapter = {
   },
   whenLoaded: whenEngineExists,
   tensors: { watch: (cells) => new TfjsTensorWatch(cells), beginTemporaries },
-  ops: { watch: watchKernels, costOf },
+  ops: { watch: watchKernels, costOf, watchTransfers },
   values: { tensorOf: (value) => (isTensor(value) ? value : null), isDisposed, bytesOf, read: valuesOf, sumOnDevice },
   models: { weightsOf, asWeight, infer },
   training: {

@@ -1,15 +1,17 @@
 // Reports each kernel that runs, with the pass, the layer and the line that it belongs to.
 
-import { undoAll } from "../../base/intercept.js";
+import { intercept, undoAll } from "../../base/intercept.js";
 import type { KernelObserver, Undo } from "../types.js";
 import { unobserved } from "./aside.js";
-import { type Engine, interceptEngine, NAME, whenEngineExists } from "./engine.js";
+import { type Engine, interceptEngine, NAME, whenCoreIsLoaded } from "./engine.js";
+import { findCorePackages } from "./optimizers.js";
 import { followOrigin, UNKNOWN } from "./origins.js";
 
 function observe(engine: Engine, observer: KernelObserver): Undo[] {
   const current = { origin: UNKNOWN };
   let insideKernel = false;
   let backwardDepth = 0;
+  let updates = 0;
 
   const kernels = interceptEngine(engine, "runKernelFunc", (next) => (call) => {
     // Which kernels a kernel calls differs from backend to backend.
@@ -26,6 +28,7 @@ function observe(engine: Engine, observer: KernelObserver): Undo[] {
         attributes: call.attrs ?? {},
         outputs: Array.isArray(result) ? result : [result],
         phase: backwardDepth > 0 ? "backward" : "forward",
+        isUpdate: updates > 0,
         gradientOf,
         layer,
         site,
@@ -48,11 +51,28 @@ function observe(engine: Engine, observer: KernelObserver): Undo[] {
       backwardDepth = before;
     }
   });
-  return [kernels, passes, ...(observer.attribute ? [followOrigin(engine, observer.attribute, current)] : [])];
+  if (!observer.attribute) return [kernels, passes];
+  const optimizers = findCorePackages().flatMap((core) => core.optimizers);
+  const updating = optimizers.map((optimizer) =>
+    intercept(
+      optimizer,
+      "applyGradients",
+      (next) =>
+        function (...args) {
+          updates++;
+          try {
+            return next.apply(this, args);
+          } finally {
+            updates--;
+          }
+        },
+    ),
+  );
+  return [kernels, passes, ...updating, followOrigin(engine, observer.attribute, current)];
 }
 
 export function watchKernels(observer: KernelObserver): Undo {
   const undos: Undo[] = [];
-  undos.push(whenEngineExists((engine) => undos.push(...observe(engine, observer))));
+  undos.push(whenCoreIsLoaded((engine) => undos.push(...observe(engine, observer))));
   return () => undoAll(undos);
 }

@@ -1,96 +1,207 @@
 // Finds the training in a job that has no tensorglass code of its own.
 
 import { intercept } from "../../base/intercept.js";
+import { loadedModules } from "../../base/package-files.js";
 import { shielded } from "../faults.js";
-import type { FitHandlers, ModelLike, TrainingObserver, Undo } from "../types.js";
-import { followerOf, isFollowed, isListOfFit, joinList } from "./callback-list.js";
+import type { TrainingObserver, Undo } from "../types.js";
+import { readAside } from "./aside.js";
 import { type Engine, interceptEngine, type Tensor } from "./engine.js";
-import { FIT_EVENTS, type Trainable, whenFitIsLeft } from "./fit.js";
-import { type CallbackList, findLayersPackages, type LayersPackage } from "./layers.js";
+import { FitFinder } from "./fit-finder.js";
+import { findLayersPackages, type LayersPackage } from "./layers.js";
+import { type CorePackage, findCorePackages, type Optimizer } from "./optimizers.js";
 import { isTensor } from "./values.js";
 
-/** Gives `callback` each event just before the list has it. It is no member of the list, and adds no `await`. */
-function followList(list: CallbackList, callback: FitHandlers): void {
-  const watch = followerOf(callback)?.watch;
-  if (!watch) throw new TypeError("callbackFor must give a callback of followFit");
-  joinList(list, watch, list.callbacks[0]?.params ?? {});
-  for (const event of FIT_EVENTS) {
-    intercept(list, event, (next) => (index, logs) => {
-      shielded("fit", () => watch.handle(event, index, logs));
-      return next.call(list, index, logs);
+interface Model {
+  name: string;
+  isTraining?: boolean;
+  optimizer_?: Optimizer;
+}
+
+type Methods<Self> = Record<string, (this: Self, ...args: unknown[]) => unknown>;
+
+/** A Sequential works through an inner model, which it names after itself. */
+const nameOf = ({ name }: Model) => String(name).replace(/_model$/, "");
+
+class TrainingWatch {
+  readonly #fits: FitFinder;
+  /** The model that last asked each optimizer for a step. */
+  readonly #models = new WeakMap<Optimizer, string>();
+  /** The names of the open sections, of which none is begun twice. */
+  readonly #inside = new Set<string>();
+  /** Outside `fit`. One that `minimize` has not opened lasts from the first gradients to the update. */
+  #step: { model: string | null; section: Disposable | undefined } | null = null;
+  #hasSeenUpdate = false;
+
+  constructor(
+    engine: Engine,
+    private readonly observer: TrainingObserver,
+  ) {
+    this.#fits = new FitFinder(observer);
+    const watched = new WeakSet<object>();
+    const once = <T extends object>(all: T[], watch: (each: T) => void) => {
+      for (const each of all.filter((one) => !watched.has(one))) {
+        watched.add(each);
+        watch(each);
+      }
+      return all.length > 0;
+    };
+    const watchPackages = () => {
+      once(findCorePackages(), (core) => this.#watchOptimizers(core));
+      once(loadedModules(/[\\/]tfjs-converter[\\/]dist[\\/]tf-converter/) as object[], (each) =>
+        this.#watchLoading(each, "loadGraphModel"),
+      );
+      return once(findLayersPackages(), (layers) => this.#watchModels(layers));
+    };
+    // The other packages load after the engine: in tfjs itself before its backends, and always before a model has weights.
+    const undos: Undo[] = (["registerBackend", "makeVariable"] as const).map((name) =>
+      interceptEngine(engine, name, (next) => (...args) => {
+        if (shielded("fit", watchPackages) && name === "makeVariable") for (const undo of undos) undo();
+        return next.apply(engine, args);
+      }),
+    );
+    const stopWaiting: Undo = interceptEngine(engine, "makeTensor", (next) => (...args) => {
+      stopWaiting();
+      shielded("start-up", () => observer.started());
+      return next.apply(engine, args);
     });
+    interceptEngine(engine, "gradients", (next) => (forward, inputs, ...rest) => {
+      const run = () => next.call(engine, forward, inputs, ...rest);
+      const trains = (inputs as Tensor[] | undefined)?.[0]?.trainable !== undefined;
+      return trains && !this.#inside.has("forward and backward") ? this.#takeGradients(run) : run();
+    });
+  }
+
+  #begin(name: string, model: string | null = null): Disposable | undefined {
+    return shielded(name, () => this.observer.begin(name, model));
+  }
+
+  #within<T>(name: string, model: string | null, body: () => T): T {
+    if (this.#inside.has(name)) return body();
+    this.#inside.add(name);
+    const section = this.#begin(name, model);
+    try {
+      return body();
+    } finally {
+      this.#inside.delete(name);
+      shielded(name, () => section?.[Symbol.dispose]());
+    }
+  }
+
+  /** The promise that it returns rejects as the body's does, so an error that nobody catches still ends the job. */
+  #until<T>(name: string, model: string | null, body: () => T): T {
+    const section = this.#begin(name, model);
+    const end = () => void shielded(name, () => section?.[Symbol.dispose]());
+    let result: T | undefined;
+    try {
+      result = body();
+      return result instanceof Promise ? (result.finally(end) as T) : result;
+    } finally {
+      if (!(result instanceof Promise)) end();
+    }
+  }
+
+  #beginStep(model: string | null): void {
+    this.#step = { model, section: this.#begin("step", model) };
+  }
+
+  #endStep(): void {
+    const section = this.#step?.section;
+    this.#step = null;
+    shielded("step", () => section?.[Symbol.dispose]());
+  }
+
+  #takeGradients<T>(run: () => T): T {
+    const isFit = this.#fits.isStepping;
+    const isOwnStep = !isFit && !this.#step;
+    if (isOwnStep) this.#beginStep(null);
+    try {
+      const result = this.#within("forward and backward", null, run);
+      if (!isFit) shielded("the loss", () => this.#tellLoss((result as { value: unknown }).value));
+      return result;
+    } finally {
+      // Until an update has been seen, there may never be one: the job can have its own, or tfjs be in a bundle.
+      if (isOwnStep && !this.#hasSeenUpdate) this.#endStep();
+    }
+  }
+
+  #tellLoss(loss: unknown): void {
+    if (isTensor(loss) && loss.size === 1) this.observer.loss(readAside(loss)[0] as number, this.#step?.model ?? null);
+  }
+
+  #watchOptimizers({ base, optimizers }: CorePackage): void {
+    const watch = this;
+    intercept(
+      base,
+      "minimize",
+      (next) =>
+        function (...args) {
+          if (watch.#fits.isStepping || watch.#inside.has("forward and backward")) return next.apply(this, args);
+          watch.#endStep();
+          // A layer's variable is named like "dense_Dense1/kernel".
+          watch.#beginStep(watch.#models.get(this) ?? args[2]?.[0]?.name?.split("/")[0] ?? null);
+          try {
+            return next.apply(this, args);
+          } finally {
+            watch.#endStep();
+          }
+        },
+    );
+    for (const optimizer of optimizers) {
+      intercept(
+        optimizer,
+        "applyGradients",
+        (next) =>
+          function (...args) {
+            watch.#hasSeenUpdate = true;
+            try {
+              return watch.#within("optimizer", null, () => next.apply(this, args));
+            } finally {
+              watch.#endStep();
+            }
+          },
+      );
+    }
+  }
+
+  #watchLoading(exports: object, name: string): void {
+    const methods = exports as Methods<unknown>;
+    if (methods[name])
+      intercept(
+        methods,
+        name,
+        (next) =>
+          (...args) =>
+            this.#until("load", null, () => next?.apply(undefined, args)),
+      );
+  }
+
+  #watchModels(layers: LayersPackage): void {
+    this.#fits.watch(layers, (model) => nameOf(model as unknown as Model));
+    this.#watchLoading(layers, "loadLayersModel");
+    const around = (name: string, wrap: (model: Model, call: () => unknown) => unknown) =>
+      intercept(
+        layers.LayersModel.prototype as unknown as Methods<Model>,
+        name,
+        (next) =>
+          function (...args) {
+            return wrap(this, () => next?.apply(this, args));
+          },
+      );
+    around("makeTrainFunction", (model, call) => {
+      if (model.optimizer_) this.#models.set(model.optimizer_, nameOf(model));
+      return call();
+    });
+    // Inside a step, a prediction is part of the forward pass.
+    around("predict", (model, call) => (this.#inside.size > 0 ? call() : this.#within("predict", nameOf(model), call)));
+    // While a model is being fitted, these two are its validation, which has its own section.
+    around("evaluate", (model, call) => (model.isTraining ? call() : this.#within("evaluate", nameOf(model), call)));
+    around("evaluateDataset", (model, call) =>
+      model.isTraining ? call() : this.#until("evaluate", nameOf(model), call),
+    );
+    around("save", (_, call) => this.#until("save", null, call));
   }
 }
 
 export function watchTraining(engine: Engine, observer: TrainingObserver): void {
-  let fits = 0;
-  let inSection = false;
-  // Each model keeps its callback, so that its steps count on from one `fit` to the next.
-  const callbacks = new WeakMap<object, FitHandlers>();
-
-  const inside = <T>(name: string, body: () => T): T => {
-    if (inSection) return body();
-    inSection = true;
-    const section = shielded(name, () => observer.begin(name));
-    try {
-      return body();
-    } finally {
-      inSection = false;
-      shielded(name, () => section?.[Symbol.dispose]());
-    }
-  };
-
-  const beginFit = (list: CallbackList, model: Trainable) => {
-    if (!model?.isTraining || !isListOfFit(list)) return;
-    whenFitIsLeft(model, () => fits--);
-    fits++;
-    if (isFollowed(list)) return;
-    const callback = callbacks.get(model) ?? observer.callbackFor(model as unknown as ModelLike);
-    callbacks.set(model, callback);
-    followList(list, callback);
-  };
-
-  const watchModels = ({ CallbackList, LayersModel }: LayersPackage) => {
-    // By `setModel`, tfjs has read the user's options and made its own list of their callbacks.
-    intercept(
-      CallbackList.prototype,
-      "setModel",
-      (next) =>
-        function (this: CallbackList, model) {
-          next.call(this, model);
-          shielded("fit", () => beginFit(this, model as Trainable));
-        },
-    );
-    // A Sequential hands `predict` to its inner model.
-    intercept(
-      LayersModel.prototype as unknown as { predict(...args: unknown[]): unknown },
-      "predict",
-      (next) =>
-        function (this: unknown, ...args) {
-          return inside("predict", () => next.apply(this, args));
-        },
-    );
-  };
-
-  // tfjs-layers loads after the engine, but before any model has weights.
-  const stopLooking: Undo = interceptEngine(engine, "makeVariable", (next) => (...args) => {
-    shielded("fit", () => {
-      const packages = findLayersPackages();
-      if (packages.length > 0) stopLooking();
-      packages.forEach(watchModels);
-    });
-    return next.apply(engine, args);
-  });
-
-  interceptEngine(engine, "gradients", (next) => (forward, inputs, ...rest) => {
-    const run = () => next.call(engine, forward, inputs, ...rest);
-    const trains = (inputs as Tensor[] | undefined)?.[0]?.trainable !== undefined;
-    if (fits > 0 || inSection || !trains) return run();
-    const result = inside("forward and backward", run);
-    shielded("the loss", () => {
-      const { value } = result as { value: unknown };
-      if (isTensor(value) && value.size === 1) observer.loss(value.dataSync()[0] as number);
-    });
-    return result;
-  });
+  new TrainingWatch(engine, observer);
 }

@@ -1,7 +1,7 @@
 // Reads tensors' values, or only their sums where the values are on a GPU.
 
 import type { DeviceSums, TensorLike } from "../types.js";
-import { runAside } from "./aside.js";
+import { readAside, runAside } from "./aside.js";
 import { type Engine, findEngine, isOnGpu, type Tensor, type Values } from "./engine.js";
 import { bytesPerElement } from "./views.js";
 
@@ -19,7 +19,7 @@ export function isDisposed(tensor: TensorLike): boolean {
 }
 
 export function valuesOf(tensor: TensorLike): Values {
-  return (tensor as Tensor).dataSync();
+  return readAside(tensor as Tensor);
 }
 
 function sumsOf(engine: Engine, x: Tensor): Tensor {

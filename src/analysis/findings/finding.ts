@@ -4,6 +4,8 @@ import type { RunModel } from "../run-model.js";
 export interface Finding {
   kind:
     | "dataWait"
+    | "slowCode"
+    | "readback"
     | "leak"
     | "nearOutOfMemory"
     | "throttled"

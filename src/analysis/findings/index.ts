@@ -1,10 +1,13 @@
 import type { RunModel } from "../run-model.js";
+import { dataWait } from "./data-wait.js";
 import type { Detector, Finding } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
 import { leak } from "./memory.js";
 import { explodingGradients, nonFinite } from "./numerics.js";
-import { dataWait, slowingDown, slowRank } from "./time.js";
+import { readback, slowCode } from "./slow-code.js";
+import { slowRank } from "./slow-rank.js";
+import { slowingDown } from "./slowing-down.js";
 
 const DETECTORS: Detector[] = [
   nonFinite,
@@ -13,6 +16,8 @@ const DETECTORS: Detector[] = [
   leak,
   nearOutOfMemory,
   dataWait,
+  slowCode,
+  readback,
   slowRank,
   slowingDown,
   throttled,

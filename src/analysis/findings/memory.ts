@@ -4,7 +4,7 @@ import { Trend } from "../../base/trend.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
 import type { RecordedSite } from "../../run/records.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
-import { formatSite } from "../../stacks/call-site.js";
+import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import { type Detector, type Finding, worstOf } from "./finding.js";
@@ -17,7 +17,7 @@ const LEAK_COST = 0.5;
 
 const DISPOSE = "Dispose of the tensor, or wrap the code in tf.tidy, which does not reach past an await.";
 
-const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${site.file.split(/[\\/]/).at(-1)}:${site.line}` : "");
+const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${formatShortSite(site)}` : "");
 
 function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   // Of sections that show the same leak, the most frequent is nearest to a step.
@@ -32,7 +32,10 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
           : Math.max(LEAK_COST, leak.repeats / (leak.repeats + leak.stepsLeft.value + 1)),
       title: `Tensors leak${lineOf(leak.sites[0])}`,
       evidence: `${describeLeak(leak)} Live tensors grew by ${formatBytes(leak.grownBytes)} over ${plural(leak.repeats, "repeat")}.`,
-      advice: leak.sites.length > 0 ? DISPOSE : `${DISPOSE} The profiler's option leakSites: "full" finds the line.`,
+      advice:
+        leak.sites.length > 0
+          ? DISPOSE
+          : `${DISPOSE} tensorglass run --leak-sites full, or the option leakSites: "full", finds the line.`,
     }));
 }
 

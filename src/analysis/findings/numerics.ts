@@ -40,7 +40,7 @@ export const nonFinite: Detector = (model) =>
           )
           .join(" "),
         advice:
-          "Run that step under nanGuard(), which names the op and the line. Usual causes: log or division at 0, bad input, a learning rate that is too high.",
+          "tensorglass run --nan, or nanGuard() in code, names the op and the line. Usual causes: log or division at 0, bad input, a learning rate that is too high.",
       },
     ];
   });

@@ -28,6 +28,19 @@ export interface Lane {
   unfinished: number[];
 }
 
+export interface FlameNode {
+  label: string;
+  /** `section`, or the kind of a frame. */
+  kind: string;
+  seconds: number;
+  children: FlameNode[];
+}
+
+export interface FlameGraph {
+  title: string;
+  root: FlameNode;
+}
+
 export interface View {
   label: string;
   end: number;
@@ -35,6 +48,7 @@ export interface View {
   gaps: { title: string; reason: string }[];
   charts: Chart[];
   lanes: Lane[];
+  flames: FlameGraph[];
 }
 
 export interface PageData {

@@ -3,13 +3,20 @@ import "uplot/dist/uPlot.min.css";
 import "./page.css";
 import type { PageData, View } from "./data.js";
 import { byId } from "./dom.js";
+import { Flame } from "./flame.js";
 import { makeSortable } from "./sort.js";
 import { Timeline } from "./timeline.js";
 
 const data: PageData = JSON.parse(byId("data").textContent);
 const timeline = new Timeline(byId("charts"), byId("range"), data.seconds);
 const chooser = byId("view") as HTMLSelectElement;
-const show = () => timeline.show(data.views[chooser.selectedIndex] as View);
+const flame = new Flame(byId("flame-graph"), byId("flame-section") as HTMLSelectElement, byId("flame-readout"));
+
+function show(): void {
+  const view = data.views[chooser.selectedIndex] as View;
+  timeline.show(view);
+  flame.show(view.flames);
+}
 
 chooser.append(...data.views.map(({ label }) => new Option(label)));
 chooser.hidden = data.views.length < 2;

@@ -1,0 +1,79 @@
+// Times the reading back of tensors, and the making of tensors from values in JavaScript.
+import { nowMs } from "../../base/clock.js";
+import { intercept, undoAll } from "../../base/intercept.js";
+import { shielded } from "../faults.js";
+import type { TransferObserver, Undo } from "../types.js";
+import { unobserved } from "./aside.js";
+import { type Engine, findTensorPrototype, interceptEngine, type Tensor, whenCoreIsLoaded } from "./engine.js";
+import { findCorePackages } from "./optimizers.js";
+import { bytesOf, isTensor } from "./values.js";
+
+const READS = ["dataSync", "arraySync", "data", "array"] as const;
+// These flatten and copy the values, which takes far longer than what the engine then does.
+const MAKERS = ["tensor", "tensor1d", "tensor2d", "tensor3d", "tensor4d", "tensor5d", "tensor6d"];
+
+function observe(engine: Engine, observer: TransferObserver): Undo[] {
+  let inside = false;
+  let values: Promise<unknown> | undefined;
+  const isOwnCall = () => !inside && !unobserved && engine.state.kernelDepth === 0;
+
+  const timed = <T>(name: string, body: () => T, subject?: Tensor): T => {
+    const startMs = nowMs();
+    inside = true;
+    let result: T;
+    try {
+      result = body();
+    } finally {
+      inside = false;
+    }
+    const seconds = (nowMs() - startMs) / 1000;
+    const tensor = subject ?? result;
+    // A scalar that an op makes of a number is no upload of the user's.
+    if (!isTensor(tensor) || tensor.isDisposed || (!subject && tensor.size <= 1)) return result;
+    const addLater = shielded("transfers", () => observer({ name, bytes: bytesOf(tensor), seconds }));
+    if (name === "array" && values) {
+      // `array` nests the values as soon as it has them, in a task of its own.
+      let resumedMs = startMs;
+      values.then(() => (resumedMs = nowMs()), ignore);
+      (result as Promise<unknown>).then(() => addLater?.((nowMs() - resumedMs) / 1000), ignore);
+    }
+    return result;
+  };
+
+  const prototype = findTensorPrototype();
+  const reads = READS.flatMap((name) =>
+    prototype
+      ? intercept(
+          prototype,
+          name,
+          (next = ignore) =>
+            function (this: Tensor) {
+              if (isOwnCall()) return timed(name, () => next.call(this), this);
+              const result = next.call(this);
+              if (inside && name === "data") values = result as Promise<unknown>;
+              return result;
+            },
+        )
+      : [],
+  );
+  const upload =
+    <Args extends unknown[]>(next: (...args: Args) => Tensor, self?: object) =>
+    (...args: Args) =>
+      isOwnCall() ? timed("upload", () => next.apply(self, args)) : next.apply(self, args);
+  const makers = findCorePackages().flatMap((core) =>
+    MAKERS.map((name) => intercept(core.makers, name, (next) => upload(next as () => Tensor))),
+  );
+  const made = interceptEngine(engine, "makeTensor", (next) => {
+    const timedUpload = upload(next, engine);
+    return (data, ...rest) => (data?.length > 1 ? timedUpload(data, ...rest) : next.call(engine, data, ...rest));
+  });
+  return [...reads, ...makers, made];
+}
+
+function ignore(): void {}
+
+export function watchTransfers(observer: TransferObserver): Undo {
+  const undos: Undo[] = [];
+  undos.push(whenCoreIsLoaded((engine) => undos.push(...observe(engine, observer))));
+  return () => undoAll(undos);
+}

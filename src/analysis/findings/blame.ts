@@ -1,0 +1,113 @@
+// Which of the user's functions sampled time is to be laid to. Naming an innocent one is worse than naming none.
+import { BETWEEN_STEPS } from "../../run/format.js";
+import { formatShortSite } from "../../stacks/call-site.js";
+import { innermostUsers, lineToShow } from "../../stacks/hotspots.js";
+import type { StackTimes, Stretch } from "../../stacks/stack-times.js";
+import type { Frame, Stack } from "../../stacks/stack-tree.js";
+
+export const DATA_NAME =
+  /^(data|(data|batch)[ _-]?(wait|load\w*)|load\w*([ _-]?(data|batch))?|input|fetch\w*|(next|get)[ _-]?batch)$/i;
+
+// What a loop asks the framework for, which is its purpose or has a finding of its own.
+const MODEL_WORK =
+  /(^|\.)(fit|train|predict|evaluate|execute|minimize|apply|save|standardizeUserData|(data|array)(Sync)?$)|grad|^\(anonymous\)$/i;
+const BLOCKING_FILE = /^node:(internal\/)?(fs|child_process)/;
+// A function that has this much of its caller's time is all that the caller does.
+const NEARLY_ALL = 0.8;
+
+export interface Timed {
+  path: string | null;
+  stack: Stack;
+  seconds: number;
+}
+
+export const secondsIn = (all: Timed[]) => all.reduce((sum, { seconds }) => sum + seconds, 0);
+export const lastNameOf = (path: string | null) => path?.split("/").at(-1) ?? "";
+export const isWithin = (path: string | null, outer: string) =>
+  path === outer || Boolean(path?.startsWith(`${outer}/`));
+
+export function timedIn(stretches: Stretch[], wanted: (path: string | null, stretch: Stretch) => boolean): Timed[] {
+  return stretches.flatMap((stretch) =>
+    [...stretch.times].flatMap(([path, stacks]) =>
+      wanted(path, stretch) ? [...stacks].map(([stack, seconds]) => ({ path, stack, seconds })) : [],
+    ),
+  );
+}
+
+const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
+
+export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle";
+export const isBlockedOnFiles = ({ stack }: Timed) =>
+  framesBeneathUsers(stack).some(({ file }) => BLOCKING_FILE.test(file));
+
+/** The user's own JavaScript and the libraries that it calls; tensor ops too, but only where they prepare or log. */
+export function isUsersWork({ path, stack }: Timed): boolean {
+  if (!innermostUsers(stack) || stack.frame.kind === "other") return false;
+  const ofFramework = framesBeneathUsers(stack).filter(({ kind }) => kind === "framework");
+  if (ofFramework.length === 0) return true;
+  const name = lastNameOf(path);
+  const isAside = name === BETWEEN_STEPS || name === "callbacks" || DATA_NAME.test(name);
+  return isAside && !ofFramework.slice(0, 2).some((frame) => MODEL_WORK.test(frame.name));
+}
+
+export interface Culprit {
+  /** Such as "augment (train.js:12)". */
+  label: string;
+  seconds: number;
+  /** A sentence on where the time goes from there, or nothing. */
+  detail: string;
+}
+
+interface Tally {
+  seconds: number;
+  /** Of that, with none of the user's other functions beneath; and in its own code. */
+  innermost: number;
+  own: number;
+  /** Of that, with each of the user's functions next beneath it. */
+  callees: Map<Frame, number>;
+}
+
+function tallyFunctions(work: Timed[]): Map<Frame, Tally> {
+  const tallies = new Map<Frame, Tally>();
+  for (const { stack, seconds } of work) {
+    const users = [...new Set(stack.frames.filter(({ kind }) => kind === "user"))];
+    users.forEach((frame, index) => {
+      const tally = tallies.get(frame) ?? { seconds: 0, innermost: 0, own: 0, callees: new Map() };
+      tallies.set(frame, tally);
+      tally.seconds += seconds;
+      const callee = users[index + 1];
+      if (callee) tally.callees.set(callee, (tally.callees.get(callee) ?? 0) + seconds);
+      else tally.innermost += seconds;
+      if (stack.frame === frame) tally.own += seconds;
+    });
+  }
+  return tallies;
+}
+
+/**
+ * The function behind most of `work`: the innermost one that has most time. Where that has no name or is in another file
+ * than its one caller, and is all that the caller does, it is a helper, and the caller is named.
+ */
+export function culpritOf(all: StackTimes, work: Timed[]): Culprit | null {
+  const tallies = tallyFunctions(work);
+  const of = (frame: Frame) => tallies.get(frame) as Tally;
+  const [hottest] = [...tallies.keys()].sort((a, b) => of(b).innermost - of(a).innermost);
+  if (!hottest) return null;
+  const isNamed = ({ name }: Frame) => name !== "(anonymous)";
+  const through = (caller: Frame, callee: Frame) => of(caller).callees.get(callee) ?? 0;
+  const mainCallerOf = (callee: Frame) =>
+    [...tallies.keys()].find((caller) => through(caller, callee) >= NEARLY_ALL * of(callee).seconds);
+  const labelOf = (frame: Frame) => {
+    const line = lineToShow(all, frame, of(frame).seconds, of(frame).own);
+    return `${isNamed(frame) ? frame.name : "code"} (${formatShortSite({ file: frame.file, line })})`;
+  };
+
+  const caller = mainCallerOf(hottest);
+  const isHelper = caller && isNamed(caller) && (caller.file !== hottest.file || !isNamed(hottest));
+  if (isHelper && mainCallerOf(caller) !== hottest && through(caller, hottest) >= NEARLY_ALL * of(caller).seconds) {
+    const detail = ` Nearly all of that is in ${labelOf(hottest)}.`;
+    return { label: labelOf(caller), seconds: of(caller).seconds, detail };
+  }
+  const detail = caller ? ` It is called from ${labelOf(caller)}.` : "";
+  return { label: labelOf(hottest), seconds: of(hottest).innermost, detail };
+}

@@ -1,0 +1,126 @@
+// The finding that training waits for its data.
+
+import { formatSeconds } from "../../base/units.js";
+import { BETWEEN_STEPS } from "../../run/format.js";
+import type { ProcessModel } from "../process-model.js";
+import type { RunModel } from "../run-model.js";
+import type { SectionStats } from "../section-stats.js";
+import { culpritOf, DATA_NAME, isBlockedOnFiles, isIdle, isWithin, secondsIn, timedIn } from "./blame.js";
+import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+
+export const MIN_REPEATS = 5;
+export const MIN_LOST_SHARE = 0.05;
+const MIN_DATA_SHARE = 0.2;
+// Then the loading overlaps the GPU's work, and costs nothing.
+const FULLY_BUSY_PERCENT = 90;
+const MIN_IDLE_SHARE = 0.3;
+// Ten samples.
+const MIN_SAMPLED_SECONDS = 0.1;
+
+const ADVICE = {
+  waits: "Start loading the next batches while this one trains: with tf.data's prefetch, or by holding their promises.",
+  blocks:
+    "Read with the asynchronous calls, and start on the next batches while this one trains; or read in a worker thread.",
+  computes:
+    "Move that work to a worker thread, or do it once and keep the result. Prefetching gains nothing, since JavaScript runs on the thread that trains.",
+  unknown:
+    "Where the loader waits for files or the network, prefetch. Where it computes, move it to a worker or another process, or keep its results.",
+};
+
+const sampledIn = (process: ProcessModel, { path }: SectionStats) =>
+  process.stacks.map(({ times }) => ({ times, sampled: timedIn(times.stretches, (each) => isWithin(each, path)) }));
+
+export function isDataSection({ names }: SectionStats): boolean {
+  return names.findIndex((name) => DATA_NAME.test(name)) === names.length - 1;
+}
+
+/** The time between a hand-written loop's steps is a wait for data only where the thread does nothing else in it. */
+function waitsBetweenSteps(process: ProcessModel, section: SectionStats): boolean {
+  if (section.names.at(-1) !== BETWEEN_STEPS) return false;
+  const sampled = sampledIn(process, section).flatMap((each) => each.sampled);
+  return secondsIn(sampled) >= MIN_SAMPLED_SECONDS && secondsIn(sampled.filter(isIdle)) > secondsIn(sampled) / 2;
+}
+
+/** Null unless loading takes a large share of its loop. */
+export function dataSectionOf(process: ProcessModel) {
+  const utilization = process.cards[0]?.levels.utilization.mean ?? null;
+  const waits = [...process.sections.values()].filter(
+    (section) => section.count >= MIN_REPEATS && (isDataSection(section) || waitsBetweenSteps(process, section)),
+  );
+  const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
+  if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return null;
+  // The waits of one loop count together, as those of an epoch's training and of its validation.
+  const ofLoop = waits.filter(({ names }) => names[0] === longest.names[0]);
+  const spans = ofLoop.flatMap(({ series }) => series.thinned(1));
+  const loopSeconds = Math.max(...spans.map(({ end }) => end)) - Math.min(...spans.map(({ start }) => start));
+  const seconds = ofLoop.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
+  const share = Math.min(1, seconds / loopSeconds);
+  const cost = Math.min(1, seconds / process.seconds);
+  if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return null;
+  return { longest, others: ofLoop.slice(1), loopSeconds, share, cost, utilization };
+}
+
+/** What the loader does, by its sampled stacks. */
+function causeOf(process: ProcessModel, section: SectionStats): { evidence: string; advice: string } {
+  const [most] = sampledIn(process, section).sort((a, b) => secondsIn(b.sampled) - secondsIn(a.sampled));
+  const total = secondsIn(most?.sampled ?? []);
+  if (!most || total < MIN_SAMPLED_SECONDS) {
+    const hint =
+      process.stacks.length > 0 ? "" : " tensorglass run, or the option stacks, tells which, and names the function.";
+    return { evidence: "", advice: ADVICE.unknown + hint };
+  }
+  const { times, sampled } = most;
+  const idleShare = secondsIn(sampled.filter(isIdle)) / total;
+  if (idleShare > 0.5) {
+    const evidence = ` For ${percent(idleShare)} of that the thread was idle, waiting for I/O, a timer or a worker.`;
+    return { evidence, advice: ADVICE.waits };
+  }
+  const blocks = secondsIn(sampled.filter(isBlockedOnFiles)) > total / 2;
+  const culprit = culpritOf(times, sampled);
+  const doing = blocks ? "is blocked on files" : "computes";
+  const named =
+    culprit && culprit.seconds >= 0.2 * total
+      ? `, ${percent(culprit.seconds / total)} of the time in ${culprit.label}.${culprit.detail}`
+      : ".";
+  return { evidence: ` The loader ${doing}${named}`, advice: blocks ? ADVICE.blocks : ADVICE.computes };
+}
+
+function waitsInSections(process: ProcessModel): Finding[] {
+  const found = dataSectionOf(process);
+  if (!found) return [];
+  const { longest, others, loopSeconds, share, cost, utilization } = found;
+  const rest = others.slice(0, 3).map(({ path, totalSeconds }) => ` "${path}" took ${formatSeconds(totalSeconds)}.`);
+  const card = utilization === null ? "" : ` The GPU was ${Math.round(utilization)}% utilized.`;
+  const cause = causeOf(process, longest);
+  return [
+    {
+      kind: "dataWait",
+      cost,
+      title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
+      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${cause.evidence}${rest.join("")}${card}`,
+      advice: cause.advice,
+    },
+  ];
+}
+
+/** For a job with no sections, such as one in Python. */
+function idleCards({ cards, seconds }: RunModel): Finding[] {
+  return cards.flatMap(({ card: { activity, gpu } }): Finding[] => {
+    const share = activity.idleSeconds / activity.seconds;
+    if (activity.pauses < MIN_REPEATS || share < MIN_IDLE_SHARE) return [];
+    return [
+      {
+        kind: "dataWait",
+        cost: Math.min(1, activity.idleSeconds / seconds),
+        title: `The GPU is idle ${percent(share)} of the time, probably waiting for data`,
+        evidence: `${gpu.name} fell idle ${activity.pauses} times between bursts of work, for ${formatSeconds(activity.idleSeconds)} in all.`,
+        advice: `${ADVICE.unknown} Checkpoints and logging can idle it too.`,
+      },
+    ];
+  });
+}
+
+export const dataWait: Detector = (model) => {
+  const inSections = worstOf(model, model.ranks, waitsInSections);
+  return inSections.length > 0 ? inSections : idleCards(model).slice(0, 1);
+};

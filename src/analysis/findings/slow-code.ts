@@ -1,0 +1,88 @@
+// Findings about the user's own code in a training loop.
+import { formatBytes, formatSeconds, plural } from "../../base/units.js";
+import { formatShortSite } from "../../stacks/call-site.js";
+import type { ProcessModel } from "../process-model.js";
+import { culpritOf, isBlockedOnFiles, isUsersWork, isWithin, secondsIn, timedIn } from "./blame.js";
+import { dataSectionOf, MIN_LOST_SHARE, MIN_REPEATS } from "./data-wait.js";
+import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+
+const MIN_CODE_SHARE = 0.3;
+// Thirty samples.
+const MIN_SAMPLED_SECONDS = 0.3;
+const MIN_READBACK_SHARE = 0.2;
+const MIN_READBACK_SECONDS = 0.1;
+// A read then mostly waits for kernels that would have to run anyway.
+const BUSY_CARD_PERCENT = 70;
+
+/** The outermost sections that repeat or hold some that do, and the time from their first start to their last end. */
+function loopOf(process: ProcessModel): { paths: string[]; start: number; end: number } | null {
+  const repeated = [...process.sections.values()].filter(({ count }) => count >= MIN_REPEATS);
+  const spans = repeated.flatMap(({ series }) => series.thinned(1));
+  if (spans.length === 0) return null;
+  return {
+    paths: [...new Set(repeated.map(({ names }) => names[0] as string))],
+    start: spans.reduce((first, { start }) => Math.min(first, start), Infinity),
+    end: spans.reduce((last, { end }) => Math.max(last, end), 0),
+  };
+}
+
+function slowCodeOf(process: ProcessModel): Finding[] {
+  const loop = loopOf(process);
+  // With no framework, the user's code is the work itself.
+  if (!loop || !process.framework) return [];
+  const loading = dataSectionOf(process)?.longest.path;
+  return process.stacks.flatMap(({ times }): Finding[] => {
+    const sampled = timedIn(times.stretches, (path, { start, end }) =>
+      path === null ? start >= loop.start && end <= loop.end : loop.paths.some((outer) => isWithin(path, outer)),
+    );
+    // A thread that has none of the loop's sections works beside it.
+    if (sampled.every(({ path }) => path === null)) return [];
+    const work = sampled.filter((each) => isUsersWork(each) && !(loading && isWithin(each.path, loading)));
+    const culprit = culpritOf(times, work);
+    if (!culprit) return [];
+    const { label, seconds, detail } = culprit;
+    const [share, cost] = [seconds / secondsIn(sampled), Math.min(1, seconds / process.seconds)];
+    if (share < MIN_CODE_SHARE || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
+    const byPath = new Map<string | null, number>();
+    for (const each of work) byPath.set(each.path, (byPath.get(each.path) ?? 0) + each.seconds);
+    const [where] = [...byPath].reduce((most, each) => (each[1] > most[1] ? each : most));
+    const blocks = secondsIn(work.filter(isBlockedOnFiles)) > secondsIn(work) / 2;
+    return [
+      {
+        kind: "slowCode",
+        cost,
+        title: `${label} takes ${percent(share)} of the loop`,
+        evidence: `It ran for ${formatSeconds(seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${where ? `mostly in "${where}"` : "outside its sections"}.${detail}`,
+        advice: blocks
+          ? "It waits for files or programs, and training waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
+          : "Do it less often, or once before the loop; or move it to a worker thread, where it runs beside training. The page has its flame graph.",
+      },
+    ];
+  });
+}
+
+export const slowCode: Detector = (model) => worstOf(model, model.ranks, slowCodeOf);
+
+function readbackOf(process: ProcessModel): Finding[] {
+  const utilization = process.framework?.onGpu ? (process.cards[0]?.levels.utilization.mean ?? null) : null;
+  if ((utilization ?? 0) >= BUSY_CARD_PERCENT) return [];
+  const loop = loopOf(process);
+  return process.transfers.flatMap(({ name, site, calls, bytes, seconds, spanSeconds }): Finding[] => {
+    const loopSeconds = Math.max(spanSeconds, loop ? loop.end - loop.start : 0);
+    const [share, cost] = [seconds / loopSeconds, Math.min(1, seconds / process.seconds)];
+    const isLarge = share >= MIN_READBACK_SHARE && cost >= MIN_LOST_SHARE && seconds >= MIN_READBACK_SECONDS;
+    if (name === "upload" || !site || calls < MIN_REPEATS || !isLarge) return [];
+    const waiting = process.framework?.onGpu ? " That includes waiting for the GPU to finish what was queued." : "";
+    return [
+      {
+        kind: "readback",
+        cost,
+        title: `Reading tensors back at ${formatShortSite(site)} takes ${percent(share)} of the loop`,
+        evidence: `${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}`,
+        advice: `Keep the work in tensors and read only its result, or read every few steps.${name.startsWith("array") ? " A nested array costs far more than dataSync's typed one." : ""}`,
+      },
+    ];
+  });
+}
+
+export const readback: Detector = (model) => worstOf(model, model.ranks, readbackOf);

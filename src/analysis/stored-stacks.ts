@@ -1,0 +1,34 @@
+// The sampled stacks of one file, as its profiler had them.
+import type { RecordOf } from "../run/records.js";
+import { addTime, StackTimes, type TimesByPath } from "../stacks/stack-times.js";
+import { type Frame, type Stack, StackTree } from "../stacks/stack-tree.js";
+
+const MAX_IDS = 100_000;
+
+export class StoredStacks {
+  readonly times = new StackTimes();
+  readonly #tree = new StackTree();
+  readonly #frames = new Map<number, Frame>();
+  readonly #stacks = new Map<number, Stack>([[0, this.#tree.root]]);
+
+  /** `end` is on the run's clock. */
+  add(end: number, { d, frames, stacks, times, lines }: RecordOf<"stacks">): void {
+    const tree = this.#tree;
+    for (const frame of this.#frames.size < MAX_IDS ? frames : []) this.#frames.set(frame.id, tree.frame(frame));
+    // What a damaged line defined is unknown, and its time stays in the sums.
+    const stackOf = (id: number) => this.#stacks.get(id) ?? tree.push(tree.root, tree.unknown);
+    for (let at = 0; at < stacks.length && this.#stacks.size < MAX_IDS; at += 3) {
+      const [id, outer, frame] = stacks.slice(at, at + 3) as [number, number, number];
+      this.#stacks.set(id, tree.push(stackOf(outer), this.#frames.get(frame) ?? tree.unknown));
+    }
+    const piece: TimesByPath = new Map();
+    for (const { path, ms } of times)
+      for (let at = 0; at < ms.length; at += 2)
+        addTime(piece, path, stackOf(ms[at] as number), (ms[at + 1] as number) / 1000);
+    this.times.add(end - d, end, piece);
+    for (let at = 0; at < lines.length; at += 3) {
+      const frame = this.#frames.get(lines[at] as number);
+      if (frame) this.times.addLine(frame, lines[at + 1] as number, lines[at + 2] as number);
+    }
+  }
+}

@@ -1,0 +1,85 @@
+// The sections and losses that `tensorglass run` adds to a job, and their names.
+import type { FitHandlers, ModelLike, TrainingObserver } from "../adapters/types.js";
+import type { Core } from "../core/core.js";
+import { jobsRecorders } from "../core/recorders.js";
+import type { Span } from "../core/span.js";
+import { threadEdges } from "../core/thread-edges.js";
+import type { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { BETWEEN_STEPS, START_UP } from "../run/format.js";
+import { fitCallbackWithSuffix } from "../training/fit-callback.js";
+
+const MAX_NAMED_MODELS = 16;
+// They hand their tensors on to the next part of the step, so growth across them is no leak.
+const PARTS_OF_A_STEP = ["forward and backward", "optimizer"];
+
+export class AutomaticRows implements TrainingObserver {
+  /** For each kind of work, the models that have done it, with what each adds to its names. */
+  readonly #suffixes = new Map<string, Map<string | null, string>>();
+  readonly #stepCounts = new Map<string, number>();
+  #startUp: Span | null = null;
+  #gap: Span | null = null;
+
+  constructor(
+    private readonly core: Core,
+    private readonly profiler: GpuProfiler,
+    /** The part of the start-up that lies before the profiler's. Null where the job's own sections may cover it. */
+    startUpSeconds: number | null,
+  ) {
+    if (startUpSeconds !== null) {
+      this.#startUp = core.sections.begin(START_UP, "process", { holdsTensors: true, earlierSeconds: startUpSeconds });
+    }
+    // A section of the job's own profiler would overlap these two.
+    threadEdges.add((_span, _isBegin, owner) => owner !== core.sections && this.leaveOpenRows());
+  }
+
+  /** Ends the start-up. A gap that no step ends was none between steps, and is dropped. */
+  leaveOpenRows(): void {
+    const gap = this.#gap;
+    this.#gap = null;
+    if (gap) this.core.sections.discard(gap);
+    this.started();
+  }
+
+  started(): void {
+    const startUp = this.#startUp;
+    this.#startUp = null;
+    if (startUp) this.core.sections.end(startUp);
+  }
+
+  callbackFor(model: ModelLike, name: string): FitHandlers {
+    this.leaveOpenRows();
+    return fitCallbackWithSuffix(model, { profiler: this.profiler, hooks: [] }, this.#suffixOf("step", name));
+  }
+
+  begin(name: string, model: string | null): Disposable {
+    const { sections } = this.core;
+    if (name === "step" && this.#gap) sections.end(this.#gap);
+    this.leaveOpenRows();
+    const isOfModel = name === "step" || model !== null;
+    const holdsTensors = PARTS_OF_A_STEP.includes(name);
+    const span = sections.begin(isOfModel ? name + this.#suffixOf(name, model) : name, "process", { holdsTensors });
+    return {
+      [Symbol.dispose]: () => {
+        this.leaveOpenRows();
+        sections.end(span);
+        if (name === "step" && jobsRecorders().length === 0) this.#gap = sections.begin(BETWEEN_STEPS, "process");
+      },
+    };
+  }
+
+  loss(value: number, model: string | null): void {
+    const name = `loss${this.#suffixOf("step", model)}`;
+    const step = (this.#stepCounts.get(name) ?? 0) + 1;
+    this.#stepCounts.set(name, step);
+    this.core.publishMetrics({ [name]: value }, "train", step);
+  }
+
+  /** The first model to do a kind of work has the plain name, as a job's only model has. */
+  #suffixOf(kind: string, model: string | null): string {
+    const suffixes = this.#suffixes.get(kind) ?? new Map<string | null, string>();
+    this.#suffixes.set(kind, suffixes);
+    if (!suffixes.has(model) && suffixes.size < MAX_NAMED_MODELS)
+      suffixes.set(model, suffixes.size === 0 ? "" : ` (${model?.slice(0, 100) ?? "no model"})`);
+    return suffixes.get(model) ?? " (other models)";
+  }
+}

@@ -1,0 +1,34 @@
+// What the option `stacks` turns on for one profiler: sampled stacks, and for its run the reads and uploads of tensors.
+import { frameworks } from "../adapters/index.js";
+import type { Undo } from "../base/listeners.js";
+import { hasAutomaticRecorder } from "./recorders.js";
+import type { Recording } from "./recording.js";
+import { type StackSubscription, subscribeToStacks } from "./stack-sampler.js";
+import { TransferTotals } from "./transfer-totals.js";
+
+const STACKS_TIME_SHARE = 0.002;
+const RECORDED_TRANSFERS = 12;
+
+export class CodeWatch {
+  readonly stacks: StackSubscription;
+  readonly #stopTransfers: Undo | undefined;
+
+  /** `owner` is what the profiler's section edges name. */
+  constructor(owner: object, recording: Recording | null, isAutomatic: boolean) {
+    this.stacks = subscribeToStacks(owner, !isAutomatic);
+    if (!recording) return;
+    // The automatic profiler has the transfers of the whole thread.
+    const transfers = isAutomatic || !hasAutomaticRecorder() ? new TransferTotals(STACKS_TIME_SHARE) : null;
+    if (transfers) this.#stopTransfers = frameworks.watchTransfers((transfer) => transfers.add(transfer));
+    recording.closing.add(() => this.stacks.stop());
+    recording.writingStatus.add((status) => {
+      status.transfers = transfers?.rows().slice(0, RECORDED_TRANSFERS);
+      status.stacksError = this.stacks.error ?? undefined;
+    });
+  }
+
+  stop(): void {
+    this.stacks.stop();
+    this.#stopTransfers?.();
+  }
+}

@@ -1,0 +1,155 @@
+// Samples this thread's stacks for all its profilers that want them, joins them to sections, and sums them up.
+import type { Profiler } from "node:inspector";
+import type { Alarm } from "../addon/addon.js";
+import { native } from "../addon/load.js";
+import { every, nowMs } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { undoAll } from "../base/intercept.js";
+import type { Undo } from "../base/listeners.js";
+import { ownRoot } from "../stacks/call-site.js";
+import { ProfileReader } from "../stacks/profile-reader.js";
+import { addTime, StackTimes, type TimesByPath } from "../stacks/stack-times.js";
+import { startV8Profiler, type V8Profiler } from "../stacks/v8-profiler.js";
+import { EdgeLog } from "./edge-log.js";
+import { recordStacks } from "./stack-records.js";
+import { threadEdges } from "./thread-edges.js";
+
+// Pieces grow with the run, so that a short one has a shape in time and a long one a small file.
+const MAX_PIECE_MS = 4000;
+const PIECE_SHARE = 0.05;
+// A section's edge or a timer is the better moment. This much later, the running code is interrupted.
+const GRACE_SECONDS = 1;
+const MAX_LOGGED_EDGES = 100_000;
+
+/** One profiler's share. */
+export interface StackSubscription {
+  /** Why some or all time is given to no function. */
+  readonly error: string | null;
+  /** Brings the sums and the run's file up to date. */
+  read(): StackTimes;
+  stop(): void;
+}
+
+let sampler: StackSampler | null = null;
+
+class StackSampler {
+  error: string | null = null;
+  /** Null for a profiler that only records. */
+  readonly sums = new Map<object, StackTimes | null>();
+  readonly #edges = new EdgeLog();
+  readonly #undos: Undo[] = [];
+  readonly #startMs = nowMs();
+  /** What `nowMs` is ahead of V8's clock. */
+  readonly #offsetMs = nowMs() - 1000 * (native().addon?.now() ?? Number(process.hrtime.bigint()) / 1e9);
+  #parts: { v8: V8Profiler; reader: ProfileReader; alarm: Alarm | null } | null = null;
+  #dueMs = 0;
+  #isBusy = false;
+
+  constructor() {
+    try {
+      const root = ownRoot();
+      if (!root) throw new Error("tensorglass is part of a bundle that has no source map. Keep it external");
+      const v8 = startV8Profiler();
+      this.#parts = {
+        v8,
+        reader: new ProfileReader(root),
+        alarm: native().addon?.createAlarm(() => this.take()) ?? null,
+      };
+    } catch (error) {
+      this.error = `V8's profiler could not start, so no time is given to functions: ${messageOf(error)}.`;
+      return;
+    }
+    this.#undos.push(
+      threadEdges.add((span, isBegin, owner) => {
+        const ms = nowMs();
+        this.#edges.add(span, isBegin, owner, ms);
+        // After an end, so that the work falls outside the section.
+        if (!isBegin && (ms >= this.#dueMs || this.#edges.length > MAX_LOGGED_EDGES)) this.take();
+      }),
+      every(GRACE_SECONDS * 1000, () => nowMs() >= this.#dueMs && this.take()),
+    );
+    this.#schedule();
+  }
+
+  /** It may interrupt any code, its own included. */
+  take(isLast = false): void {
+    if (this.#isBusy || !this.#parts) return;
+    this.#isBusy = true;
+    const { v8, reader } = this.#parts;
+    try {
+      const profile = isLast ? v8.stop() : v8.next();
+      if (profile) this.#add(reader, profile);
+    } catch (error) {
+      this.error = `Some sampled stacks were lost: ${messageOf(error)}.`;
+    }
+    this.#schedule();
+    this.#isBusy = false;
+  }
+
+  stop(): void {
+    this.take(true);
+    this.#parts?.alarm?.stop();
+    this.#parts = null;
+    undoAll(this.#undos);
+  }
+
+  #schedule(): void {
+    if (!this.#parts) return;
+    const pieceMs = Math.min(
+      Math.max(PIECE_SHARE * (nowMs() - this.#startMs), this.#parts.v8.minPieceMs),
+      MAX_PIECE_MS,
+    );
+    this.#dueMs = nowMs() + pieceMs;
+    this.#parts.alarm?.set(pieceMs / 1000 + GRACE_SECONDS);
+  }
+
+  #add(reader: ProfileReader, profile: Profiler.Profile): void {
+    const { start, times, stacks, lines } = reader.read(profile);
+    for (const bundle of reader.bundles)
+      this.error ??= `${bundle} has tfjs in it and no source map, so none of its functions is named. Build it with one.`;
+    const live = [...this.sums].flatMap(([owner, sums]) => (sums ? { owner, sums, times: new Map() } : []));
+    const recorded: TimesByPath = new Map();
+    let last = start;
+    stacks.forEach((stack, index) => {
+      const time = Math.max(last, times[index] as number);
+      const isIdle = stack.frame.kind === "idle";
+      // Node takes no samples while it waits, so the one that ends a wait stands for all of it.
+      this.#edges.advanceTo(1000 * (isIdle ? (last + time) / 2 : time) + this.#offsetMs);
+      addTime(recorded, this.#edges.place()?.text ?? null, stack, time - last);
+      for (const each of live) addTime(each.times, this.#edges.place(each.owner)?.text ?? null, stack, time - last);
+      last = time;
+    });
+    this.#edges.advanceTo(nowMs());
+    this.#edges.trim();
+    for (const each of live) {
+      each.sums.add(start, last, each.times);
+      for (const line of lines) each.sums.addLine(...line);
+    }
+    if (stacks.length > 0) recordStacks(last - start, recorded, lines);
+  }
+}
+
+/** `owner` is what the profiler's edges name. Without `keepsSums`, samples only go to the run's file. */
+export function subscribeToStacks(owner: object, keepsSums: boolean): StackSubscription {
+  // What was sampled before is not this profiler's.
+  sampler?.take();
+  sampler ??= new StackSampler();
+  const [shared, sums] = [sampler, new StackTimes()];
+  shared.sums.set(owner, keepsSums ? sums : null);
+  return {
+    get error() {
+      return shared.error;
+    },
+    read() {
+      if (shared.sums.has(owner)) shared.take();
+      return sums;
+    },
+    stop() {
+      if (!shared.sums.has(owner)) return;
+      if (shared.sums.size > 1) shared.take();
+      else shared.stop();
+      shared.sums.delete(owner);
+      if (shared.sums.size === 0) sampler = null;
+    },
+  };
+}

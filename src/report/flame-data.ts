@@ -1,0 +1,67 @@
+// The flame graphs of a process: one for each section that has samples, with those inside it, and one for all.
+import { isWithin, type Timed, timedIn } from "../analysis/findings/blame.js";
+import type { ProcessModel } from "../analysis/process-model.js";
+import { formatShortSite } from "../stacks/call-site.js";
+import { mergeStretches } from "../stacks/stack-times.js";
+import type { FlameGraph, FlameNode } from "./page/data.js";
+
+const MAX_GRAPHS = 24;
+const MAX_DEPTH = 60;
+
+interface Branch extends Omit<FlameNode, "children"> {
+  children: Map<string, Branch>;
+}
+
+function graphOf(title: string, outer: string | null, sampled: Timed[], minShare: number): FlameGraph {
+  const root: Branch = { label: title, kind: "section", seconds: 0, children: new Map() };
+  for (const { path, stack, seconds } of sampled) {
+    const sections = (path?.slice(outer === null ? 0 : outer.length + 1) || null)?.split("/") ?? [];
+    const steps = [
+      ...sections.map((label) => ({ label, kind: "section" as const })),
+      ...stack.frames.map((frame) => ({
+        label: frame.file ? `${frame.name} ${formatShortSite(frame)}` : frame.name,
+        kind: frame.kind,
+      })),
+    ];
+    let branch = root;
+    root.seconds += seconds;
+    for (const { label, kind } of steps.slice(0, MAX_DEPTH)) {
+      const next = branch.children.get(kind + label) ?? { label, kind, seconds: 0, children: new Map() };
+      branch.children.set(kind + label, next);
+      next.seconds += seconds;
+      branch = next;
+    }
+  }
+  const prune = ({ label, kind, seconds, children }: Branch): FlameNode => ({
+    label: label.slice(0, 200),
+    kind,
+    seconds: Number(seconds.toPrecision(4)),
+    children: [...children.values()]
+      .filter((child) => child.seconds >= minShare * root.seconds)
+      .sort((a, b) => b.seconds - a.seconds)
+      .map(prune),
+  });
+  return { title, root: prune(root) };
+}
+
+/** Frames with less than `minShare` of their graph are left out. */
+export function flameGraphsOf(process: ProcessModel, minShare: number): FlameGraph[] {
+  const graphs = process.stacks.flatMap(({ thread, times }) => {
+    const sampled = timedIn([{ start: 0, end: 0, pieces: 1, times: mergeStretches(times.stretches) }], () => true);
+    const prefix = thread > 0 ? `Worker ${thread}: ` : "";
+    const paths = [...process.sections.values()].slice(0, 10 * MAX_GRAPHS).map(({ path }) => path);
+    const ofSections = paths.map((path) =>
+      graphOf(
+        prefix + path,
+        path,
+        sampled.filter((each) => isWithin(each.path, path)),
+        minShare,
+      ),
+    );
+    return [
+      graphOf(`${prefix}Whole run`, null, sampled, minShare),
+      ...ofSections.sort((a, b) => b.root.seconds - a.root.seconds),
+    ];
+  });
+  return graphs.filter(({ root }) => root.seconds > 0).slice(0, MAX_GRAPHS);
+}

@@ -1,0 +1,20 @@
+// The flags of `tensorglass run` that act inside the job's Node processes.
+
+export interface RunSettings {
+  stacks?: false;
+  /** How many steps to profile. */
+  ops?: number;
+  nan?: true;
+  leakSites?: boolean | "full";
+}
+
+/** Holds them as JSON, where any is given. */
+export const SETTINGS_VARIABLE = "TENSORGLASS_SETTINGS";
+
+export function runSettings(): RunSettings {
+  try {
+    return JSON.parse(process.env[SETTINGS_VARIABLE] ?? "{}") ?? {};
+  } catch {
+    return {};
+  }
+}

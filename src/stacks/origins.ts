@@ -1,0 +1,24 @@
+// Whose code a file is.
+import { join } from "node:path";
+import { toPath } from "./source-maps.js";
+
+// tfjs's source maps name its files as they lie in its own repository.
+const TFJS_FILE = /[\\/](@tensorflow|tfjs-(core|layers|converter|data|backend-\w+)[\\/]src)[\\/]/;
+
+export type Origin = "user" | "library" | "framework" | "node" | "own";
+
+const origins = new Map<string, Origin>();
+
+/** `ownRoot` is the folder of this package, and the same at each call. */
+export function originOf(name: string, ownRoot: string): Origin {
+  let origin = origins.get(name);
+  if (!origin) {
+    const file = toPath(name);
+    if (["dist/", "src/"].some((folder) => file.startsWith(join(ownRoot, folder)))) origin = "own";
+    else if (file.startsWith("node:")) origin = "node";
+    else if (TFJS_FILE.test(file)) origin = "framework";
+    else origin = /[\\/]node_modules[\\/]/.test(file) ? "library" : "user";
+    origins.set(name, origin);
+  }
+  return origin;
+}

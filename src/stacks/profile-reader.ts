@@ -1,0 +1,122 @@
+// Turns V8's profiles into stacks of the user's sources, with no more of a library's frames than help a reader.
+import type { Profiler, Runtime } from "node:inspector";
+import { originOf } from "./origins.js";
+import { type Site, sourceOf } from "./source-maps.js";
+import { type Frame, type FrameKind, type Stack, StackTree } from "./stack-tree.js";
+
+export interface Samples {
+  /** Each sample stands for the time since the one before. Times are seconds on the monotonic clock. */
+  start: number;
+  times: number[];
+  stacks: Stack[];
+  /** How often a line of a user's function was itself running. */
+  lines: [frame: Frame, line: number, samples: number][];
+}
+
+const STATES: Record<string, FrameKind> = { "(idle)": "idle", "(garbage collector)": "gc", "(program)": "other" };
+// What transpilers and tfjs put around nearly every call.
+const NOISE =
+  /^(|step|next|fulfilled|__awaiter|__generator|f2|kernelFunc|forwardFunc|(\w+\.)?(tidy|scopedRun|runKernel\w*))$/;
+const FRAMEWORK_FUNCTION = /(^|\.)(runKernelFunc|scopedRun)$/;
+const MAX_LIBRARY_DEPTH = 8;
+const LAST_COLUMN = 2 ** 30;
+
+/** What a stack formatter may ask of a frame, for a position that is on no stack now. */
+function callSiteAt(file: string, line: number, column: number): NodeJS.CallSite {
+  const answers = { getFileName: file, getScriptNameOrSourceURL: file, getLineNumber: line, getColumnNumber: column };
+  const others = "getFunctionName getMethodName getTypeName isNative isEval isConstructor isToplevel isAsync".split(
+    " ",
+  );
+  const methods = Object.fromEntries([
+    ...others.map((name) => [name, () => null]),
+    ...Object.entries(answers).map(([name, answer]) => [name, () => answer]),
+  ]);
+  return Object.create({ ...methods, toString: () => `${file}:${line}:${column}` });
+}
+
+function sourceAt(url: string, line: number, column: number): Site {
+  return sourceOf(url, line, column, callSiteAt(url, line, column));
+}
+
+export class ProfileReader {
+  readonly tree = new StackTree();
+  /** Files of the user's that have tfjs in them, and no source map to tell the two apart. They count as tfjs. */
+  readonly bundles = new Set<string>();
+  /** Null for a frame of this package. */
+  readonly #frames = new Map<string, Frame | null>();
+  readonly #ownWork = this.tree.frame({ name: "(tensorglass)", file: "", line: 0, kind: "other" });
+
+  constructor(private readonly ownRoot: string) {}
+
+  read({ nodes, samples = [], timeDeltas = [], startTime }: Profiler.Profile): Samples {
+    for (const { callFrame } of nodes) if (FRAMEWORK_FUNCTION.test(callFrame.functionName)) this.#noteBundle(callFrame);
+    const byId = new Map(nodes.map((node) => [node.id, node]));
+    const stacks = new Map<number, Stack>();
+    const lines: Samples["lines"] = [];
+    const pending = (nodes[0]?.children ?? []).map((id) => ({ id, outer: this.tree.root, libraryDepth: 0 }));
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      const { callFrame, children = [], positionTicks = [] } = byId.get(next.id) as Profiler.ProfileNode;
+      const frame = this.#frameOf(callFrame);
+      const isKept = frame !== null && this.#isKept(frame, next.outer, next.libraryDepth);
+      const outer = isKept ? this.tree.push(next.outer, frame) : next.outer;
+      const libraryDepth = frame?.kind === "user" ? 0 : next.libraryDepth + Number(isKept);
+      stacks.set(next.id, frame ? outer : this.tree.push(outer, this.#ownWork));
+      for (const id of children) pending.push({ id, outer, libraryDepth });
+      if (frame?.kind !== "user") continue;
+      for (const { line, ticks } of positionTicks) lines.push([frame, this.#lineOf(frame, callFrame, line), ticks]);
+    }
+    const times: number[] = [];
+    for (const delta of timeDeltas) times.push((times.at(-1) ?? startTime / 1e6) + delta / 1e6);
+    return {
+      start: startTime / 1e6,
+      times,
+      stacks: samples.map((id) => stacks.get(id) ?? this.tree.push(this.tree.root, this.tree.unknown)),
+      lines,
+    };
+  }
+
+  #noteBundle(callFrame: Runtime.CallFrame): void {
+    const frame = this.#frameOf(callFrame);
+    if (frame?.kind !== "user") return;
+    this.bundles.add(frame.file);
+    this.#frames.clear();
+  }
+
+  #isKept(frame: Frame, outer: Stack, libraryDepth: number): boolean {
+    if (frame === outer.frame) return false; // recursion
+    if (frame.kind === "user" || frame.kind !== outer.frame.kind) return true;
+    return libraryDepth < MAX_LIBRARY_DEPTH && frame.name !== "(anonymous)" && !NOISE.test(frame.name);
+  }
+
+  /** V8 gives no column for a running line, so on a line of minified code the function's own position must do. */
+  #lineOf(frame: Frame, { url, lineNumber }: Runtime.CallFrame, line: number): number {
+    const source = line === lineNumber + 1 ? frame : sourceAt(url, line, LAST_COLUMN);
+    return source.file === frame.file ? source.line : frame.line;
+  }
+
+  #frameOf(callFrame: Runtime.CallFrame): Frame | null {
+    const { scriptId, lineNumber, columnNumber, functionName } = callFrame;
+    const key = `${scriptId} ${lineNumber} ${columnNumber} ${functionName}`;
+    let frame = this.#frames.get(key);
+    if (frame === undefined) {
+      frame = this.#resolve(callFrame);
+      // A job that evaluates code makes new scripts without end.
+      if (this.#frames.size >= 100_000) this.#frames.clear();
+      this.#frames.set(key, frame);
+    }
+    return frame;
+  }
+
+  #resolve({ url, lineNumber, columnNumber, functionName }: Runtime.CallFrame): Frame | null {
+    const name = functionName.slice(0, 200) || "(anonymous)";
+    if (!url) return this.tree.frame({ name, file: "", line: 0, kind: STATES[name] ?? "native" });
+    const position = [url, lineNumber + 1, columnNumber + 1] as const;
+    const isUsers = originOf(url, this.ownRoot) === "user";
+    // A bundle is the user's file, but its source map may lead into a library.
+    const { file, line } = isUsers ? sourceAt(...position) : { file: url, line: lineNumber + 1 };
+    const kind = this.bundles.has(file) ? "framework" : originOf(file, this.ownRoot);
+    if (kind === "own") return null;
+    const short = kind === "user" ? file.slice(0, 1000) : file.replace(/^.*[\\/]node_modules[\\/]/, "");
+    return this.tree.frame({ name, file: short, line: Math.max(0, line), kind });
+  }
+}

@@ -1,0 +1,132 @@
+// Each fault is planted in a real job, and its finding goes when the advice is followed.
+import { expect, test } from "vitest";
+import { generateRun } from "../../scripts/generate-run.mjs";
+import { buildReport } from "../../src/analysis/report.js";
+import { RunModel } from "../../src/analysis/run-model.js";
+import { projectOf, runIn, runJob, SETUP } from "../support/job.js";
+import { scratchDir } from "../support/process.js";
+
+// A step whose 60 ms are spent inside tfjs, on any machine. On a GPU the thread would be as free as it is here.
+const STEP =
+  `const heavy = model.optimizer.applyGradients.bind(model.optimizer), cell = new Int32Array(new SharedArrayBuffer(4));
+  model.optimizer.applyGradients = (gradients) => { tf.tidy(Atomics.wait.bind(null, cell, 0, 0, 60)); heavy(gradients); };`.replace(
+    "\n",
+    "",
+  );
+const loopOf = (body) =>
+  `(async () => { for (let i = 0; i < 20; i++) { ${body}; await model.trainOnBatch(xs, ys); } })();`;
+const fitOn = (
+  next,
+) => `model.fitDataset({ iterator: async () => ({ next: async () => ({ done: false, value: (${next}, { xs: xs.clone(), ys: ys.clone() }) }) }) },
+  { epochs: 1, batchesPerEpoch: 20, verbose: 0 })`;
+const textOf = ({ report: { findings } }) =>
+  findings.map(({ title, evidence, advice }) => `${title}. ${evidence} ${advice}`).join("\n");
+
+test("slowCode names the caller of a helper in another file, and goes when the work is done once", async () => {
+  const folder = projectOf({
+    "helper.cjs": "exports.spin = function spin(ms) { SPIN(ms); };",
+    "job.cjs": `${SETUP} const { spin } = require("./helper.cjs");\nfunction augment() { spin(100); }\n${loopOf("augment()")}`,
+  });
+  const slow = await runIn(folder);
+  expect(slow.kinds).toEqual(["slowCode"]);
+  expect(textOf(slow)).toMatch(
+    /^augment \(job.cjs:2\) takes (8[5-9]|9\d|100)% of the loop.*in spin \(helper.cjs:1\).*once before the loop/,
+  );
+  expect((await runJob(`${STEP} function augment() { SPIN(100); } augment(); ${loopOf("")}`)).kinds).toEqual([]);
+});
+
+test("slowCode finds a callback, and goes when that runs less often", async () => {
+  const fitWith = (every) => `${STEP}\nfunction log(batch) { if (batch % ${every} === 0) SPIN(100); }
+    model.fit(tf.ones([20, 4]), tf.ones([20, 1]), { batchSize: 1, verbose: 0, callbacks: { onBatchEnd: log } });`;
+  const slow = await runJob(fitWith(1));
+  expect(slow.kinds).toEqual(["slowCode"]);
+  expect(textOf(slow)).toMatch(/^log \(job.cjs:3\) takes [56]\d% .*"epoch\/callbacks".*less often/);
+  expect((await runJob(fitWith(10))).kinds).toEqual([]);
+});
+
+test("dataWait sends a loader that computes to a worker, where it no longer holds training up", async () => {
+  const slow = await runJob(`${STEP}\nfunction decode() { SPIN(40); }\n${fitOn("decode()")};`);
+  expect(slow.kinds).toEqual(["dataWait"]);
+  expect(textOf(slow)).toMatch(
+    /The loader computes, \d+% of the time in decode \(job.cjs:3\).*worker thread.*Prefetching gains nothing/,
+  );
+  const folder = projectOf({
+    "worker.cjs": `const { parentPort } = require("node:worker_threads"); parentPort.on("message", () => { SPIN(40); parentPort.postMessage(0); });`,
+    "job.cjs": `${SETUP} ${STEP} const worker = new (require("node:worker_threads").Worker)("./worker.cjs");
+      const ask = () => new Promise((resolve) => worker.once("message", resolve).postMessage(0));
+      let next = ask(); const take = async () => { await next; next = ask(); };
+      next.then(() => ${fitOn("await take()")}).then(() => worker.terminate());`,
+  });
+  expect((await runIn(folder)).kinds).toEqual([]);
+});
+
+test.each([
+  ["fitDataset", fitOn],
+  ["a hand-written loop", loopOf],
+])("dataWait has a loader that waits prefetch, in %s, which ends the wait", async (_, jobOf) => {
+  const slow = await runJob(`${STEP} ${jobOf("await sleep(40)")}`);
+  expect(slow.kinds).toEqual(["dataWait"]);
+  expect(textOf(slow)).toMatch(/the thread was idle.*prefetch/);
+  const ahead = "let next = sleep(40); const take = async () => { await next; next = sleep(40); };";
+  expect((await runJob(`${STEP} ${ahead} ${jobOf("await take()")}`)).kinds).toEqual([]);
+});
+
+test("readback gives the line, and goes when only the result is read", async () => {
+  const jobOf = (read) =>
+    `const big = tf.ones([1200, 1200]); const look = () => tf.tidy(() =>\n  ${read});\n${loopOf("look()")}`;
+  const slow = await runJob(jobOf("big.arraySync().length"));
+  expect(slow.kinds).toEqual(["readback"]);
+  expect(textOf(slow)).toMatch(/at job.cjs:3 takes \d+%.*20 calls of arraySync read 110 MB/);
+  expect((await runJob(STEP + jobOf("big.max().dataSync()[0]"))).kinds).toEqual([]);
+});
+
+test("slowingDown names the function that grew, and not one that is merely slow", async () => {
+  const { report } = await runJob(`function steady() { SPIN(25); }\nfunction growing(i) { SPIN(i); }
+    (async () => { for (let i = 0; i < 70; i++) { steady(); growing(i); await model.trainOnBatch(xs, ys); } })();`);
+  expect(report.findings.find(({ kind }) => kind === "slowingDown").evidence).toMatch(
+    /growing \(job.cjs:3\) grew by about [3-7]\d/,
+  );
+});
+
+/** `loadAt(t)` gives the thread's shares of running and of being queued, and the machine's of being busy. */
+function kindsWith(step, loadAt) {
+  const totals = { cpuSeconds: 0, queuedSeconds: 0, machineTicks: 0, machineIdleTicks: 0 };
+  const extra = Array.from({ length: loadAt ? 61 : 0 }, (_, t) => {
+    const [running, queued, busy] = loadAt(t - 1);
+    for (const [key, rise] of Object.entries({
+      cpuSeconds: running,
+      queuedSeconds: queued,
+      machineTicks: 200,
+      machineIdleTicks: 200 * (1 - busy),
+    }))
+      totals[key] += rise;
+    return { type: "load", t, ...totals };
+  });
+  return buildReport(new RunModel(generateRun(scratchDir(), { step, extra }))).findings.map(({ kind }) => kind);
+}
+
+const halved = (i) => ({ train: i < 60 ? 0.25 : 0.5 + i / 5000 });
+const rising = (i) => ({ train: 0.2 + i / 150 });
+
+test.each([
+  ["another process takes half of the core", halved, (t) => (t < 16 ? [1, 0, 0.5] : [0.5, 0.5, 1]), []],
+  [
+    "the core's twin gets busy",
+    (i) => ({ train: i < 60 ? 0.25 : 0.4 + i / 5000 }),
+    (t) => [1, 0, t < 16 ? 0.5 : 1],
+    [],
+  ],
+  ["a buffer drains", (i) => ({ train: 0.3, data: i < 60 ? 0.0001 : 0.2 + i / 5000 }), null, []],
+  ["a buffer drains inside the step", halved, (t) => (t < 16 ? [1, 0, 0.5] : [0.5, 0, 0.25]), []],
+  ["nothing is known of the thread", halved, null, ["slowingDown"]],
+  ["the thread has more to do", halved, () => [1, 0, 0.5], ["slowingDown"]],
+  [
+    "it has much more to do on a machine that gets busier",
+    rising,
+    (t) => [t < 16 ? 1 : 0.8, t < 16 ? 0 : 0.2, 1],
+    ["slowingDown"],
+  ],
+  ["it waits ever longer", rising, (t) => [0.2 / (0.2 + t / 70), 0, 0.2], ["slowingDown"]],
+])("where %s, the findings are as they should be", (_, step, loadAt, kinds) => {
+  expect(kindsWith(step, loadAt)).toEqual(kinds);
+});
