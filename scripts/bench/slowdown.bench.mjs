@@ -1,6 +1,6 @@
 // Two processes of the same code differ by more than a profiler costs. So the watching is switched on and off inside
 // one process, and each figure is the median of many paired turns.
-import { fork } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -38,8 +38,8 @@ async function compare(label, pairs, { off, on }, target) {
 }
 
 /** A turn of a new profiler, with a section for each step. */
-async function inSections(job, steps, settlingSteps = SETTLING_STEPS) {
-  const profiler = new GpuProfiler(quiet);
+async function inSections(job, steps, settlingSteps = SETTLING_STEPS, options = {}) {
+  const profiler = new GpuProfiler({ ...quiet, ...options });
   const step = async () => {
     const section = profiler.section("step");
     await job.step();
@@ -61,6 +61,13 @@ async function byProfiler() {
     { atLeast: -0.7, atMost: 0.7 },
   );
   await compare("a profiler, one section a step", pairs, { off, on: () => inSections(job, steps) }, { atMost: 1.5 });
+}
+
+async function byStacks() {
+  const job = await startJob("tiny");
+  const turnWith = (stacks) => () => inSections(job, 2 * SHORT_TURNS.steps, SETTLING_STEPS, { stacks });
+  const turns = { off: turnWith(false), on: turnWith(true) };
+  await compare("a profiler with stacks, against one without", SHORT_TURNS.pairs / 3, turns, { atMost: 2 });
 }
 
 async function withLargeKernels() {
@@ -103,24 +110,37 @@ async function byOps() {
   report("profileOps' slowdown beside tf.profile's", ours / theirs, "×", { atMost: 0.5 });
 }
 
-/** Would show a cost that outlasts the profiler, such as slower compiled code, which paired turns cannot see. */
+/** For what cannot be switched off again, and for a cost that outlasts a profiler, such as slower compiled code. */
 async function inWholeProcesses() {
   const { batchSize } = await startJob("tiny");
-  const start = async (watching) => {
-    const child = fork(new URL("training-process.mjs", import.meta.url), [watching, batchSize], { execArgv: [] });
+  const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const start = async ([watching, ...flags]) => {
+    const job = ["scripts/bench/training-process.mjs", watching, batchSize];
+    const launcher = ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, process.execPath];
+    const child = spawn(process.execPath, [...(flags.length > 0 ? launcher : []), ...job], {
+      stdio: ["ignore", "ignore", "ignore", "ipc"],
+    });
     const answer = async () => (await once(child, "message"))[0];
     await answer();
     return { child, turn: () => child.send("go") && answer() };
   };
-  const percents = { earlier: [], always: [] };
-  for (let round = 0; round < PROCESSES; round++) {
-    const [never, earlier, always] = await Promise.all(["never", "earlier", "always"].map(start));
-    const ms = await interleave(30, { never: never.turn, earlier: earlier.turn, always: always.turn });
-    for (const name in percents) percents[name].push(spread(slowdowns(ms[name], ms.never)).median);
-    await Promise.all([never, earlier, always].map(({ child }) => child.disconnect() ?? once(child, "exit")));
+  const cases = {
+    "after a profiler has stopped": ["earlier"],
+    "a profiler, one section a step": ["always"],
+    "tensorglass run": ["never", "--"],
+    "tensorglass run --no-stacks": ["never", "--no-stacks", "--"],
+  };
+  for (const [label, settings] of Object.entries(cases)) {
+    const percents = [];
+    for (let round = 0; round < PROCESSES; round++) {
+      const [off, on] = await Promise.all([["never"], settings].map(start));
+      const ms = await interleave(30, { off: off.turn, on: on.turn });
+      percents.push(spread(slowdowns(ms.on, ms.off)).median);
+      await Promise.all([off, on].map(({ child }) => child.send("stop") && once(child, "exit")));
+    }
+    report(label, percents, "%", label === "tensorglass run" ? { atMost: 4 } : {});
   }
-  report("after a profiler has stopped", percents.earlier, "%");
-  report("a profiler, one section a step", percents.always, "%");
+  rmSync(folder, { recursive: true });
 }
 
 async function heapOfLiveTensors() {
@@ -139,7 +159,7 @@ async function heapOfLiveTensors() {
   bytesEach(); // tfjs's own tables grow once
   const alone = bytesEach();
   const profiler = new GpuProfiler(quiet);
-  report("JS heap for each of a million live tensors, tfjs's own", alone, "bytes");
+  report("tfjs's own heap for each of a million tensors", alone, "bytes");
   report("what a profiler adds", bytesEach() - alone, "bytes", { atMost: 100 });
   profiler.stop();
 }
@@ -147,6 +167,7 @@ async function heapOfLiveTensors() {
 export const benchmarks = {
   "slowdown by the profiler": { run: byProfiler },
   "slowdown of a step of large kernels": { run: withLargeKernels },
+  "slowdown by stacks": { run: byStacks },
   "slowdown by hooks": { run: byHooks },
   "slowdown by FLOP counting and the op table": { run: byOps },
   "slowdown in whole processes": { run: inWholeProcesses },

@@ -19,5 +19,7 @@ await job.timeSteps(WARM_UP_STEPS, profiler ? inSection : job.step);
 if (watching === "earlier") profiler.stop();
 const step = watching === "always" ? inSection : job.step;
 await job.timeSteps(WARM_UP_STEPS, step);
-process.on("message", async () => process.send(await job.timeSteps(STEPS_A_TURN, step)));
+process.on("message", async (order) =>
+  order === "stop" ? process.exit() : process.send(await job.timeSteps(STEPS_A_TURN, step)),
+);
 process.on("disconnect", () => process.exit()).send("ready");

@@ -5,32 +5,37 @@ import { recordOps } from "../model/op-records.js";
 import { OpRecorder } from "../model/ops.js";
 
 const WARM_UP = 3;
-const KINDS = [
-  [/^forward and backward$/, "steps"],
-  [/^predict( \(|$)/, "predictions"],
-] as const;
+const PREDICT = /^predict( \(|$)/;
 
 /** Returns the function that records what is still being profiled, for when the job ends. */
 export function profileOpsOf(core: Core, count: number): () => void {
-  const windows = KINDS.map(([pattern, label]) => ({ pattern, label, ended: 0, recorder: null as OpRecorder | null }));
-  const finish = (window: (typeof windows)[number], last: number) => {
-    const { recorder, label } = window;
-    window.recorder = null;
-    recorder?.stop();
-    if (recorder && last > WARM_UP) recordOps(`${label} ${WARM_UP + 1} to ${last}`, recorder);
+  let [steps, predictions] = [0, 0];
+  let ofSteps: OpRecorder | null = null;
+  let ofPrediction: OpRecorder | null = null;
+  const start = () => new OpRecorder(() => core.waitForDevice(), undefined);
+  const finishSteps = () => {
+    ofSteps?.stop();
+    if (ofSteps && steps > WARM_UP) recordOps(`steps ${WARM_UP + 1} to ${steps}`, ofSteps);
+    ofSteps = null;
   };
-  threadEdges.add((span, isBegin, owner) => {
-    // From end to end, since a pass that has begun can no longer be told from its backward half.
-    const window = !isBegin && owner === core.sections && windows.find(({ pattern }) => pattern.test(span.name));
-    if (!window) return;
-    if (++window.ended === WARM_UP) window.recorder = new OpRecorder(() => core.waitForDevice(), undefined);
-    if (window.ended === WARM_UP + count) finish(window, window.ended);
+
+  threadEdges.add(({ name }, isBegin, owner) => {
+    if (owner !== core.sections.owner) return;
+    // From the end of one pass to the end of another, so that all that a loop does between them is in it.
+    if (name === "forward and backward" && !isBegin) {
+      if (++steps === WARM_UP) ofSteps = start();
+      if (steps === WARM_UP + count) finishSteps();
+    } else if (PREDICT.test(name) && isBegin) {
+      if (++predictions > WARM_UP && predictions <= WARM_UP + count) ofPrediction = start();
+    } else if (PREDICT.test(name) && ofPrediction) {
+      ofPrediction.stop();
+      recordOps("predictions", ofPrediction);
+      ofPrediction = null;
+    }
   });
   return () => {
-    for (const window of windows) finish(window, window.ended);
-    if (windows.every(({ ended }) => ended <= WARM_UP))
-      core.record("note", {
-        message: `--ops leaves out ${WARM_UP} steps or predictions as warm-up, and the job had no more.`,
-      });
+    finishSteps();
+    const message = `--ops leaves out ${WARM_UP} steps or predictions as warm-up, and the job had no more.`;
+    if (Math.max(steps, predictions) <= WARM_UP) core.record("note", { message });
   };
 }

@@ -138,7 +138,7 @@ export class Core {
     const recording = this.#recording;
     const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
     const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
-    this.code = hasStacks ? new CodeWatch(this.sections, recording, isAutomatic) : null;
+    this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
     if (recording) this.sections.ended.add(recording.tick.bind(recording));
     else abandoned.register(this, { sampling, nesting: this.#nesting, code: this.code }, this);
 

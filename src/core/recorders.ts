@@ -34,13 +34,13 @@ export const hasAutomaticRecorder = () => recorders().some(({ isAutomatic }) => 
 /** Oldest first. */
 export const jobsRecorders = () => recorders().filter(({ isAutomatic }) => !isAutomatic);
 
-/** One for each run that is being recorded. */
-export function activeRecorders(): readonly Recorder[] {
+/** One for each run that is being recorded. `which` chooses among those that write to the launcher's. */
+export function activeRecorders(which: "oldest" | "newest"): readonly Recorder[] {
   const inOwnFolders = recorders().filter(({ hasOwnFolder }) => hasOwnFolder);
-  return inOwnFolders.length > 0 ? inOwnFolders : recorders().slice(-1);
+  return inOwnFolders.length > 0 ? inOwnFolders : which === "oldest" ? recorders().slice(0, 1) : recorders().slice(-1);
 }
 
 /** For what belongs to no profiler, such as a NaN. Every run that is being recorded gets it once. */
 export function recordInActiveRuns<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-  for (const recorder of activeRecorders()) recorder.write(type, fields);
+  for (const recorder of activeRecorders("newest")) recorder.write(type, fields);
 }

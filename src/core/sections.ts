@@ -30,6 +30,8 @@ export interface BeginOptions {
 export class Sections {
   /** Told of each section that has been added to its path's totals. */
   readonly ended = new Listeners<[Span]>();
+  /** Stands for this profiler in `threadEdges`, whose listeners must not keep it from being collected. */
+  readonly owner = {};
   readonly #automatic: AutomaticSections | null;
   /** By a section's name: whether the first of that name began in a callback of the framework's training loop. */
   readonly #beginsInCallback = new Map<string, boolean>();
@@ -68,7 +70,7 @@ export class Sections {
     if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
     span.id = sampling.begin(inJob?.repeatsJobs ? null : path.id, sampling.wait);
     if (options?.earlierSeconds) sampling.sampler.backdate(span.id, options.earlierSeconds);
-    threadEdges.emit(span, true, this);
+    threadEdges.emit(span, true, this.owner);
     return span;
   }
 
@@ -124,7 +126,7 @@ export class Sections {
     if (isCounted) span.path.totals.add(reading);
     span.observer?.afterEnd(span);
     span.observer = null;
-    threadEdges.emit(span, false, this);
+    threadEdges.emit(span, false, this.owner);
     if (isCounted) this.ended.emit(span);
   }
 

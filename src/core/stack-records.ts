@@ -8,7 +8,8 @@ import { activeRecorders, type Recorder } from "./recorders.js";
 const written = new WeakMap<Recorder, WeakSet<Frame | Stack>>();
 
 export function recordStacks(seconds: number, times: TimesByPath, lines: Samples["lines"]): void {
-  for (const recorder of activeRecorders()) {
+  // The oldest lasts longest, so a thread's stacks stay in one file.
+  for (const recorder of activeRecorders("oldest")) {
     const known = written.get(recorder) ?? new WeakSet();
     written.set(recorder, known);
     const record: FieldsOf<"stacks"> = { d: Number(seconds.toFixed(6)), frames: [], stacks: [], times: [], lines: [] };

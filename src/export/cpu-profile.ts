@@ -54,7 +54,8 @@ export function toCpuProfile(model: RunModel): string[] {
           frame.file ? frame : heading(frame.name.replace(/^\((.*)\)$/, "<$1>")),
         );
         const node = [...outer, ...sections, ...frames].reduce<ProfileNode>(nodeOf, root);
-        node.hitCount++;
+        // DevTools takes a node's own time from its hits, which it holds to be of equal length.
+        node.hitCount += Math.round(1e4 * seconds);
         samples.push(node.id);
         timeDeltas.push(Math.round(1e6 * seconds));
       }

@@ -126,7 +126,13 @@ export const HOST_FIGURES = {
   /** This process and its descendants, without the profiler's own threads. 100 is one core. */
   cpuMeanPercent: { channel: "cpu", statistic: "cpuMean", needs: "second", metric: "cpu_util_mean" },
   /** In use from TensorFlow's own allocator, on the device that it computes on. Kernels' scratch memory counts. */
-  allocatorPeakBytes: { channel: "allocator", statistic: "exactPeak", noGaps: true, metric: "allocator_peak_gb" },
+  allocatorPeakBytes: {
+    channel: "allocator",
+    statistic: "exactPeak",
+    noGaps: true,
+    metric: "allocator_peak_gb",
+    column: [2.5, "Allocator", "optional"],
+  },
   /** The most that this allocator will hand out. */
   allocatorLimitBytes: {
     channel: "allocatorLimit",

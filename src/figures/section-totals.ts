@@ -36,11 +36,12 @@ export function sectionTotalsOf<Device extends { mig: boolean }>(
   };
 }
 
-/** The figures that the catalogue gives a column, in their order. */
-export function figureColumns() {
+/** The figures that the catalogue gives a column, in their order. On a GPU, the allocator's would repeat the card's. */
+export function figureColumns(rows: Pick<SpanFigures<unknown>, "allocatorPeakBytes" | "gpu">[]) {
+  const repeats = rows.every((row) => row.allocatorPeakBytes.value === row.gpu.allocatedPeakBytes.value);
   const columnsOf = (entries: FigureEntry[], scopeOf: (row: { gpu: object }) => object) =>
     entries.flatMap(({ name, unit, column }) => {
-      if (!column) return [];
+      if (!column || (name === "allocatorPeakBytes" && repeats)) return [];
       const figure = (row: { gpu: object }): Figure => Reflect.get(scopeOf(row), name);
       const [position, title, presence] = column;
       return { position, title, figure, format: UNITS[unit].format, isOptional: presence === "optional" };
@@ -75,7 +76,7 @@ export function formatSectionTable(rows: SectionTotals[]): string {
     time("p50", "p50Seconds"),
     time("p95", "p95Seconds"),
     time("p99", "p99Seconds"),
-    ...figureColumns()
+    ...figureColumns(rows)
       .filter(({ isOptional, figure }) => !isOptional || rows.some((row) => figure(row).value !== null))
       .map(({ title, figure, format }) => figureColumn<SectionTotals>(title, figure, format)),
   ];

@@ -103,7 +103,7 @@ export function sectionTable(processes: ProcessReport[]): ReportTable {
   const time = (title: string, key: "meanSeconds" | "p50Seconds" | "p95Seconds") =>
     ofSection(title, (row) => mapFigure(row.totalSeconds, () => row[key] as number), formatSeconds);
   // A column of nothing but n/a says less than the headline's reason does.
-  const optional = figureColumns().filter(({ figure }) =>
+  const optional = figureColumns(processes.flatMap(({ sections }) => sections)).filter(({ figure }) =>
     rows.some(({ section }) => section && figure(section).value !== null),
   );
   return table("Sections", rows, [

@@ -110,13 +110,13 @@ export class ProfileReader {
   #resolve({ url, lineNumber, columnNumber, functionName }: Runtime.CallFrame): Frame | null {
     const name = functionName.slice(0, 200) || "(anonymous)";
     if (!url) return this.tree.frame({ name, file: "", line: 0, kind: STATES[name] ?? "native" });
-    const position = [url, lineNumber + 1, columnNumber + 1] as const;
+    const position = [url, Math.max(1, lineNumber + 1), Math.max(1, columnNumber + 1)] as const;
     const isUsers = originOf(url, this.ownRoot) === "user";
     // A bundle is the user's file, but its source map may lead into a library.
     const { file, line } = isUsers ? sourceAt(...position) : { file: url, line: lineNumber + 1 };
     const kind = this.bundles.has(file) ? "framework" : originOf(file, this.ownRoot);
     if (kind === "own") return null;
     const short = kind === "user" ? file.slice(0, 1000) : file.replace(/^.*[\\/]node_modules[\\/]/, "");
-    return this.tree.frame({ name, file: short, line: Math.max(0, line), kind });
+    return this.tree.frame({ name, file: short, line: Math.max(1, line), kind });
   }
 }

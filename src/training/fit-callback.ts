@@ -23,7 +23,7 @@ export interface FitCallback extends FitHandlers {
 }
 
 /** Where the latest fit with each profiler ended its latest epoch. */
-const latestEpochEnds = new WeakMap<object, { epoch: number; step: number }>();
+const latestEpochEnds = new WeakMap<object, { epoch: number; step: number; suffix: string }>();
 
 class FitFollower implements FitListener {
   loop: Loop | null = null;
@@ -37,7 +37,7 @@ class FitFollower implements FitListener {
   constructor(
     private readonly model: ModelLike,
     private readonly options: FitCallbackOptions,
-    private readonly suffix: string,
+    private suffix: string,
   ) {
     this.#hooks = options.hooks ?? defaultHooks();
   }
@@ -74,6 +74,9 @@ class FitFollower implements FitListener {
       const initialEpoch = index > 0 ? index : loop.epoch;
       const latest = latestEpochEnds.get(loop.profiler);
       const stepsSeen = latest?.epoch === initialEpoch ? latest.step : 0;
+      // A new model that begins where another ended was loaded from its checkpoint, and goes on under its names.
+      if (index > 0 && loop.train.step === 0 && latest?.epoch === index)
+        this.suffix = loop.driver.suffix = latest.suffix;
       const initialStep = loop.train.step || (stepsPerEpoch === null ? stepsSeen : initialEpoch * stepsPerEpoch);
       this.#uncountedEpochs = initialStep === 0 ? initialEpoch : 0;
       loop.beginTraining({ epochs: epochs && epochs + initialEpoch - index, stepsPerEpoch, initialEpoch, initialStep });
@@ -91,7 +94,7 @@ class FitFollower implements FitListener {
     }
     train.step += this.#uncountedEpochs * train.stepInEpoch;
     this.#uncountedEpochs = 0;
-    latestEpochEnds.set(profiler, { epoch, step: train.step });
+    latestEpochEnds.set(profiler, { epoch, step: train.step, suffix: this.suffix });
     this.#loop.endEpoch();
   }
 

@@ -45,12 +45,12 @@ describe("rows", () => {
     const { sections } = await runJob(`const optimizer = tf.train.sgd(0.1);
       const gradients = () => tf.variableGrads(() => model.apply(xs).mean()).grads;
       for (let i = 0; i < 6; i++) tf.tidy(() => { gradients(); optimizer.applyGradients(gradients()); });`);
-    // Before the first update, nothing shows that there will be one.
-    expect(countsOf(sections)).toMatchObject({
-      step: 2 + 5,
+    expect(countsOf(sections)).toEqual({
+      "start-up": 1,
+      step: 6,
       "step/forward and backward": 12,
-      optimizer: 1,
-      "step/optimizer": 5,
+      "step/optimizer": 6,
+      "between steps": 5,
     });
   });
 
@@ -92,6 +92,13 @@ describe("with no change of code,", () => {
       expect.objectContaining({ name: "arraySync", site: expect.objectContaining({ line: 2 }) }),
     );
     expect(stderr).toMatch(/^Kernel +Pass[\s\S]*^Layer +Pass/m);
+  });
+
+  test("--ops keeps training out of the predictions that lie between its steps", async () => {
+    const { job } = await runJob(LOOP.replace("xs.arraySync()", "model.predict(xs).dispose()"), { flags: ["--ops"] });
+    const predicted = job.ops.filter(({ section }) => section === "predictions");
+    expect([...new Set(predicted.map(({ phase }) => phase))]).toEqual(["forward"]);
+    expect(predicted).toContainEqual(expect.objectContaining({ kernel: "_FusedMatMul", calls: 5 }));
   });
 
   test("--ops says when there was nothing to time, and when its number is the command", async () => {

@@ -222,6 +222,9 @@ describe("what is stored and shown", () => {
   });
 
   test("has no argument at all under --no-args", async () => {
-    for (const text of await outputsOf("--no-args", "-p hunter2")) expect(text).not.toMatch(/hunter2|job\.cjs/);
+    for (const text of await outputsOf("--no-args --no-stacks", "-p hunter2"))
+      expect(text).not.toMatch(/hunter2|job\.cjs/);
+    // A sampled stack names its source file.
+    for (const text of await outputsOf("--no-args", "-p hunter2")) expect(text).not.toContain("hunter2");
   });
 });

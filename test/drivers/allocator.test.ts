@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { hasTfjsNode } from "../../scripts/load-tfjs.mjs";
 import { hasCudaTensorFlow } from "../doubles/build.mjs";
-import { reportOf } from "../support/cli.js";
+import { cli, reportOf } from "../support/cli.js";
 import { inProcess, onDouble, scratchDir } from "../support/process.js";
 import { describeWith } from "../support/tools.js";
 
@@ -92,6 +92,7 @@ describeWith("tfjs-node-gpu", hasTfjsNode, "TensorFlow's allocator on the CPU", 
     const env = { ...BFC, TF_CPU_BFC_MEM_LIMIT_IN_MB: "128" };
     const live = await inProcess(body, { env, input: { runDir, mebibytes } });
     expect(await kindsOf(runDir)).toEqual(kinds);
+    expect((await cli(["report", runDir])).stdout).toMatch(/ Allocator\n/);
     const { allocatorPeakBytes, allocatorLimitBytes } = live;
     expect((await reportOf(runDir)).processes[0].sections[0]).toMatchObject({
       allocatorPeakBytes,

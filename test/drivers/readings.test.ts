@@ -39,7 +39,7 @@ describe.concurrent("a steady card", () => {
     expect(metrics.gpu_energy_j / metrics.duration_s / 250).toBeCloseTo(1, 0.7);
     expect(summary.gpu.utilizationMeanPercent.quality).toBe("measured");
     expect(summary.gpu.reservedPeakBytes.quality).toBe("estimated");
-    expect(summary.gpu.allocatedPeakBytes.reason).toContain("TF_GPU_ALLOCATOR");
+    expect(summary.gpu.allocatedPeakBytes.reason).toContain("memory pool is not in use");
     expect(short.gpu.utilizationMeanPercent).toMatchObject({ value: 70, quality: "estimated" });
     expect(short.gpu.energyJoules.quality).toBe("estimated");
     expect(table).toMatch(/n\/a .* ~70% +~[\d.]+ m?J\n~ +estimated/);

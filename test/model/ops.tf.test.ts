@@ -77,7 +77,7 @@ describeTf("parameters, ops and layers", () => {
       expect(rows.map((row) => row.seconds)).toEqual(rows.map((row) => row.seconds).sort((a, b) => b - a));
     }
     expect(toTable(ops, { by: "layer", sort: "flops", top: 1 })).toMatch(
-      /Host time.*\n.*\n\S+ +backward.* 576 .*\nand \d+ more rows/,
+      /Host time.*\n.*\n\S+ +backward.* 576 .*\n\(remainder\).*\nand \d+ more rows/,
     );
   });
 

@@ -147,3 +147,30 @@ test("/metrics keeps no process alive, and says so when its port is taken", asyn
   profiler.stop();
   expect(await (await fetch(server.url)).text()).toMatch(/^tensorglass_sampling 0$/m);
 });
+
+test("a cpuprofile gives each function its time, both by its samples and by its hits", async () => {
+  const frames = ["main", "load"].map((name, id) => ({ id, name, file: "/job/train.js", line: id + 7, kind: "user" }));
+  const times = [
+    { path: "step/data", ms: [2, 1500, 1, 20.5] },
+    { path: null, ms: [1, 479.5] },
+  ];
+  const stacks = { type: "stacks", d: 2, frames, stacks: [1, 0, 0, 2, 1, 1], times, lines: [] };
+  const exported = (extra) =>
+    cli(["export", generateRun(scratchDir(), { seconds: 3, extra }), "--format", "cpuprofile"]);
+  const { nodes, samples, timeDeltas, endTime } = JSON.parse((await exported([stacks])).stdout);
+  const pathOf = (node) =>
+    node.id === 1
+      ? ""
+      : `${pathOf(nodes.find(({ children }) => children.includes(node.id)))} ${node.callFrame.functionName}`;
+  const hits = nodes.reduce((sum, { hitCount }) => sum + hitCount, 0);
+  const found = samples.slice(0, -1).map((id, index) => {
+    const node = nodes.find((each) => each.id === id);
+    return [pathOf(node), node.callFrame.lineNumber, timeDeltas[index + 1], (endTime * node.hitCount) / hits];
+  });
+  expect(found).toEqual([
+    [" [step] [data] main load", 7, 1_500_000, 1_500_000],
+    [" [step] [data] main", 6, 20_500, 20_500],
+    [" main", 6, 479_500, 479_500],
+  ]);
+  expect(await exported([])).toMatchObject({ code: 2, stderr: expect.stringContaining("no sampled stacks") });
+});

@@ -91,11 +91,13 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
     const page = await open(copyOfFixture());
     const column = (index) =>
       page.locator(`#sections td:nth-child(${index})`).evaluateAll((cells) => cells.map((cell) => cell.dataset.value));
-    const original = await column(4);
+    const original = await column(5);
     const known = original.filter(Boolean).sort((a, b) => a - b);
-    for (const expected of [[...known.toReversed(), ""], [...known, ""], original]) {
-      await page.getByRole("button", { name: "Total" }).press("Enter");
-      expect(await column(4)).toEqual(expected);
+    const unknown = original.filter((value) => !value);
+    expect(unknown).not.toEqual([]);
+    for (const expected of [[...known.toReversed(), ...unknown], [...known, ...unknown], original]) {
+      await page.getByRole("button", { name: "Mean" }).press("Enter");
+      expect(await column(5)).toEqual(expected);
     }
   });
 

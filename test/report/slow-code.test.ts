@@ -44,6 +44,13 @@ test("slowCode finds a callback, and goes when that runs less often", async () =
   expect((await runJob(fitWith(10))).kinds).toEqual([]);
 });
 
+test("slowCode counts the tensor ops of a function that runs between steps", async () => {
+  const slow = await runJob(
+    `const big = tf.ones([200000, 4]);\nfunction probe() { model.apply(big).dispose(); }\n${loopOf("probe()")}`,
+  );
+  expect(textOf(slow)).toMatch(/^probe \(job.cjs:3\) takes/);
+});
+
 test("dataWait sends a loader that computes to a worker, where it no longer holds training up", async () => {
   const slow = await runJob(`${STEP}\nfunction decode() { SPIN(40); }\n${fitOn("decode()")};`);
   expect(slow.kinds).toEqual(["dataWait"]);

@@ -10,6 +10,8 @@ export interface Optimizer {
 export interface CorePackage {
   /** The module's exports, of which `tensor` and its kin are some. */
   makers: Record<string, (...args: unknown[]) => Tensor>;
+  /** `tf.train`, whose methods make the optimizers. */
+  train: Record<string, (...args: unknown[]) => unknown>;
   base: Optimizer;
   /** The prototypes that have an `applyGradients` of their own. */
   optimizers: Optimizer[];
@@ -26,7 +28,12 @@ export function findCorePackages(): CorePackage[] {
     if (!base) return [];
     if (!known.has(exports)) {
       const optimizers = Object.keys(exports).flatMap((name) => (/.Optimizer$/.test(name) && prototypeOf(name)) || []);
-      known.set(exports, { makers: exports as CorePackage["makers"], base, optimizers });
+      known.set(exports, {
+        makers: exports as CorePackage["makers"],
+        train: exports.train as CorePackage["train"],
+        base,
+        optimizers,
+      });
     }
     return known.get(exports) as CorePackage;
   });

@@ -30,7 +30,7 @@ class TrainingWatch {
   readonly #inside = new Set<string>();
   /** Outside `fit`. One that `minimize` has not opened lasts from the first gradients to the update. */
   #step: { model: string | null; section: Disposable | undefined } | null = null;
-  #hasSeenUpdate = false;
+  #expectsUpdates = false;
 
   constructor(
     engine: Engine,
@@ -119,8 +119,8 @@ class TrainingWatch {
       if (!isFit) shielded("the loss", () => this.#tellLoss((result as { value: unknown }).value));
       return result;
     } finally {
-      // Until an update has been seen, there may never be one: the job can have its own, or tfjs be in a bundle.
-      if (isOwnStep && !this.#hasSeenUpdate) this.#endStep();
+      // With no optimizer in sight, the job updates its weights by itself, or tfjs is in a bundle.
+      if (isOwnStep && !this.#expectsUpdates) this.#endStep();
     }
   }
 
@@ -128,8 +128,14 @@ class TrainingWatch {
     if (isTensor(loss) && loss.size === 1) this.observer.loss(readAside(loss)[0] as number, this.#step?.model ?? null);
   }
 
-  #watchOptimizers({ base, optimizers }: CorePackage): void {
+  #watchOptimizers({ train, base, optimizers }: CorePackage): void {
     const watch = this;
+    for (const name of Object.getOwnPropertyNames(train).filter((each) => typeof train[each] === "function")) {
+      intercept(train, name, (next) => (...args) => {
+        this.#expectsUpdates = true;
+        return next?.apply(train, args);
+      });
+    }
     intercept(
       base,
       "minimize",
@@ -152,7 +158,7 @@ class TrainingWatch {
         "applyGradients",
         (next) =>
           function (...args) {
-            watch.#hasSeenUpdate = true;
+            watch.#expectsUpdates = true;
             try {
               return watch.#within("optimizer", null, () => next.apply(this, args));
             } finally {

@@ -10,7 +10,7 @@ export const DATA_NAME =
 
 // What a loop asks the framework for, which is its purpose or has a finding of its own.
 const MODEL_WORK =
-  /(^|\.)(fit|train|predict|evaluate|execute|minimize|apply|save|standardizeUserData|(data|array)(Sync)?$)|grad|^\(anonymous\)$/i;
+  /(^|\.)(fit|train|predict|evaluate|execute|minimize|save|standardizeUserData|(data|array)(Sync)?$)|grad|^\(anonymous\)$/i;
 const BLOCKING_FILE = /^node:(internal\/)?(fs|child_process)/;
 // A function that has this much of its caller's time is all that the caller does.
 const NEARLY_ALL = 0.8;
@@ -43,11 +43,11 @@ export const isBlockedOnFiles = ({ stack }: Timed) =>
 /** The user's own JavaScript and the libraries that it calls; tensor ops too, but only where they prepare or log. */
 export function isUsersWork({ path, stack }: Timed): boolean {
   if (!innermostUsers(stack) || stack.frame.kind === "other") return false;
-  const ofFramework = framesBeneathUsers(stack).filter(({ kind }) => kind === "framework");
-  if (ofFramework.length === 0) return true;
+  const called = framesBeneathUsers(stack).find(({ kind }) => kind === "framework");
+  if (!called) return true;
   const name = lastNameOf(path);
   const isAside = name === BETWEEN_STEPS || name === "callbacks" || DATA_NAME.test(name);
-  return isAside && !ofFramework.slice(0, 2).some((frame) => MODEL_WORK.test(frame.name));
+  return isAside && !MODEL_WORK.test(called.name);
 }
 
 export interface Culprit {

@@ -35,12 +35,11 @@ export const nonFinite: Detector = (model) =>
           .map(({ message }) =>
             message
               .replace("[tensorglass] ", "")
-              .replace(/\s*\n\s*/g, " ")
+              .replace(/\s*\n\s*(at )?/g, (_, at) => (at ? " at " : "; "))
               .replace(/\.?$/, "."),
           )
           .join(" "),
-        advice:
-          "tensorglass run --nan, or nanGuard() in code, names the op and the line. Usual causes: log or division at 0, bad input, a learning rate that is too high.",
+        advice: `${process.totals.nonFinite.some(({ message }) => message.startsWith("First ")) ? "" : "tensorglass run --nan, or nanGuard() in code, names the op and the line. "}Usual causes: log or division at 0, bad input, a learning rate that is too high.`,
       },
     ];
   });
