@@ -115,20 +115,22 @@ async function inWholeProcesses() {
   const { batchSize } = await startJob("tiny");
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
   const start = async ([watching, ...flags]) => {
-    const job = ["scripts/bench/training-process.mjs", watching, batchSize];
-    const launcher = ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, process.execPath];
-    const child = spawn(process.execPath, [...(flags.length > 0 ? launcher : []), ...job], {
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
+    const job = [process.execPath, "scripts/bench/training-process.mjs", watching, batchSize];
+    const launcher = ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags];
+    const [program, ...args] = flags.length > 0 ? [...launcher, ...job] : job;
+    const child = spawn(program, args, { stdio: ["ignore", "ignore", "ignore", "ipc"] });
+    child.on("exit", (code) => {
+      if (code !== 0) throw new Error(`${program} ${args.join(" ")} failed`);
     });
     const answer = async () => (await once(child, "message"))[0];
     await answer();
     return { child, turn: () => child.send("go") && answer() };
   };
   const cases = {
-    "after a profiler has stopped": ["earlier"],
-    "a profiler, one section a step": ["always"],
     "tensorglass run": ["never", "--"],
     "tensorglass run --no-stacks": ["never", "--no-stacks", "--"],
+    "a profiler, one section a step": ["always"],
+    "after a profiler has stopped": ["earlier"],
   };
   for (const [label, settings] of Object.entries(cases)) {
     const percents = [];

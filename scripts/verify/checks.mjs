@@ -114,6 +114,16 @@ async function* poolPeaks({ workload }) {
   workload.finish();
 }
 
+async function* allocatorPeaks() {
+  const printed = await output(process.execPath, fileURLToPath(new URL("allocator.mjs", import.meta.url)));
+  if (printed === null) throw new Error("the process that reads TensorFlow's allocator failed");
+  const [inner, outer] = JSON.parse(printed) ?? [];
+  if (!inner) return yield skipped("TensorFlow's allocator", "tfjs-node-gpu in the current folder");
+  yield same("TensorFlow's allocator can be read", null, inner.reason);
+  yield near("inner section's allocator peak, MiB", 64, inner.value / MiB, 1);
+  yield near("outer section's allocator peak, MiB", 256, outer.value / MiB, 1);
+}
+
 async function* cardMemory(context) {
   const { workload, device } = context;
   const used = () => new GpuProfiler().stop().gpu.memoryUsedPeakBytes.value / MiB;
@@ -234,6 +244,7 @@ export const checks = {
   harmless,
   identity,
   poolPeaks,
+  allocatorPeaks,
   cardMemory,
   synchronisedTime,
   dutyCycle,

@@ -1,12 +1,13 @@
 // What the option `stacks` turns on for one profiler: sampled stacks, and for its run the reads and uploads of tensors.
 import { frameworks } from "../adapters/index.js";
 import type { Undo } from "../base/listeners.js";
+import { rationedCapture } from "../stacks/call-site.js";
 import { hasAutomaticRecorder } from "./recorders.js";
 import type { Recording } from "./recording.js";
 import { type StackSubscription, subscribeToStacks } from "./stack-sampler.js";
 import { TransferTotals } from "./transfer-totals.js";
 
-const STACKS_TIME_SHARE = 0.002;
+const affordableSite = rationedCapture(0.002);
 const RECORDED_TRANSFERS = 12;
 
 export class CodeWatch {
@@ -18,7 +19,7 @@ export class CodeWatch {
     this.stacks = subscribeToStacks(owner, !isAutomatic);
     if (!recording) return;
     // The automatic profiler has the transfers of the whole thread.
-    const transfers = isAutomatic || !hasAutomaticRecorder() ? new TransferTotals(STACKS_TIME_SHARE) : null;
+    const transfers = isAutomatic || !hasAutomaticRecorder() ? new TransferTotals(affordableSite) : null;
     if (transfers) this.#stopTransfers = frameworks.watchTransfers((transfer) => transfers.add(transfer));
     recording.closing.add(() => this.stacks.stop());
     recording.writingStatus.add((status) => {

@@ -1,5 +1,4 @@
 // Remembers section edges until the stack samples between them are there, and then says where each sample fell.
-import { nowMs } from "../base/clock.js";
 import type { Path } from "./paths.js";
 import type { Span } from "./span.js";
 
@@ -23,7 +22,7 @@ function placeAmong(open: Set<Span>): Path | null {
 }
 
 export class EdgeLog {
-  /** By profiler, in the order in which each last began a section. */
+  /** By profiler. */
   readonly #open = new Map<object, Set<Span>>();
   #edges: { ms: number; span: Span; isBegin: boolean; owner: object }[] = [];
   #next = 0;
@@ -32,7 +31,7 @@ export class EdgeLog {
     return this.#edges.length;
   }
 
-  add(span: Span, isBegin: boolean, owner: object, ms = nowMs()): void {
+  add(span: Span, isBegin: boolean, owner: object, ms: number): void {
     this.#edges.push({ ms, span, isBegin, owner });
   }
 
@@ -43,8 +42,8 @@ export class EdgeLog {
       const open = this.#open.get(owner) ?? new Set();
       if (isBegin) open.add(span);
       else open.delete(span);
-      if (isBegin || open.size === 0) this.#open.delete(owner);
       if (open.size > 0) this.#open.set(owner, open);
+      else this.#open.delete(owner);
     }
   }
 

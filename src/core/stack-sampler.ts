@@ -5,6 +5,7 @@ import { native } from "../addon/load.js";
 import { every, nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { undoAll } from "../base/intercept.js";
+import { keepingLastMatch } from "../base/last-match.js";
 import type { Undo } from "../base/listeners.js";
 import { ownRoot } from "../stacks/call-site.js";
 import { ProfileReader } from "../stacks/profile-reader.js";
@@ -53,7 +54,7 @@ class StackSampler {
       this.#parts = {
         v8,
         reader: new ProfileReader(root),
-        alarm: native().addon?.createAlarm(() => this.take()) ?? null,
+        alarm: native().addon?.createAlarm(() => keepingLastMatch(() => this.take())) ?? null,
       };
     } catch (error) {
       this.error = `V8's profiler could not start, so no time is given to functions: ${messageOf(error)}.`;

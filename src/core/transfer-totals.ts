@@ -1,7 +1,7 @@
 // Adds up reads and uploads of tensors, by their kind and the user's line.
 import type { Transfer } from "../adapters/types.js";
 import { nowMs } from "../base/clock.js";
-import { captureSite, rationedCapture, type Site } from "../stacks/call-site.js";
+import { captureSite, type Site } from "../stacks/call-site.js";
 
 export interface TransferRow {
   /** `upload`, or the method that read the tensor back, such as `dataSync`. */
@@ -20,17 +20,14 @@ const ALWAYS_TRACED_SECONDS = 0.002;
 
 export class TransferTotals {
   readonly #rows = new Map<Site | null, Map<string, TransferRow & { firstMs: number }>>();
-  readonly #capture: () => Site | null | undefined;
 
-  /** Stacks for short transfers may take this share of the time. */
-  constructor(timeShare: number) {
-    this.#capture = rationedCapture(timeShare);
-  }
+  /** `capture` is a `rationedCapture`, for the lines of short transfers. */
+  constructor(private readonly capture: () => Site | null | undefined) {}
 
   /** Call it on the transfer's own stack. What it returns takes the time that the transfer needs after an `await`. */
   add({ name, bytes, seconds }: Transfer): (laterSeconds: number) => void {
     const endMs = nowMs();
-    const site = (seconds >= ALWAYS_TRACED_SECONDS ? captureSite() : this.#capture()) ?? null;
+    const site = (seconds >= ALWAYS_TRACED_SECONDS ? captureSite() : this.capture()) ?? null;
     const ofSite = this.#rows.get(site) ?? new Map();
     const firstMs = endMs - 1000 * seconds;
     const row = ofSite.get(name) ?? { name, site, calls: 0, bytes: 0, seconds: 0, spanSeconds: 0, firstMs };

@@ -4,6 +4,7 @@ import { frameworks } from "../adapters/index.js";
 import type { KernelRun, ModelLike, Undo } from "../adapters/types.js";
 import { nowMs } from "../base/clock.js";
 import { type TransferRow, TransferTotals } from "../core/transfer-totals.js";
+import { rationedCapture } from "../stacks/call-site.js";
 import { type FlopCount, FlopTally } from "./flops.js";
 
 export interface OpRow {
@@ -45,7 +46,7 @@ export interface OpProfile {
 const MAX_OP_ROWS = 20_000;
 
 const RECENT_KERNELS = 8192;
-const TRANSFER_STACKS_SHARE = 0.002;
+const affordableSite = rationedCapture(0.002);
 
 const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 
@@ -116,7 +117,7 @@ export class OpRecorder {
   #position = 0;
   #expectedAt = 0;
   #synchronized = true;
-  readonly #transfers = new TransferTotals(TRANSFER_STACKS_SHARE);
+  readonly #transfers = new TransferTotals(affordableSite);
   readonly #startMs: number;
   #endMs: number | null = null;
 

@@ -104,6 +104,12 @@ test("a job that is killed in a loop that never yields has all but its last seco
   expect(job.hotspots[0].seconds).toBeGreaterThan(2.5);
 });
 
+test("code that is interrupted finds its last match and its order of tasks unchanged", async () => {
+  const { stdout, job } = await runJob(`Promise.resolve().then(() => console.log("later"));
+    function waits() { /(\\d+)-(\\w+)/.test("run 12-b"); SPIN(3000); console.log(RegExp.$1, RegExp.$2); } waits();`);
+  expect([stdout, job.hotspots[0].name]).toEqual(["12 b\nlater\n", "waits"]);
+});
+
 test("a bundle with tfjs and no source map has no function named, and the report says why", async () => {
   const folder = projectOf({
     "job.cjs": `${SETUP}\n(async () => { for (const end = Date.now() + 1500; Date.now() < end; ) await model.trainOnBatch(xs, ys); })();`,
