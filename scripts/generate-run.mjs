@@ -22,7 +22,7 @@ const HEALTHY = {
 };
 
 const STACK_COUNT = 3000;
-// As many as the 400 samples of four seconds of the benchmarks' job fall on.
+// The benchmarks' job falls on about 90 distinct stacks in four seconds; this leaves room for a larger one.
 const STACKS_A_RECORD = 150;
 
 /** The last four seconds. The first record defines a tree of stacks, with a user's function at its root. */

@@ -1,4 +1,5 @@
-// Calls a JS function on its own thread when a deadline has passed, even while that thread runs a loop that never yields.
+// Calls a JS function on its own thread when a deadline has passed, even while that thread runs a loop that never
+// yields.
 #include <dlfcn.h>
 
 #include <cmath>
@@ -14,8 +15,8 @@ constexpr double kLongestSleepSeconds = 3600;
 
 // N-API has no interrupts. These two of V8's are looked up by name, so that one binary still serves every Node.
 struct V8 {
-  void* (*currentIsolate)() =
-      reinterpret_cast<decltype(currentIsolate)>(dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv"));
+  void* (*currentIsolate)() = reinterpret_cast<decltype(currentIsolate)>(dlsym(RTLD_DEFAULT,
+                                                                               "_ZN2v87Isolate10GetCurrentEv"));
   void (*requestInterrupt)(void*, void (*)(void*, void*), void*) = reinterpret_cast<decltype(requestInterrupt)>(
       dlsym(RTLD_DEFAULT, "_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_"));
 };

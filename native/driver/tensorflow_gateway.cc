@@ -91,7 +91,9 @@ Result<BfcAllocator> checked(const BfcAllocator::Calls& calls, void* object) {
 }
 
 [[gnu::no_sanitize("undefined")]] std::vector<DeviceAllocator> findAllocators() {
-  const auto failure = [](int code) { return std::vector<DeviceAllocator>{{DeviceAllocator::kCpu, {{}, {kCallName, code}}}}; };
+  const auto failure = [](int code) {
+    return std::vector<DeviceAllocator>{{DeviceAllocator::kCpu, {{}, {kCallName, code}}}};
+  };
   void* library = loaded(kFramework);
   if (!library || !isKnownVersion()) return failure(kUnknownVersion);
   static const BfcAllocator::Calls calls{library};
