@@ -44,7 +44,21 @@ enum Slot : size_t {
     kSlotUncountedCpu = 10,
     kSlotFigures = 11,
 };
-constexpr size_t kExchangeLength = 2263;
+constexpr size_t kExchangeLength = 2267;
+
+enum HeapCell : size_t {
+    kHeapCellUsedBytes = 0,
+    kHeapCellResidentBytes = 1,
+    kHeapCellLimitBytes = 2,
+    kHeapCellBufferBytes = 3,
+    kHeapCellYoungCollectedBytes = 4,
+    kHeapCellFullCollections = 5,
+    kHeapCellCollectedAt = 6,
+    kHeapCellKeptBytes = 7,
+    kHeapCellKeptBufferBytes = 8,
+    kHeapCellWasLastResort = 9,
+    kHeapCells,
+};
 
 enum class Wait {
     kNone = 0,
@@ -59,6 +73,7 @@ enum class Statistic {
     kHighest,
     kSampledPeak,
     kExactPeak,
+    kIncrease,
     kBits,
     kCpuMean,
     kEnergy,
@@ -95,6 +110,10 @@ enum HostChannel : size_t {
     kTensors,
     kAllocator,
     kAllocatorLimit,
+    kHeap,
+    kHeapResident,
+    kArrayBuffers,
+    kCollecting,
     kHostChannels,
 };
 
@@ -107,6 +126,10 @@ constexpr ChannelSpec kHostChannelSpecs[] = {
     {"tensors", RowRule::kPeak, kNoChannel, 0},
     {"allocator", RowRule::kPeak, kNoChannel, 0},
     {"allocatorLimit", RowRule::kPeak, kNoChannel, 0},
+    {"heap", RowRule::kPeak, kNoChannel, 0},
+    {"heapResident", RowRule::kPeak, kNoChannel, 0},
+    {"arrayBuffers", RowRule::kPeak, kNoChannel, 0},
+    {"collecting", RowRule::kPeak, kNoChannel, 6},
 };
 
 enum HostFigure : size_t {
@@ -116,6 +139,8 @@ enum HostFigure : size_t {
     kCpuMeanPercent,
     kAllocatorPeakBytes,
     kAllocatorLimitBytes,
+    kHeapPeakBytes,
+    kGcSeconds,
     kHostFigures,
 };
 
@@ -126,12 +151,14 @@ constexpr FigureSpec kHostFigureSpecs[] = {
     {"cpuMeanPercent", kCpu, Statistic::kCpuMean, Needs::kSecond, kNoChannel, false, 3},
     {"allocatorPeakBytes", kAllocator, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
     {"allocatorLimitBytes", kAllocatorLimit, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
+    {"heapPeakBytes", kHeap, Statistic::kSampledPeak, Needs::kNothing, kNoChannel, false, 0},
+    {"gcSeconds", kCollecting, Statistic::kIncrease, Needs::kNothing, kNoChannel, false, 6},
 };
 
 constexpr std::array<size_t, 3> kHostSampleValues = {0, 4, 5};
-constexpr std::array<size_t, 0> kHostSampleExtras = {};
+constexpr std::array<size_t, 3> kHostSampleExtras = {3, 9, 10};
 constexpr std::array<size_t, 2> kHostSectionValues = {2, 1};
-constexpr std::array<size_t, 4> kHostSectionExtras = {0, 3, 4, 5};
+constexpr std::array<size_t, 6> kHostSectionExtras = {0, 3, 4, 5, 6, 7};
 
 enum GpuChannel : size_t {
     kUtilization,

@@ -13,4 +13,7 @@ inline double readClock(clockid_t clock) {
 
 inline double monotonicSeconds() { return readClock(CLOCK_MONOTONIC); }
 
+// The same clock, as of the kernel's last tick, some milliseconds ago.
+inline double coarseSeconds() { return readClock(CLOCK_MONOTONIC_COARSE); }
+
 }  // namespace tensorglass

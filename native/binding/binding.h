@@ -10,6 +10,7 @@ namespace tensorglass {
 void exportDrivers(Napi::Object exports);
 void exportInterrupt(Napi::Object exports);
 void exportLaunch(Napi::Object exports);
+void exportMemory(Napi::Object exports);
 void exportRecord(Napi::Object exports);
 void exportSampler(Napi::Object exports);
 void exportStats(Napi::Object exports);

@@ -1,29 +1,20 @@
 // Calls a JS function on its own thread when a deadline has passed, even while that thread runs a loop that never
 // yields.
-#include <dlfcn.h>
-
 #include <cmath>
 #include <mutex>
 
 #include "base/threads.h"
 #include "binding/binding.h"
+#include "driver/v8_gateway.h"
 
 namespace tensorglass {
 namespace {
 
 constexpr double kLongestSleepSeconds = 3600;
 
-// N-API has no interrupts. These two of V8's are looked up by name, so that one binary still serves every Node.
-struct V8 {
-  void* (*currentIsolate)() = reinterpret_cast<decltype(currentIsolate)>(dlsym(RTLD_DEFAULT,
-                                                                               "_ZN2v87Isolate10GetCurrentEv"));
-  void (*requestInterrupt)(void*, void (*)(void*, void*), void*) = reinterpret_cast<decltype(requestInterrupt)>(
-      dlsym(RTLD_DEFAULT, "_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_"));
-};
-
 class Alarm : public std::enable_shared_from_this<Alarm> {
  public:
-  Alarm(const V8& v8, Napi::Function callback) : v8_(v8), isolate_(v8.currentIsolate()), env_(callback.Env()) {
+  Alarm(Isolate isolate, Napi::Function callback) : isolate_(isolate), env_(callback.Env()) {
     napi_create_reference(env_, callback, 1, &callback_);
     napi_add_env_cleanup_hook(env_, stopWithEnvironment, this);
   }
@@ -37,13 +28,13 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
   void stop() {
     const std::lock_guard lock(mutex_);
     if (!isolate_) return;
-    isolate_ = nullptr;
+    isolate_ = {};
     napi_delete_reference(env_, callback_);
     napi_remove_env_cleanup_hook(env_, stopWithEnvironment, this);
     changed_.raise();
   }
 
-  [[gnu::no_sanitize("undefined")]] void run() {
+  void run() {
     for (;;) {
       const uint32_t seen = changed_.count();
       {
@@ -51,7 +42,7 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
         if (!isolate_) return;
         if (monotonicSeconds() >= due_) {
           due_ = INFINITY;
-          v8_.requestInterrupt(isolate_, ring, new std::shared_ptr<Alarm>(shared_from_this()));
+          isolate_.interrupt(ring, new std::shared_ptr<Alarm>(shared_from_this()));
         }
       }
       changed_.waitUntil(seen, std::min(due_.load(), monotonicSeconds() + kLongestSleepSeconds));
@@ -77,9 +68,8 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
     napi_close_handle_scope(alarm.env_, scope);
   }
 
-  const V8 v8_;
   std::mutex mutex_;
-  void* isolate_;  // null once stopped; written by the JS thread, with the mutex held
+  Isolate isolate_;  // none once stopped; written by the JS thread, with the mutex held
   napi_env env_;
   napi_ref callback_ = nullptr;
   std::atomic<double> due_{INFINITY};
@@ -87,9 +77,9 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
 };
 
 Napi::Value createAlarm(const Napi::CallbackInfo& info) {
-  const V8 v8;
-  if (!v8.currentIsolate || !v8.requestInterrupt) return info.Env().Null();
-  const auto alarm = std::make_shared<Alarm>(v8, info[0].As<Napi::Function>());
+  const Isolate isolate = Isolate::current();
+  if (!isolate) return info.Env().Null();
+  const auto alarm = std::make_shared<Alarm>(isolate, info[0].As<Napi::Function>());
   if (!startThread("tg-alarm", [alarm] { alarm->run(); })) {
     alarm->stop();
     return info.Env().Null();

@@ -6,6 +6,7 @@ Napi::Object initialize(Napi::Env, Napi::Object exports) {
   tensorglass::exportDrivers(exports);
   tensorglass::exportInterrupt(exports);
   tensorglass::exportLaunch(exports);
+  tensorglass::exportMemory(exports);
   tensorglass::exportRecord(exports);
   tensorglass::exportSampler(exports);
   tensorglass::exportStats(exports);

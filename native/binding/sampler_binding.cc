@@ -8,7 +8,7 @@ namespace {
 // Shared by the functions of one sampler object, and gone when they are collected or their environment ends. After
 // stop() they do nothing.
 struct Handle {
-  Napi::Reference<Napi::Float64Array> keepAlive;
+  Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   double* exchange = nullptr;        // as src/addon/exchange.ts lays it out
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the array is let go
 
@@ -72,6 +72,15 @@ Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
 
 Napi::Value refresh(Handle& handle, const Napi::CallbackInfo& info) {
   handle.sampler->scheduler().refresh(numberAt(info, 0), numberAt(info, 1));
+  return {};
+}
+
+Napi::Value publishHeapTo(Handle& handle, const Napi::CallbackInfo& info) {
+  auto cells = info[0].As<Napi::Float64Array>();
+  JsHeap* heap = handle.sampler->heap();
+  if (!heap || cells.ElementLength() < kHeapCells) return {};
+  heap->publishTo(cells.Data());
+  handle.heapCells = Napi::Persistent(cells);
   return {};
 }
 
@@ -150,6 +159,7 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   options.descendantsOnly = settings.Get("descendantsOnly").As<Napi::Boolean>();
   options.countsSharedPagesOnce = settings.Get("countsSharedPagesOnce").As<Napi::Boolean>();
   options.tensorCells = handle->exchange;
+  if (!options.descendantsOnly) options.isolate = Isolate::current();
   handle->sampler = std::make_unique<Sampler>(options);
 
   auto object = Napi::Object::New(env);
@@ -172,11 +182,16 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   action("noteFrameworkDevices", [](Handle& self) { self.sampler->noteFrameworkDevices(); });
   action("flushRecords", [](Handle& self) { self.sampler->scheduler().flushRecords(); });
   action("readHost", [](Handle& self) { self.sampler->scheduler().host().readHostNow(); });
+  action("readHeap", [](Handle& self) {
+    if (JsHeap* heap = self.sampler->heap()) heap->readNow();
+  });
   action("stop", [](Handle& self) {
     self.sampler.reset();
     self.keepAlive.Reset();
+    self.heapCells.Reset();
   });
   method("attach", attach);
+  method("publishHeapTo", publishHeapTo);
   method("refresh", refresh);
   method("timeline", timeline);
   method("state", state);

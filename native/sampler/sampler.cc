@@ -7,9 +7,12 @@
 namespace tensorglass {
 namespace {
 
-Sources withTensors(Sources sources, const std::shared_ptr<LiveTensors>& tensors) {
+Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensors, const std::shared_ptr<JsHeap>& heap) {
   sources.scheduled.push_back(tensors);
   sources.peaks.push_back(tensors);
+  if (!heap) return sources;
+  sources.scheduled.push_back(heap);
+  sources.peaks.push_back(heap);
   return sources;
 }
 
@@ -19,18 +22,23 @@ Sampler::Sampler(const SamplerOptions& options)
     : options_(options),
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
-      scheduler_(std::make_shared<Scheduler>(options.intervalSeconds,
-                                             withTensors(hostSources(processes_, framework_, options.intervalSeconds), tensors_))) {
+      heap_(options.isolate ? std::make_shared<JsHeap>(options.isolate) : nullptr),
+      scheduler_(std::make_shared<Scheduler>(
+          options.intervalSeconds,
+          withJsThread(hostSources(processes_, framework_, options.intervalSeconds), tensors_, heap_))) {
   if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
+  if (heap_) heap_->attach();
   if (!scheduler_->start()) {
-    tensors_->detach();
-    scheduler_->stop();
+    stop();
     throw std::runtime_error("the operating system refused a thread for the sampler");
   }
 }
 
-Sampler::~Sampler() {
+Sampler::~Sampler() { stop(); }
+
+void Sampler::stop() {
   tensors_->detach();
+  if (heap_) heap_->detach();
   scheduler_->stop();
 }
 

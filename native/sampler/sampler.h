@@ -4,6 +4,7 @@
 
 #include "sampler/device_waiter.h"
 #include "sampler/scheduler.h"
+#include "sources/js_heap.h"
 #include "sources/live_tensors.h"
 
 namespace tensorglass {
@@ -14,6 +15,7 @@ struct SamplerOptions {
   bool descendantsOnly = false;
   bool countsSharedPagesOnce = false;
   double* tensorCells = nullptr;  // as LiveTensors takes them; they must outlive the sampler
+  Isolate isolate;                // of the calling thread, where its heap is the job's
 };
 
 struct SamplerState {
@@ -41,6 +43,8 @@ class Sampler {
   // From the next edge on, the framework's allocators are read.
   void noteFrameworkDevices() { framework_->hasMadeDevices = true; }
   Scheduler& scheduler() const { return *scheduler_; }
+  // Null where no heap is watched.
+  JsHeap* heap() const { return heap_.get(); }
   JobProcesses& processes() const { return *processes_; }
 
   // A span that also owns the samples taken before it, while the profiler was starting.
@@ -57,12 +61,14 @@ class Sampler {
 
  private:
   std::unique_lock<std::mutex> edge(Wait wait);
+  void stop();
   bool waitForDevices(Wait wait);
 
   const SamplerOptions options_;
   const std::shared_ptr<JobProcesses> processes_;
   const std::shared_ptr<FrameworkState> framework_ = std::make_shared<FrameworkState>();
   const std::shared_ptr<LiveTensors> tensors_;
+  const std::shared_ptr<JsHeap> heap_;
   const std::shared_ptr<Scheduler> scheduler_;
   std::shared_ptr<Scheduler::Gpus> gpus_;
 

@@ -59,6 +59,10 @@ class Scope {
         return {peak.value, std::max(peak.grade, best)};
       }
       case Statistic::kExactPeak: return exactPeak(channel, NoGaps);
+      case Statistic::kIncrease: {
+        const double increase = end_.channels[channel].value - start_.channels[channel].value;
+        return std::isnan(increase) ? Figure{} : Figure{increase, kMeasured};
+      }
       case Statistic::kBits: {
         const Figure peak = sampledPeak(channel);
         if (peak.grade == kHeld || peak.grade == kMissing) return peak;

@@ -66,6 +66,7 @@ void SpanTracker::addLevel(size_t channel, double time, double value, double lif
 
 void SpanTracker::addPeak(const Peak& peak) {
   Channel& channel = channels_[peak.channel];
+  if (peak.isTotal) return channel.gauge.addSample(now_.time, peak.value, INFINITY);
   explain(peak.channel, peak.fault);
   channel.peakWasTaken = !peak.fault || peak.fault.code == kUnused;
   if (peak.fault) return;

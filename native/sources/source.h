@@ -76,6 +76,7 @@ struct Peak {
   size_t channel;
   double value;
   Fault fault;  // kUnused, with no value, where there is nothing to measure
+  bool isTotal = false;  // the value is no peak, but a running total, which stands until the next
 };
 
 class PeakSource {

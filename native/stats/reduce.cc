@@ -25,12 +25,14 @@ constexpr size_t kPrefetchFloats = 512;
 [[gnu::target("avx2,fma")]] bool reduceFiniteBlock(const float* values, size_t count, Moments& moments) {
   const __m256d signBit = _mm256_set1_pd(-0.0), one = _mm256_set1_pd(1);
   __m256d sum[2] = {}, sumAbs[2] = {}, sumSquares[2] = {};
-  __m256i maxAbs = {}, zeros = {};
+  __m256 lowest = _mm256_loadu_ps(values), highest = lowest;
+  __m256i zeros = {};
   for (size_t i = 0; i < count; i += kLanes) {
     __builtin_prefetch(values + i + kPrefetchFloats);
-    // Without its sign, a float's bits rise with its value.
-    const __m256i sizes = _mm256_castps_si256(_mm256_loadu_ps(values + i)) & _mm256_set1_epi32(0x7fffffff);
-    maxAbs = _mm256_max_epi32(maxAbs, sizes);
+    const __m256 floats = _mm256_loadu_ps(values + i);
+    lowest = _mm256_min_ps(lowest, floats);
+    highest = _mm256_max_ps(highest, floats);
+    const __m256i sizes = _mm256_castps_si256(floats) & _mm256_set1_epi32(0x7fffffff);
     zeros = _mm256_sub_epi32(zeros, _mm256_cmpeq_epi32(sizes, _mm256_setzero_si256()));
     for (int half = 0; half < 2; ++half) {
       const __m256d wide = _mm256_cvtps_pd(_mm_loadu_ps(values + i + 4 * half));
@@ -44,11 +46,14 @@ constexpr size_t kPrefetchFloats = 512;
   if (!std::isfinite(blockAbs)) return false;
   moments.sumAbs += blockAbs;
   moments.sum += total(sum[0], sum[1]);
+  moments.finiteSum += total(sum[0], sum[1]);
   moments.sumSquares += total(sumSquares[0], sumSquares[1]);
   int zeroCounts[kLanes];
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(zeroCounts), zeros);
   for (size_t lane = 0; lane < kLanes; ++lane) {
-    moments.maxAbs = std::max<double>(moments.maxAbs, _mm256_castsi256_ps(maxAbs)[lane]);
+    moments.maxAbs = std::max<double>({moments.maxAbs, -lowest[lane], highest[lane]});
+    moments.finiteMin = std::min<double>(moments.finiteMin, lowest[lane]);
+    moments.finiteMax = std::max<double>(moments.finiteMax, highest[lane]);
     moments.zeros += zeroCounts[lane];
   }
   return true;

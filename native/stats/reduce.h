@@ -10,6 +10,7 @@ namespace tensorglass {
 struct Moments {
   double sum = 0, sumAbs = 0, sumSquares = 0, maxAbs = 0;
   double zeros = 0, nan = 0, inf = 0;
+  double finiteSum = 0, finiteMin = INFINITY, finiteMax = -INFINITY;
 };
 
 template <class Number>
@@ -25,6 +26,10 @@ void reducePortable(const Number* values, size_t count, Moments& moments) {
     total.zeros += value == 0;
     total.nan += std::isnan(value);
     total.inf += std::isinf(value);
+    if (!std::isfinite(value)) continue;
+    total.finiteSum += value;
+    total.finiteMin = value < total.finiteMin ? value : total.finiteMin;
+    total.finiteMax = value > total.finiteMax ? value : total.finiteMax;
   }
   moments = total;
 }

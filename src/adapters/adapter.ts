@@ -1,5 +1,6 @@
 // What an adapter can offer. Each capability is optional; the data that they exchange is in framework.ts.
 import type {
+  AllocationFailure,
   DeviceSums,
   FitHandlers,
   FitListener,
@@ -11,6 +12,7 @@ import type {
   ListedWeight,
   ModelLike,
   TensorCells,
+  TensorHome,
   TensorLike,
   TensorValues,
   TensorWatch,
@@ -42,6 +44,8 @@ export interface Adapter {
 export interface Advice {
   /** For a process on a machine with a GPU. Null where `info` does not show that it computes on the CPU. */
   cpuBackend(info: FrameworkInfo): { title: string; advice: string } | null;
+  /** By the `TensorHolder` of tensors that leak. */
+  leaks?: Record<string, string>;
   /** Why a weight or a gradient may be disposed, and what to do. */
   disposedWeight?: string;
   /** What else to try where `models.infer` threw `error`. */
@@ -54,6 +58,10 @@ export interface TensorsCapability {
   watch(cells: TensorCells): TensorWatch;
   /** Starts collecting new tensors. Null until the framework is loaded. */
   beginTemporaries?(): Temporaries | null;
+  /** It needs no framework loaded. */
+  homeOf?(info: FrameworkInfo): TensorHome;
+  /** Calls back before the framework frees anything. It may be called before the framework is loaded. */
+  watchAllocationFailures?(observer: (failure: AllocationFailure) => void): Undo;
 }
 
 export interface Temporaries {

@@ -1,7 +1,7 @@
 // What the rest of the package asks of the frameworks. Each function covers all active adapters.
 import { outputBytesOf, watchKernels, watchTransfers } from "./ops.js";
 import { describe, whenLoaded } from "./registry.js";
-import { watchTensors } from "./tensors.js";
+import { homeOfTensors, watchAllocationFailures, watchTensors } from "./tensors.js";
 import { isInTrainingCallback, watchTraining } from "./training.js";
 
 export { adviceFor, NO_FRAMEWORK } from "./registry.js";
@@ -11,6 +11,8 @@ export const frameworks = {
   describe,
   whenLoaded,
   watchTensors,
+  homeOfTensors,
+  watchAllocationFailures,
   watchKernels,
   watchTransfers,
   watchTraining,

@@ -1,8 +1,17 @@
 // The live tensors of all frameworks, as one.
 import { undoAll } from "../base/intercept.js";
 import type { TensorsCapability } from "./adapter.js";
-import { adapters } from "./registry.js";
-import type { LiveTensors, TensorCells, TensorKind, TensorWatch, Undo } from "./types.js";
+import { adapterNamed, adapters } from "./registry.js";
+import type {
+  AllocationFailure,
+  FrameworkInfo,
+  LiveTensors,
+  TensorCells,
+  TensorHome,
+  TensorKind,
+  TensorWatch,
+  Undo,
+} from "./types.js";
 
 /** NaN stands for a framework that is not loaded, so the sum is NaN only where none is. */
 function sumOfLoaded(values: number[]): number {
@@ -57,8 +66,8 @@ class CombinedWatch implements TensorWatch {
     return this.#watches.reduce((sum, watch, index) => sum + watch.countMadeBetween(from[index], to[index]), 0);
   }
 
-  list(): LiveTensors | null {
-    const lists = this.#watches.flatMap((watch) => watch.list() ?? []);
+  list(marks?: readonly unknown[][]): LiveTensors | null {
+    const lists = this.#watches.flatMap((watch, index) => watch.list(marks?.map((mark) => mark[index])) ?? []);
     if (lists.length === 0) return null;
     return {
       tensors: lists.flatMap(({ tensors }) => tensors),
@@ -97,6 +106,15 @@ export function watchTensors(cells: TensorCells): TensorWatch {
   const [only] = capabilities;
   // The cells are written for every tensor, so a lone adapter gets them directly.
   return only && capabilities.length === 1 ? only.watch(cells) : new CombinedWatch(capabilities, cells);
+}
+
+/** Null where there are none, or it is not known. */
+export const homeOfTensors = (info: FrameworkInfo | null): TensorHome | null =>
+  (info && adapterNamed(info.name)?.tensors?.homeOf?.(info)) ?? null;
+
+export function watchAllocationFailures(observer: (failure: AllocationFailure) => void): Undo {
+  const undos = adapters().flatMap(({ tensors }) => tensors?.watchAllocationFailures?.(observer) ?? []);
+  return () => undoAll(undos);
 }
 
 /**

@@ -37,10 +37,16 @@ export interface TensorKind {
   readonly variable: boolean;
 }
 
+/** What a traced tensor belongs to. One of the `framework`'s own never reaches the user. */
+export type TensorHolder = "model" | "optimizer" | "variable" | "kept" | "framework";
+
 export interface LiveTensor extends TensorKind {
   /** Tensors that share memory have the same `buffer` object. */
   readonly buffer: { readonly bytes: number };
   readonly site: Site | null;
+  readonly holder?: TensorHolder | null;
+  /** How many of the marks given to `list` came before it. */
+  period?: number;
 }
 
 export interface LiveTensors {
@@ -67,7 +73,8 @@ export interface TensorWatch {
   mark(): unknown;
   /** How many of the live tensors were made between two marks. */
   countMadeBetween(from: unknown, to: unknown): number;
-  list(): LiveTensors | null;
+  /** `marks` are in order of time. */
+  list(marks?: readonly unknown[]): LiveTensors | null;
   /** Notes the line that makes each tensor, at the price of a stack for every one. */
   traceAll(): Undo;
   /** Notes the line at which a suspect gets out of the framework's care, within a small share of the time. */
@@ -94,6 +101,8 @@ export interface DeviceSums {
   sumSquares: number;
   maxAbs: number;
   zeros: number;
+  finiteMin: number;
+  finiteMax: number;
 }
 
 /** One kernel that ran. The kernels that it called in turn are part of it. */
@@ -152,7 +161,17 @@ export interface Transfer {
   name: string;
   bytes: number;
   seconds: number;
+  /** What the call returns. */
+  result?: unknown;
 }
+
+export interface AllocationFailure {
+  message: string;
+  requestedBytes: number | null;
+}
+
+/** Array buffers, the process's native memory, or a device's. */
+export type TensorHome = "buffers" | "native" | "device";
 
 /** It is called on the transfer's own stack. What it returns takes the time that follows after an `await`. */
 export type TransferObserver = (transfer: Transfer) => (laterSeconds: number) => void;

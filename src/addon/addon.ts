@@ -75,6 +75,9 @@ export interface NativeSampler {
   end(): void;
   peek(): void;
   readHost(): void;
+  readHeap(): void;
+  /** Keeps these cells, as `HEAP_CELL` lays them out, up to date from now on. */
+  publishHeapTo(cells: Float64Array): void;
   noteFrameworkDevices(): void;
   /** Hands what has not been recorded yet to the appender that follows it. */
   flushRecords(): void;
@@ -106,6 +109,10 @@ export interface Alarm {
 export interface Addon {
   /** Null where V8 does not offer interrupts. */
   createAlarm(callback: () => void): Alarm | null;
+  /** Grows the file to `bytes`. Null on a file system where writing to mapped memory is not safe. */
+  mapFile(file: number, bytes: number): ArrayBuffer | null;
+  /** Gives a function that tells whether the collector has left `object`. */
+  watchLife(object: object): () => boolean;
   createAppender(file: number, delaySeconds: number): NativeAppender;
   /** From any thread. Null once the sampler has stopped. */
   observeSampler(id: number): NativeState | null;

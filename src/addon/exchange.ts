@@ -21,6 +21,23 @@ export const SLOT = {
   figures: 11,
 } as const;
 
+/** A second array, in which the addon keeps the levels of the thread's heap. */
+export const HEAP_CELL = {
+  usedBytes: 0,
+  residentBytes: 1,
+  limitBytes: 2,
+  bufferBytes: 3,
+  /** What the last collection of any kind left. */
+  youngCollectedBytes: 4,
+  fullCollections: 5,
+  /** The rest are of the last full collection: its time on the sampler's clock, and what it left. */
+  collectedAt: 6,
+  keptBytes: 7,
+  keptBufferBytes: 8,
+  /** 1 where V8 collected all that it could, as it does before it gives up. */
+  wasLastResort: 9,
+} as const;
+
 /** Which GPUs an edge waits for. */
 export const WAIT = { none: 0, watched: 1, watchedAndFirst: 2 } as const;
 

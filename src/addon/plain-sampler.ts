@@ -51,6 +51,8 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     processes: () => ({ descendants: [], others: [], sharedPagesUnreadable: false }),
     backdate() {},
     readHost() {},
+    readHeap() {},
+    publishHeapTo() {},
     noteFrameworkDevices() {},
     flushRecords() {},
     attach() {},

@@ -144,8 +144,18 @@ export class Sampler {
     this.#native.refresh(fastSeconds, slowSeconds);
   }
 
+  /** Has the levels of this thread's heap kept in `cells`, for `decodeHeap`. */
+  publishHeapTo(cells: Float64Array): void {
+    this.#native.publishHeapTo(cells);
+  }
+
+  readHeap(): void {
+    this.#native.readHeap();
+  }
+
   /** Reads this process's memory and CPU time on this thread. */
   readHost(): void {
+    this.#native.readHeap();
     this.#native.readHost();
   }
 

@@ -18,6 +18,7 @@ export class MetricStats {
   /** Of the finite ones. */
   highest: Mark | null = null;
   readonly earliest: number[] = [];
+  readonly latest: Mark[] = [];
 
   constructor(
     readonly name: string,
@@ -34,5 +35,6 @@ export class MetricStats {
     if (!finite) return;
     if (!this.highest || value > this.highest.value) this.highest = { seconds, step, value };
     if (this.earliest.length < 5) this.earliest.push(value);
+    if (this.latest.push({ seconds, step, value }) > 5) this.latest.shift();
   }
 }

@@ -2,14 +2,19 @@
 import { hostname } from "node:os";
 import { NO_FRAMEWORK } from "../adapters/index.js";
 import type { FrameworkInfo } from "../adapters/types.js";
+import type { HeapLevels } from "../addon/heap.js";
+import { groupBy } from "../base/group-by.js";
 import { formatCount } from "../base/units.js";
 import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { REASONS } from "../figures/grades.js";
 import type { Conditions } from "../figures/summary.js";
-import type { Header, RecordedGpu, RecordedLeak, RecordedTransfer } from "../run/records.js";
+import { isStepName } from "../run/format.js";
+import { openAtDeath } from "../run/open-at-death.js";
+import type { FieldsOf, Header, RecordedGpu, RecordedLeak, RecordedPlace, RecordedTransfer } from "../run/records.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import type { CardStats } from "./card-stats.js";
+import { type Collections, HEAP } from "./collections.js";
 import type { LoadHistory } from "./load-history.js";
 import type { MetricStats } from "./metric-stats.js";
 import {
@@ -43,6 +48,17 @@ function stateOfUnclosed({ header, cursor }: FileState): State {
   return Math.abs(silence) < SILENCE_SECONDS + header.intervalSeconds && isAlive(header) ? "running" : "killed";
 }
 
+/** Each of a process's profilers records its failure. The innermost section is the most exact. */
+function mergeFailures(failures: FieldsOf<"failure">[]): FieldsOf<"failure"> | null {
+  const depthOf = ({ place }: FieldsOf<"failure">) => place.path?.split("/").length ?? 0;
+  const [deepest] = failures.toReversed().sort((a, b) => depthOf(b) - depthOf(a));
+  if (!deepest) return null;
+  const { code, message, site } = failures.find((each) => each.message) ?? deepest;
+  const [repeat] = [deepest, ...failures].flatMap(({ place }) => place.repeat ?? []);
+  const [step] = [deepest, ...failures].flatMap(({ place }) => place.step ?? []);
+  return { code, message, site, place: { ...deepest.place, repeat, step } };
+}
+
 export class ProcessModel {
   readonly header: Header;
   /** On the run's clock. */
@@ -66,7 +82,17 @@ export class ProcessModel {
   /** Of each profiler that has sampled stacks. `thread` is 0 for the main one. */
   readonly stacks: { thread: number; times: StackTimes }[];
   readonly transfers: RecordedTransfer[];
+  /** By thread, of its first profiler that has any. */
+  readonly collections: { thread: number; collections: Collections }[];
+  /** How it ended, where it could still say that. */
+  readonly failure: FieldsOf<"failure"> | null;
+  /** Where it failed or was killed. */
+  lastPlace: RecordedPlace | null = null;
+  /** Of a killed process: the last full collection of its main thread. */
+  lastHeap: Pick<HeapLevels, "keptBytes" | "wasLastResort"> | null = null;
+  lastTensorBytes: number | null = null;
   readonly warnings: string[] = [];
+  #placeSince = -Infinity;
   #allocatorGap = NO_ALLOCATOR;
   /** The last file that has the path. */
   readonly #filesBySection = new Map<SectionStats, FileState>();
@@ -91,6 +117,12 @@ export class ProcessModel {
       stacks ? { thread: header.thread ?? 0, times: stacks.times } : [],
     );
     this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
+    this.collections = groupBy(files, ({ header }) => header.thread ?? 0).flatMap((ofThread) => {
+      const { collections, header } = ofThread.find((file) => file.collections) ?? {};
+      return collections ? { thread: header?.thread ?? 0, collections } : [];
+    });
+    this.failure = mergeFailures(files.flatMap(({ failure }) => failure ?? []));
+    this.lastPlace = this.failure?.place ?? null;
     this.warnings.push(...totals.notes);
     const hasMainThread = files.some(({ header }) => !header.thread);
     for (const section of totals.sections.values()) section.unfinished = [];
@@ -98,8 +130,9 @@ export class ProcessModel {
       this.start = Math.min(this.start, file.offsetSeconds);
       this.end = Math.max(this.end, file.offsetSeconds + file.cursor.lastSeconds);
       // A worker that is terminated, or that ends with its process, cannot close its file.
-      if (!file.isClosed && !(file.header.thread && hasMainThread)) this.state = stateOfUnclosed(file);
-      this.#takeSections(file);
+      const isOver = file.isClosed || (file.header.thread && hasMainThread);
+      if (!isOver) this.state = stateOfUnclosed(file);
+      this.#takeSections(file, !file.isClosed && this.state === "killed");
       this.#takeStatus(file, coveredUntil[file.index] as number);
       this.warnings.push(...file.cursor.warnings);
       if (file.droppedSections > 0)
@@ -147,6 +180,10 @@ export class ProcessModel {
     };
   }
 
+  limitsOf(thread: number): FieldsOf<"limits"> | undefined {
+    return this.totals.files.find(({ header, limits }) => limits && (header.thread ?? 0) === thread)?.limits;
+  }
+
   /** Of the thread that has the section. */
   loadOf(section: SectionStats): LoadHistory | undefined {
     return this.#filesBySection.get(section)?.load;
@@ -158,17 +195,38 @@ export class ProcessModel {
     return section.figures(this.conditionsOf([...indexes].map((index) => this.samples.cards[index] as CardStats)));
   }
 
-  #takeSections(file: FileState): void {
+  #takeSections(file: FileState, isKilled: boolean): void {
     const { cursor, sections, offsetSeconds } = file;
     for (const section of sections.values()) {
       if (!section) continue;
       this.sections.set(keyOfPath(section.names), section);
       this.#filesBySection.set(section, file);
     }
-    for (const [pathId, start] of cursor.open) {
-      const section = sections.get(pathId) ?? this.#sectionNamed(cursor.namesOf(pathId));
+    const last = openAtDeath(file, cursor, isKilled);
+    for (const { pathId, names, start } of last.open) {
+      const section = sections.get(pathId) ?? this.#sectionNamed(names);
       section?.unfinished.push(start + offsetSeconds);
+      this.end = Math.max(this.end, start + offsetSeconds);
     }
+    if (isKilled && !this.failure) this.#takeDeath(file, last);
+  }
+
+  /** Of a process's profilers, the one whose open section began last knows best where it was. */
+  #takeDeath({ header, offsetSeconds, collections }: FileState, { open, state }: ReturnType<typeof openAtDeath>): void {
+    const keptBytes = collections?.levels.rows.at(-1)?.max(HEAP);
+    if (!header.thread)
+      this.lastHeap = state?.heap ?? this.lastHeap ?? (keptBytes ? { keptBytes, wasLastResort: 0 } : null);
+    const newest = open.at(-1);
+    const since = newest ? newest.start + offsetSeconds : -Infinity;
+    if (since < this.#placeSince || (!newest && !state)) return;
+    this.#placeSince = since;
+    const step = open.findLast(({ names }) => isStepName(names.at(-1) as string));
+    this.lastPlace = {
+      path: newest?.names.join("/") ?? null,
+      relation: state?.open ? "in" : "lastSeenIn",
+      repeat: step?.repeat ? { path: step.names.join("/"), count: step.repeat } : this.lastPlace?.repeat,
+      step: state?.step ?? this.lastPlace?.step,
+    };
   }
 
   /** For an open section whose `path` record is lost. */
@@ -185,6 +243,7 @@ export class ProcessModel {
     const hasOwnTotals = isClosed && offsetSeconds + cursor.lastSeconds / 2 > coveredUntil;
     this.framework = status.framework ?? this.framework;
     this.gpuError = status.gpuError;
+    this.lastTensorBytes = status.tensorBytes ?? this.lastTensorBytes;
     this.tensorCaveat ??= status.tensorCaveat;
     this.hostCaveat ??= status.hostCaveat ?? null;
     const { peakBytes = null, limitBytes, gap } = status.allocator ?? {};

@@ -2,9 +2,20 @@
 import { numberFromJson } from "../base/exact-json.js";
 import { groupBy } from "../base/group-by.js";
 import { RecordCursor } from "../run/record-cursor.js";
-import type { Header, RecordedGpu, RecordedOp, RecordedTransfer, RecordOf, RunRecord } from "../run/records.js";
+import type {
+  FieldsOf,
+  Header,
+  RecordedGpu,
+  RecordedOp,
+  RecordedTransfer,
+  RecordOf,
+  RunRecord,
+} from "../run/records.js";
 import type { StoredFile } from "../run/run-folder.js";
 import { SectionDecoder } from "../run/section-values.js";
+import { hostSampleIndex } from "../run/value-layout.js";
+import { Collections } from "./collections.js";
+import { MEMORY_CHANNELS } from "./host-memory.js";
 import { LoadHistory } from "./load-history.js";
 import { MetricStats } from "./metric-stats.js";
 import { SampleMerger, SampleStats } from "./sample-stats.js";
@@ -13,6 +24,7 @@ import { Series } from "./series.js";
 import { StoredStacks } from "./stored-stacks.js";
 
 const CHART_ROWS = 4096;
+const MEMORY_ROWS = 128;
 export const SUMMARY_ROWS = 32;
 export const MAX_CHARTED_PATHS = 32;
 const MAX_CHARTED_METRICS = 32;
@@ -44,6 +56,7 @@ export function mergeTransfers(rows: RecordedTransfer[]): RecordedTransfer[] {
 /** What is kept apart for each of a process's files. */
 export interface FileState {
   readonly index: number;
+  readonly path: string;
   readonly header: Header;
   readonly offsetSeconds: number;
   readonly cursor: RecordCursor;
@@ -56,6 +69,11 @@ export interface FileState {
   status: RecordOf<"status"> | undefined;
   stacks: StoredStacks | undefined;
   readonly load: LoadHistory;
+  /** For each of `MEMORY_CHANNELS`, its position in a sample's `v`, and in its `x`. */
+  readonly memoryAt: [number, number][];
+  collections: Collections | undefined;
+  limits: FieldsOf<"limits"> | undefined;
+  failure: FieldsOf<"failure"> | undefined;
   /** By the path around them: when the latest of its sections ended. */
   readonly lastEnds: Map<string, number>;
   droppedSections: number;
@@ -79,7 +97,9 @@ export class ProcessTotals {
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
   readonly nonFinite: { seconds: number; message: string }[] = [];
-  exit: { code: number | null; signal: string | null } | null = null;
+  exit: FieldsOf<"exit"> | null = null;
+  /** The latest. */
+  allocationFailure: (FieldsOf<"allocationFailure"> & { seconds: number }) | null = null;
   /** In a pipeline. */
   stage = 0;
 
@@ -89,7 +109,9 @@ export class ProcessTotals {
 
   /** Only a process that `isCharted` keeps enough rows to draw. */
   constructor(readonly isCharted: boolean) {
-    this.samples = new SampleMerger(new SampleStats(this.#seriesFor(true)));
+    this.samples = new SampleMerger(
+      new SampleStats(this.#seriesFor(true), new Series(isCharted ? CHART_ROWS : MEMORY_ROWS)),
+    );
   }
 
   /** Takes in what is new. False where that cannot be added to what was read before, which leaves the totals useless. */
@@ -107,6 +129,7 @@ export class ProcessTotals {
   #addFile({ path, header, offsetSeconds }: StoredFile): FileState {
     const file: FileState = {
       index: this.files.length,
+      path,
       header,
       offsetSeconds,
       cursor: new RecordCursor(path),
@@ -116,6 +139,10 @@ export class ProcessTotals {
       status: undefined,
       stacks: undefined,
       load: new LoadHistory(),
+      memoryAt: MEMORY_CHANNELS.map((name) => [hostSampleIndex(name), header.sampleExtras?.host.indexOf(name) ?? -1]),
+      collections: undefined,
+      limits: undefined,
+      failure: undefined,
       lastEnds: new Map(),
       droppedSections: 0,
       isClosed: false,
@@ -129,7 +156,8 @@ export class ProcessTotals {
     const at = record.t + file.offsetSeconds;
     switch (record.type) {
       case "sample": {
-        const sample = { start: at, seconds: record.d, values: record.v, cardIndexes: file.cardIndexes };
+        const memory = file.memoryAt.map(([v, x]) => (v >= 0 ? record.v[v] : x >= 0 ? record.x?.[x] : null) ?? null);
+        const sample = { start: at, seconds: record.d, values: record.v, memory, cardIndexes: file.cardIndexes };
         this.#isInOrder &&= this.samples.add(file.index, sample);
         break;
       }
@@ -148,6 +176,17 @@ export class ProcessTotals {
         break;
       case "load":
         file.load.add(at, record);
+        break;
+      case "collected":
+      case "retained":
+        file.collections ??= new Collections();
+        file.collections.add(at, record);
+        break;
+      case "limits":
+        file.limits = record;
+        break;
+      case "failure":
+        file.failure = record;
         break;
       case "path":
         this.#sectionOf(file, record.id);
@@ -178,7 +217,10 @@ export class ProcessTotals {
   }
 
   /** Each type of event has a total of its own. */
-  #addEvent(at: number, record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage" | "note">): void {
+  #addEvent(
+    at: number,
+    record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage" | "note" | "allocationFailure">,
+  ): void {
     if (record.type === "census") {
       this.censuses = [...this.censuses.slice(-1), record];
     } else if (record.type === "ops") {
@@ -189,7 +231,9 @@ export class ProcessTotals {
     } else if (record.type === "stage") {
       this.stage = record.stage;
     } else if (record.type === "exit") {
-      this.exit = { code: record.code, signal: record.signal };
+      this.exit = record;
+    } else if (record.type === "allocationFailure") {
+      this.allocationFailure = { ...record, seconds: at };
     } else if (record.kind === "nonFinite" && this.nonFinite.length < MAX_MESSAGES) {
       this.nonFinite.push({ seconds: at, message: record.message });
     }

@@ -3,6 +3,7 @@ import { groupBy } from "../base/group-by.js";
 import type { Header } from "../run/records.js";
 import { RunFolder, type StoredFile, type StoredRun } from "../run/run-folder.js";
 import type { CardStats } from "./card-stats.js";
+import { type HostLeak, hostLeaksOf } from "./host-leaks.js";
 import { ProcessModel } from "./process-model.js";
 import { ProcessTotals } from "./process-totals.js";
 
@@ -43,6 +44,7 @@ function labelsOf(headers: Header[]): Map<Header, string> {
 export class RunModel {
   #run!: StoredRun;
   #processes: ProcessModel[] = [];
+  #hostLeaks: Map<ProcessModel, HostLeak[]> | null = null;
   readonly #folder: RunFolder;
 
   /** Reads what there is at `location`, a run's folder or one of its files. Throws `EmptyRunError` while that is nothing. */
@@ -70,6 +72,12 @@ export class RunModel {
       return new ProcessModel(totals, labels.get(headerOf(files)) as string);
     });
     this.#run = run;
+    this.#hostLeaks = null;
+  }
+
+  hostLeaksOf(process: ProcessModel): HostLeak[] {
+    this.#hostLeaks ??= hostLeaksOf(this.#processes);
+    return this.#hostLeaks.get(process) ?? [];
   }
 
   get run(): StoredRun {

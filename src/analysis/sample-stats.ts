@@ -4,6 +4,7 @@ import { MAX_GPUS } from "../figures/reading.js";
 import type { GpuStatus, RecordedGpu } from "../run/records.js";
 import { SAMPLE_LAYOUT } from "../run/value-layout.js";
 import { CardStats, copyLevels, Level } from "./card-stats.js";
+import type { MemoryValues } from "./host-memory.js";
 import type { Series } from "./series.js";
 
 const { host: SAMPLE_HOST, gpu: SAMPLE_GPU } = SAMPLE_LAYOUT.values;
@@ -14,6 +15,8 @@ export interface Sample {
   start: number;
   seconds: number;
   values: (number | null)[];
+  /** As `MEMORY_CHANNELS` has them. */
+  memory: MemoryValues;
   /** For each GPU in `values`, its index in the process's cards. */
   cardIndexes: number[];
 }
@@ -30,9 +33,15 @@ export class SampleStats {
   end = -Infinity;
   host = Object.fromEntries(SAMPLE_HOST.map((name) => [name, new Level()])) as Record<HostChannel, Level>;
   cards: CardStats[] = [];
+  /** Of the sample with the most resident memory, and of the last that has any. */
+  peakMemory: MemoryValues | null = null;
+  lastMemory: MemoryValues | null = null;
 
   /** The channels of `series` are the host's values, then those of each of `cards`. */
-  constructor(readonly series: Series) {}
+  constructor(
+    readonly series: Series,
+    readonly memory: Series,
+  ) {}
 
   /** Adds the GPUs that are new. */
   cardIndexesOf(gpus: RecordedGpu[]): number[] {
@@ -44,7 +53,7 @@ export class SampleStats {
     });
   }
 
-  add({ start, seconds, values, cardIndexes }: Sample): void {
+  add({ start, seconds, values, memory, cardIndexes }: Sample): void {
     const firstOf = (card: number) => SAMPLE_HOST.length + card * SAMPLE_GPU.length;
     const inOrder = values.length <= firstOf(cardIndexes.length) && cardIndexes.every((card, index) => card === index);
     const channels = inOrder ? values : values.slice(0, SAMPLE_HOST.length);
@@ -57,13 +66,18 @@ export class SampleStats {
         channels[firstOf(card) + i] = values[firstOf(index) + i] ?? null;
     });
     this.series.add(start, start + seconds, channels);
+    this.memory.add(start, start + seconds, memory);
+    if (memory[0]) this.lastMemory = memory;
+    if ((memory[0] ?? 0) > (this.peakMemory?.[0] ?? 0)) this.peakMemory = memory;
     this.seconds += seconds;
     this.end = Math.max(this.end, start + seconds);
   }
 
   copy(): SampleStats {
-    const { seconds, end, host, cards } = this;
-    return Object.assign(new SampleStats(this.series.copy()), {
+    const { seconds, end, host, cards, peakMemory, lastMemory } = this;
+    return Object.assign(new SampleStats(this.series.copy(), this.memory.copy()), {
+      peakMemory,
+      lastMemory,
       seconds,
       end,
       host: copyLevels(host),

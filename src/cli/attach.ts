@@ -1,4 +1,4 @@
-// Loaded into each Node thread under `tensorglass run`. It does nothing until the process loads tfjs.
+// Loaded into each Node thread under `tensorglass run`. It measures nothing until the process loads tfjs.
 
 import { frameworks } from "../adapters/index.js";
 import { nowMs } from "../base/clock.js";
@@ -6,7 +6,9 @@ import { messageOf } from "../base/errors.js";
 import { silentLogger } from "../base/logger.js";
 import { threads } from "../base/package-files.js";
 import { Core } from "../core/core.js";
-import { jobsRecorders } from "../core/recorders.js";
+import { describeError, isFatal, observeUncaught } from "../core/failure-records.js";
+import { isRecording, jobsRecorders } from "../core/recorders.js";
+import { recordHostGrowth } from "../memory/host-growth.js";
 import { nanGuard } from "../numerics/nan-guard.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
@@ -38,6 +40,19 @@ const ofWorker =
   isWorker && settings.stacks !== false && threads().getEnvironmentData(PROFILED)
     ? orUnprofiled(() => startCore(WORKER_INTERVAL_MS))
     : undefined;
+if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
+
+// A process that is not profiled gets a file only to say what it died of.
+observeUncaught((error) => {
+  if (isRecording() || !isFatal()) return;
+  try {
+    const core = startCore(WORKER_INTERVAL_MS);
+    core.record("failure", { code: 1, ...describeError(error), place: core.place });
+    core.stop(() => {});
+  } catch {
+    // Standard error must be the job's alone.
+  }
+});
 
 frameworks.whenLoaded(() =>
   orUnprofiled(() => {

@@ -1,8 +1,14 @@
 // Samples the GPUs and this process's descendants, and records them as a run.
+import { countMemoryKills } from "../base/cgroup.js";
+import { every } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { Core } from "../core/core.js";
 import { RunError } from "../run/lines.js";
 import { complain } from "./output.js";
+
+const KILL_COUNT_MS = 5000;
+// A large process takes seconds to die.
+const KEPT_KILL_COUNTS = 3;
 
 export interface Exit {
   code: number | null;
@@ -24,10 +30,17 @@ export function watchJob(command: string[], runDir: string, intervalMs: number):
   } catch (error) {
     throw new RunError(messageOf(error));
   }
+  // The cgroup may hold other jobs, so only a kill in the last seconds is taken for this one's.
+  let kills = [countMemoryKills()];
+  const stopCounting = every(KILL_COUNT_MS, () => {
+    kills = [...kills.slice(-KEPT_KILL_COUNTS), countMemoryKills()];
+  });
   return {
     folder: core.runFolder,
     finish(exit) {
-      core.record("exit", exit);
+      stopCounting();
+      const [before = null, now] = [kills[0], countMemoryKills()];
+      core.record("exit", { ...exit, memoryKills: before === null || now === null ? null : Math.max(0, now - before) });
       core.stop(() => {});
     },
   };

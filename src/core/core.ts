@@ -2,13 +2,14 @@
 
 import { frameworks } from "../adapters/index.js";
 import type { TensorWatch } from "../adapters/types.js";
+import type { HeapLevels } from "../addon/heap.js";
 import { Listeners, type Undo } from "../base/listeners.js";
 import { type Logger, type Warn, warnOnce } from "../base/logger.js";
 import { guessRank, type RankIdentity, type RankOptions } from "../base/rank-identity.js";
 import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
 import type { Conditions, Summary } from "../figures/summary.js";
 import { RUN_DIR_VARIABLE } from "../run/format.js";
-import type { FieldsOf, RecordType, Status } from "../run/records.js";
+import type { FieldsOf, RecordedPlace, RecordType, Status } from "../run/records.js";
 import { runSettings } from "../run/run-settings.js";
 import { CodeWatch } from "./code-watch.js";
 import { Lap } from "./lap.js";
@@ -129,7 +130,8 @@ export class Core {
       const header = { rank, worldSize, intervalSeconds, gpus, gpuError, framework: frameworks.describe() };
       try {
         const file = openRunFile(target, isAutomatic ? { ...header, automatic: true } : header, warn);
-        this.#recording = file && new Recording(file, parts, isAutomatic, !target.shared);
+        this.#recording =
+          file && new Recording(file, { ...parts, sections: this.sections }, isAutomatic, !target.shared);
       } catch (error) {
         release(parts);
         throw error;
@@ -183,6 +185,21 @@ export class Core {
   /** Whether `publishMetrics` reaches anyone. */
   get takesMetrics(): boolean {
     return this.#recording !== null || !this.#events.metrics.isEmpty;
+  }
+
+  /** The section and step of the code that runs now, for a record. */
+  get place(): RecordedPlace {
+    return this.#recording?.whereabouts.now() ?? { path: null, relation: "in" };
+  }
+
+  /** Null where nothing is recorded, or V8 does not tell. */
+  readHeap(): HeapLevels | null {
+    return this.#recording?.readHeap() ?? null;
+  }
+
+  /** Has a status recorded at the end of the next section, or within a second. */
+  hurryStatus(): void {
+    this.#recording?.hurry();
   }
 
   /** The whole run so far. */

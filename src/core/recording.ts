@@ -1,21 +1,28 @@
 // What a profiler writes to its run file, beside the samples and sections that the addon writes.
 import { dirname, resolve } from "node:path";
 import { frameworks } from "../adapters/index.js";
+import { decodeHeap, HEAP_CELL_COUNT, type HeapLevels } from "../addon/heap.js";
 import { native } from "../addon/load.js";
 import { every, nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { undoAll } from "../base/intercept.js";
 import { Listeners, type Undo } from "../base/listeners.js";
 import type { Warn } from "../base/logger.js";
+import { threads } from "../base/package-files.js";
 import type { GpuInfo, Summary } from "../figures/summary.js";
 import { RUN_DIR_VARIABLE } from "../run/format.js";
+import { LastStateFile } from "../run/last-state.js";
 import type { FieldsOf, RecordType, Status } from "../run/records.js";
 import { type HeaderFields, RunFile, type RunTarget } from "../run/run-file.js";
+import { FailureRecords } from "./failure-records.js";
+import { readMemoryLimits } from "./memory-limits.js";
 import type { Nesting } from "./nesting.js";
 import type { Paths } from "./paths.js";
 import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
 import type { Sampling } from "./sampling.js";
+import type { Sections } from "./sections.js";
 import { readThreadLoad } from "./thread-load.js";
+import { Whereabouts } from "./whereabouts.js";
 
 // The status is what a killed job leaves of its leaks and totals. It is written ever less often.
 const MIN_STATUS_SECONDS = 0.5;
@@ -57,6 +64,7 @@ export interface RecordedParts {
   sampling: Sampling;
   paths: Paths;
   nesting: Nesting;
+  sections: Sections;
 }
 
 export class Recording implements Recorder {
@@ -64,6 +72,9 @@ export class Recording implements Recorder {
   readonly writingStatus = new Listeners<[Status, Summary]>();
   /** The last chance to record. */
   readonly closing = new Listeners();
+  readonly whereabouts: Whereabouts;
+  readonly #failures: FailureRecords | null;
+  readonly #heapCells: Float64Array;
   readonly #undos: Undo[] = [];
   /** The names of metrics, by phase. */
   readonly #logged = new Map<string, Set<string>>();
@@ -80,7 +91,15 @@ export class Recording implements Recorder {
     const { sampling, paths } = parts;
     this.#devices = sampling.conditions.devices;
     file.appender.follow(sampling.sampler.id, file.origin);
-    file.appender.beforeClose = () => this.#finish();
+    file.appender.beforeClose = (exitCode) => this.#finish(exitCode);
+    // A worker with no framework has no sections, and may well be terminated.
+    const hasState = !file.isLaunchers && (threads().isMainThread || frameworks.describe());
+    const lastState = hasState ? LastStateFile.create(this.folder, file.id) : null;
+    this.whereabouts = new Whereabouts(parts.sections, paths, lastState, file.seconds - nowMs() / 1000);
+    this.#failures = file.isLaunchers ? null : new FailureRecords(file, this.whereabouts);
+    this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
+    sampling.sampler.publishHeapTo(this.#heapCells);
+    file.write("limits", readMemoryLimits(decodeHeap(this.#heapCells)?.limitBytes));
     this.#undos.push(
       paths.added.add(({ id, parent, name }) =>
         file.write("path", { id, parent: parent?.parent ? parent.id : null, name }),
@@ -97,12 +116,24 @@ export class Recording implements Recorder {
     return dirname(this.file.appender.path);
   }
 
+  /** Null where V8 does not tell. */
+  readHeap(): HeapLevels | null {
+    this.parts.sampling.sampler.readHeap();
+    return decodeHeap(this.#heapCells);
+  }
+
+  /** Has the status written at the next tick, for a finding that a kill must not lose. */
+  hurry(): void {
+    this.#statusDueMs = 0;
+  }
+
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     this.file.write(type, fields);
   }
 
   /** The automatic profiler leaves out the metrics that the job logs itself. */
   writeMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
+    if (step !== undefined && phase === "train") this.whereabouts.noteStep(step);
     if (this.isAutomatic) {
       const own = jobsRecorders();
       const entries = Object.entries(values).filter(([name]) => !own.some((each) => each.hasLogged(phase, name)));
@@ -174,6 +205,7 @@ export class Recording implements Recorder {
       gpuError: summary.gpuError,
       tensorCaveat,
       leaks: [],
+      tensorBytes: sampling.sampler.tensorBytes >= 0 ? sampling.sampler.tensorBytes : undefined,
       hostCaveat: sharedPagesUnreadable ? PAGES_UNREADABLE : undefined,
       gpuAdvice: sampling.link.advice ?? undefined,
       allocator: {
@@ -187,7 +219,8 @@ export class Recording implements Recorder {
     this.write("status", status);
   }
 
-  #finish(): void {
+  #finish(exitCode: number | undefined): void {
+    this.#failures?.close(exitCode);
     this.closing.emit();
     this.#writeLoad(nowMs());
     // Before the flush, since it takes the last peaks into the last sample.
@@ -195,5 +228,6 @@ export class Recording implements Recorder {
     undoAll(this.#undos);
     this.parts.sampling.sampler.flushRecords();
     this.write("end", {});
+    this.whereabouts.stop();
   }
 }

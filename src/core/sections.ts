@@ -49,6 +49,16 @@ export class Sections {
     this.#automatic = isAutomatic ? new AutomaticSections(paths) : null;
   }
 
+  /** The open section that began last. */
+  get newest(): Span | null {
+    return this.#newest;
+  }
+
+  /** Whether it is this profiler's. */
+  has(span: Span): boolean {
+    return this.paths.find(span.path.names) === span.path;
+  }
+
   begin(name: string, reach: Reach, options?: BeginOptions): Span {
     const { sampling, paths, nesting } = this;
     const named = options?.parent;
@@ -68,8 +78,12 @@ export class Sections {
     this.#automatic?.began(span, inJob?.repeatsJobs ?? false);
     const { count } = sampling.tensors;
     if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
-    span.id = sampling.begin(inJob?.repeatsJobs ? null : path.id, sampling.wait);
-    if (options?.earlierSeconds) sampling.sampler.backdate(span.id, options.earlierSeconds);
+    span.isRecorded = !inJob?.repeatsJobs;
+    span.id = sampling.begin(span.isRecorded ? path.id : null, sampling.wait);
+    if (options?.earlierSeconds) {
+      span.earlierSeconds = options.earlierSeconds;
+      sampling.sampler.backdate(span.id, span.earlierSeconds);
+    }
     threadEdges.emit(span, true, this.owner);
     return span;
   }

@@ -30,6 +30,12 @@ export class Span {
   observer: SpanObserver | null = null;
   /** It turned out to be no section. */
   isDiscarded = false;
+  /** False for one that a section of the job's own stands for. */
+  isRecorded = true;
+  /** It was ended as a `using` block is. */
+  isDisposed = false;
+  /** How long before its `begin` it really began. */
+  earlierSeconds = 0;
 
   /** The section of the same reach that was innermost when it began, and that is so again once it has ended. */
   outer: Span | null = null;

@@ -1,6 +1,7 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
 import { GRADES } from "../figures/grades.js";
 import { gpuChannels, gpuFigures, hostChannels, hostFigures, MAX_GPUS } from "../figures/reading.js";
+import { openAtDeath } from "../run/open-at-death.js";
 import { RecordCursor } from "../run/record-cursor.js";
 import type { Header, RecordOf, RunRecord } from "../run/records.js";
 import type { StoredFile, StoredRun } from "../run/run-folder.js";
@@ -82,12 +83,12 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
     }
   }
   for (const warning of cursor.warnings) run.warnings.add(warning);
-  for (const [path, t] of cursor.open) {
+  for (const { names, start } of openAtDeath(file, cursor, true).open) {
     yield {
       type: "section",
-      start: onClock(t),
-      duration: Math.max(0, cursor.lastSeconds - t),
-      names: cursor.namesOf(path),
+      start: onClock(start),
+      duration: Math.max(0, cursor.lastSeconds - start),
+      names,
       finished: false,
       values: {},
       estimated: [],

@@ -19,7 +19,7 @@ export const HOST_CHANNELS = {
     timelineKey: "hostMemoryBytes",
     prometheus: ["host_memory_bytes", "Resident memory of the process and its descendants."],
   },
-  childResident: { unit: "bytes", rows: "peak" },
+  childResident: { unit: "bytes", rows: "peak", exportKey: "descendants_memory_bytes" },
   /** As `resident`, with each page once. */
   hostMemory: { unit: "bytes", rows: "peak", exportKey: "host_memory_bytes" },
   tensors: {
@@ -31,6 +31,13 @@ export const HOST_CHANNELS = {
   },
   allocator: { unit: "bytes", rows: "peak" },
   allocatorLimit: { unit: "bytes", rows: "peak" },
+  /** In use on the JS heap of the profiler's thread, garbage included. */
+  heap: { unit: "bytes", rows: "peak", prometheus: ["heap_bytes", "In use on the JavaScript heap."] },
+  /** The pages of that heap, with their free room. */
+  heapResident: { unit: "bytes", rows: "peak", exportKey: "heap_resident_bytes" },
+  arrayBuffers: { unit: "bytes", rows: "peak", exportKey: "array_buffer_bytes" },
+  /** The running total of pauses for garbage collection. */
+  collecting: { unit: "seconds", rows: "peak" },
 } as const satisfies Record<string, ChannelDefinition>;
 
 export const GPU_CHANNELS = {
@@ -140,6 +147,16 @@ export const HOST_FIGURES = {
     noGaps: true,
     metric: "allocator_limit_gb",
   },
+  /** In use on this thread's JS heap, garbage included. It is read before each collection, where it is highest. */
+  heapPeakBytes: {
+    channel: "heap",
+    statistic: "sampledPeak",
+    needs: "ticks",
+    metric: "heap_peak_gb",
+    column: [2.1, "Heap", "optional"],
+  },
+  /** This thread's pauses for garbage collection. */
+  gcSeconds: { channel: "collecting", statistic: "increase", metric: "gc_s", column: [2.2, "GC", "optional"] },
 } as const satisfies Record<string, FigureDefinition<HostChannel>>;
 
 export const GPU_FIGURES = {

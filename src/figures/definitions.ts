@@ -1,5 +1,13 @@
 // What an entry of the catalogue can say.
-import { formatBytes, formatCount, formatJoules, formatPercent, formatWatts, GB } from "../base/units.js";
+import {
+  formatBytes,
+  formatCount,
+  formatJoules,
+  formatPercent,
+  formatSeconds,
+  formatWatts,
+  GB,
+} from "../base/units.js";
 
 interface UnitDefinition {
   /** Kept in a run file. */
@@ -14,6 +22,7 @@ export const UNITS = {
   count: { decimals: 0, perMetric: 1, perSeries: 1, format: formatCount },
   percent: { decimals: 3, perMetric: 1, perSeries: 100, format: formatPercent },
   bytes: { decimals: 0, perMetric: GB, perSeries: 1, format: formatBytes },
+  seconds: { decimals: 6, perMetric: 1, perSeries: 1, format: formatSeconds },
   joules: { decimals: 6, perMetric: 1, perSeries: 1, format: formatJoules },
   watts: { decimals: 3, perMetric: 1, perSeries: 1, format: formatWatts },
   celsius: { decimals: 0, perMetric: 1, perSeries: 1, format: (celsius: number) => `${celsius} °C` },
@@ -55,6 +64,8 @@ export const STATISTICS = {
   sampledPeak: { repeats: "peak", gpus: "max" },
   /** A high-water mark that is read and reset at each edge. */
   exactPeak: { repeats: "peak", gpus: "max" },
+  /** Of a running total. */
+  increase: { repeats: "sum", gpus: "sum" },
   bits: { repeats: "bits", gpus: "bits" },
   /** Where repeats of a section overlap, this one and the next two count that time once. */
   cpuMean: { repeats: "mean", gpus: "mean" },

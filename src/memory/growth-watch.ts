@@ -5,6 +5,9 @@ import { Trend, type TrendKind } from "../base/trend.js";
 // Optimizer state and caches make a new high or two; a leak keeps making them.
 const HIGHS_BEFORE_TRACING = 3;
 const TRACED_HIGHS = 4;
+// Each of the first highs gets a mark, and then ever fewer do.
+const MARK_SPACING = 1.05;
+const MIN_EQUAL_GAINS = 3;
 
 export interface Growth {
   trend: TrendKind;
@@ -16,9 +19,41 @@ export interface Growth {
   tensorsPerStep: number;
 }
 
+/** The gain from one level to the next, where it has lately been the same number of tensors each time. */
+class EqualGains {
+  #lastCount = Number.NaN;
+  #lastBytes = Number.NaN;
+  #count = 0;
+  #bytes = 0;
+  #times = 0;
+
+  add(count: number, bytes: number): void {
+    if (count - this.#lastCount !== this.#count) {
+      this.#count = count - this.#lastCount;
+      this.#bytes = this.#times = 0;
+    }
+    this.#bytes += bytes - this.#lastBytes;
+    this.#times++;
+    this.#lastCount = count;
+    this.#lastBytes = bytes;
+  }
+
+  read(): { count: number; bytes: number } | null {
+    const isSure = this.#count > 0 && this.#times >= MIN_EQUAL_GAINS;
+    return isSure ? { count: this.#count, bytes: this.#bytes / this.#times } : null;
+  }
+}
+
 export class GrowthWatch {
   /** Tensors that the repeats themselves left behind, as against the code between them. */
   ownCount = 0;
+  /** Moments at which the level had just made a new high. */
+  readonly marks: unknown[] = [];
+  #markAtHigh = 0;
+  /** What the last repeat itself left behind. */
+  lastOwnCount = 0;
+  readonly #eachEnd = new EqualGains();
+  readonly #eachHigh = new EqualGains();
   readonly #counts = new Trend();
   readonly #bytes = new Trend();
   #high: number;
@@ -38,16 +73,36 @@ export class GrowthWatch {
     this.#firstMark = tensors.mark();
   }
 
-  addRepeat(countBefore: number, count: number, bytes: number): void {
-    this.ownCount += count - countBefore;
+  /** True where the level has made a new high. */
+  addRepeat(countBefore: number, count: number, bytes: number): boolean {
+    this.lastOwnCount = count - countBefore;
+    this.ownCount += this.lastOwnCount;
     this.#lastMark = this.tensors.mark();
     this.#counts.add(count);
     this.#bytes.add(bytes);
-    if (count > this.#high) {
+    this.#eachEnd.add(count, bytes);
+    const isHigh = count > this.#high;
+    if (isHigh) {
       this.#high = count;
-      this.#highs++;
+      this.#eachHigh.add(count, bytes);
+      if (++this.#highs >= this.#markAtHigh) {
+        this.marks.push(this.#lastMark);
+        this.#markAtHigh = MARK_SPACING * this.#highs;
+      }
     }
     if (this.traces && (this.#tracing || this.#highs >= this.#traceAtHigh)) this.#steerTracing();
+    return isHigh;
+  }
+
+  /** What each of the last repeats has gained, where that was the same number of tensors. */
+  get exactRate(): Pick<Growth, "bytesPerStep" | "tensorsPerStep"> | null {
+    const gain = this.#eachEnd.read();
+    return gain && { tensorsPerStep: gain.count, bytesPerStep: gain.bytes };
+  }
+
+  /** Rises when there is more to tell of a leak. */
+  get evidence(): number {
+    return this.#counts.steadyRate() === null ? 0 : 2 * this.#traceAtHigh + Number(this.#tracing !== null);
   }
 
   get grownCount(): number {
@@ -64,12 +119,17 @@ export class GrowthWatch {
   read(): Growth {
     const byCount = this.#counts.kind(this.firstCount);
     const steady = byCount === "steady" || this.#bytes.steadyRate() !== null;
+    const rate = { bytesPerStep: this.#bytes.steadyRate() ?? 0, tensorsPerStep: this.#counts.steadyRate() ?? 0 };
+    const high = this.#eachHigh.read();
+    if (high && rate.tensorsPerStep > 0 && rate.tensorsPerStep < 1)
+      rate.bytesPerStep = (rate.tensorsPerStep * high.bytes) / high.count;
+    const exact = this.exactRate;
+    const isExact = exact && Math.abs(exact.tensorsPerStep / rate.tensorsPerStep - 1) < 0.2;
     return {
       trend: steady ? "steady" : byCount,
       repeats: this.#counts.repeats,
       grownBytes: this.#bytes.growthSince(this.firstBytes),
-      bytesPerStep: this.#bytes.steadyRate() ?? 0,
-      tensorsPerStep: this.#counts.steadyRate() ?? 0,
+      ...(isExact ? exact : rate),
     };
   }
 

@@ -1,11 +1,14 @@
 // Which repeated sections gain tensors steadily, where those come from, and how long the card will last.
 import { heldByLoops } from "../adapters/held-tensors.js";
+import type { TensorHolder } from "../adapters/types.js";
+import { nowMs } from "../base/clock.js";
 import type { Core } from "../core/core.js";
 import type { Path } from "../core/paths.js";
 import type { Span } from "../core/span.js";
 import { estimated, type Figure, unavailable } from "../figures/figure.js";
 import { type Conditions, type Summary, tensorsAreOnTheGpu } from "../figures/summary.js";
-import { countSites, type SiteCount } from "./census.js";
+import { blame } from "./blamed-sites.js";
+import type { SiteCount } from "./census.js";
 import { type Growth, GrowthWatch } from "./growth-watch.js";
 
 export interface SectionGrowth extends Growth {
@@ -15,9 +18,13 @@ export interface SectionGrowth extends Growth {
 export interface Leak extends SectionGrowth {
   /** Until the framework's allocator, or else the card, is full. */
   stepsLeft: Figure;
-  /** The lines behind the live tensors that were traced, most first. Tracing takes a sample, so counts are not totals. */
+  /** The lines that keep adding tensors, likeliest first. Tracing takes a sample, so counts are not totals. */
   sites: SiteCount[];
+  /** What the tensors of the first line belong to. Null for ordinary results, and where no line is known. */
+  holder: TensorHolder | null;
 }
+
+const EVIDENCE_PERIOD_MS = 100;
 
 /** Null where the limit is not known. */
 function roomLeft(conditions: Conditions, summary: Summary): number | null {
@@ -40,6 +47,7 @@ function stepsLeft(conditions: Conditions, summary: Summary, bytesPerStep: numbe
 
 export class LeakWatch {
   readonly #growths = new Map<Path, GrowthWatch>();
+  readonly #evidence = new WeakMap<GrowthWatch, { dueMs: number; state: number }>();
 
   constructor(
     private readonly core: Core,
@@ -66,13 +74,28 @@ export class LeakWatch {
       return !outer || Math.abs(outer.read().repeats - growth.read().repeats) > 1;
     });
     if (named.length === 0) return [];
-    const sites = countSites(this.core.tensors.list()?.tensors ?? []);
     const summary = run();
-    return named.map(([path, watch]) => {
-      const growth = watch.read();
+    const owners = new Map(named.map(([path, watch]) => this.#ownerOf(path, watch)));
+    return [...owners].map(([path, watch]) => {
+      const growth = suspects.has(path)
+        ? watch.read()
+        : { ...watch.read(), ...watch.exactRate, trend: "steady" as const };
       const left = stepsLeft(this.core.conditions, summary, growth.bytesPerStep);
-      return { path: path.text, ...growth, stepsLeft: left, sites };
+      const tensors = this.core.tensors.list(watch.marks)?.tensors ?? [];
+      return { path: path.text, ...growth, stepsLeft: left, ...blame(tensors, watch.marks.length) };
     });
+  }
+
+  /** A leak of each epoch shows under the steps too, as a fraction of a tensor, and there long before it has many repeats. */
+  #ownerOf(path: Path, watch: GrowthWatch): [Path, GrowthWatch] {
+    const { tensorsPerStep, repeats } = watch.read();
+    if (watch.exactRate && tensorsPerStep >= 1) return [path, watch];
+    const rarer = this.#watched().filter(([, other]) => {
+      const gained = (other.exactRate?.tensorsPerStep ?? 0) * other.read().repeats;
+      return other.read().repeats < repeats && Math.abs(Math.log(gained / (tensorsPerStep * repeats))) < Math.LN2;
+    });
+    const makes = ([, other]: [Path, GrowthWatch]) => Number(other.lastOwnCount > 0);
+    return rarer.sort((a, b) => makes(b) - makes(a))[0] ?? [path, watch];
   }
 
   #watched(): [Path, GrowthWatch][] {
@@ -91,6 +114,16 @@ export class LeakWatch {
       growth = new GrowthWatch(tensors, this.tracesSites, start.count - held.count, start.bytes - held.bytes);
       this.#growths.set(path, growth);
     }
-    growth.addRepeat(start.count - held.count, tensors.count - held.count, tensorBytes - held.bytes);
+    if (growth.addRepeat(start.count - held.count, tensors.count - held.count, tensorBytes - held.bytes))
+      this.#noteHigh(growth);
+  }
+
+  /** A status is rare and costly, so one is asked for only when it has news. */
+  #noteHigh(growth: GrowthWatch): void {
+    const { dueMs = 0, state = 0 } = this.#evidence.get(growth) ?? {};
+    if (this.core.runFolder === null || nowMs() < dueMs) return;
+    const { evidence } = growth;
+    this.#evidence.set(growth, { dueMs: nowMs() + EVIDENCE_PERIOD_MS, state: evidence });
+    if (evidence > state) this.core.hurryStatus();
   }
 }

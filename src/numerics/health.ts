@@ -13,13 +13,17 @@ type Entry = TensorLike | NumberArray | { name: string } | null | undefined;
 export type TensorCollection = readonly Entry[] | Readonly<Record<string, Entry>> | ReadonlyMap<string, Entry>;
 
 /** `maxAbs`, the means, the norm and the share are null where there are no elements, and NaN where one is NaN. */
-export interface Statistics extends Omit<Moments, "maxAbs"> {
+export interface Statistics extends Omit<Moments, "maxAbs" | "finiteSum" | "finiteMin" | "finiteMax"> {
   maxAbs: number | null;
   meanAbs: number | null;
   mean: number | null;
   l2Norm: number | null;
   /** The share of elements that are zero, from 0 to 1. */
   zeroShare: number | null;
+  /** These three are of the finite elements, and null where there are none. */
+  finiteMin: number | null;
+  finiteMax: number | null;
+  finiteMean: number | null;
 }
 
 export interface TensorStatistics extends Statistics {
@@ -42,9 +46,16 @@ interface Named {
   source: TensorLike | NumberArray;
 }
 
-function statisticsOf(moments: Moments): Statistics {
+const finiteCountOf = ({ count, nan, inf }: Pick<Moments, "count" | "nan" | "inf">) => count - nan - inf;
+
+function statisticsOf({ finiteSum, finiteMin, finiteMax, ...moments }: Moments): Statistics {
   const { count, sum, sumAbs, sumSquares, maxAbs, zeros } = moments;
-  if (count === 0) return { ...moments, maxAbs: null, meanAbs: null, mean: null, l2Norm: null, zeroShare: null };
+  const finite =
+    finiteCountOf(moments) > 0
+      ? { finiteMin, finiteMax, finiteMean: finiteSum / finiteCountOf(moments) }
+      : { finiteMin: null, finiteMax: null, finiteMean: null };
+  if (count === 0)
+    return { ...moments, maxAbs: null, meanAbs: null, mean: null, l2Norm: null, zeroShare: null, ...finite };
   return {
     ...moments,
     maxAbs,
@@ -52,11 +63,20 @@ function statisticsOf(moments: Moments): Statistics {
     mean: sum / count,
     l2Norm: Math.sqrt(sumSquares),
     zeroShare: zeros / count,
+    ...finite,
   };
 }
 
-const addStatistics = (parts: Statistics[]) =>
-  statisticsOf(addMoments(parts.map((part) => ({ ...part, maxAbs: part.maxAbs ?? 0 }))));
+// A part from a release that had no finite figures makes them NaN.
+const toMoments = (part: Statistics): Moments => ({
+  ...part,
+  maxAbs: part.maxAbs ?? 0,
+  finiteSum: part.finiteMean === null ? 0 : part.finiteMean * finiteCountOf(part),
+  finiteMin: part.finiteMin === null ? Infinity : part.finiteMin,
+  finiteMax: part.finiteMax === null ? -Infinity : part.finiteMax,
+});
+
+const addStatistics = (parts: Statistics[]) => statisticsOf(addMoments(parts.map(toMoments)));
 
 function entriesOf(option: string, collection: object): [string, unknown][] {
   const weights = weightsOf(collection);

@@ -24,6 +24,10 @@ export interface Moments {
   zeros: number;
   nan: number;
   inf: number;
+  /** Of the finite elements. The extremes of none are infinite. */
+  finiteSum: number;
+  finiteMin: number;
+  finiteMax: number;
 }
 
 export function isNumberArray(value: unknown): value is NumberArray {
@@ -32,6 +36,7 @@ export function isNumberArray(value: unknown): value is NumberArray {
 
 function reduceInJs(values: NumberArray): number[] {
   let [sum, sumAbs, sumSquares, maxAbs, zeros, nan, inf] = [0, 0, 0, 0, 0, 0, 0];
+  let [finiteSum, finiteMin, finiteMax] = [0, Infinity, -Infinity];
   for (const value of values) {
     sum += value;
     sumAbs += Math.abs(value);
@@ -40,16 +45,22 @@ function reduceInJs(values: NumberArray): number[] {
     if (value === 0) zeros++;
     else if (Number.isNaN(value)) nan++;
     else if (!Number.isFinite(value)) inf++;
+    if (!Number.isFinite(value)) continue;
+    finiteSum += value;
+    finiteMin = Math.min(finiteMin, value);
+    finiteMax = Math.max(finiteMax, value);
   }
-  return [sum, sumAbs, sumSquares, maxAbs, zeros, nan, inf];
+  return [sum, sumAbs, sumSquares, maxAbs, zeros, nan, inf, finiteSum, finiteMin, finiteMax];
 }
 
-const reduced = new Float64Array(7);
+const reduced = new Float64Array(10);
 
 function momentsOfArray(values: NumberArray): Moments {
   if (!native().addon?.reduce(values, reduced)) reduced.set(reduceInJs(values));
   const [sum = 0, sumAbs = 0, sumSquares = 0, maxAbs = 0, zeros = 0, nan = 0, inf = 0] = reduced;
-  return { count: values.length, sum, sumAbs, sumSquares, maxAbs: nan > 0 ? Number.NaN : maxAbs, zeros, nan, inf };
+  const [finiteSum = 0, finiteMin = 0, finiteMax = 0] = reduced.subarray(7);
+  const sums = { sum, sumAbs, sumSquares, maxAbs: nan > 0 ? Number.NaN : maxAbs };
+  return { count: values.length, ...sums, zeros, nan, inf, finiteSum, finiteMin, finiteMax };
 }
 
 export function momentsOf(sources: (TensorLike | NumberArray)[]): Moments[] {
@@ -58,7 +69,9 @@ export function momentsOf(sources: (TensorLike | NumberArray)[]): Moments[] {
   return sources.map((source) => {
     if (isNumberArray(source)) return momentsOfArray(source);
     const sums = onDevice.get(source);
-    return sums ? { count: source.size, ...sums, nan: 0, inf: 0 } : momentsOfArray(valuesOf(source));
+    return sums
+      ? { count: source.size, ...sums, nan: 0, inf: 0, finiteSum: sums.sum }
+      : momentsOfArray(valuesOf(source));
   });
 }
 
@@ -73,6 +86,9 @@ export function addMoments(parts: Moments[]): Moments {
     zeros: total("zeros"),
     nan: total("nan"),
     inf: total("inf"),
+    finiteSum: total("finiteSum"),
+    finiteMin: parts.reduce((min, part) => Math.min(min, part.finiteMin), Infinity),
+    finiteMax: parts.reduce((max, part) => Math.max(max, part.finiteMax), -Infinity),
   };
 }
 

@@ -17,9 +17,11 @@ import { Core, setCoreOf } from "../core/core.js";
 import type { TimelineRow } from "../core/timeline.js";
 import { formatSectionTable, type SectionTotals } from "../figures/section-totals.js";
 import type { Summary } from "../figures/summary.js";
+import { recordAllocationFailures } from "../memory/allocation-records.js";
 import { abridge, type Census } from "../memory/census.js";
 import { type CensusOptions, CensusTaker, censusRules, type LogOptions, logRules } from "../memory/census-taker.js";
 import { formatCensus } from "../memory/census-text.js";
+import { recordHostGrowth } from "../memory/host-growth.js";
 import { type Leak, LeakWatch, type SectionGrowth } from "../memory/leaks.js";
 import {
   formatChange,
@@ -58,6 +60,10 @@ export class GpuProfiler implements Disposable {
     this.#censuses = new CensusTaker(core.tensors, leakSites === true);
     this.#leaks = new LeakWatch(core, leakSites === true);
     if (leakSites === "full") core.tensors.traceAll();
+    if (core.runFolder !== null) {
+      recordHostGrowth(core);
+      recordAllocationFailures(core);
+    }
     setCoreOf(this, core);
   }
 

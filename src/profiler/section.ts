@@ -4,6 +4,7 @@ import { frameworks } from "../adapters/index.js";
 import type { LiveTensors, ModelLike } from "../adapters/types.js";
 import { aBoolean, anObject, checkOptions } from "../base/arguments.js";
 import { isPromiseLike } from "../base/settling.js";
+import { unwinding } from "../base/unwinding.js";
 import type { Core } from "../core/core.js";
 import type { Span } from "../core/span.js";
 import type { Summary } from "../figures/summary.js";
@@ -73,6 +74,7 @@ class UserSection implements Section {
   }
 
   [Symbol.dispose](): void {
+    this.#span.isDisposed = true;
     this.#core.sections.end(this.#span);
   }
 
@@ -103,14 +105,17 @@ export function beginSection(core: Core, name: string, options: SectionOptions |
 export function measureSection<T>(core: Core, name: string, body: (section: Section) => T): T {
   const { sections } = core;
   const span = sections.begin(name, "body");
-  let pending = false;
+  let outcome: "thrown" | "returned" | "pending" = "thrown";
   try {
     const result = sections.runInside<Section, T>(span, body, new UserSection(core, span));
-    if (!isPromiseLike(result)) return result;
-    pending = true;
+    outcome = isPromiseLike(result) ? "pending" : "returned";
+    if (outcome === "returned") return result;
+    const promise = Promise.resolve(result);
+    if (!unwinding.isEmpty) promise.catch(() => unwinding.emit(span));
     // Through `core`, which must outlive the section.
-    return Promise.resolve(result).finally(() => core.sections.end(span)) as T;
+    return promise.finally(() => core.sections.end(span)) as T;
   } finally {
-    if (!pending) sections.end(span);
+    if (outcome === "thrown") unwinding.emit(span);
+    if (outcome !== "pending") sections.end(span);
   }
 }

@@ -15,6 +15,7 @@ import { pageDataOf } from "./page-data.js";
 import {
   cardTable,
   commandOf,
+  describeMemory,
   describeSampled,
   describeState,
   headline,
@@ -25,6 +26,7 @@ import {
   rankTable,
   sectionTable,
   transferTable,
+  verdictOf,
 } from "./tables.js";
 
 const MAX_ROWS = 500;
@@ -131,10 +133,10 @@ export function renderPage(model: RunModel, report: Report): string {
 <button type="button" id="theme">Light / dark</button></header>
 <main>${warnings.map((warning) => html`<p class="card warning">${warning}</p>`)}
 <section id="findings"><h2>Findings</h2>
-${findings.length > 0 ? html`<ol>${findings.map(renderFinding)}</ol>` : html`<p class="card finding good">No problems found.</p>`}</section>
+${findings.length > 0 ? html`<ol>${findings.map(renderFinding)}</ol>` : html`<p class="card finding ${report.unseen.length === 0 && "good"}">${verdictOf(report)}</p>`}</section>
 <section id="totals"><h2>The run</h2><dl class="tiles">
 ${tiles.map(({ title, figure, format }) => html`<div class="card"><dt>${title}</dt><dd>${renderFigure(figure, format)}</dd></div>`)}</dl>
-${renderNotes(tiles)}</section>
+${renderNotes(tiles)}${processes.length <= 2 && processes.flatMap((each) => describeMemory(each) ?? []).map((text) => html`<p class="note">${text}</p>`)}</section>
 <section id="timeline"><div class="toolbar"><h2>Timeline</h2><select id="view" aria-label="Process" hidden></select>
 <output id="range" aria-live="polite"></output>
 <button type="button" data-key="+" aria-label="Zoom in">+</button><button type="button" data-key="-" aria-label="Zoom out">−</button>

@@ -1,8 +1,9 @@
 // Thins the processes to what a page can hold, keeping their peaks.
 
+import { KIND_TITLES, MEMORY_CHANNELS, type MemoryKinds, splitMemory } from "../analysis/host-memory.js";
 import type { ProcessModel } from "../analysis/process-model.js";
+import { inTreeOrder } from "../analysis/process-report.js";
 import { MAX_CHARTED_PATHS } from "../analysis/process-totals.js";
-import { inTreeOrder } from "../analysis/report.js";
 import type { RunModel } from "../analysis/run-model.js";
 import { SECONDS } from "../analysis/section-stats.js";
 import type { Row } from "../analysis/series.js";
@@ -39,6 +40,27 @@ function chartOf(title: string, unit: Unit, lines: Line[]): Chart {
   return { title, unit, lines: lines.filter(({ y }) => y.some((value) => value !== null)) };
 }
 
+/** By kind, where the heap was read. */
+function hostMemoryChart({ samples, framework }: ProcessModel, rows: Row[]): Chart {
+  const resident = peakLine("resident", rows, hostSampleIndex("hostMemory"));
+  const merged = samples.memory.thinned(rows.length);
+  const kinds = merged.map((row) =>
+    splitMemory(
+      MEMORY_CHANNELS.map((_, channel) => row.max(channel)),
+      framework,
+    ),
+  );
+  const lines = (Object.keys(KIND_TITLES) as (keyof MemoryKinds)[])
+    .map((kind) => ({
+      label: KIND_TITLES[kind],
+      x: middles(merged),
+      y: kinds.map((each) => short(each?.[kind] ?? null)),
+    }))
+    .filter(({ y }) => y.some(Boolean));
+  if (lines.length === 0) return chartOf("Host memory", "bytes", [resident]);
+  return { title: "Host memory", unit: "bytes", lines: lines.reverse(), isStacked: true };
+}
+
 function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" | "gaps"> {
   const { cards } = process;
   const ofCards = (label: string, value: GpuChannel, line: typeof meanLine) =>
@@ -63,7 +85,7 @@ function sampleCharts(process: ProcessModel, rows: Row[]): Pick<View, "charts" |
       ]),
       "tensors",
     ],
-    [chartOf("Host memory", "bytes", [peakLine("resident", rows, hostSampleIndex("hostMemory"))]), "hostMemory"],
+    [hostMemoryChart(process, rows), "hostMemory"],
     [chartOf("Host CPU", "percent", [meanLine("of one core", rows, hostSampleIndex("cpu"))]), "cpu"],
   ];
   const empty = all

@@ -1,6 +1,8 @@
 // The report's tables and headline figures, described once for the terminal and the page.
 
-import type { CardReport, ProcessReport, Report, SectionRow } from "../analysis/report.js";
+import { KIND_TITLES, type MemoryKinds } from "../analysis/host-memory.js";
+import type { ProcessReport, SectionRow } from "../analysis/process-report.js";
+import type { CardReport, Report } from "../analysis/report.js";
 import {
   formatBytes,
   formatCount,
@@ -30,10 +32,23 @@ const table = <Row>(title: string, rows: Row[], columns: (ReportColumn<Row> | fa
 
 const known = (value: number | null, whyNot = ""): Figure => (value === null ? unavailable(whyNot) : measured(value));
 
-export function describeState({ state, exit }: Pick<Report, "state" | "exit">): string {
+export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
   if (exit?.code) return `failed with exit code ${exit.code}`;
+  if (state === "finished" && !exit && /^(failed|outOfMemory)$/.test(findings[0]?.kind ?? "")) return "failed";
   return { finished: "finished", running: "still running", killed: "cut short" }[state];
+}
+
+/** For a report with no findings. */
+export const verdictOf = ({ unseen }: Report) =>
+  unseen.length === 0 ? "No problems found." : `Nothing was found in what could be seen. ${unseen.join(" ")}`;
+
+/** Null where the heap was not read. */
+export function describeMemory({ hostMemoryByKind }: ProcessReport): string | null {
+  const parts = Object.entries(hostMemoryByKind ?? {})
+    .filter(([, bytes]) => bytes > 0)
+    .map(([kind, bytes]) => `${KIND_TITLES[kind as keyof MemoryKinds]} ${formatBytes(bytes)}`);
+  return parts.length > 0 ? `Host memory at its peak: ${parts.join(", ")}.` : null;
 }
 
 export function headline({
@@ -232,7 +247,7 @@ export const rankTable = (processes: ProcessReport[]) =>
       title: "Backend",
       text: ({ framework }) => (framework?.backend ? `${framework.backend}, ${framework.onGpu ? "GPU" : "CPU"}` : ""),
     },
-    { title: "State", text: ({ state }) => describeState({ state, exit: null }) },
+    { title: "State", text: ({ state }) => describeState({ state, exit: null, findings: [] }) },
     { title: "Duration", figure: (row) => measured(row.durationSeconds), format: formatSeconds },
     { title: "CPU", figure: (row) => row.cpuMeanPercent, format: formatPercent },
     { title: "Host memory", figure: (row) => row.hostMemoryPeakBytes, format: formatBytes },

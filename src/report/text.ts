@@ -8,6 +8,7 @@ import { figureColumn, formatTable } from "../figures/table.js";
 import {
   cardTable,
   commandOf,
+  describeMemory,
   describeSampled,
   describeState,
   headline,
@@ -16,6 +17,7 @@ import {
   type ReportTable,
   rankTable,
   sectionTable,
+  verdictOf,
 } from "./tables.js";
 
 export interface TextStyle {
@@ -69,7 +71,7 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
       ...(open.length > 0 ? [paragraph(`Unfinished: ${open.slice(-10).join(", ")}`)] : []),
       ...warnings.map((warning) => paragraph(`Note: ${warning}`)),
     ].join("\n"),
-    findings.length === 0 && "No problems found.",
+    findings.length === 0 && paragraph(verdictOf(report)),
     ...findings.map(({ title, evidence, advice }, index) =>
       [alarm(paragraph(`${index + 1}. ${title}`)), paragraph(evidence, "   "), paragraph(`Try: ${advice}`, "   ")].join(
         "\n",
@@ -80,7 +82,9 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
     withSections &&
       `${ranks.length > 1 ? `Sections of ${withSections.label} (report --json has every rank's):\n` : ""}${formatReportTable(sectionTable([withSections]))}`,
     hotspots.rows.length > 0 && formatReportTable(hotspots, MAX_HOTSPOTS),
-    sampled && paragraph(sampled),
+    [sampled, ranks[0] && describeMemory(shown[0] ?? ranks[0])]
+      .flatMap((text) => (text ? paragraph(text) : []))
+      .join("\n"),
     ...ops.map((each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS)),
   ];
   return blocks.filter(Boolean).join("\n\n");

@@ -16,8 +16,8 @@ const CAUSES: Record<string, string> = {
 
 const open = new Set<Appender>();
 
-function closeAll(): void {
-  for (const appender of [...open]) appender.close();
+function closeAll(code: number): void {
+  for (const appender of [...open]) appender.close(Number(process.exitCode ?? code));
 }
 
 /** Without the addon, each append is written at once. */
@@ -42,8 +42,8 @@ function plainAppender(file: number): NativeAppender {
 }
 
 export class Appender {
-  /** The last chance to append. */
-  beforeClose: (() => void) | undefined;
+  /** The last chance to append. `exitCode` is there where the process is ending. */
+  beforeClose: ((exitCode?: number) => void) | undefined;
   readonly #file: NativeAppender;
   #failed = false;
 
@@ -76,9 +76,9 @@ export class Appender {
     if (open.has(this)) this.#check(this.#file.flush(FLUSH_SECONDS));
   }
 
-  close(): void {
+  close(exitCode?: number): void {
     if (!open.has(this)) return;
-    this.beforeClose?.();
+    this.beforeClose?.(exitCode);
     this.flush();
     open.delete(this);
     if (open.size === 0) process.off("exit", closeAll);

@@ -11,3 +11,6 @@ export const BETWEEN_STEPS = "between steps";
 /** Set by `tensorglass run`, for the processes that it starts. */
 export const RUN_DIR_VARIABLE = "TENSORGLASS_RUN_DIR";
 export const INTERVAL_VARIABLE = "TENSORGLASS_INTERVAL_MS";
+
+/** A training step, of the job's only model or of a named one. */
+export const isStepName = (name: string) => name === "step" || name.startsWith("step (");

@@ -49,6 +49,19 @@ const figure = v.variant("quality", [
 const framework = v.nullable(v.object({ name: text, backend: v.nullable(text), onGpu: v.boolean() }));
 const site = v.object({ file: text, line: whole, count: number });
 
+const line = v.object({ file: text, line: whole });
+
+/** Where a job was. `repeat` counts the training steps that had begun, and `step` is the last that was logged. */
+const place = v.object({
+  path: v.nullable(text),
+  relation: v.picklist(["in", "inOrAfter", "lastSeenIn"]),
+  repeat: v.optional(v.object({ path: text, count: whole })),
+  step: v.optional(whole),
+});
+
+/** A function at its first line, or a read of a tensor, with the `lines` that can have allocated. */
+const retainer = v.object({ ...line.entries, name: text, lines: v.array(whole), readBytes: v.optional(amount) });
+
 const gpu = v.object({
   name: text,
   uuid: text,
@@ -75,6 +88,8 @@ const leak = v.object({
   bytesPerStep: number,
   tensorsPerStep: number,
   stepsLeft: figure,
+  /** What the tensors belong to, where that is known. */
+  holder: v.optional(v.nullable(text)),
   sites: v.array(site),
 });
 
@@ -98,7 +113,7 @@ const op = v.object({
 
 const transfer = v.object({
   name: text,
-  site: v.nullable(v.object({ file: text, line: whole })),
+  site: v.nullable(line),
   calls: whole,
   bytes: amount,
   seconds: duration,
@@ -196,6 +211,23 @@ const RECORDS = {
   }),
   /** Running totals: the thread's time on a core and waiting for one, and the clock ticks of all the machine's cores. */
   load: v.object({ cpuSeconds: amount, queuedSeconds: amount, machineTicks: amount, machineIdleTicks: amount }),
+  limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
+  /** What a full collection left, `ageSeconds` before `t`. Tensors are not among the buffers. */
+  collected: v.object({ ageSeconds: v.optional(duration), heapBytes: amount, bufferBytes: v.nullable(amount) }),
+  /** Who holds the growth of the heap, of array buffers, or of resident memory. */
+  retained: v.object({ heap: v.optional(retainer), buffers: v.optional(retainer), section: v.optional(text) }),
+  /** The process ends with `code`. `message` is that of an uncaught error. */
+  failure: v.object({ code: number, message: v.nullable(text), site: v.nullable(line), place }),
+  /** With the live tensors of that moment. */
+  allocationFailure: v.object({
+    message: text,
+    requestedBytes: v.nullable(amount),
+    site: v.nullable(line),
+    place,
+    count: whole,
+    bytes: amount,
+    groups: v.array(tensorGroup),
+  }),
   note: v.object({ message: text }),
   finding: v.object({ kind: text, message: text }),
   status: v.object({
@@ -205,6 +237,8 @@ const RECORDS = {
     /** Why tensor bytes are only an upper bound. */
     tensorCaveat: v.nullable(text),
     leaks: v.array(leak),
+    /** Of the live tensors. */
+    tensorBytes: v.optional(amount),
     /** Why host memory may be too high. */
     hostCaveat: v.optional(text),
     /** About the choice of card. */
@@ -220,7 +254,8 @@ const RECORDS = {
     /** The ids of the latest descendants. */
     descendants: v.optional(v.array(whole)),
   }),
-  exit: v.object({ code: v.nullable(number), signal: v.nullable(text) }),
+  /** `memoryKills` counts the kernel's kills for lack of memory in the job's cgroup, in its last seconds. */
+  exit: v.object({ code: v.nullable(number), signal: v.nullable(text), memoryKills: v.optional(v.nullable(whole)) }),
   stage: v.object({ stage: whole }),
   end: v.object({}),
 };
@@ -237,6 +272,8 @@ export type RecordedGpu = v.InferInput<typeof gpu>;
 export type RecordedLeak = v.InferInput<typeof leak>;
 export type RecordedOp = v.InferInput<typeof op>;
 export type RecordedTransfer = v.InferInput<typeof transfer>;
+export type RecordedPlace = v.InferInput<typeof place>;
+export type RecordedRetainer = v.InferInput<typeof retainer>;
 export type RecordedSite = v.InferInput<typeof site>;
 
 export const RECORD_TYPES = Object.keys(RECORDS) as RecordType[];

@@ -84,15 +84,18 @@ function toLine(record: object): string {
 
 export class RunFile {
   readonly appender: Appender;
+  readonly isLaunchers: boolean;
+  readonly id = crypto.randomUUID();
   readonly origin = now();
 
   /** Throws, with the cause as its `cause`, where the file cannot be made. */
   constructor(target: RunTarget, fields: HeaderFields, warn: Warn) {
+    this.isLaunchers = Boolean(target.command);
     const header: Header = {
       format: FORMAT_NAME,
       version: FORMAT_VERSION,
       role: target.command ? "launcher" : "process",
-      id: crypto.randomUUID(),
+      id: this.id,
       host: hostname(),
       pid: process.pid,
       command: redactCommand(target.command ?? [basename(process.argv0), ...process.argv.slice(1)]),
@@ -120,8 +123,12 @@ export class RunFile {
     return now() - this.origin;
   }
 
+  lineOf<T extends RecordType>(type: T, fields: FieldsOf<T>): string {
+    return toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
+  }
+
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-    const line = toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
+    const line = this.lineOf(type, fields);
     if (line.length < MAX_LINE_BYTES) this.appender.append(line);
   }
 }

@@ -34,7 +34,7 @@ function callSiteAt(file: string, line: number, column: number): NodeJS.CallSite
   return Object.create({ ...methods, toString: () => `${file}:${line}:${column}` });
 }
 
-function sourceAt(url: string, line: number, column: number): Site {
+export function sourceAt(url: string, line: number, column: number): Site {
   return sourceOf(url, line, column, callSiteAt(url, line, column));
 }
 

@@ -50,10 +50,10 @@ function throughStackFormatter(frame: NodeJS.CallSite, raw: Site): Site | null {
 }
 
 /** Lines and columns count from 1. With no map, or a broken one, it is the line of the file that ran. */
-export function sourceOf(name: string, line: number, column: number, frame: NodeJS.CallSite): Site {
+export function sourceOf(name: string, line: number, column: number, frame?: NodeJS.CallSite): Site {
   const raw = { file: toPath(name), line };
   try {
-    return throughStackFormatter(frame, raw) ?? throughSourceMap(name, line, column) ?? raw;
+    return (frame && throughStackFormatter(frame, raw)) ?? throughSourceMap(name, line, column) ?? raw;
   } catch {
     return raw;
   }

@@ -6,6 +6,7 @@ import { isStale, nodeHeaders, nvidiaHeaders, root, run, toolsDir } from "../../
 export const doublesDir = join(root, "out/doubles");
 export const controlFile = join(doublesDir, "control.node");
 export const tensorFlowJobFile = join(doublesDir, "tensorflow_job.node");
+export const leakyAddon = join(doublesDir, "leaky_addon.node");
 
 const cudaTensorFlow = join(toolsDir, "tensorflow-cuda/lib/libtensorflow_framework.so.2");
 export const hasCudaTensorFlow = existsSync(cudaTensorFlow);
@@ -40,5 +41,6 @@ export function buildDoubles() {
     const link = ["-Wl,-soname,libtensorflow.so.2", `-Wl,--disable-new-dtags,-rpath,${dirname(cudaTensorFlow)}`];
     compile("tensorflow_job.cc", "tensorflow_job.node", ...napi, cudaTensorFlow, ...link);
   }
+  compile("leaky_addon.cc", "leaky_addon.node", ...napi);
   compile("control.cc", "control.node", ...napi, ...machine);
 }

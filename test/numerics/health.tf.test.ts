@@ -36,6 +36,22 @@ describeTf("healthStats", () => {
     }
   });
 
+  test("gives the range and the mean of the finite values, also when merged", () => {
+    const value = fc.oneof(fc.integer({ min: -999, max: 999 }), fc.constantFrom(Number.NaN, Infinity, -Infinity));
+    const arrays = fc.array(fc.oneof(fc.array(value), fc.array(fc.integer({ min: -9, max: 9 }), { minLength: 40 })));
+    fc.assert(
+      fc.property(arrays, (lists) => {
+        const { params } = mergeHealthStats(lists.map((list) => healthStats({ params: [Float32Array.from(list)] })));
+        const finite = lists.flat().filter(Number.isFinite);
+        const mean = expect.closeTo(finite.reduce((a, b) => a + b, 0) / finite.length, 9);
+        expect([params.finiteMin, params.finiteMax, params.finiteMean]).toEqual(
+          finite.length > 0 ? [Math.min(...finite), Math.max(...finite), mean] : [null, null, null],
+        );
+      }),
+      { seed: 15 },
+    );
+  });
+
   test("takes a model's trainable weights", () => {
     const model = smallModel();
     model.layers[0].trainable = false;

@@ -2,6 +2,16 @@ import { messageOf } from "../../base/errors.js";
 import type { Advice } from "../adapter.js";
 
 export const advice: Advice = {
+  leaks: {
+    model:
+      "These are a model's weights, which tf.tidy does not free. Make or load the model once, or call model.dispose() when you are done with it.",
+    optimizer:
+      "This is an optimizer's state. Make the optimizer and compile the model once, or call optimizer.dispose(): model.dispose() frees only one that was given by name.",
+    variable: "These are variables, which tf.tidy does not free. Make each once and assign to it, or dispose of it.",
+    kept: "tf.keep takes a tensor out of every tidy. Dispose of it when you are done, as when a newer one replaces it.",
+    framework:
+      "tfjs makes these inside that call, and never hands them to you. Put tf.engine().startScope() before the call and endScope() after it has settled, with no other tensor work in between.",
+  },
   cpuBackend({ backend, onGpu }) {
     if (!backend || onGpu || /^web(gl|gpu)/.test(backend)) return null;
     return {

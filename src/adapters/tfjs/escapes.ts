@@ -2,14 +2,15 @@
 // can leak only if it is made outside any, is kept, is a variable, or is returned from the outermost.
 
 import { undoAll } from "../../base/intercept.js";
-import { rationedCapture, type Site } from "../../stacks/call-site.js";
+import { type Call, captureCall, rationed } from "../../stacks/call-site.js";
 import type { TensorKind, Undo } from "../types.js";
 import { interceptEngine, type Tensor } from "./engine.js";
 import { isVariable } from "./tensor-list.js";
+import { followAwaits, traceOf } from "./traces.js";
 import type { Tracker } from "./tracker.js";
 
 // All tracing shares one allowance of time for its stacks.
-const affordableSite = rationedCapture(0.005);
+const affordableCall = rationed(captureCall, 0.005);
 
 export function traceEscapes(tracker: Tracker, isSuspect: (tensor: TensorKind) => boolean): Undo {
   const { engine } = tracker;
@@ -18,17 +19,20 @@ export function traceEscapes(tracker: Tracker, isSuspect: (tensor: TensorKind) =
   const outsideScopes = () => engine.state.scopeStack.length <= baseDepth;
 
   const trace = (tensors: Tensor[]) => {
-    let site: Site | null | undefined;
+    let call: Call | null | undefined;
     for (const tensor of tensors) {
       const { shape, dtype, isDisposed } = tensor;
-      if (isDisposed || tracker.tensors.siteOf(tensor) || !isSuspect({ shape, dtype, variable: isVariable(tensor) }))
+      if (isDisposed || tracker.tensors.traceOf(tensor) || !isSuspect({ shape, dtype, variable: isVariable(tensor) }))
         continue;
-      if (site === undefined) site = affordableSite() ?? null;
-      if (site) tracker.tensors.setSite(tensor, site);
+      if (call === undefined) call = affordableCall();
+      if (call === undefined) return;
+      const found = traceOf(tensor, call);
+      if (found) tracker.tensors.setTrace(tensor, found);
     }
   };
 
   const undos = [
+    followAwaits("rationed"),
     tracker.observe({
       added(tensor) {
         if (isVariable(tensor) || outsideScopes()) trace([tensor]);

@@ -1,5 +1,6 @@
 // Follows each `fit` of a job that has no tensorglass code of its own, and times the job's callbacks.
 import { intercept } from "../../base/intercept.js";
+import { unwinding } from "../../base/unwinding.js";
 import { shielded } from "../faults.js";
 import type { FitHandlers, ModelLike, TrainingObserver } from "../types.js";
 import { followerOf, handles, isFollowed, isListOfFit, joinList } from "./callback-list.js";
@@ -54,7 +55,10 @@ export class FitFinder {
         const section = shielded("callbacks", () => this.observer.begin("callbacks", null));
         const end = () => shielded("callbacks", () => section?.[Symbol.dispose]());
         const done = next.call(list, index, logs);
-        done.then(end, end);
+        done.then(end, () => {
+          unwinding.emit();
+          end();
+        });
         return done;
       });
     }

@@ -1,6 +1,7 @@
 // Turns the events of `fit` and `fitDataset` into steps, waits for data and validation.
 
 import { intercept, undoAll } from "../../base/intercept.js";
+import { unwinding } from "../../base/unwinding.js";
 import { shielded } from "../faults.js";
 import { noteHeld } from "../held-tensors.js";
 import type { FitHandlers, FitListener, ModelLike, Undo } from "../types.js";
@@ -154,7 +155,12 @@ export class FitWatch {
     this.#openBatch = null;
     this.#lastEpochLogs = {};
     this.#tell(() => {
-      whenFitIsLeft(this.model, () => this.#undos === undos && this.#end());
+      whenFitIsLeft(this.model, () => {
+        if (this.#undos !== undos) return;
+        // A fit that ends well has called onTrainEnd by now.
+        unwinding.emit();
+        this.#end();
+      });
       if (doValidation) undos.push(this.#watchTestLoop(this.model), this.#watchEvaluateDataset(this.model));
     });
   }

@@ -1,6 +1,7 @@
 // The adapter for TensorFlow.js 4. It never imports tfjs, but finds the copy that the job has loaded.
 import type { Adapter } from "../adapter.js";
 import { advice } from "./advice.js";
+import { watchAllocationFailures } from "./allocation-failures.js";
 import { batchesOf, beginTemporaries } from "./batches.js";
 import { isInTrainingCallback } from "./callback-frames.js";
 import { followFit } from "./callback-list.js";
@@ -24,7 +25,13 @@ export const tfjs: Adapter = {
     return engine ? { backend: engine.backendName ?? null, onGpu: isOnGpu(engine) } : null;
   },
   whenLoaded: whenEngineExists,
-  tensors: { watch: (cells) => new TfjsTensorWatch(cells), beginTemporaries },
+  tensors: {
+    watch: (cells) => new TfjsTensorWatch(cells),
+    beginTemporaries,
+    homeOf: ({ backend, onGpu }) =>
+      backend === "tensorflow" && !onGpu ? "native" : backend === "cpu" || backend === "wasm" ? "buffers" : "device",
+    watchAllocationFailures,
+  },
   ops: { watch: watchKernels, costOf, watchTransfers },
   values: { tensorOf: (value) => (isTensor(value) ? value : null), isDisposed, bytesOf, read: valuesOf, sumOnDevice },
   models: { weightsOf, asWeight, infer },

@@ -1,15 +1,15 @@
 // Lists the live tensors. tfjs itself lists the variables and what is inside a scope, where nearly all tensors die, so
 // only those that get out have a record. A record holds no tensor and no data id, and keeps neither from the collector.
-import type { Site } from "../../stacks/call-site.js";
 import type { DataInfo, Engine, Scope, Tensor } from "./engine.js";
 import { RecordsById } from "./records-by-id.js";
+import type { Trace } from "./traces.js";
 
 export interface TensorRecord {
   readonly id: number;
   readonly shape: readonly number[];
   readonly dtype: string;
   readonly info: DataInfo;
-  site: Site | null;
+  trace: Trace | null;
 }
 
 export interface ListedTensor extends TensorRecord {
@@ -29,7 +29,7 @@ export class TensorList {
 
   #records = new RecordsById<TensorRecord>();
   /** Of tensors that have no record. */
-  readonly #sites = new WeakMap<Tensor, Site>();
+  readonly #traces = new WeakMap<Tensor, Trace>();
   #kept: Tensor[];
 
   /** `changed` is told when `scope` and `firstScopeId` may have changed. */
@@ -67,19 +67,19 @@ export class TensorList {
     this.changed();
   }
 
-  siteOf(tensor: Tensor): Site | null {
-    return this.#records.get(tensor.id)?.site ?? this.#sites.get(tensor) ?? null;
+  traceOf(tensor: Tensor): Trace | null {
+    return this.#records.get(tensor.id)?.trace ?? this.#traces.get(tensor) ?? null;
   }
 
-  setSite(tensor: Tensor, site: Site): void {
+  setTrace(tensor: Tensor, trace: Trace): void {
     const record = this.#records.get(tensor.id);
-    if (record) record.site = site;
-    else this.#sites.set(tensor, site);
+    if (record) record.trace = trace;
+    else this.#traces.set(tensor, trace);
   }
 
   describe(tensor: Tensor, info: DataInfo): ListedTensor {
     const { id, shape, dtype } = tensor;
-    return { id, shape, dtype, info, site: this.siteOf(tensor), variable: isVariable(tensor) };
+    return { id, shape, dtype, info, trace: this.traceOf(tensor), variable: isVariable(tensor) };
   }
 
   /** The live tensors that tfjs lists, with their data. */
@@ -135,7 +135,7 @@ export class TensorList {
     const info = this.#infoOfLive(tensor);
     if (!info || this.#records.get(tensor.id)) return false;
     const { id, shape, dtype } = tensor;
-    this.#records.add({ id, shape, dtype, info, site: this.#sites.get(tensor) ?? null });
+    this.#records.add({ id, shape, dtype, info, trace: this.#traces.get(tensor) ?? null });
     return true;
   }
 }

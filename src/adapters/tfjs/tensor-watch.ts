@@ -1,9 +1,11 @@
 // One tracker serves all watches, and the engine is restored when the last is released.
-import { captureSite } from "../../stacks/call-site.js";
-import type { LiveTensors, TensorCells, TensorKind, TensorWatch, Undo } from "../types.js";
-import { type Engine, isOnGpu, nextTensorId, whenEngineExists } from "./engine.js";
+import { undoAll } from "../../base/intercept.js";
+import { captureCall } from "../../stacks/call-site.js";
+import type { LiveTensor, LiveTensors, TensorCells, TensorKind, TensorWatch, Undo } from "../types.js";
+import { type Engine, isOnGpu, nextTensorId, type Tensor, whenEngineExists } from "./engine.js";
 import { traceEscapes } from "./escapes.js";
 import type { ListedTensor } from "./tensor-list.js";
+import { followAwaits, traceOf } from "./traces.js";
 import { Tracker } from "./tracker.js";
 
 const OLDER_TENSORS =
@@ -58,20 +60,28 @@ export class TfjsTensorWatch implements TensorWatch {
     return this.#tracker?.tensors.countIds(from as number, to as number) ?? 0;
   }
 
-  list(): LiveTensors | null {
+  list(marks?: readonly unknown[]): LiveTensors | null {
     const tracker = this.#tracker;
-    return tracker ? listOf(tracker, tracker.tensors.values(), tracker) : null;
+    if (!tracker) return null;
+    const listed = tracker.tensors.values();
+    const live = listOf(tracker, listed, tracker);
+    let period = 0;
+    for (let index = 0; marks && index < listed.length; index++) {
+      while ((marks[period] as number) <= (listed[index] as ListedTensor).id) period++;
+      (live.tensors[index] as LiveTensor).period = period;
+    }
+    return live;
   }
 
   traceAll(): Undo {
-    return this.#install((tracker) =>
-      tracker.observe({
-        added(tensor) {
-          const site = tracker.tensors.siteOf(tensor) ?? captureSite();
-          if (site) tracker.tensors.setSite(tensor, site);
-        },
-      }),
-    );
+    return this.#install((tracker) => {
+      const added = (tensor: Tensor) => {
+        const trace = tracker.tensors.traceOf(tensor) ?? traceOf(tensor, captureCall());
+        if (trace) tracker.tensors.setTrace(tensor, trace);
+      };
+      const undos = [followAwaits("all"), tracker.observe({ added })];
+      return () => undoAll(undos);
+    });
   }
 
   traceEscapes(isSuspect: (tensor: TensorKind) => boolean): Undo {

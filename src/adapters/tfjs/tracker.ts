@@ -118,8 +118,9 @@ export class Tracker {
     return id < this.#firstId && !this.#olderListed.has(id);
   }
 
-  toLiveTensor({ shape, dtype, variable, info, site }: ListedTensor): LiveTensor {
-    return { shape, dtype, variable, buffer: this.#sizes.memoryOf(info), site };
+  toLiveTensor({ shape, dtype, variable, info, trace }: ListedTensor): LiveTensor {
+    const buffer = this.#sizes.memoryOf(info);
+    return { shape, dtype, variable, buffer, site: trace?.site ?? null, holder: trace?.holder ?? null };
   }
 
   observe(observer: TensorObserver): Undo {

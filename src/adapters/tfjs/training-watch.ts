@@ -2,6 +2,7 @@
 
 import { intercept } from "../../base/intercept.js";
 import { loadedModules } from "../../base/package-files.js";
+import { unwinding } from "../../base/unwinding.js";
 import { shielded } from "../faults.js";
 import type { TrainingObserver, Undo } from "../types.js";
 import { readAside } from "./aside.js";
@@ -9,6 +10,7 @@ import { type Engine, interceptEngine, type Tensor } from "./engine.js";
 import { FitFinder } from "./fit-finder.js";
 import { findLayersPackages, type LayersPackage } from "./layers.js";
 import { type CorePackage, findCorePackages, type Optimizer } from "./optimizers.js";
+import { expectCall } from "./traces.js";
 import { isTensor } from "./values.js";
 
 interface Model {
@@ -48,7 +50,7 @@ class TrainingWatch {
     const watchPackages = () => {
       once(findCorePackages(), (core) => this.#watchOptimizers(core));
       once(loadedModules(/[\\/]tfjs-converter[\\/]dist[\\/]tf-converter/) as object[], (each) =>
-        this.#watchLoading(each, "loadGraphModel"),
+        this.#watchGraphModels(each),
       );
       return once(findLayersPackages(), (layers) => this.#watchModels(layers));
     };
@@ -79,9 +81,13 @@ class TrainingWatch {
     if (this.#inside.has(name)) return body();
     this.#inside.add(name);
     const section = this.#begin(name, model);
+    let hasReturned = false;
     try {
-      return body();
+      const result = body();
+      hasReturned = true;
+      return result;
     } finally {
+      if (!hasReturned) unwinding.emit();
       this.#inside.delete(name);
       shielded(name, () => section?.[Symbol.dispose]());
     }
@@ -92,9 +98,12 @@ class TrainingWatch {
     const section = this.#begin(name, model);
     const end = () => void shielded(name, () => section?.[Symbol.dispose]());
     let result: T | undefined;
+    expectCall();
     try {
       result = body();
-      return result instanceof Promise ? (result.finally(end) as T) : result;
+      if (!(result instanceof Promise)) return result;
+      result.catch(() => unwinding.emit());
+      return result.finally(end) as T;
     } finally {
       if (!(result instanceof Promise)) end();
     }
@@ -179,6 +188,25 @@ class TrainingWatch {
           (...args) =>
             this.#until("load", null, () => next?.apply(undefined, args)),
       );
+  }
+
+  /** Its other methods call these two. */
+  #watchGraphModels(converter: { GraphModel?: { prototype: Methods<unknown> } }): void {
+    this.#watchLoading(converter, "loadGraphModel");
+    const watch = this;
+    const prototype = converter.GraphModel?.prototype;
+    for (const name of prototype ? ["execute", "executeAsync"] : []) {
+      intercept(
+        prototype as Methods<unknown>,
+        name,
+        (next) =>
+          function (...args) {
+            const call = () => next?.apply(this, args);
+            if (watch.#inside.size > 0) return call();
+            return name === "execute" ? watch.#within("predict", null, call) : watch.#until("predict", null, call);
+          },
+      );
+    }
   }
 
   #watchModels(layers: LayersPackage): void {

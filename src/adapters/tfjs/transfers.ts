@@ -30,7 +30,7 @@ function observe(engine: Engine, observer: TransferObserver): Undo[] {
     const tensor = subject ?? result;
     // A scalar that an op makes of a number is no upload of the user's.
     if (!isTensor(tensor) || tensor.isDisposed || (!subject && tensor.size <= 1)) return result;
-    const addLater = shielded("transfers", () => observer({ name, bytes: bytesOf(tensor), seconds }));
+    const addLater = shielded("transfers", () => observer({ name, bytes: bytesOf(tensor), seconds, result }));
     if (name === "array" && values) {
       // `array` nests the values as soon as it has them, in a task of its own.
       let resumedMs = startMs;

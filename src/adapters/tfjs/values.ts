@@ -5,9 +5,9 @@ import { readAside, runAside } from "./aside.js";
 import { type Engine, findEngine, isOnGpu, type Tensor, type Values } from "./engine.js";
 import { bytesPerElement } from "./views.js";
 
-// Below this, copying a tensor to the host is quicker than launching nine kernels.
+// Below this, copying a tensor to the host is quicker than launching ten kernels.
 const MIN_DEVICE_ELEMENTS = 1 << 14;
-const SUMS = 5;
+const SUMS = 6;
 
 export function isTensor(value: unknown): value is Tensor {
   const tensor = value as Tensor | undefined;
@@ -26,8 +26,9 @@ function sumsOf(engine: Engine, x: Tensor): Tensor {
   const map = (kernel: string, input: Tensor) => engine.runKernel(kernel, { x: input });
   const total = (input: Tensor) => engine.runKernel("Sum", { x: input }, { axis: null, keepDims: false });
   const abs = map("Abs", x);
-  const maxAbs = engine.runKernel("Max", { x: abs }, { reductionIndices: null, keepDims: false });
-  const sums = [total(x), total(abs), total(map("Square", x)), maxAbs, total(map("Sign", abs))];
+  const max = engine.runKernel("Max", { x }, { reductionIndices: null, keepDims: false });
+  const min = engine.runKernel("Min", { x }, { axis: null, keepDims: false });
+  const sums = [total(x), total(abs), total(map("Square", x)), min, max, total(map("Sign", abs))];
   return engine.runKernel("Pack", sums, { axis: 0 });
 }
 
@@ -45,9 +46,11 @@ export function sumOnDevice(tensors: TensorLike[]): (DeviceSums | null)[] {
   return tensors.map((tensor) => {
     const row = rowOf.get(tensor);
     if (!row?.every(Number.isFinite)) return null;
-    const [sum, sumAbs, sumSquares, maxAbs, nonZeros] = row as [number, number, number, number, number];
+    const [sum = 0, sumAbs = 0, sumSquares = 0, finiteMin = 0, finiteMax = 0, nonZeros = 0] = row;
+    const maxAbs = Math.max(Math.abs(finiteMin), Math.abs(finiteMax));
     const squaresVanish = maxAbs > 0 && maxAbs < 1e-15; // in float32
-    return squaresVanish ? null : { sum, sumAbs, sumSquares, maxAbs, zeros: Math.max(0, tensor.size - nonZeros) };
+    const zeros = Math.max(0, tensor.size - nonZeros);
+    return squaresVanish ? null : { sum, sumAbs, sumSquares, maxAbs, zeros, finiteMin, finiteMax };
   });
 }
 

@@ -3,6 +3,10 @@ import type { RunModel } from "../run-model.js";
 
 export interface Finding {
   kind:
+    | "failed"
+    | "outOfMemory"
+    | "hostLeak"
+    | "diverging"
     | "dataWait"
     | "slowCode"
     | "readback"

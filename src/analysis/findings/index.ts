@@ -1,19 +1,24 @@
 import type { RunModel } from "../run-model.js";
 import { dataWait } from "./data-wait.js";
+import { ending } from "./ending.js";
 import type { Detector, Finding } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
+import { hostLeak } from "./host-leak.js";
 import { leak } from "./memory.js";
-import { explodingGradients, nonFinite } from "./numerics.js";
+import { diverging, explodingGradients, nonFinite } from "./numerics.js";
 import { readback, slowCode } from "./slow-code.js";
 import { slowRank } from "./slow-rank.js";
 import { slowingDown } from "./slowing-down.js";
 
 const DETECTORS: Detector[] = [
+  ending,
   nonFinite,
+  diverging,
   explodingGradients,
   cpuBackend,
   leak,
+  hostLeak,
   nearOutOfMemory,
   dataWait,
   slowCode,
@@ -24,6 +29,6 @@ const DETECTORS: Detector[] = [
   sharedCard,
 ];
 
-/** Costliest first. */
+/** Costliest first. Nothing costs more than a bad end. */
 export const findingsOf = (model: RunModel): Finding[] =>
   DETECTORS.flatMap((detect) => detect(model)).sort((a, b) => b.cost - a.cost);

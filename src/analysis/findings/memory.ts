@@ -1,5 +1,6 @@
 // Findings about memory that keeps growing.
 
+import { adviceFor } from "../../adapters/index.js";
 import { Trend } from "../../base/trend.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
 import type { RecordedSite } from "../../run/records.js";
@@ -7,6 +8,7 @@ import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
+import { workOf } from "../steady-rise.js";
 import { type Detector, type Finding, worstOf } from "./finding.js";
 
 const MIN_REPEATS = 8;
@@ -20,6 +22,7 @@ const DISPOSE = "Dispose of the tensor, or wrap the code in tf.tidy, which does 
 const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${formatShortSite(site)}` : "");
 
 function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
+  const byHolder = adviceFor(process.framework?.name ?? "")?.leaks ?? {};
   // Of sections that show the same leak, the most frequent is nearest to a step.
   return process.leaks
     .toSorted((a, b) => b.repeats - a.repeats)
@@ -34,7 +37,7 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
       evidence: `${describeLeak(leak)} Live tensors grew by ${formatBytes(leak.grownBytes)} over ${plural(leak.repeats, "repeat")}.`,
       advice:
         leak.sites.length > 0
-          ? DISPOSE
+          ? (Object.entries(byHolder).find(([holder]) => holder === leak.holder)?.[1] ?? DISPOSE)
           : `${DISPOSE} tensorglass run --leak-sites full, or the option leakSites: "full", finds the line.`,
     }));
 }
@@ -63,6 +66,9 @@ function growthOfTensors(process: ProcessModel): Finding[] {
   const grown = steadyGrowth(process, hostSampleIndex("tensors"));
   const hasRepeats = [...process.sections.values()].some(({ count }) => count >= MIN_REPEATS);
   if (hasRepeats || grown === 0 || grown < (process.samples.host.tensors.peak ?? 0) / 2) return [];
+  // What was freed again, or was all there before the work began, is data that was loaded.
+  const { start, seconds, lastTensorBytes } = process;
+  if ((lastTensorBytes ?? grown) < grown / 2 || (workOf(process)[0]?.from ?? start) > start + 0.75 * seconds) return [];
   const evidence = `Live tensors rose all through the run, by about ${formatBytes(grown / process.seconds)} a second.`;
   const advice = "Wrap the loop's body in a profiler section, which traces the leak to its line.";
   return [{ kind: "leak", cost: LEAK_COST, title: "Tensors keep growing", evidence, advice }];

@@ -39,10 +39,34 @@ export const nonFinite: Detector = (model) =>
               .replace(/\.?$/, "."),
           )
           .join(" "),
-        advice: `${process.totals.nonFinite.some(({ message }) => message.startsWith("First ")) ? "" : "tensorglass run --nan, or nanGuard() in code, names the op and the line. "}Usual causes: log or division at 0, bad input, a learning rate that is too high.`,
+        advice: `${process.totals.nonFinite.some(({ message }) => /^(\[tensorglass\] )?First /.test(message)) ? "" : "tensorglass run --nan, or nanGuard() in code, names the op and the line. "}Usual causes: log or division at 0, bad input, a learning rate that is too high.`,
       },
     ];
   });
+
+export const diverging: Detector = (model) =>
+  worstOf(model, model.ranks, (process) =>
+    process.metrics.flatMap(({ name, phase, earliest, latest, series, count, nonFinite }): Finding[] => {
+      const half = Math.floor((count - nonFinite) / 2);
+      if (!/loss/i.test(name) || /scale|weight/i.test(name) || half < 2) return [];
+      // A spike that passes is none, so the lowest of the last values counts.
+      const start = Math.max(...earliest.slice(0, Math.min(half, 3)).map(Math.abs));
+      const now = Math.min(...latest.slice(-half).map(({ value }) => value));
+      const best = Math.min(...series.means(0, 16));
+      const hasRisen = now >= MIN_EXPLOSION * start || (now >= 10 * start && best > 0 && now >= 1000 * best);
+      if (!(start > 0) || !hasRisen) return [];
+      const last = latest.at(-1) as Mark;
+      return [
+        {
+          kind: "diverging",
+          cost: 0.9,
+          title: "The loss diverges",
+          evidence: `The ${phase} metric "${name}" rose from ${formatMetric(earliest[0] as number)} at the start to ${formatMetric(last.value)} ${when(last)}.`,
+          advice: "Lower the learning rate, tenfold at a time, and scale the inputs and targets to about 1.",
+        },
+      ];
+    }),
+  );
 
 export const explodingGradients: Detector = (model) =>
   worstOf(model, model.ranks, (process) =>

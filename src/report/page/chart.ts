@@ -7,6 +7,7 @@ import type { Plot } from "./plot.js";
 
 const COLOURS = 6;
 const MAX_DOTTED_POINTS = 30;
+const STACK_OPACITY = 0.3;
 const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 const FORMATS: Record<Unit, (value: number) => string> = {
@@ -21,6 +22,11 @@ function valueNear({ x, y }: Line, seconds: number): number | null {
   const after = x.findIndex((each) => each >= seconds);
   if (after <= 0) return y.at(after) ?? null;
   return y[seconds - (x[after - 1] as number) < (x[after] as number) - seconds ? after - 1 : after] ?? null;
+}
+
+function stacked(lines: Line[]): Line[] {
+  const sumAt = (last: number, at: number) => lines.slice(0, last + 1).reduce((sum, { y }) => sum + (y[at] ?? 0), 0);
+  return lines.map((line, index) => ({ ...line, y: line.y.map((y, at) => (y === null ? null : sumAt(index, at))) }));
 }
 
 function drawMarks(plot: uPlot, marks: NonNullable<Chart["marks"]>, colour: string): void {
@@ -46,7 +52,7 @@ function drawMarks(plot: uPlot, marks: NonNullable<Chart["marks"]>, colour: stri
   ctx.restore();
 }
 
-export function chartPlot({ title, unit, lines, marks = [] }: Chart, index: number): Plot {
+export function chartPlot({ title, unit, lines, marks = [], isStacked }: Chart, index: number): Plot {
   const format = FORMATS[unit];
   const series: uPlot.Series[] = [{}];
   const bands: uPlot.Band[] = [];
@@ -55,7 +61,9 @@ export function chartPlot({ title, unit, lines, marks = [] }: Chart, index: numb
   );
   lines.forEach(({ x, band, estimated }, line) => {
     const stroke = colours[line] as string;
-    const fill = lines.length === 1 && !band && unit !== "number" ? faded(stroke, 0.1) : undefined;
+    const isFilled = isStacked ? line === 0 : lines.length === 1 && !band && unit !== "number";
+    const fill = isFilled ? faded(stroke, isStacked ? STACK_OPACITY : 0.1) : undefined;
+    if (isStacked && line > 0) bands.push({ series: [line + 1, line], fill: faded(stroke, STACK_OPACITY) });
     series.push({
       stroke,
       fill,
@@ -93,10 +101,10 @@ export function chartPlot({ title, unit, lines, marks = [] }: Chart, index: numb
     side: element(
       "side",
       element("title", title),
-      ...keys,
+      ...(isStacked ? keys.reverse() : keys),
       ...(kinds.length > 0 ? [element("key marks", `marked: ${kinds.join(", ")}`)] : []),
     ),
-    data: uPlot.join(lines.map(({ x, y, band }) => [x, y, ...(band ?? [])])),
+    data: uPlot.join((isStacked ? stacked(lines) : lines).map(({ x, y, band }) => [x, y, ...(band ?? [])])),
     options: {
       height: Math.max(104, 30 + 18 * lines.length),
       series,

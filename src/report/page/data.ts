@@ -16,6 +16,8 @@ export interface Chart {
   title: string;
   unit: Unit;
   lines: Line[];
+  /** The lines share their `x`, and each lies on those before it. */
+  isStacked?: boolean;
   /** Values that are not finite. */
   marks?: { x: number; label: string }[];
 }

@@ -1,0 +1,89 @@
+// The finding that memory outside tensors keeps growing.
+import { formatBytes, formatSeconds } from "../../base/units.js";
+import type { RecordedRetainer } from "../../run/records.js";
+import { formatShortSite, formatSite } from "../../stacks/call-site.js";
+import type { HostLeak } from "../host-leaks.js";
+import { type Detector, type Finding, worstOf } from "./finding.js";
+
+const KINDS: Record<HostLeak["kind"], { subject: string; advice: string }> = {
+  heap: {
+    subject: "The JS heap",
+    advice: "Something keeps these objects: a list, a Map, a cache or a listener. Drop them, or keep only the latest.",
+  },
+  arrayBuffers: {
+    subject: "Memory in array buffers",
+    advice:
+      "Something keeps typed arrays or Buffers, which disposing of a tensor does not free. Drop them, or keep only the numbers that you need.",
+  },
+  native: {
+    subject: "Native memory",
+    advice:
+      "It is neither JavaScript's nor in tensors. Look for an addon's objects that need close() or dispose(). If there are none, malloc may be fragmenting: try MALLOC_ARENA_MAX=2.",
+  },
+  resident: {
+    subject: "Host memory",
+    advice:
+      "Look for what each step keeps, such as a list of results. If the job was only loading its data, this is no leak. In Node, a GpuProfiler in the job tells the kind and the line.",
+  },
+};
+
+export const LIMIT_TITLES = { heap: "V8's heap limit", cgroup: "the cgroup's limit", machine: "the machine's memory" };
+
+function placeOf({ retainer, section }: HostLeak): string {
+  if (!retainer) return section ? ` in "${section}"` : "";
+  const [line, other] = retainer.lines;
+  const isOneLine = line !== undefined && other === undefined;
+  return isOneLine
+    ? ` at ${formatShortSite({ ...retainer, line })}`
+    : ` in ${retainer.name} (${formatShortSite(retainer)})`;
+}
+
+export function describeRetainer({ name, file, line, lines, readBytes }: RecordedRetainer): string {
+  if (readBytes)
+    return `It is the arrays that ${name}() returns at ${formatSite({ file, line })}, of ${formatBytes(readBytes)} each.`;
+  const made = `What stays alive was made by ${name}, which begins at ${formatSite({ file, line })}`;
+  return lines.length > 0 ? `${made}; its source points to line ${lines.join(" or ")}.` : `${made}.`;
+}
+
+export function describeGrowth({
+  bytesPerStep,
+  bytesPerSecond,
+  path,
+  grownBytes,
+  overSeconds,
+  kind,
+}: HostLeak): string {
+  const bySecond = `${formatBytes(bytesPerSecond)} a second`;
+  const rate = bytesPerStep === null ? bySecond : `${formatBytes(bytesPerStep)} with each "${path}" (${bySecond})`;
+  const level = kind === "heap" || kind === "arrayBuffers" ? "What garbage collection leaves" : "Its lowest level";
+  return `${level} grew by ${rate}: ${formatBytes(grownBytes)} in ${formatSeconds(overSeconds)}.`;
+}
+
+function findingOf(leak: HostLeak): Finding {
+  const { kind, limit, retainer, section, thread, overSeconds } = leak;
+  const sentences = [
+    describeGrowth(leak),
+    retainer && describeRetainer(retainer),
+    section && `Resident memory rises across "${section}".`,
+    limit &&
+      `At this rate it reaches ${LIMIT_TITLES[limit.of]} of ${formatBytes(limit.bytes)} within ${formatSeconds(limit.secondsLeft)}.`,
+  ];
+  return {
+    kind: "hostLeak",
+    // A leak ends the job in the end, however slow it is.
+    cost: Math.max(0.5, Math.min(0.9, overSeconds / (overSeconds + (limit?.secondsLeft ?? Infinity)))),
+    title: `${KINDS[kind].subject}${thread ? ` of worker ${thread}` : ""} keeps growing${placeOf(leak)}`,
+    evidence: sentences.filter(Boolean).join(" "),
+    advice: KINDS[kind].advice,
+  };
+}
+
+export const hostLeak: Detector = (model) =>
+  Object.keys(KINDS).flatMap((kind) =>
+    worstOf(model, model.processes, (process) =>
+      model
+        .hostLeaksOf(process)
+        .filter((leak) => leak.kind === kind)
+        .map(findingOf),
+    ),
+  );

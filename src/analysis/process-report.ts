@@ -1,0 +1,132 @@
+// One process of a report, as plain data.
+import type { FrameworkInfo } from "../adapters/types.js";
+import { numberToJson } from "../base/exact-json.js";
+import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
+import { REASONS } from "../figures/grades.js";
+import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../run/records.js";
+import { type Hotspot, hotspotsOf, type SampledSeconds, sampledSecondsOf } from "../stacks/hotspots.js";
+import type { HostLeak } from "./host-leaks.js";
+import { type MemoryKinds, splitMemory } from "./host-memory.js";
+import type { ProcessModel, State } from "./process-model.js";
+import { keyOfPath } from "./process-totals.js";
+import { remaindersOf, unfinishedSecondsOf } from "./remainders.js";
+import type { RunModel } from "./run-model.js";
+import type { SectionFigures, SectionStats } from "./section-stats.js";
+
+const MAX_HOTSPOTS = 100;
+
+export interface SectionRow extends SectionFigures {
+  /** So far, of those that are still open. */
+  unfinishedSeconds: number;
+  /** Its time, less that of the sections inside it. Null where there are none. */
+  remainderSeconds: Figure | null;
+}
+
+export interface ProcessReport {
+  label: string;
+  /** Null for a launcher, whose figures are those of the whole tree below it. */
+  rank: number | null;
+  host: string;
+  pid: number;
+  state: State;
+  durationSeconds: number;
+  framework: FrameworkInfo | null;
+  cpuMeanPercent: Figure;
+  hostMemoryPeakBytes: Figure;
+  /** At the peak of resident memory. Null for a launcher, and where the heap was not read. */
+  hostMemoryByKind: MemoryKinds | null;
+  tensorPeakBytes: Figure;
+  sections: SectionRow[];
+  /** The run's duration, less that of the top-level sections. */
+  remainderSeconds: Figure;
+  /** The longest, and all sampled time. Null without sampled stacks. */
+  hotspots: (Hotspot & { thread: number })[] | null;
+  sampledSeconds: SampledSeconds | null;
+  transfers: RecordedTransfer[];
+  /** Values that are not finite are strings. */
+  metrics: { name: string; phase: string; count: number; last: number | string; nonFinite: number }[];
+  ops: (RecordedOp & { section: string; timing: string })[];
+  /** What lies beside the kernels, in each section that has `ops`. */
+  opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
+  leaks: RecordedLeak[];
+  hostLeaks: HostLeak[];
+}
+
+/** Each before those inside it, without the paths that were only passed through. */
+export function inTreeOrder(process: ProcessModel): SectionStats[] {
+  const order = new Map([...process.sections.keys()].map((key, index) => [key, index]));
+  const placed = [...process.sections.values()]
+    .filter(({ count, unfinished }) => count + unfinished.length > 0)
+    .map((section) => ({
+      section,
+      place: section.names.map((_, depth) => order.get(keyOfPath(section.names.slice(0, depth + 1))) ?? -1),
+    }));
+  const compare = (a: number[], b: number[]) => {
+    const depth = a.findIndex((index, at) => index !== b[at]);
+    return depth < 0 ? a.length - b.length : (a[depth] as number) - (b[depth] ?? -2);
+  };
+  return placed.sort((a, b) => compare(a.place, b.place)).map(({ section }) => section);
+}
+
+function opSectionsOf({ totals }: ProcessModel): ProcessReport["opSections"] {
+  const inKernels = new Map<string, number>();
+  for (const { section, kernel, seconds } of totals.ops.values())
+    if (kernel !== null) inKernels.set(section, (inKernels.get(section) ?? 0) + seconds);
+  return [...totals.opSections].map(([section, { wallSeconds, transfers }]) => {
+    const left = transfers.reduce((rest, { seconds }) => rest - seconds, wallSeconds - (inKernels.get(section) ?? 0));
+    return { section, wallSeconds, remainderSeconds: Math.max(0, left), transfers };
+  });
+}
+
+export function describeProcess(process: ProcessModel, model: RunModel): ProcessReport {
+  const { label, header, state, framework, samples, tensorCaveat } = process;
+  const { host } = samples;
+  const listed = inTreeOrder(process);
+  const remainders = remaindersOf(process, listed, model.seconds);
+  const sections = listed.map((section) => ({
+    ...process.figuresOf(section),
+    unfinishedSeconds: unfinishedSecondsOf(section, process),
+    remainderSeconds: remainders.get(section) ?? null,
+  }));
+  const { stacks } = process;
+  const hotspots = stacks.flatMap(({ thread, times }) => hotspotsOf(times).map((hotspot) => ({ ...hotspot, thread })));
+  // A profiler that only overlapped another has its samples left out, but not its sections.
+  const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
+    (peak) => peak !== null,
+  );
+  return {
+    label,
+    rank: process.isLauncher ? null : header.rank,
+    host: header.host,
+    pid: header.pid,
+    state,
+    durationSeconds: process.seconds,
+    framework,
+    cpuMeanPercent: host.cpu.meanFigure(samples.seconds, REASONS.silent),
+    hostMemoryPeakBytes:
+      host.hostMemory.peak === 0
+        ? unavailable("It ended before its memory was read.")
+        : doubt(host.hostMemory.peakFigure(REASONS.silent), process.hostCaveat),
+    hostMemoryByKind: splitMemory(samples.peakMemory ?? [], framework),
+    tensorPeakBytes:
+      tensorPeaks.length > 0
+        ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), tensorCaveat)
+        : unavailable(process.whyMissing("tensors")),
+    sections,
+    remainderSeconds: remainders.get(null) as Figure,
+    hotspots: stacks.length > 0 ? hotspots.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_HOTSPOTS) : null,
+    sampledSeconds: stacks.length > 0 ? sampledSecondsOf(stacks.map(({ times }) => times)) : null,
+    transfers: process.transfers,
+    metrics: process.metrics.map(({ name, phase, count, last, nonFinite }) => ({
+      name,
+      phase,
+      count,
+      last: numberToJson(last),
+      nonFinite,
+    })),
+    ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
+    opSections: opSectionsOf(process),
+    leaks: process.leaks,
+    hostLeaks: model.hostLeaksOf(process),
+  };
+}

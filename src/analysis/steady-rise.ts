@@ -1,0 +1,121 @@
+// Whether a level that is known at some moments has kept rising to the end, by the step or by the second.
+import { isStepName } from "../run/format.js";
+import type { ProcessModel } from "./process-model.js";
+import type { SectionStats } from "./section-stats.js";
+
+export interface Point {
+  seconds: number;
+  bytes: number;
+}
+
+/** What growth is measured against: the repeats of a section, or else time. */
+export interface Axis {
+  section: SectionStats | null;
+  from: number;
+  to: number;
+  /** The repeats, or the seconds, up to a moment. */
+  at(seconds: number): number;
+}
+
+export interface Rise {
+  axis: Axis;
+  bytesPerUnit: number;
+  bytesPerSecond: number;
+  grownBytes: number;
+  seconds: number;
+  lastBytes: number;
+}
+
+const MIN_REPEATS = 8;
+const MIN_POINTS = 4;
+const MIN_SECONDS = { bySection: 1, byTime: 8 };
+// Of the mean rate: what each quarter must reach, and the last tenth.
+const [QUARTER_SHARE, END_SHARE] = [0.55, 0.3];
+
+/** Between the two nearest pairs, which are in order of their first number. */
+function interpolate(pairs: [number, number][], x: number): number {
+  const next = pairs.findIndex(([at]) => at >= x);
+  if (next <= 0) return (pairs.at(next) as [number, number])[1];
+  const [[x0, y0], [x1, y1]] = pairs.slice(next - 1) as [[number, number], [number, number]];
+  return y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
+}
+
+function axisOf(section: SectionStats): Axis {
+  const { rows } = section.series;
+  const from = rows[0]?.start ?? 0;
+  const pairs: [number, number][] = [[from, 0]];
+  let [count, to] = [0, from];
+  for (const row of rows) {
+    [count, to] = [count + row.count, Math.max(to, row.end)];
+    pairs.push([to, count]);
+  }
+  return { section, from, to, at: (seconds) => interpolate(pairs, seconds) };
+}
+
+/** The sections of training steps and predictions, earliest first. */
+export const workOf = ({ sections }: ProcessModel): Axis[] =>
+  [...sections.values()]
+    .filter(({ names, count }) => count > 0 && names.some((name) => isStepName(name) || /^predict\b/.test(name)))
+    .map(axisOf)
+    .sort((a, b) => a.from - b.from);
+
+/** The likeliest first. What grows before the work begins, or in a section that is long over, is data being loaded. */
+export function axesOf(process: ProcessModel): Axis[] {
+  const { sections, start, end } = process;
+  const repeated = [...sections.values()].filter(({ count }) => count >= MIN_REPEATS).map(axisOf);
+  const isStep = ({ section }: Axis) => isStepName(section?.names.at(-1) ?? "");
+  const lastWork = workOf(process).reduce((latest, { to }) => Math.max(latest, to), start);
+  const lasting = repeated.filter(
+    ({ to }) => to >= lastWork - 0.01 * (end - start) && to > start + 0.8 * (end - start),
+  );
+  const byDepth = (a: Axis, b: Axis) => (a.section?.names.length ?? 0) - (b.section?.names.length ?? 0);
+  const byTime: Axis = { section: null, from: lastWork, to: end, at: (seconds) => seconds };
+  return [...repeated.filter(isStep), ...lasting.sort(byDepth).slice(0, 3), byTime];
+}
+
+function riseOf(points: Point[], axis: Axis, minBytes: number): Rise | null {
+  const [first, last] = [points[0] as Point, points.at(-1) as Point];
+  const pairs = points.map(({ seconds, bytes }): [number, number] => [axis.at(seconds), bytes]);
+  const [from, length] = [axis.at(first.seconds), axis.at(last.seconds) - axis.at(first.seconds)];
+  const seconds = Math.min(last.seconds, axis.to) - first.seconds;
+  if (seconds < MIN_SECONDS[axis.section ? "bySection" : "byTime"] || (axis.section && length < MIN_REPEATS / 2))
+    return null;
+  const levelAt = (share: number) => interpolate(pairs, from + share * length);
+  const rateOf = (a: number, b: number) => (levelAt(b) - levelAt(a)) / (b - a);
+  // The first quarter may hold a warm-up.
+  const grownBytes = rateOf(0.25, 1);
+  const isSteady =
+    [0, 0.25, 0.5, 0.75].every((share) => rateOf(share, share + 0.25) >= QUARTER_SHARE * grownBytes) &&
+    rateOf(0.9, 1) >= END_SHARE * grownBytes &&
+    pairs.every(([x], index) => x - (pairs[index - 1]?.[0] ?? x) < 0.6 * length);
+  if (!isSteady || grownBytes < minBytes) return null;
+  const rates = { bytesPerUnit: grownBytes / length, bytesPerSecond: grownBytes / seconds };
+  return { axis, ...rates, grownBytes: levelAt(1) - first.bytes, seconds, lastBytes: levelAt(1) };
+}
+
+/** What leaks is often freed as the loop, or the job, ends. */
+function isLettingGo(points: Point[], { from, to }: Axis): boolean {
+  const [first, last] = [points[0], points.at(-1)];
+  const highest = points.reduce((most, { bytes }) => Math.max(most, bytes), 0);
+  return Boolean(
+    first && last && last.seconds > to - 0.05 * (to - from) && last.bytes < 0.8 * highest + 0.2 * first.bytes,
+  );
+}
+
+/** Over all of an axis, or a late part of it. `points` are in order of time. */
+export function steadyRise(points: Point[], axes: Axis[], minBytes: number): Rise | null {
+  for (const axis of axes) {
+    // The first after its end may be the only one that tells how it ended.
+    const after = points.findIndex(({ seconds }) => seconds >= axis.to);
+    const within = points.slice(0, after < 0 ? undefined : after + 1).filter(({ seconds }) => seconds >= axis.from);
+    while (isLettingGo(within, axis)) within.pop();
+    for (const share of [0, 0.25, 0.5, 0.7]) {
+      const late = within.filter(({ seconds }) => seconds >= axis.from + share * (axis.to - axis.from));
+      const rise = late.length >= MIN_POINTS ? riseOf(late, axis, minBytes) : null;
+      // One tooth of a saw rises too, but not above the teeth before it.
+      const earlier = within.slice(0, -late.length);
+      if (rise && earlier.every(({ bytes }) => bytes < rise.lastBytes - rise.grownBytes / 2)) return rise;
+    }
+  }
+  return null;
+}

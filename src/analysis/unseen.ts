@@ -1,0 +1,53 @@
+// What a report cannot vouch for. Only where this is nothing may it say that there are no problems.
+import { formatBytes } from "../base/units.js";
+import { percent } from "./findings/finding.js";
+import type { State } from "./process-model.js";
+import type { ProcessReport } from "./process-report.js";
+import type { RunModel } from "./run-model.js";
+
+const MAX_UNSEEN_SHARE = 0.2;
+const MIN_UNSEEN_SECONDS = 1;
+const [MIN_RISE_BYTES, MIN_RISE_SHARE] = [2 ** 26, 0.2];
+
+function unseenTime({ sections, sampledSeconds, durationSeconds, label }: ProcessReport): string[] {
+  const inSections = sections
+    .filter(({ depth }) => depth === 0)
+    .reduce((sum, { totalSeconds, unfinishedSeconds }) => sum + (totalSeconds.value ?? 0) + unfinishedSeconds, 0);
+  const sampled = Object.values(sampledSeconds ?? {}).reduce((sum, seconds) => sum + seconds, 0);
+  const seconds = durationSeconds - Math.max(inSections, sampled);
+  if (seconds < Math.max(MIN_UNSEEN_SECONDS, MAX_UNSEEN_SHARE * durationSeconds)) return [];
+  return [
+    `${percent(seconds / durationSeconds)} of the time of ${label} is in no section and no sampled stack. tensorglass run without --no-stacks, or the option stacks: true, shows it.`,
+  ];
+}
+
+/** Memory that was still rising in a run too short to call it a leak. */
+function unjudgedRise({ processes: [outermost] }: RunModel): string[] {
+  const rows = outermost?.samples.memory.rows.slice(0, -1) ?? [];
+  const [half = 0, late = 0, last = 0] = [0.5, 0.8, 0.999].map(
+    (at) => rows[Math.floor(at * rows.length)]?.mean(0) ?? 0,
+  );
+  const isRising = last - half > Math.max(MIN_RISE_BYTES, MIN_RISE_SHARE * half) && last - late > (last - half) / 5;
+  return rows.length >= 10 && isRising
+    ? [
+        `Host memory rose by ${formatBytes(last - half)} in the second half of the run, not steadily enough to call it a leak. A longer run tells.`,
+      ]
+    : [];
+}
+
+export function unseenOf(model: RunModel, state: State, processes: ProcessReport[]): string[] {
+  const ranks = processes.filter(({ rank }) => rank !== null);
+  const cut = ranks.find((rank) => rank.state === "killed");
+  return [
+    ...(state === "running" ? ["The job is still running."] : []),
+    ...(cut ? [`${cut.label} was cut short, so its last half second is missing.`.replace(/^r/, "R")] : []),
+    ...(ranks.length === 0
+      ? [
+          "The job was seen only from outside, so its time has no functions and its memory no kinds. tensorglass run looks inside Node processes that load tfjs or make a GpuProfiler, unless --no-attach is given.",
+        ]
+      : ranks.flatMap(unseenTime).slice(0, 1)),
+    ...(model.processes.some((process) => process.leaks.length + model.hostLeaksOf(process).length > 0)
+      ? []
+      : unjudgedRise(model)),
+  ];
+}

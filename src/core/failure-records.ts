@@ -1,0 +1,84 @@
+// Records the error that ends a job. It only looks on, so Node dies as it would have.
+import { appendFileSync } from "node:fs";
+import { after, nowMs } from "../base/clock.js";
+import type { Undo } from "../base/listeners.js";
+import { threads } from "../base/package-files.js";
+import { redactText } from "../base/redact.js";
+import type { FieldsOf } from "../run/records.js";
+import type { RunFile } from "../run/run-file.js";
+import { siteInStack } from "../stacks/call-site.js";
+import type { Whereabouts } from "./whereabouts.js";
+
+const MAX_MESSAGE_LENGTH = 600;
+// A job's own handler may take this long to clean up before it exits.
+const HANDLED_MS = 10_000;
+
+type Described = Pick<FieldsOf<"failure">, "message" | "site">;
+
+/** What may be stored of an error's text. */
+export function storableMessage(text: string): string {
+  const masked = redactText(text.slice(0, 10 * MAX_MESSAGE_LENGTH)).replace(/\s*\n\s*/g, " ");
+  return masked.length > MAX_MESSAGE_LENGTH ? `${masked.slice(0, MAX_MESSAGE_LENGTH)}…` : masked;
+}
+
+export function describeError(error: unknown): Described {
+  try {
+    const { name, message, stack } = Object(error) as Partial<Error>;
+    const text = typeof message === "string" ? `${name ?? "Error"}: ${message}` : String(error);
+    return { message: storableMessage(text), site: typeof stack === "string" ? siteInStack(stack) : null };
+  } catch {
+    return { message: "A value that cannot be shown.", site: null };
+  }
+}
+
+/** Whether Node will end the process over an uncaught error. */
+export const isFatal = () =>
+  process.listenerCount("uncaughtException") === 0 && !process.hasUncaughtExceptionCaptureCallback();
+
+const observers = new Set<(error: unknown) => void>();
+const tellObservers = (error: unknown) => {
+  for (const observer of [...observers]) observer(error);
+};
+
+/** A worker's error goes to its parent, which decides whether the job fails. */
+export function observeUncaught(observer: (error: unknown) => void): Undo {
+  if (!threads().isMainThread) return () => {};
+  if (observers.size === 0) process.on("uncaughtExceptionMonitor", tellObservers);
+  observers.add(observer);
+  return () => {
+    if (observers.delete(observer) && observers.size === 0) process.off("uncaughtExceptionMonitor", tellObservers);
+  };
+}
+
+export class FailureRecords {
+  #latest: { ms: number; fields: Omit<FieldsOf<"failure">, "code"> } | null = null;
+  #isClosed = false;
+  readonly #stopObserving = observeUncaught((error) => this.#note(error));
+
+  constructor(
+    private readonly file: RunFile,
+    private readonly whereabouts: Whereabouts,
+  ) {}
+
+  /** `exitCode` is undefined where the profiler stops before its process does. */
+  close(exitCode: number | undefined): void {
+    this.#isClosed = true;
+    // `using profiler` stops it while an error is still on its way to the top.
+    if (exitCode === undefined) after(1, this.#stopObserving);
+    if (!exitCode || !threads().isMainThread) return;
+    const uncaught = this.#latest && nowMs() - this.#latest.ms < HANDLED_MS ? this.#latest.fields : null;
+    this.file.write("failure", { code: exitCode, ...(uncaught ?? { message: null, ...this.whereabouts.ofFailure() }) });
+  }
+
+  #note(error: unknown): void {
+    const [{ place, site: caller }, { message, site }] = [this.whereabouts.ofFailure(), describeError(error)];
+    const fields = { message, site: site ?? caller, place };
+    this.#latest = { ms: nowMs(), fields };
+    if (!this.#isClosed || !isFatal()) return;
+    try {
+      appendFileSync(this.file.appender.path, this.file.lineOf("failure", { code: 1, ...fields }));
+    } catch {
+      // The job is dying of its own error, which nothing may hide.
+    }
+  }
+}

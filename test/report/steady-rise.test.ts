@@ -1,0 +1,49 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { generateRun } from "../../scripts/generate-run.mjs";
+import { buildReport } from "../../src/analysis/report.js";
+import { RunModel } from "../../src/analysis/run-model.js";
+import { scratchDir } from "../support/process.js";
+
+const MB = 2 ** 20;
+const reportOn = (options) => buildReport(new RunModel(generateRun(scratchDir(), options)));
+const shapes = fc.record({
+  seconds: fc.integer({ min: 60, max: 200 }),
+  rate: fc.integer({ min: MB, max: 50 * MB }),
+  teeth: fc.integer({ min: 6, max: 30 }),
+  share: fc.double({ min: 0.05, max: 0.75, noNaN: true }),
+});
+const settings = { seed: 15, numRuns: 25 };
+
+test("a rise under a sawtooth has its rate, whenever it sets in", () =>
+  fc.assert(
+    fc.property(shapes, ({ seconds, rate, teeth, share }) => {
+      const level = (t) => 900 * MB + rate * (Math.max(0, t - 0.6 * share * seconds) + (t % (seconds / teeth / 8)));
+      const [{ hostLeaks }] = reportOn({ seconds, sensors: (t) => ({ hostMemory: level(t) }) }).processes;
+      expect(hostLeaks).toMatchObject([{ kind: "resident", path: "step" }]);
+      expect(Math.abs(hostLeaks[0].bytesPerStep / rate - 1)).toBeLessThan(0.2);
+    }),
+    settings,
+  ));
+
+test("a sawtooth, a rise that levels off and one jump are no leak", () =>
+  fc.assert(
+    fc.property(shapes, ({ seconds, rate, teeth, share }) => {
+      const end = share * seconds;
+      for (const level of [(t) => t % (seconds / (teeth / 3)), (t) => Math.min(t, end), (t) => (t > end ? 100 : 0)])
+        expect(reportOn({ seconds, sensors: (t) => ({ hostMemory: 900 * MB + rate * level(t) }) }).findings).toEqual(
+          [],
+        );
+    }),
+    settings,
+  ));
+
+test.each([
+  ["rises without end", (i) => 2 * 1.3 ** i, ["diverging"]],
+  ["has learned and then blows up", (i) => (i < 45 ? 2 * 0.8 ** i : 60), ["diverging"]],
+  ["has one spike", (i) => (i === 58 ? 1e9 : 1), []],
+  ["jitters near zero", (i) => (i < 50 ? 0.5 ** i : 1e-6), []],
+  ["swings about zero", (i) => Math.sin(i) * 3, []],
+])("a loss that %s", (_, loss, kinds) =>
+  expect(reportOn({ step: (i) => ({ metrics: { loss: loss(i) } }) }).findings.map(({ kind }) => kind)).toEqual(kinds),
+);
