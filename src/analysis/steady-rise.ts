@@ -75,7 +75,9 @@ export function axesOf(process: ProcessModel): Axis[] {
 
 function riseOf(points: Point[], axis: Axis, minBytes: number): Rise | null {
   const [first, last] = [points[0] as Point, points.at(-1) as Point];
-  const pairs = points.map(({ seconds, bytes }): [number, number] => [axis.at(seconds), bytes]);
+  // What is given back later was no growth.
+  const floorFrom = (index: number) => Math.min(...points.slice(index).map(({ bytes }) => bytes));
+  const pairs = points.map(({ seconds }, index): [number, number] => [axis.at(seconds), floorFrom(index)]);
   const [from, length] = [axis.at(first.seconds), axis.at(last.seconds) - axis.at(first.seconds)];
   const seconds = Math.min(last.seconds, axis.to) - first.seconds;
   if (seconds < MIN_SECONDS[axis.section ? "bySection" : "byTime"] || (axis.section && length < MIN_REPEATS / 2))
@@ -90,7 +92,7 @@ function riseOf(points: Point[], axis: Axis, minBytes: number): Rise | null {
     pairs.every(([x], index) => x - (pairs[index - 1]?.[0] ?? x) < 0.6 * length);
   if (!isSteady || grownBytes < minBytes) return null;
   const rates = { bytesPerUnit: grownBytes / length, bytesPerSecond: grownBytes / seconds };
-  return { axis, ...rates, grownBytes: levelAt(1) - first.bytes, seconds, lastBytes: levelAt(1) };
+  return { axis, ...rates, grownBytes: levelAt(1) - floorFrom(0), seconds, lastBytes: levelAt(1) };
 }
 
 /** What leaks is often freed as the loop, or the job, ends. */

@@ -22,7 +22,7 @@ const START_UP_MS = 750;
 // A look is a full collection. Together they may take this long, and this share of the run.
 const [FREE_LOOK_MS, LOOK_SHARE] = [300, 0.03];
 const FIRST_MS_PER_BYTE = 1 / MB;
-const [COARSE_BYTES, FINE_BYTES] = [256 * 1024, 1024];
+const [COARSE_BYTES, FINE_BYTES] = [256 * 1024, 512];
 const BURST_MS = 2000;
 const MAX_FINE_PROFILES = 2;
 const MIN_RECORD_SHARE = 0.005;
@@ -60,6 +60,10 @@ class HostGrowthWatch {
     this.#alarm?.stop();
     this.#stopTracing();
     this.#endBurst();
+  }
+
+  get #isFineOver(): boolean {
+    return this.#tracing?.profile.intervalBytes === FINE_BYTES && nowMs() - this.#tracing.sinceMs > BURST_MS;
   }
 
   #schedule(): void {
@@ -110,9 +114,7 @@ class HostGrowthWatch {
     this.#buffers[add](Math.min(...this.#recent));
     this.#native[add](rest);
 
-    const tracing = this.#tracing;
-    const isFineOver = tracing?.profile.intervalBytes === FINE_BYTES && nowMs() - tracing.sinceMs > BURST_MS;
-    if (this.#heap.isDue || this.#buffers.isDue || isFineOver) this.#look(levels);
+    if (this.#heap.isDue || this.#buffers.isDue || this.#isFineOver) this.#look(levels);
     if (this.#bySection && nowMs() - this.#bySection.sinceMs > BURST_MS) this.#endBurst();
     if (this.#native.isDue && !this.#bySection) {
       this.#bySection = { rises: new ResidentBySection(), sinceMs: nowMs() };
@@ -143,7 +145,7 @@ class HostGrowthWatch {
     const startMs = nowMs();
     const allowedMs = FREE_LOOK_MS + LOOK_SHARE * (startMs - this.#startMs) - this.#lookMs;
     const isFine = this.#tracing?.profile.intervalBytes === FINE_BYTES;
-    if (!isFine && this.#msPerByte * Math.max(keptBytes, usedBytes / 2) > allowedMs) return;
+    if (!this.#isFineOver && this.#msPerByte * Math.max(keptBytes, usedBytes / 2) > allowedMs) return;
     const isFirst = !this.#tracing;
     const { profile, gains, reads } = this.#tracing ?? this.#startTracing(COARSE_BYTES);
     // V8 has freed the buffers that one collection found dead only by the start of the next.
@@ -169,8 +171,8 @@ class HostGrowthWatch {
     }
 
     if (!this.#heap.isConfirmed && !this.#buffers.isConfirmed) this.#stopTracing();
-    else if (isFine) this.#startTracing(COARSE_BYTES);
-    else if (!isFirst && this.#buffers.isConfirmed && this.#fineProfiles++ < MAX_FINE_PROFILES)
+    else if (isFine && (ofBuffers || this.#isFineOver)) this.#startTracing(COARSE_BYTES);
+    else if (!isFirst && !isFine && this.#buffers.isConfirmed && this.#fineProfiles++ < MAX_FINE_PROFILES)
       this.#startTracing(FINE_BYTES);
     this.#lookMs += nowMs() - startMs;
     this.#msPerByte = (nowMs() - startMs) / kept.heap;

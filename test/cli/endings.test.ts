@@ -1,5 +1,6 @@
 // How a job ended is its first finding, and watching changes nothing of it.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
@@ -16,10 +17,12 @@ const inCallback = (code) => `model.fit(xs, ys, { epochs: 5, verbose: 0, callbac
   if (epoch === 2) { ${code} } } } });`;
 const steady = (text) => text.replace(/^\[\d+:0x.*$/gm, "").replace(/\n+/g, "\n");
 
+const shellStatusOf = ({ code, signal }) => code ?? 128 + constants.signals[signal];
+
 async function watchedAndAlone(source, args = ["job.cjs"]) {
   const folder = projectOf({ "job.cjs": source });
   const [watched, alone] = await Promise.all([runIn(folder, args), runNode(args, { cwd: folder })]);
-  expect([watched.code, watched.signal]).toEqual([alone.code, alone.signal]);
+  expect(shellStatusOf(watched)).toBe(shellStatusOf(alone));
   return { ...watched, alone, first: watched.report.findings[0] };
 }
 
