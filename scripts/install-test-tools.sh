@@ -15,7 +15,11 @@ environment() {
   echo "$*" >"$prefix/.packages"
 }
 
-environment headers "cuda-nvml-dev=13" "cuda-cudart-dev=13" doctest
+environment headers "cuda-nvml-dev=13" "cuda-cudart-dev=13" cuda-nvtx-dev doctest
+environment cupti12 "cuda-cupti-dev=12.8" "cuda-cudart-dev=12.8" "cuda-crt-dev_linux-64=12.8"
+environment cupti13 "cuda-cupti-dev=13.1" "cuda-cudart-dev=13.1" "cuda-crt-dev_linux-64=13.1"
+# This one crashes on its first call where there is no driver.
+environment cupti-crashing cuda-cupti=13.2.23
 environment consumers python=3.11 nvidia-ml-py tensorboard=2.20 "setuptools<81" viztracer=0.17.1 valkey-server
 environment clang clang-19 clang-tools=19 clang-format=19
 environment toolchain gxx_linux-64=13 sysroot_linux-64=2.17

@@ -41,6 +41,7 @@ const systemFolders = [
   "node_modules/node-addon-api",
   "node_modules/node-api-headers/include",
   join(toolsDir, "headers/include"),
+  ...["cupti13", "headers"].map((name) => join(toolsDir, name, "targets/x86_64-linux/include")),
 ];
 const flags = [
   ...["-std=c++17", "-Inative", "-Itest", "-DNAPI_VERSION=8", "-DNAPI_CPP_EXCEPTIONS"],

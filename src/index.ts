@@ -13,6 +13,7 @@ export { type MetricsServer, serveMetrics } from "./export/serve-metrics.js";
 export { toTable } from "./export/tables.js";
 export type { ThrottleReason } from "./figures/definitions.js";
 export type { Figure, Quality } from "./figures/figure.js";
+export type { KernelProfile } from "./figures/kernel-profile.js";
 export type { SectionTotals } from "./figures/section-totals.js";
 export type { GpuInfo, GpuSummary, Summary } from "./figures/summary.js";
 export { assertNoLeaks } from "./memory/assert-no-leaks.js";

@@ -13,7 +13,7 @@ const NAMES = `GpuProfiler GpuStatsHook LogMemoryByEpochHook LogMetricByEpochHoo
 
 const METHODS = {
   GpuProfiler:
-    "census growth hotspots leaks logMetrics measure resetPeaks runDir section sections stop summary table timeline vramDelta vramSnapshot",
+    "census growth hotspots kernels leaks logMetrics measure resetPeaks runDir section sections stop summary table timeline vramDelta vramSnapshot",
   TrainingMonitor: "epoch state step stop testing timer training",
 };
 

@@ -44,7 +44,7 @@ enum Slot : size_t {
     kSlotUncountedCpu = 10,
     kSlotFigures = 11,
 };
-constexpr size_t kExchangeLength = 2267;
+constexpr size_t kExchangeLength = 2651;
 
 enum HeapCell : size_t {
     kHeapCellUsedBytes = 0,
@@ -151,7 +151,7 @@ constexpr FigureSpec kHostFigureSpecs[] = {
     {"cpuMeanPercent", kCpu, Statistic::kCpuMean, Needs::kSecond, kNoChannel, false, 3},
     {"allocatorPeakBytes", kAllocator, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
     {"allocatorLimitBytes", kAllocatorLimit, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
-    {"heapPeakBytes", kHeap, Statistic::kSampledPeak, Needs::kNothing, kNoChannel, false, 0},
+    {"heapPeakBytes", kHeap, Statistic::kSampledPeak, Needs::kTicks, kNoChannel, false, 0},
     {"gcSeconds", kCollecting, Statistic::kIncrease, Needs::kNothing, kNoChannel, false, 6},
 };
 
@@ -173,6 +173,9 @@ enum GpuChannel : size_t {
     kMemoryClock,
     kThrottle,
     kMemoryUtilization,
+    kSmActivity,
+    kTensorActivity,
+    kDramActivity,
     kGpuChannels,
 };
 
@@ -189,6 +192,9 @@ constexpr ChannelSpec kGpuChannelSpecs[] = {
     {"memoryClock", RowRule::kMean, kNoChannel, 0},
     {"throttle", RowRule::kBits, kNoChannel, 0},
     {"memoryUtilization", RowRule::kMean, kNoChannel, 3},
+    {"smActivity", RowRule::kMean, kNoChannel, 3},
+    {"tensorActivity", RowRule::kMean, kNoChannel, 3},
+    {"dramActivity", RowRule::kMean, kNoChannel, 3},
 };
 
 enum GpuFigure : size_t {
@@ -209,6 +215,9 @@ enum GpuFigure : size_t {
     kMemoryClockMeanHertz,
     kThrottleReasons,
     kMemoryUtilizationMeanPercent,
+    kSmActivityMeanPercent,
+    kTensorActivityMeanPercent,
+    kDramActivityMeanPercent,
     kGpuFigures,
 };
 
@@ -230,11 +239,14 @@ constexpr FigureSpec kGpuFigureSpecs[] = {
     {"memoryClockMeanHertz", kMemoryClock, Statistic::kMean, Needs::kSecond, kNoChannel, false, 0},
     {"throttleReasons", kThrottle, Statistic::kBits, Needs::kNothing, kNoChannel, false, 0},
     {"memoryUtilizationMeanPercent", kMemoryUtilization, Statistic::kMean, Needs::kSecond, kNoChannel, false, 3},
+    {"smActivityMeanPercent", kSmActivity, Statistic::kMean, Needs::kSecond, kNoChannel, false, 3},
+    {"tensorActivityMeanPercent", kTensorActivity, Statistic::kMean, Needs::kSecond, kNoChannel, false, 3},
+    {"dramActivityMeanPercent", kDramActivity, Statistic::kMean, Needs::kSecond, kNoChannel, false, 3},
 };
 
 constexpr std::array<size_t, 10> kGpuSampleValues = {0, 1, 2, 3, 4, 5, 6, 7, 8, 10};
-constexpr std::array<size_t, 1> kGpuSampleExtras = {11};
+constexpr std::array<size_t, 4> kGpuSampleExtras = {11, 12, 13, 14};
 constexpr std::array<size_t, 4> kGpuSectionValues = {1, 5, 7, 9};
-constexpr std::array<size_t, 13> kGpuSectionExtras = {0, 2, 3, 4, 6, 8, 10, 11, 12, 13, 14, 15, 16};
+constexpr std::array<size_t, 16> kGpuSectionExtras = {0, 2, 3, 4, 6, 8, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19};
 
 }  // namespace tensorglass

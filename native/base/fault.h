@@ -19,6 +19,8 @@ enum OwnFault {
   kUnknownLayout = -12,
   kOtherAllocator = -13,
   kNoCpuStatistics = -14,
+  kNoAnswer = -15,
+  kNoActivity = -16,
 };
 
 struct Fault {

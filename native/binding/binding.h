@@ -9,6 +9,7 @@ namespace tensorglass {
 
 void exportDrivers(Napi::Object exports);
 void exportInterrupt(Napi::Object exports);
+void exportKernels(Napi::Object exports);
 void exportLaunch(Napi::Object exports);
 void exportMemory(Napi::Object exports);
 void exportRecord(Napi::Object exports);

@@ -14,7 +14,7 @@ namespace {
 // Where a file system copies on write or lies across a network, a write to mapped memory can stall, or raise SIGBUS.
 bool overwritesInPlace(int file) {
   constexpr long kSafe[] = {EXT4_SUPER_MAGIC, TMPFS_MAGIC, /*XFS*/ 0x58465342, /*overlay*/ 0x794c7630};
-  struct statfs system {};
+  struct statfs system{};
   return fstatfs(file, &system) == 0 && std::count(std::begin(kSafe), std::end(kSafe), system.f_type) > 0;
 }
 

@@ -5,6 +5,7 @@ namespace {
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   tensorglass::exportDrivers(exports);
   tensorglass::exportInterrupt(exports);
+  tensorglass::exportKernels(exports);
   tensorglass::exportLaunch(exports);
   tensorglass::exportMemory(exports);
   tensorglass::exportRecord(exports);

@@ -59,6 +59,7 @@ Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
       const MigInstance& instance = card.instances.at(index("instance"));
       target.uuid = instance.uuid;
       target.memory = instance.handle;
+      target.gpuInstance = instance.gpuInstance;
     }
     if (!item.Get("cudaOrdinal").IsNull()) {
       target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;

@@ -84,6 +84,28 @@ struct nvmlTemperature_t {
   int temperature;
 };
 
+using nvmlGpmSample_t = struct nvmlGpmSample_st*;
+
+constexpr unsigned kGpmVersion = 1;
+constexpr unsigned kGpmSm = 2, kGpmTensor = 5, kGpmDram = 10;
+
+struct nvmlGpmSupport_t {
+  unsigned version, isSupportedDevice;
+};
+
+struct nvmlGpmMetric_t {
+  unsigned metricId;
+  int nvmlReturn;
+  double value;
+  char* metricInfo[3];
+};
+
+struct nvmlGpmMetricsGet_t {
+  unsigned version, numMetrics;
+  nvmlGpmSample_t sample1, sample2;
+  nvmlGpmMetric_t metrics[512];  // the real array grows with each driver
+};
+
 struct nvmlPciInfo_t {
   char busIdLegacy[16];
   unsigned domain, bus, device, pciDeviceId, pciSubSystemId;
@@ -119,5 +141,10 @@ struct nvmlPciInfo_t {
   X(nvmlDeviceGetClockInfo, abi::nvmlDevice_t, abi::nvmlClockType_t, unsigned*)                                  \
   X(nvmlDeviceGetCurrentClocksEventReasons, abi::nvmlDevice_t, unsigned long long*)                              \
   X(nvmlDeviceGetCurrentClocksThrottleReasons, abi::nvmlDevice_t, unsigned long long*)                           \
+  X(nvmlGpmQueryDeviceSupport, abi::nvmlDevice_t, abi::nvmlGpmSupport_t*)                                       \
+  X(nvmlGpmSampleAlloc, abi::nvmlGpmSample_t*)                                                                  \
+  X(nvmlGpmSampleGet, abi::nvmlDevice_t, abi::nvmlGpmSample_t)                                                  \
+  X(nvmlGpmMigSampleGet, abi::nvmlDevice_t, unsigned, abi::nvmlGpmSample_t)                                     \
+  X(nvmlGpmMetricsGet, abi::nvmlGpmMetricsGet_t*)                                                               \
   X(nvmlDeviceGetSamples, abi::nvmlDevice_t, abi::nvmlSamplingType_t, unsigned long long, abi::nvmlValueType_t*, \
     unsigned*, abi::nvmlSample_t*)

@@ -52,7 +52,8 @@ bool isTooNew(Fault fault) {
 }  // namespace
 
 bool isUnsupported(Fault fault) {
-  return isTooNew(fault) || fault.code == abi::kNvmlNotSupported || fault.code == abi::kNvmlNoPermission;
+  return isTooNew(fault) || fault.code == abi::kNvmlNotSupported || fault.code == abi::kNvmlNoPermission ||
+         fault.code == kNoActivity;
 }
 
 bool isLost(Fault fault) { return fault.code == abi::kNvmlGpuLost || fault.code == abi::kNvmlResetRequired; }
@@ -221,6 +222,42 @@ Result<std::vector<BufferedSample>> Nvml::samples(NvmlDevice device, int type, u
   // The driver's buffer is a ring, and its documentation promises no order.
   std::sort(samples.begin(), samples.end(), [](const auto& a, const auto& b) { return a.unixMicros < b.unixMicros; });
   return {samples, {}};
+}
+
+Fault Nvml::supportsActivity(NvmlDevice card) const {
+  abi::nvmlGpmSupport_t support{abi::kGpmVersion, 0};
+  const Fault fault = nvmlGpmQueryDeviceSupport(card, &support);
+  return fault || support.isSupportedDevice ? fault : Fault{fault.call, kNoActivity};
+}
+
+Fault Nvml::sampleActivity(NvmlDevice card, std::optional<unsigned> gpuInstance, abi::nvmlGpmSample_t& sample) const {
+  if (const std::lock_guard lock(spareSamplesMutex_); !sample && !spareSamples_.empty()) {
+    sample = spareSamples_.back();
+    spareSamples_.pop_back();
+  }
+  if (const Fault fault = sample ? Fault{} : nvmlGpmSampleAlloc(&sample)) return fault;
+  return gpuInstance ? nvmlGpmMigSampleGet(card, *gpuInstance, sample) : nvmlGpmSampleGet(card, sample);
+}
+
+std::array<Result<double>, 3> Nvml::activity(abi::nvmlGpmSample_t earlier, abi::nvmlGpmSample_t later) const {
+  abi::nvmlGpmMetricsGet_t request{abi::kGpmVersion, 3, earlier, later, {}};
+  request.metrics[0].metricId = abi::kGpmSm;
+  request.metrics[1].metricId = abi::kGpmTensor;
+  request.metrics[2].metricId = abi::kGpmDram;
+  const Fault fault = nvmlGpmMetricsGet(&request);
+  std::array<Result<double>, 3> percents;
+  for (size_t index = 0; index < percents.size(); ++index) {
+    const abi::nvmlGpmMetric_t& metric = request.metrics[index];
+    const int ownCode = metric.value >= 0 && metric.value <= 101 ? 0 : kImplausible;
+    const int code = fault ? fault.code : metric.nvmlReturn ? metric.nvmlReturn : ownCode;
+    percents[index] = {std::min(metric.value, 100.0), {fault.call, code}};
+  }
+  return percents;
+}
+
+void Nvml::keepActivitySample(abi::nvmlGpmSample_t sample) const {
+  const std::lock_guard lock(spareSamplesMutex_);
+  if (sample) spareSamples_.push_back(sample);
 }
 
 }  // namespace tensorglass

@@ -2,6 +2,9 @@
 // reading that no card could give comes back as a fault.
 #pragma once
 
+#include <array>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "driver/library.h"
@@ -77,12 +80,22 @@ class Nvml {
   Result<std::vector<BufferedSample>> samples(NvmlDevice device, int type, unsigned long long afterMicros,
                                               std::vector<abi::nvmlSample_t>& scratch) const;
 
+  // NVML's GPM. A null `sample` is allocated first.
+  Fault supportsActivity(NvmlDevice card) const;
+  Fault sampleActivity(NvmlDevice card, std::optional<unsigned> gpuInstance, abi::nvmlGpmSample_t& sample) const;
+  // In percent: the SMs, the tensor cores and DRAM.
+  std::array<Result<double>, 3> activity(abi::nvmlGpmSample_t earlier, abi::nvmlGpmSample_t later) const;
+  // For the next taker. Freeing it would be a driver call, on whichever thread lets go of it.
+  void keepActivitySample(abi::nvmlGpmSample_t sample) const;
+
  private:
   template <class Identified>
   Fault identify(Identified& device) const;
   std::vector<MigInstance> instancesOf(NvmlDevice card) const;
 
   mutable std::atomic<bool> hasMemoryV2_{false};
+  mutable std::mutex spareSamplesMutex_;
+  mutable std::vector<abi::nvmlGpmSample_t> spareSamples_;
   Library library_{"libnvidia-ml.so.1"};
   TENSORGLASS_NVML_FUNCTIONS(TENSORGLASS_SYMBOL)
 };

@@ -75,7 +75,7 @@ class Source {
 struct Peak {
   size_t channel;
   double value;
-  Fault fault;  // kUnused, with no value, where there is nothing to measure
+  Fault fault;           // kUnused, with no value, where there is nothing to measure
   bool isTotal = false;  // the value is no peak, but a running total, which stands until the next
 };
 

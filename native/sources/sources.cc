@@ -17,6 +17,7 @@ Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& fr
   }
   addPoolSource(sources, gpu, allocator);
   addHealthSources(sources, gpu);
+  sources.scheduled.push_back(cardActivitySource(gpu));
   sources.scheduled.push_back(cardProcessesSource(job, gpu));
   return sources;
 }

@@ -25,6 +25,7 @@ struct GpuTarget {
   NvmlDevice memory;  // the card, or the MIG instance on it
   std::optional<abi::CUdevice> cudaDevice;
   std::optional<int> cudaOrdinal = std::nullopt;
+  std::optional<unsigned> gpuInstance = std::nullopt;  // under MIG
 };
 
 using Framework = std::shared_ptr<const FrameworkState>;
@@ -39,6 +40,7 @@ std::shared_ptr<Source> descendantsSource(std::shared_ptr<JobProcesses> job);
 std::shared_ptr<Source> cardMemorySource(const GpuTarget& gpu);
 std::shared_ptr<Source> utilizationSource(const GpuTarget& gpu);
 std::shared_ptr<Source> cardProcessesSource(std::shared_ptr<JobProcesses> job, const GpuTarget& gpu);
+std::shared_ptr<Source> cardActivitySource(const GpuTarget& gpu);
 void addPowerSources(Sources& sources, const GpuTarget& gpu);
 void addHealthSources(Sources& sources, const GpuTarget& gpu);
 // While `preferred` is in use, the pool gives only its reserved bytes.

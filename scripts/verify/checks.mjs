@@ -1,11 +1,12 @@
-// Each check yields rows of { check, expected, found, pass }. `pass` is null for a figure with no
-// right answer, and the row has `skipped` where its reference is not on this machine.
+// The hardware check, in order. Each check yields rows.
 import { execFile } from "node:child_process";
 import { setImmediate as yieldToLoop } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { GpuProfiler } from "tensorglass";
 import { compileProbe } from "./compile.mjs";
+import { kernelTracing } from "./kernel-checks.mjs";
+import { near, noted, same, skipped } from "./rows.mjs";
 
 const MiB = 2 ** 20;
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -16,17 +17,6 @@ const output = (command, ...args) =>
     ({ stdout }) => stdout,
     () => null,
   );
-
-const same = (check, expected, found) => ({ check, expected, found, pass: found === expected });
-const near = (check, expected, found, tolerance) => ({
-  check,
-  expected,
-  tolerance,
-  found,
-  pass: found !== null && Math.abs(found - expected) <= tolerance,
-});
-const noted = (check, found) => ({ check, found, pass: null });
-const skipped = (check, needs) => ({ check, skipped: `needs ${needs}`, pass: null });
 
 async function smi(device, fields) {
   const text = await output(
@@ -168,6 +158,8 @@ async function* dutyCycle({ workload, scale }) {
     const { gpu, durationSeconds } = section.end();
     const truth = (100 * busy) / durationSeconds.value;
     yield near(`utilization at a duty cycle near ${100 * share}%`, truth, gpu.utilizationMeanPercent.value, 5);
+    const activity = gpu.smActivityMeanPercent;
+    yield noted(`SM activity there, of 128 blocks, %`, activity.value ?? activity.reason);
   }
   profiler.stop();
 }
@@ -247,6 +239,7 @@ export const checks = {
   allocatorPeaks,
   cardMemory,
   synchronisedTime,
+  kernelTracing,
   dutyCycle,
   powerAndEnergy,
   counterLoss,

@@ -12,6 +12,8 @@ const { values } = parseArgs({
   options: {
     out: { type: "string", default: "verify-gpu.json" },
     python: { type: "string", default: "python3" },
+    // Further files of libcupti to try, beside the one that tensorglass finds.
+    cupti: { type: "string", multiple: true, default: [] },
     // These two let the tests run the checks on a driver double.
     workload: { type: "string" },
     scale: { type: "string", default: "1" },
@@ -30,9 +32,18 @@ try {
   giveUp(`This check needs a real GPU. ${error.message}`);
 }
 if (!values.workload && !hasNvcc()) giveUp("It needs nvcc on PATH, from the CUDA toolkit 11.6 or later.");
-const workload = values.workload
-  ? await import(resolve(values.workload))
-  : createRequire(import.meta.url)(compileWorkload());
+const workloadFile = values.workload ? resolve(values.workload) : compileWorkload();
+const workload = values.workload ? await import(workloadFile) : createRequire(import.meta.url)(workloadFile);
+const { python, out } = values;
+const context = {
+  device,
+  workload,
+  workloadFile,
+  python,
+  out,
+  libraries: ["", ...values.cupti],
+  scale: Number(values.scale),
+};
 
 const text = (value) => (typeof value === "number" ? String(Number(value.toPrecision(6))) : String(value));
 const verdict = (row) => (row.skipped ? "skip" : row.pass === null ? "note" : row.pass ? "pass" : "FAIL");
@@ -50,7 +61,7 @@ function add(row) {
 }
 for (const [name, check] of Object.entries(checks)) {
   try {
-    for await (const row of check({ device, workload, python: values.python, scale: Number(values.scale) })) add(row);
+    for await (const row of check(context)) add(row);
   } catch (error) {
     add({ check: name, expected: "no error", found: error.message, pass: false });
   }

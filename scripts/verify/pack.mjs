@@ -3,7 +3,7 @@ import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync, statSync
 import { join, resolve } from "node:path";
 import { root, run, toolsDir } from "../steps.mjs";
 
-const MAX_BYTES = 60 * 2 ** 20;
+const MAX_BYTES = 55 * 2 ** 20;
 const UNUSED_PYTHON =
   /__pycache__|python3\.11\/(site-packages\/(?!pynvml\.py)|test|idlelib|tkinter|ensurepip|config-|lib2to3|pydoc_data)/;
 

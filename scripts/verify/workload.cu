@@ -4,6 +4,7 @@
 #include <node_api.h>
 
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -18,6 +19,8 @@ __global__ void spinFor(unsigned long long length) {
   for (const unsigned long long start = nanoseconds(); nanoseconds() - start < length;) {
   }
 }
+
+__global__ void doNothing() {}
 
 void check(cudaError_t error) {
   if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
@@ -62,6 +65,33 @@ double launch(double seconds) {
   return 0;
 }
 
+double launchEmpty(double count) {
+  for (int i = 0; i < count; ++i) doNothing<<<1, 1>>>();
+  return 0;
+}
+
+// Four threads launch that many kernels each.
+double launchFromThreads(double count) {
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 4; ++i) threads.emplace_back(launchEmpty, count);
+  for (std::thread& thread : threads) thread.join();
+  return 0;
+}
+
+// Sets that many bytes, and copies as many to the device, on it, and back.
+double copy(double bytes) {
+  const auto size = static_cast<size_t>(bytes);
+  std::vector<char> host(size);
+  char* device = nullptr;
+  check(cudaMalloc(&device, 2 * size));
+  check(cudaMemset(device, 1, size));
+  check(cudaMemcpy(device, host.data(), size, cudaMemcpyHostToDevice));
+  check(cudaMemcpy(device + size, device, size, cudaMemcpyDeviceToDevice));
+  check(cudaMemcpy(host.data(), device + size, size, cudaMemcpyDeviceToHost));
+  check(cudaFree(device));
+  return 0;
+}
+
 // Waits for the device, and gives the last kernel's seconds by CUDA's events.
 double finish(double) {
   float milliseconds = 0;
@@ -98,6 +128,9 @@ NAPI_MODULE_INIT() {
   define(env, exports, "allocate", allocate);
   define(env, exports, "freeLast", freeLast);
   define(env, exports, "launch", launch);
+  define(env, exports, "launchEmpty", launchEmpty);
+  define(env, exports, "launchFromThreads", launchFromThreads);
+  define(env, exports, "copy", copy);
   define(env, exports, "finish", finish);
   return exports;
 }

@@ -1,9 +1,8 @@
 // The types of the addon (native/binding).
+import type { Fault } from "./fault.js";
+import type { KernelAddon } from "./kernels.js";
 
-export interface Fault {
-  call: string;
-  code: number;
-}
+export type { Fault };
 
 export interface Identified {
   uuid: string;
@@ -106,7 +105,7 @@ export interface Alarm {
   stop(): void;
 }
 
-export interface Addon {
+export interface Addon extends KernelAddon {
   /** Null where V8 does not offer interrupts. */
   createAlarm(callback: () => void): Alarm | null;
   /** Grows the file to `bytes`. Null on a file system where writing to mapped memory is not safe. */

@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.js";
 import { load, packagePath } from "../base/package-files.js";
 import type { Addon } from "./addon.js";
 
-type Loaded = { addon: Addon; error: null } | { addon: null; error: string };
+type Loaded = { addon: Addon; file: string; error: null } | { addon: null; error: string };
 
 let loaded: Loaded | undefined;
 
@@ -13,7 +13,7 @@ function tryToLoad(): Loaded {
   for (const folder of ["build/Release", `prebuilds/${process.platform}-${process.arch}`]) {
     const file = packagePath(`${folder}/tensorglass.node`);
     try {
-      if (existsSync(file)) return { addon: load<Addon>(file), error: null };
+      if (existsSync(file)) return { addon: load<Addon>(file), file, error: null };
     } catch (error) {
       failures.push(messageOf(error).replace(/\s+/g, " "));
     }

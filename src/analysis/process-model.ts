@@ -8,6 +8,8 @@ import { formatCount } from "../base/units.js";
 import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { REASONS } from "../figures/grades.js";
+import { type KernelProfile, kernelProfileOf } from "../figures/kernel-profile.js";
+import { describeRecords } from "../figures/kernel-text.js";
 import type { Conditions } from "../figures/summary.js";
 import { isStepName } from "../run/format.js";
 import { openAtDeath } from "../run/open-at-death.js";
@@ -59,6 +61,10 @@ function mergeFailures(failures: FieldsOf<"failure">[]): FieldsOf<"failure"> | n
   return { code, message, site, place: { ...deepest.place, repeat, step } };
 }
 
+/** Time in nested sections counts for each, so of two that saw the same work the finer wins. */
+const tracedSeconds = ({ kernels }: FileState) =>
+  (kernels?.sections ?? []).reduce((sum, { path, busySeconds }) => sum + (path === null ? 0.5 : 1) * busySeconds, 0);
+
 export class ProcessModel {
   readonly header: Header;
   /** On the run's clock. */
@@ -84,6 +90,9 @@ export class ProcessModel {
   readonly transfers: RecordedTransfer[];
   /** By thread, of its first profiler that has any. */
   readonly collections: { thread: number; collections: Collections }[];
+  /** Every profiler of a process traces all its launches, so this is the file of the one that saw most. */
+  readonly kernelFile: FileState | undefined;
+  readonly kernels: KernelProfile | null;
   /** How it ended, where it could still say that. */
   readonly failure: FieldsOf<"failure"> | null;
   /** Where it failed or was killed. */
@@ -121,6 +130,13 @@ export class ProcessModel {
       const { collections, header } = ofThread.find((file) => file.collections) ?? {};
       return collections ? { thread: header?.thread ?? 0, collections } : [];
     });
+    [this.kernelFile] = files.filter(({ kernels }) => kernels).sort((a, b) => tracedSeconds(b) - tracedSeconds(a));
+    const { kernels, kernelNames } = this.kernelFile ?? {};
+    this.kernels = kernels && kernelNames ? kernelProfileOf(kernelNames.dataOf(kernels)) : null;
+    const untraced =
+      this.kernels?.error &&
+      `Kernels were not${this.kernels.total.launches === null ? "" : " all"} traced. ${this.kernels.error}`;
+    this.warnings.push(...[untraced, this.kernels && describeRecords(this.kernels)].flatMap((remark) => remark || []));
     this.failure = mergeFailures(files.flatMap(({ failure }) => failure ?? []));
     this.lastPlace = this.failure?.place ?? null;
     this.warnings.push(...totals.notes);

@@ -3,6 +3,7 @@ import type { FrameworkInfo } from "../adapters/types.js";
 import { numberToJson } from "../base/exact-json.js";
 import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
 import { REASONS } from "../figures/grades.js";
+import type { KernelProfile } from "../figures/kernel-profile.js";
 import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../run/records.js";
 import { type Hotspot, hotspotsOf, type SampledSeconds, sampledSecondsOf } from "../stacks/hotspots.js";
 import type { HostLeak } from "./host-leaks.js";
@@ -48,6 +49,8 @@ export interface ProcessReport {
   ops: (RecordedOp & { section: string; timing: string })[];
   /** What lies beside the kernels, in each section that has `ops`. */
   opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
+  /** Null without the option `kernels`. */
+  kernels: KernelProfile | null;
   leaks: RecordedLeak[];
   hostLeaks: HostLeak[];
 }
@@ -126,6 +129,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     })),
     ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
     opSections: opSectionsOf(process),
+    kernels: process.kernels,
     leaks: process.leaks,
     hostLeaks: model.hostLeaksOf(process),
   };

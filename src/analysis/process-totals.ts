@@ -13,6 +13,7 @@ import type {
 } from "../run/records.js";
 import type { StoredFile } from "../run/run-folder.js";
 import { SectionDecoder } from "../run/section-values.js";
+import { type GpuOperation, StoredKernels } from "../run/stored-kernels.js";
 import { hostSampleIndex } from "../run/value-layout.js";
 import { Collections } from "./collections.js";
 import { MEMORY_CHANNELS } from "./host-memory.js";
@@ -30,6 +31,7 @@ export const MAX_CHARTED_PATHS = 32;
 const MAX_CHARTED_METRICS = 32;
 export const MAX_ENTRIES = 20_000;
 const MAX_MESSAGES = 20;
+const MAX_OPERATIONS = 50_000;
 const MAX_TRANSFERS = 200;
 
 export const keyOfMetric = (name: string, phase: string, isAutomatic: boolean) => `${isAutomatic} ${phase} ${name}`;
@@ -72,6 +74,10 @@ export interface FileState {
   /** For each of `MEMORY_CHANNELS`, its position in a sample's `v`, and in its `x`. */
   readonly memoryAt: [number, number][];
   collections: Collections | undefined;
+  readonly kernelNames: StoredKernels;
+  kernels: RecordOf<"kernels"> | undefined;
+  /** Only of a process that is charted. */
+  readonly operations: GpuOperation[];
   limits: FieldsOf<"limits"> | undefined;
   failure: FieldsOf<"failure"> | undefined;
   /** By the path around them: when the latest of its sections ended. */
@@ -141,6 +147,9 @@ export class ProcessTotals {
       load: new LoadHistory(),
       memoryAt: MEMORY_CHANNELS.map((name) => [hostSampleIndex(name), header.sampleExtras?.host.indexOf(name) ?? -1]),
       collections: undefined,
+      kernelNames: new StoredKernels(),
+      kernels: undefined,
+      operations: [],
       limits: undefined,
       failure: undefined,
       lastEnds: new Map(),
@@ -181,6 +190,16 @@ export class ProcessTotals {
       case "retained":
         file.collections ??= new Collections();
         file.collections.add(at, record);
+        break;
+      case "kernelName":
+        file.kernelNames.addName(record);
+        break;
+      case "kernels":
+        file.kernels = record;
+        break;
+      case "operations":
+        for (const operation of this.isCharted ? file.kernelNames.operationsOf(record) : [])
+          if (file.operations.length < MAX_OPERATIONS) file.operations.push(operation);
         break;
       case "limits":
         file.limits = record;

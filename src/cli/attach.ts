@@ -3,6 +3,7 @@
 import { frameworks } from "../adapters/index.js";
 import { nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { intercept } from "../base/intercept.js";
 import { silentLogger } from "../base/logger.js";
 import { threads } from "../base/package-files.js";
 import { Core } from "../core/core.js";
@@ -21,8 +22,8 @@ const PROFILED = "tensorglass.profiled";
 // A worker that has no tensors needs only its stacks sampled.
 const WORKER_INTERVAL_MS = 5000;
 
-function startCore(intervalMs: number): Core {
-  return new Core({ intervalMs, logger: silentLogger }, { kind: "automatic" });
+function startCore(intervalMs: number, kernels?: false): Core {
+  return new Core({ intervalMs, kernels, logger: silentLogger }, { kind: "automatic" });
 }
 
 function orUnprofiled<T>(start: () => T): T | undefined {
@@ -38,7 +39,7 @@ const settings = runSettings();
 const isWorker = !threads().isMainThread;
 const ofWorker =
   isWorker && settings.stacks !== false && threads().getEnvironmentData(PROFILED)
-    ? orUnprofiled(() => startCore(WORKER_INTERVAL_MS))
+    ? orUnprofiled(() => startCore(WORKER_INTERVAL_MS, false))
     : undefined;
 if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
 
@@ -46,7 +47,7 @@ if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
 observeUncaught((error) => {
   if (isRecording() || !isFatal()) return;
   try {
-    const core = startCore(WORKER_INTERVAL_MS);
+    const core = startCore(WORKER_INTERVAL_MS, false);
     core.record("failure", { code: 1, ...describeError(error), place: core.place });
     core.stop(() => {});
   } catch {
@@ -54,13 +55,31 @@ observeUncaught((error) => {
   }
 });
 
+let started: { core: Core; profiler: GpuProfiler } | undefined;
+
+function start(): NonNullable<typeof started> {
+  if (started) return started;
+  const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || 10);
+  ofWorker?.stop(() => {});
+  threads().setEnvironmentData(PROFILED, true);
+  started = { core, profiler: new GpuProfiler(core) };
+  return started;
+}
+
+// Whichever library launches work on a GPU is an addon. A process that loads none, such as npm, is left alone.
+if (settings.kernels) {
+  const stopWaiting = intercept(process, "dlopen", (next) => (module, file, ...rest) => {
+    if (!String(file).endsWith("tensorglass.node")) stopWaiting();
+    next.call(process, module, file, ...rest);
+    if (!String(file).endsWith("tensorglass.node")) orUnprofiled(start);
+  });
+}
+
 frameworks.whenLoaded(() =>
   orUnprofiled(() => {
-    const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || 10);
-    ofWorker?.stop(() => {});
-    threads().setEnvironmentData(PROFILED, true);
+    const { core, profiler } = start();
     const hasStartUp = !isWorker && jobsRecorders().length === 0;
-    const rows = new AutomaticRows(core, new GpuProfiler(core), hasStartUp ? nowMs() / 1000 : null);
+    const rows = new AutomaticRows(core, profiler, hasStartUp ? nowMs() / 1000 : null);
     core.on("closing", () => rows.leaveOpenRows());
     frameworks.watchTraining(rows);
     if (settings.ops) core.on("closing", profileOpsOf(core, settings.ops));

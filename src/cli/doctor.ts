@@ -6,6 +6,7 @@ import { native } from "../addon/load.js";
 import { silentLogger } from "../base/logger.js";
 import { printable, wrap } from "../base/terminal.js";
 import { formatBytes, formatPercent, formatWatts } from "../base/units.js";
+import { findCupti } from "../devices/cupti.js";
 import { describeFault } from "../devices/faults.js";
 import { LONGEST_START_SECONDS } from "../devices/gpu-link.js";
 import type { Figure } from "../figures/figure.js";
@@ -44,6 +45,7 @@ function cardChecks(gpu: GpuSummary): Check[] {
     sensor("  power, energy", gpu.powerMeanWatts, formatWatts),
     sensor("  temperature", gpu.temperaturePeakCelsius, (celsius) => `${celsius} °C`),
     sensor("  clocks", gpu.smClockMeanHertz, (hertz) => `${Math.round(hertz / 1e6)} MHz`),
+    sensor("  SM activity", gpu.smActivityMeanPercent, formatPercent),
     sensor("  throttling", gpu.throttleReasons, (reasons) => reasons.join(", ") || "none"),
   ];
 }
@@ -65,6 +67,11 @@ function cudaChecks(): Check[] {
       detail: usesPool ? POOL_WARNING : "TensorFlow is left to its default allocator",
     },
   ];
+}
+
+function cuptiCheck(): Check {
+  const { library, error } = findCupti();
+  return { name: "Kernel tracing", ok: !error, detail: error ?? `${library} starts` };
 }
 
 /** In a process of its own, since loading TensorFlow can take the whole card, or crash. */
@@ -122,6 +129,7 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
     { name: "Node.js", ok: true, detail: `${process.version}, ${process.platform}-${process.arch}` },
     { name: "Native addon", ok: !error, detail: error ?? "loaded" },
     ...(error ? [] : sampled),
+    ...(error ? [] : [cuptiCheck()]),
     frameworkCheck(gpus.length > 0),
   ];
   const { width, alarm } = styleFor(process.stdout);

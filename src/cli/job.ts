@@ -26,6 +26,7 @@ export interface RunOptions {
   stacks: boolean;
   ops?: number;
   nan?: true;
+  kernels?: true;
   leakSites?: keyof typeof LEAK_SITES;
 }
 
@@ -57,7 +58,7 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, cudaPool, attach, args, stacks, ops, nan, leakSites }: RunOptions,
+  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
@@ -68,6 +69,7 @@ export function jobVariables(
     stacks: stacks ? undefined : false,
     ops,
     nan,
+    kernels,
     leakSites: leakSites && LEAK_SITES[leakSites],
   };
   if (Object.values(settings).some((each) => each !== undefined))

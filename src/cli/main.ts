@@ -52,6 +52,7 @@ program
       .preset("5")
       .argParser(stepCount),
   )
+  .option("--kernels", "trace what Node processes run on the GPU, through CUPTI (experimental)")
   .option("--nan", "find the op and the line of the first NaN or infinity, which is slow")
   .addOption(
     new Option("--leak-sites <mode>", "full takes a stack for every tensor, which is slow").choices(

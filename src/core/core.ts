@@ -12,9 +12,12 @@ import { RUN_DIR_VARIABLE } from "../run/format.js";
 import type { FieldsOf, RecordedPlace, RecordType, Status } from "../run/records.js";
 import { runSettings } from "../run/run-settings.js";
 import { CodeWatch } from "./code-watch.js";
+import { recordKernels } from "./kernel-records.js";
+import { KernelWatch } from "./kernel-watch.js";
 import { Lap } from "./lap.js";
 import { type Levels, readLevels } from "./levels.js";
 import { Nesting } from "./nesting.js";
+import { sendRanges } from "./nvtx-ranges.js";
 import { type Path, Paths } from "./paths.js";
 import { findRunTarget, openRunFile, Recording } from "./recording.js";
 import { Sampling } from "./sampling.js";
@@ -29,7 +32,7 @@ export interface CoreOptions extends RankOptions {
   intervalMs?: number;
   /** Throw `ProfilingUnavailable` where there is no GPU to read. Default false. */
   required?: boolean;
-  /** Wait for the GPU at section edges. Default: only while tfjs runs on the GPU. */
+  /** Wait for the GPU at section edges. Default: only while tfjs runs on the GPU, and its kernels are not traced. */
   sync?: boolean;
   /** The longest that one such wait may take. Default 900. */
   syncTimeoutMs?: number;
@@ -37,6 +40,10 @@ export interface CoreOptions extends RankOptions {
   runDir?: string | false;
   /** Sample the JavaScript stack, for `hotspots()`, and time reads and uploads. Default: only under `tensorglass run`. */
   stacks?: boolean;
+  /** Trace the GPU's work through CUPTI, for `kernels()`. Experimental. Default: only under `tensorglass run --kernels`. */
+  kernels?: boolean;
+  /** Show sections as NVTX ranges, where Nsight has started the job. Default false. */
+  nvtx?: boolean;
   /** Default `console`. */
   logger?: Logger;
 }
@@ -67,9 +74,13 @@ interface Resources {
   sampling: Sampling;
   nesting: Nesting;
   code?: CodeWatch | null;
+  kernels?: KernelWatch | null;
+  stopRanges?: Undo | undefined;
 }
 
-function release({ sampling, nesting, code }: Resources): void {
+function release({ sampling, nesting, code, kernels, stopRanges }: Resources): void {
+  stopRanges?.();
+  kernels?.stop(false);
   code?.stop();
   nesting.stop();
   sampling.stop();
@@ -86,6 +97,9 @@ export class Core {
   readonly sections: Sections;
   /** Null without the option `stacks`. */
   readonly code: CodeWatch | null;
+  /** Null without the option `kernels`. */
+  readonly kernels: KernelWatch | null;
+  readonly #resources: Resources;
   readonly #sampling: Sampling;
   readonly #nesting = new Nesting();
   readonly #paths: Paths;
@@ -141,8 +155,18 @@ export class Core {
     const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
     const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
     this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
+    const hasKernels = options.kernels ?? (isUnderRun && runSettings().kernels);
+    const owner = isAutomatic ? undefined : this.sections.owner;
+    this.kernels = hasKernels
+      ? new KernelWatch(owner, sampling.finishDeviceWork.bind(sampling), recording !== null)
+      : null;
+    if (this.kernels?.account) sampling.sync ??= false;
+    else if (this.kernels) warn("kernels", `Kernels are not traced. ${this.kernels.read().error}`);
+    if (this.kernels && recording) recordKernels(this.kernels, recording);
+    const stopRanges = options.nvtx ? sendRanges(this.sections.owner) : undefined;
+    this.#resources = { sampling, nesting: this.#nesting, code: this.code, kernels: this.kernels, stopRanges };
     if (recording) this.sections.ended.add(recording.tick.bind(recording));
-    else abandoned.register(this, { sampling, nesting: this.#nesting, code: this.code }, this);
+    else abandoned.register(this, this.#resources, this);
 
     this.#events = {
       path: paths.added,
@@ -254,9 +278,10 @@ export class Core {
   stop<T>(readLast: () => T): T {
     this.waitForDevice();
     this.sections.stop();
+    this.kernels?.stop();
     const last = readLast();
     this.#recording?.close();
-    release({ sampling: this.#sampling, nesting: this.#nesting, code: this.code });
+    release(this.#resources);
     abandoned.unregister(this);
     return last;
   }

@@ -127,6 +127,11 @@ export class Recording implements Recorder {
     this.#statusDueMs = 0;
   }
 
+  /** On the file's clock. */
+  get seconds(): number {
+    return this.file.seconds;
+  }
+
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     this.file.write(type, fields);
   }

@@ -34,15 +34,16 @@ export class Sampling {
   /** Told when `conditions` has been read anew. */
   readonly changed = new Listeners();
   stopped = false;
+  /** Undefined leaves it to where the framework computes. */
+  sync: boolean | undefined;
 
-  readonly #sync: boolean | undefined;
   readonly #runSpan: number;
   #peakSpan: number | null = null;
   #stateVersion = -1;
   #knowsFrameworkDevices = false;
 
   constructor(options: SamplingOptions) {
-    this.#sync = options.sync;
+    this.sync = options.sync;
     this.sampler = new Sampler(options);
     this.tensors = frameworks.watchTensors(this.sampler.tensorCells);
     this.link = new GpuLink(this.sampler, options, this.tensors.onGpu, () => this.#update(HUNG_SECONDS));
@@ -61,7 +62,7 @@ export class Sampling {
   get wait(): Wait {
     const { onGpu } = this.tensors;
     if (onGpu !== this.conditions.tensorsOnGpu) this.#update(HUNG_SECONDS);
-    if (!(this.#sync ?? onGpu)) return "none";
+    if (!(this.sync ?? onGpu)) return "none";
     return onGpu ? "watchedAndFirst" : "watched";
   }
 
@@ -109,6 +110,11 @@ export class Sampling {
   waitForDevice(): boolean {
     const { wait } = this;
     return wait !== "none" && this.conditions.devices.length > 0 && !this.peek(this.#runSpan, wait).unsynchronized;
+  }
+
+  /** Whatever `sync` says. */
+  finishDeviceWork(): void {
+    if (!this.stopped) this.peek(this.#runSpan, "watchedAndFirst");
   }
 
   /** Brings `conditions` up to date, for a summary of the whole run. */

@@ -20,6 +20,8 @@ const OWN: Record<number, (call: string) => string> = {
   [-12]: (call) => `${call} is not laid out as expected in this build of libtensorflow, so it is left alone.`,
   [-13]: (call) => `${call} is not its default one. Unset TF_GPU_ALLOCATOR to have it read.`,
   [-14]: (call) => `On the CPU, ${call} keeps figures only under TF_CPU_ALLOCATOR_USE_BFC=true.`,
+  [-15]: (call) => `${call} did not answer in time.`,
+  [-16]: () => "Only cards from Hopper on report the activity of their SMs, tensor cores and DRAM.",
 };
 
 const NVML: Record<number, string> = {
@@ -44,10 +46,21 @@ const CUDA: Record<number, string> = {
   803: "The CUDA library and the kernel driver have mismatched versions. Reboot",
 };
 
+const CUPTI: Record<number, string> = {
+  2: "This CUPTI is too old for the card. Install a newer one",
+  14: "This CUPTI does not work with this driver. Install the one of the driver's CUDA version",
+  15: "CUPTI could not start: there is no NVIDIA driver, or one too old for this CUPTI",
+  35: "This user may not profile the GPU. See NVIDIA's page on ERR_NVGPUCTRPERM",
+  39: "Another profiler, such as Nsight, already has CUPTI. Run one at a time",
+  999: "CUPTI failed for an unknown reason, as it does where there is no NVIDIA driver",
+};
+
 export function describeFault({ call, code }: Fault): string {
   const own = OWN[code];
   if (own) return own(call);
-  const cause = (call.startsWith("nvml") ? NVML : CUDA)[code] ?? "The driver reported an error. Check with nvidia-smi";
+  const cause =
+    (call.startsWith("nvml") ? NVML : call.startsWith("cupti") ? CUPTI : CUDA)[code] ??
+    "The driver reported an error. Check with nvidia-smi";
   return `${cause} (${call} returned ${code}).`;
 }
 

@@ -1,7 +1,9 @@
 // Chrome's Trace Event JSON, which Perfetto opens.
 import { numberFromJson } from "../base/exact-json.js";
 import type { StoredFile, StoredRun } from "../run/run-folder.js";
+import { StoredKernels } from "../run/stored-kernels.js";
 import { labelOf, readNamed } from "./named-records.js";
+import { OperationTracks } from "./perfetto-kernels.js";
 
 const MAX_REMEMBERED_SLICES = 100_000;
 
@@ -24,12 +26,18 @@ class Lane {
   }
 }
 
-function* eventsOf(run: StoredRun, file: StoredFile, pid: number, threads: { count: number }): Generator<object> {
+function* eventsOf(
+  run: StoredRun,
+  file: StoredFile,
+  pid: number,
+  threads: { count: number; arrows: number },
+): Generator<object> {
   const lanes: { lane: Lane; tid: number }[] = [];
   const micros = (seconds: number) => Math.round(Math.max(0, seconds) * 1e9) / 1e3;
   const counter = (name: string, start: number, value: number | null) =>
     value !== null && Number.isFinite(value) ? [{ ph: "C", name, pid, ts: micros(start), args: { value } }] : [];
   const instant = (name: string, start: number) => ({ ph: "i", s: "p", name, pid, ts: micros(start), cat: "event" });
+  const [kernels, tracks] = [new StoredKernels(), new OperationTracks(pid, threads)];
   yield { ph: "M", name: "process_name", pid, args: { name: `${labelOf(file)} on ${file.header.host}` } };
 
   for (const record of readNamed(run, file)) {
@@ -43,6 +51,11 @@ function* eventsOf(run: StoredRun, file: StoredFile, pid: number, threads: { cou
           ? [instant(`${tag} = ${given}`, start)]
           : counter(tag, start, numberFromJson(given));
       }
+    } else if (record.type === "kernelName") {
+      kernels.addName(record);
+    } else if (record.type === "operations") {
+      for (const operation of kernels.operationsOf(record))
+        yield* tracks.eventsOf(operation, (seconds) => micros(seconds + file.offsetSeconds));
     } else if (record.type === "finding") {
       yield instant(record.message, start);
     } else if (record.type === "section") {
@@ -76,7 +89,7 @@ function* eventsOf(run: StoredRun, file: StoredFile, pid: number, threads: { cou
 }
 
 export function* toPerfetto(run: StoredRun): Generator<string> {
-  const threads = { count: run.files.length };
+  const threads = { count: run.files.length, arrows: 0 };
   let separator = "";
   yield '{"displayTimeUnit":"ms","traceEvents":[';
   for (const [index, file] of run.files.entries()) {

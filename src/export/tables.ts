@@ -2,6 +2,8 @@
 
 import { formatStragglers, type Stragglers } from "../analysis/stragglers.js";
 import { anInteger, checkOptions, invalid, oneOf } from "../base/arguments.js";
+import type { KernelProfile } from "../figures/kernel-profile.js";
+import { formatKernelProfile } from "../figures/kernel-text.js";
 import type { Census } from "../memory/census.js";
 import { formatCensus } from "../memory/census-text.js";
 import type { FlopCount } from "../model/flops.js";
@@ -11,7 +13,7 @@ import type { OpProfile } from "../model/ops.js";
 
 /** `by` and `sort` are for an op profile. */
 export function toTable(
-  result: OpProfile | ModelSummary | FlopCount | Census | Stragglers,
+  result: OpProfile | KernelProfile | ModelSummary | FlopCount | Census | Stragglers,
   options: OpTableOptions = {},
 ): string {
   checkOptions("toTable", options, {
@@ -22,6 +24,8 @@ export function toTable(
   switch (result?.kind) {
     case "ops":
       return formatOps(result, options);
+    case "kernels":
+      return formatKernelProfile(result, options.top ?? 15);
     case "modelSummary":
       return formatModelSummary(result);
     case "flops":
@@ -33,7 +37,7 @@ export function toTable(
     default:
       throw invalid(
         "the first argument of toTable",
-        "an op profile, a model summary, a FLOP count, a census or a result of findStragglers",
+        "an op profile, a result of kernels(), a model summary, a FLOP count, a census or a result of findStragglers",
         result,
       );
   }

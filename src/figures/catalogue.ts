@@ -103,6 +103,24 @@ export const GPU_CHANNELS = {
     exportKey: "memory_utilization_percent",
     prometheus: ["gpu_memory_utilization_ratio", "Share of time in which the card's memory was read or written."],
   },
+  smActivity: {
+    unit: "percent",
+    rows: "mean",
+    exportKey: "sm_activity_percent",
+    prometheus: ["gpu_sm_activity_ratio", "Share of the multiprocessors that were busy."],
+  },
+  tensorActivity: {
+    unit: "percent",
+    rows: "mean",
+    exportKey: "tensor_activity_percent",
+    prometheus: ["gpu_tensor_activity_ratio", "Share of time in which the tensor cores worked."],
+  },
+  dramActivity: {
+    unit: "percent",
+    rows: "mean",
+    exportKey: "dram_activity_percent",
+    prometheus: ["gpu_dram_activity_ratio", "Share of the memory's bandwidth that was used."],
+  },
 } as const satisfies Record<string, ChannelDefinition>;
 
 export type HostChannel = keyof typeof HOST_CHANNELS;
@@ -240,6 +258,30 @@ export const GPU_FIGURES = {
     statistic: "mean",
     needs: "second",
     metric: "mem_util_mean",
+  },
+  /** The share of the multiprocessors that were busy. This one and the next two need Hopper or later. */
+  smActivityMeanPercent: {
+    channel: "smActivity",
+    statistic: "mean",
+    needs: "second",
+    metric: "sm_activity_mean",
+    column: [5.1, "SMs", "optional"],
+  },
+  /** The share of time in which the tensor cores worked. */
+  tensorActivityMeanPercent: {
+    channel: "tensorActivity",
+    statistic: "mean",
+    needs: "second",
+    metric: "tensor_activity_mean",
+    column: [5.2, "Tensor cores", "optional"],
+  },
+  /** The share of the memory's bandwidth that was used. */
+  dramActivityMeanPercent: {
+    channel: "dramActivity",
+    statistic: "mean",
+    needs: "second",
+    metric: "dram_activity_mean",
+    column: [5.3, "DRAM", "optional"],
   },
 } as const satisfies Record<string, FigureDefinition<GpuChannel>>;
 

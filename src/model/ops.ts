@@ -6,6 +6,7 @@ import { nowMs } from "../base/clock.js";
 import { type TransferRow, TransferTotals } from "../core/transfer-totals.js";
 import { rationedCapture } from "../stacks/call-site.js";
 import { type FlopCount, FlopTally } from "./flops.js";
+import { OpTrace } from "./op-trace.js";
 
 export interface OpRow {
   /** Each of these three is null in the lists that do not group by it. `layer` is also null outside any layer. */
@@ -25,7 +26,7 @@ export interface OpRow {
 
 export interface OpProfile {
   kind: "ops";
-  /** `device`: the GPU was waited for around each kernel. `host`: it was not, and `timingReason` says what that means. */
+  /** `device`: the GPU was traced, or waited for around each kernel. `host`: neither, and `timingReason` says what that means. */
   timing: "host" | "device";
   timingReason: string | null;
   /** In kernels. */
@@ -116,7 +117,8 @@ export class OpRecorder {
   readonly #recent: (Entry | null)[] = new Array(RECENT_KERNELS).fill(null);
   #position = 0;
   #expectedAt = 0;
-  #synchronized = true;
+  readonly #trace = OpTrace.start();
+  #synchronized = !this.#trace;
   readonly #transfers = new TransferTotals(affordableSite);
   readonly #startMs: number;
   #endMs: number | null = null;
@@ -135,6 +137,7 @@ export class OpRecorder {
       before: () => {
         wait();
         cells[1] = cells[0] as number;
+        this.#trace?.beforeOp();
         start = nowMs();
       },
       after: (run) => {
@@ -149,12 +152,15 @@ export class OpRecorder {
       stopTransfers();
       stopWatching();
       tensors.release();
+      this.#trace?.stop();
     };
   }
 
   result(): OpProfile {
+    const traced = this.#trace?.read();
     const rows = this.#rows.map((row) => ({
       ...row,
+      seconds: traced?.secondsOf(row) ?? row.seconds,
       inputShapes: row.inputShapes?.map((shape) => [...shape]) ?? null,
     }));
     const flops = this.#tally.result();
@@ -163,8 +169,8 @@ export class OpRecorder {
     const wallSeconds = ((this.#endMs ?? nowMs()) - this.#startMs) / 1000;
     return {
       kind: "ops",
-      timing: this.#synchronized ? "device" : "host",
-      timingReason: !this.#synchronized && flops.onGpu ? LAUNCH_ONLY : null,
+      timing: traced || this.#synchronized ? "device" : "host",
+      timingReason: traced ? traced.reason : !this.#synchronized && flops.onGpu ? LAUNCH_ONLY : null,
       seconds: secondsOf(rows),
       wallSeconds,
       remainderSeconds: Math.max(0, wallSeconds - secondsOf(rows) - secondsOf(transfers)),
@@ -188,6 +194,7 @@ export class OpRecorder {
     this.#position = (this.#position + 1) % RECENT_KERNELS;
     this.#expectedAt = (this.#expectedAt + 1) % RECENT_KERNELS;
     const { row } = entry;
+    this.#trace?.afterOp(row);
     const flops = this.#tally.add(run);
     row.calls++;
     row.seconds += seconds;

@@ -5,6 +5,7 @@ import type { SectionTotals } from "../figures/section-totals.js";
 import type { GpuInfo, Summary } from "../figures/summary.js";
 import type { FlopCount } from "../model/flops.js";
 import { PRECISIONS, type Precision, peakOf } from "../model/peaks.js";
+import { busySecondsOf } from "./device-time.js";
 
 export interface EfficiencyOptions {
   /** Default `tf32` on cards that have it, which is what TensorFlow uses for float32 there; else `fp32`. */
@@ -15,6 +16,8 @@ export interface EfficiencyOptions {
 
 export interface Efficiency {
   kind: "efficiency";
+  /** `device`: over the time in which its traced kernels ran. `section`: over its duration. */
+  timing: "device" | "section";
   flopsPerSecond: Figure;
   /** Null where the peak was given or is unknown. */
   precision: Precision | null;
@@ -52,8 +55,12 @@ export function efficiency(
   checkOptions("efficiency", options, { precision: oneOf(...PRECISIONS), peakFlopsPerSecond: aNumber(1) });
 
   const flops = (count?.flops ?? (work as number)) * (span.kind === "summary" ? 1 : span.count);
+  const busy = busySecondsOf(span);
   const flopsPerSecond = doubt(
-    mapFigure(span.kind === "summary" ? span.durationSeconds : span.totalSeconds, (seconds) => flops / seconds),
+    mapFigure(
+      busy ?? (span.kind === "summary" ? span.durationSeconds : span.totalSeconds),
+      (seconds) => flops / seconds,
+    ),
     count?.uncounted.length ? "Some kernels were not counted, so this is a lower bound." : null,
   );
   const given = options.peakFlopsPerSecond;
@@ -66,5 +73,12 @@ export function efficiency(
     const impossible = "Above the peak: check the precision, and that the section waits for the GPU (the option sync).";
     return doubt(percent, (percent.value ?? 0) > 100 ? impossible : null);
   };
-  return { kind: "efficiency", flopsPerSecond, precision, peakFlopsPerSecond: peak, utilizationPercent: utilization() };
+  return {
+    kind: "efficiency",
+    timing: busy ? "device" : "section",
+    flopsPerSecond,
+    precision,
+    peakFlopsPerSecond: peak,
+    utilizationPercent: utilization(),
+  };
 }

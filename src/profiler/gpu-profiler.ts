@@ -15,6 +15,7 @@ import { ProfilingUnavailable } from "../base/errors.js";
 import { log } from "../base/logger.js";
 import { Core, setCoreOf } from "../core/core.js";
 import type { TimelineRow } from "../core/timeline.js";
+import { type KernelProfile, kernelProfileOf, NO_COUNTS } from "../figures/kernel-profile.js";
 import { formatSectionTable, type SectionTotals } from "../figures/section-totals.js";
 import type { Summary } from "../figures/summary.js";
 import { recordAllocationFailures } from "../memory/allocation-records.js";
@@ -32,6 +33,7 @@ import {
 } from "../memory/snapshot.js";
 import { runSettings } from "../run/run-settings.js";
 import { type Hotspot, hotspotsOf } from "../stacks/hotspots.js";
+import { withDeviceTime } from "./device-time.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
 import { beginSection, measureSection, type Section, type SectionOptions } from "./section.js";
 
@@ -105,7 +107,8 @@ export class GpuProfiler implements Disposable {
 
   /** Totals of the ended sections, by path, each before those inside it. */
   sections(): SectionTotals[] {
-    return this.#final ? structuredClone(this.#final.sections) : this.#core.totals();
+    const totals = this.#final ? structuredClone(this.#final.sections) : this.#core.totals();
+    return totals.map((each) => withDeviceTime(each, this.#core));
   }
 
   /** `sections()` as text. */
@@ -121,6 +124,14 @@ export class GpuProfiler implements Disposable {
       : "hotspots() is empty, because the profiler was made without the option stacks: true.";
     if (gap) this.#core.warn("stacks", gap);
     return stacks ? hotspotsOf(stacks.read()) : [];
+  }
+
+  /** GPU time by section path and by kernel. It needs the option `kernels`, and waits for the GPU's queued work. */
+  async kernels(): Promise<KernelProfile> {
+    const watch = this.#core.kernels;
+    await watch?.drain();
+    const error = "The profiler was made without the option kernels: true.";
+    return kernelProfileOf(watch?.read() ?? { error, counts: NO_COUNTS, total: null, sections: [], kernels: [] });
   }
 
   /** The whole run in at most 2,048 rows, of 200 ms at first. */

@@ -19,6 +19,8 @@ export const profilerRules = {
   syncTimeoutMs: aNumber(1, 3_600_000),
   leakSites: oneOf(true, false, "full"),
   stacks: aBoolean,
+  kernels: aBoolean,
+  nvtx: aBoolean,
   logger: aLogger,
   runDir: either(aText, oneOf(false)),
   ...rankRules,

@@ -11,6 +11,7 @@ import type { Summary } from "../figures/summary.js";
 import { type Census, takeCensus } from "../memory/census.js";
 import { recordOps } from "../model/op-records.js";
 import { type OpProfile, OpRecorder } from "../model/ops.js";
+import { withDeviceTime } from "./device-time.js";
 
 export interface SectionOptions {
   /** Remember which tensors are alive when their bytes are highest, for `peakCensus()`. */
@@ -58,7 +59,7 @@ class UserSection implements Section {
   }
 
   summary(): Summary {
-    return this.#core.sections.summarize(this.#span);
+    return withDeviceTime(this.#core.sections.summarize(this.#span), this.#core);
   }
 
   section(name: string, options?: SectionOptions): Section {

@@ -11,6 +11,7 @@ import { clip, printable } from "../base/terminal.js";
 import { formatCount } from "../base/units.js";
 import { type Figure, formatFigure } from "../figures/figure.js";
 import { RunError } from "../run/lines.js";
+import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
 import { pageDataOf } from "./page-data.js";
 import {
   cardTable,
@@ -86,7 +87,7 @@ function renderTable({ title, rows: all, columns }: ReportTable): Content {
       ? []
       : rows.flatMap((row) => column.figure(row) ?? []).map((figure) => ({ title: column.title, figure })),
   );
-  return html`<section id="${title.toLowerCase()}"><h2>${title}</h2>
+  return html`<section id="${title.toLowerCase().replace(" ", "-")}"><h2>${title}</h2>
 <div class="card scroll" tabindex="0" role="region" aria-label="${title}"><table><thead><tr>${head}</tr></thead>
 <tbody>${rows.map((row) => html`<tr>${cellsOf(row)}</tr>\n`)}</tbody></table></div>
 ${all.length > rows.length && html`<p class="note">The first ${MAX_ROWS} of ${formatCount(all.length)} rows. <code>report --json</code> has all.</p>`}
@@ -115,6 +116,8 @@ export function renderPage(model: RunModel, report: Report): string {
   ].filter(Boolean);
   const tables = [
     sectionTable(processes),
+    gpuTimeTable(processes),
+    kernelTable(processes, true),
     hotspotTable(processes),
     transferTable(processes),
     opTable(processes, "kernel"),

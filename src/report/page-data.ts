@@ -9,11 +9,15 @@ import { SECONDS } from "../analysis/section-stats.js";
 import type { Row } from "../analysis/series.js";
 import { groupBy } from "../base/group-by.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
+import { shortKernelName } from "../figures/kernel-text.js";
+import type { GpuOperation } from "../run/stored-kernels.js";
 import { gpuSampleIndex, hostSampleIndex } from "../run/value-layout.js";
 import { flameGraphsOf } from "./flame-data.js";
 import type { Chart, Lane, Line, PageData, Unit, View } from "./page/data.js";
 
 const MAX_DATA_BYTES = 3_000_000;
+const MAX_STREAMS = 16;
+const OPERATIONS_A_ROW = 8;
 const MIN_FLAME_SHARE = 0.002;
 const MAX_METRIC_CHARTS = 4;
 const HEALTH_DETAIL = /^(max_abs|avg_abs|avg|zero_share|nan_count|inf_count)_(param|grad)$|^l2_norm_param$/;
@@ -120,6 +124,30 @@ function metricCharts(process: ProcessModel, limit: number): Chart[] {
     }));
 }
 
+const nanoseconds = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
+
+/** Neighbours merge where there are more operations than `limit`. */
+function streamLanes({ kernelFile }: ProcessModel, limit: number): Lane[] {
+  const { operations = [], offsetSeconds = 0 } = kernelFile ?? {};
+  const size = Math.ceil(operations.length / limit);
+  const byStream = groupBy(operations, ({ device, stream }) => `GPU ${device}, stream ${stream}`);
+  return byStream.slice(0, MAX_STREAMS).map((all) => {
+    const sorted = all.toSorted((a, b) => a.start - b.start);
+    const names = [...new Set(all.map(({ name }) => name))];
+    const parts = Array.from({ length: Math.ceil(all.length / size) }, (_, at) =>
+      sorted.slice(at * size, (at + 1) * size),
+    );
+    const spans = parts.map((part): Lane["spans"][number] => {
+      const [first, last] = [part[0], part.at(-1)] as [GpuOperation, GpuOperation];
+      const [start, end] = [first.start, last.start + last.seconds].map((each) => nanoseconds(each + offsetSeconds));
+      const busy = nanoseconds(part.reduce((sum, { seconds }) => sum + seconds, 0));
+      return [start as number, end as number, part.length, busy, part.length === 1 ? names.indexOf(first.name) : -1];
+    });
+    const label = `GPU ${all[0]?.device}, stream ${all[0]?.stream}`;
+    return { label, depth: 0, spans, unfinished: [], names: names.map((name) => shortKernelName(name).slice(0, 100)) };
+  });
+}
+
 function viewOf(process: ProcessModel, limit: number): View {
   const { charts, gaps } = sampleCharts(process, process.samples.series.thinned(limit));
   const sections = inTreeOrder(process).slice(0, MAX_CHARTED_PATHS);
@@ -139,7 +167,7 @@ function viewOf(process: ProcessModel, limit: number): View {
     end: process.end,
     gaps,
     charts: [...charts, ...metricCharts(process, limit)],
-    lanes,
+    lanes: [...lanes, ...streamLanes(process, OPERATIONS_A_ROW * limit)],
     flames,
   };
 }

@@ -27,7 +27,7 @@ export interface ReportTable<Row = unknown> {
   columns: ReportColumn<Row>[];
 }
 
-const table = <Row>(title: string, rows: Row[], columns: (ReportColumn<Row> | false)[]): ReportTable =>
+export const table = <Row>(title: string, rows: Row[], columns: (ReportColumn<Row> | false)[]): ReportTable =>
   ({ title, rows, columns: columns.filter((column) => column !== false) }) as ReportTable;
 
 const known = (value: number | null, whyNot = ""): Figure => (value === null ? unavailable(whyNot) : measured(value));
@@ -68,7 +68,7 @@ export function headline({
 
 type Of<Row> = Row & { process: string };
 
-function gather<Row>(processes: ProcessReport[], rowsOf: (process: ProcessReport) => Row[]) {
+export function gather<Row>(processes: ProcessReport[], rowsOf: (process: ProcessReport) => Row[]) {
   const rows = processes.flatMap((process) =>
     rowsOf(process).map((row): Of<Row> => ({ ...row, process: process.label })),
   );

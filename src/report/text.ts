@@ -5,6 +5,7 @@ import { clip, printable, wrap } from "../base/terminal.js";
 import { plural } from "../base/units.js";
 import { formatFigure } from "../figures/figure.js";
 import { figureColumn, formatTable } from "../figures/table.js";
+import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
 import {
   cardTable,
   commandOf,
@@ -58,6 +59,8 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
   const ops = (["kernel", "layer"] as const).map((by) =>
     opTable(ranks.filter((each) => each.ops.length > 0).slice(0, 1), by),
   );
+  const withKernels = ranks.filter(({ kernels }) => kernels?.total.launches).slice(0, 1);
+  const traced = [gpuTimeTable(withKernels), kernelTable(withKernels, false)];
   const open = ranks.flatMap(({ label, sections }) =>
     sections
       .filter(({ unfinished }) => unfinished > 0)
@@ -85,6 +88,7 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
     [sampled, ranks[0] && describeMemory(shown[0] ?? ranks[0])]
       .flatMap((text) => (text ? paragraph(text) : []))
       .join("\n"),
+    ...traced.map((each, index) => each.rows.length > 0 && formatReportTable(each, index === 0 ? MAX_ROWS : MAX_OPS)),
     ...ops.map((each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS)),
   ];
   return blocks.filter(Boolean).join("\n\n");

@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import type { Figure } from "../figures/figure.js";
 import { GRADES } from "../figures/grades.js";
+import { OPERATION_KINDS } from "../figures/kernel-profile.js";
 import { MAX_GPUS } from "../figures/reading.js";
 import { FRAME_KINDS } from "../stacks/stack-tree.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
@@ -129,6 +130,16 @@ const groupsOf = (size: number) =>
       list.every((each) => typeof each === "number" && each >= 0 && each < 1e13),
   );
 
+const kernelSums = v.object({
+  busySeconds: amount,
+  idleSeconds: amount,
+  shortGapSeconds: amount,
+  launches: whole,
+  kernelLaunches: whole,
+  untimed: whole,
+  byKind: v.pipe(v.array(amount), v.minLength(3 * OPERATION_KINDS.length)),
+});
+
 const header = v.object({
   format: v.literal(FORMAT_NAME),
   version: v.literal(FORMAT_VERSION),
@@ -211,6 +222,18 @@ const RECORDS = {
   }),
   /** Running totals: the thread's time on a core and waiting for one, and the clock ticks of all the machine's cores. */
   load: v.object({ cpuSeconds: amount, queuedSeconds: amount, machineTicks: amount, machineIdleTicks: amount }),
+  kernelName: v.object({ id: whole, name: text }),
+  /** Totals so far, which replace those before. */
+  kernels: v.object({
+    error: v.nullable(text),
+    counts: v.object({ dropped: whole, lostBuffers: whole, unattributed: whole, misordered: whole, late: whole }),
+    total: v.nullable(kernelSums),
+    sections: v.array(v.object({ path: v.nullable(text), ...kernelSums.entries })),
+    /** A name's id, its calls, and its seconds. */
+    kernels: groupsOf(3),
+  }),
+  /** Each row is a kind, a kernel's name or else bytes, the device, the stream, the start, the length, and the launch. */
+  operations: v.object({ rows: v.array(v.pipe(v.array(v.nullable(number)), v.minLength(7))) }),
   limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
   /** What a full collection left, `ageSeconds` before `t`. Tensors are not among the buffers. */
   collected: v.object({ ageSeconds: v.optional(duration), heapBytes: amount, bufferBytes: v.nullable(amount) }),

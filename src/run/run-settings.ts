@@ -5,6 +5,7 @@ export interface RunSettings {
   /** How many steps to profile. */
   ops?: number;
   nan?: true;
+  kernels?: true;
   leakSites?: boolean | "full";
 }
 

@@ -7,6 +7,13 @@ export const doublesDir = join(root, "out/doubles");
 export const controlFile = join(doublesDir, "control.node");
 export const tensorFlowJobFile = join(doublesDir, "tensorflow_job.node");
 export const leakyAddon = join(doublesDir, "leaky_addon.node");
+export const cuptiDouble = join(doublesDir, "cupti/libcupti.so.13");
+export const cudaJobFile = join(doublesDir, "cuda_job.node");
+export const nvtxReceiver = join(doublesDir, "nvtx_receiver.so");
+
+export const cuptiFolders = { 12: join(toolsDir, "cupti12"), 13: join(toolsDir, "cupti13") };
+export const cuptiHeaders = join(cuptiFolders[13], "targets/x86_64-linux/include");
+export const hasCuptiDouble = existsSync(join(cuptiHeaders, "cupti.h"));
 
 const cudaTensorFlow = join(toolsDir, "tensorflow-cuda/lib/libtensorflow_framework.so.2");
 export const hasCudaTensorFlow = existsSync(cudaTensorFlow);
@@ -18,10 +25,11 @@ export function doubleEnv(setup = "", drivers = "current") {
 
 export function buildDoubles() {
   const sources = join(root, "test/doubles");
-  const tools = [nvidiaHeaders, hasCudaTensorFlow && cudaTensorFlow].filter(Boolean);
+  const tools = [nvidiaHeaders, hasCuptiDouble && cuptiHeaders, hasCudaTensorFlow && cudaTensorFlow].filter(Boolean);
   if (!isStale(controlFile, [sources, join(root, "native/driver"), ...tools])) return;
   console.error(`Compiling the driver doubles against ${nvidiaHeaders ? "NVIDIA's" : "the project's"} headers…`);
-  for (const folder of ["current", "old", "nvml-only"]) mkdirSync(join(doublesDir, folder), { recursive: true });
+  for (const folder of ["current", "old", "nvml-only", "cupti"])
+    mkdirSync(join(doublesDir, folder), { recursive: true });
 
   const headers = nvidiaHeaders ? ["-DREAL_HEADERS", "-isystem", nvidiaHeaders] : ["-I", join(root, "native")];
   const compile = (source, output, ...flags) =>
@@ -40,6 +48,12 @@ export function buildDoubles() {
   if (hasCudaTensorFlow) {
     const link = ["-Wl,-soname,libtensorflow.so.2", `-Wl,--disable-new-dtags,-rpath,${dirname(cudaTensorFlow)}`];
     compile("tensorflow_job.cc", "tensorflow_job.node", ...napi, cudaTensorFlow, ...link);
+  }
+  if (hasCuptiDouble) {
+    const own = ["-O2", "-I", join(root, "test")];
+    compile("cupti.cc", "cupti/libcupti.so.13", ...own, "-I", cuptiHeaders, "-ldl");
+    compile("cuda_job.cc", "cuda_job.node", ...own, ...napi, cuptiDouble);
+    compile("nvtx_receiver.cc", "nvtx_receiver.so");
   }
   compile("leaky_addon.cc", "leaky_addon.node", ...napi);
   compile("control.cc", "control.node", ...napi, ...machine);

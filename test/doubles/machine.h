@@ -48,6 +48,7 @@ struct Device {
   std::vector<Device*> instances;
   double total = 24 * 0x1p30, used = 0, driverReserved = 256 * 0x1p20;
   double temperature = 40, smClock = 1410, memoryClock = 1215, throttle = 0;
+  double smActivity = -1, tensorActivity = 0, dramActivity = 0;  // below 0, the card is older than Hopper
   double bus = 0, gpuInstance = 0, forbidden = 0;
   // As on a real card, sensors refresh in steps. A period of 0 makes one follow at once.
   double utilizationPeriod = 0.2, energyPeriod = 0.1, energyOffset = 0;

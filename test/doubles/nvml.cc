@@ -258,5 +258,51 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t handle, unsigne
   NVML_CALL;
   return sensor(handle, mask, of(handle).throttle);
 }
+
+struct GpmSample {
+  Device* device;
+  double time;
+};
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t handle, nvmlGpmSupport_t* support) {
+  NVML_CALL;
+  support->isSupportedDevice = of(handle).smActivity >= 0;
+  return support->version == 1 ? kSuccess : kInvalidArgument;
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
+  NVML_CALL;
+  *sample = reinterpret_cast<nvmlGpmSample_t>(new GpmSample{});
+  return kSuccess;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t handle, nvmlGpmSample_t sample) {
+  NVML_CALL;
+  *reinterpret_cast<GpmSample*>(sample) = {&of(handle), now()};
+  return usesMig(handle) ? kNotSupported : kSuccess;
+}
+
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t handle, unsigned gpuInstance, nvmlGpmSample_t sample) {
+  NVML_CALL;
+  for (Device* instance : of(handle).instances) {
+    if (instance->gpuInstance != gpuInstance) continue;
+    *reinterpret_cast<GpmSample*>(sample) = {instance, now()};
+    return kSuccess;
+  }
+  return kInvalidArgument;
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
+  NVML_CALL;
+  const auto &first = *reinterpret_cast<GpmSample*>(request->sample1), &second = *reinterpret_cast<GpmSample*>(request->sample2);
+  if (request->version != 1 || second.time - first.time <= 0.1) return kInvalidArgument;
+  const Device& device = *second.device;
+  for (unsigned i = 0; i < request->numMetrics; ++i) {
+    auto& metric = request->metrics[i];
+    metric.value = metric.metricId == 2 ? device.smActivity : metric.metricId == 5 ? device.tensorActivity : device.dramActivity;
+    metric.nvmlReturn = metric.value < 0 ? kNotSupported : kSuccess;
+  }
+  return kSuccess;
+}
 #endif
 }

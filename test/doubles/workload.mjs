@@ -2,6 +2,7 @@
 import { kit } from "../support/scenario-kit.mjs";
 
 const { gpu, block } = kit;
+const cupti = (script) => process.env.TENSORGLASS_CUPTI && kit.cupti(script);
 const blocks = [];
 let kernel = { seconds: 0, end: 0 };
 
@@ -17,6 +18,14 @@ export const freeLast = () => gpu(`allocate 0 ${-blocks.pop()}`);
 export function launch(seconds) {
   kernel = { seconds, end: performance.now() + 1000 * seconds };
   gpu(`work 0 ${seconds}; utilization 0 100; utilization 0 0 ${seconds}`);
+  cupti(`run ${Math.round(1e9 * seconds)} _Z7spinFory`);
+}
+
+export const launchEmpty = (count) => cupti(`burst ${count}`);
+export const launchFromThreads = (count) => launchEmpty(4 * count);
+
+export function copy(bytes) {
+  for (const kind of ["memset", "HtoD", "DtoD", "DtoH"]) cupti(`move ${kind} ${bytes}`);
 }
 
 export function finish() {

@@ -3,13 +3,15 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compileWorkload, hasNvcc } from "../../scripts/verify/compile.mjs";
-import { doubleEnv } from "../doubles/build.mjs";
+import { cuptiDouble, doubleEnv, hasCuptiDouble } from "../doubles/build.mjs";
 import { runNode, scratchDir } from "../support/process.js";
 import { describeWith, python } from "../support/tools.js";
 
 async function verify(setup, ...args) {
   const out = join(scratchDir(), "result.json");
-  const result = await runNode(["scripts/verify/main.mjs", "--out", out, ...args], { env: doubleEnv(setup) });
+  const result = await runNode(["scripts/verify/main.mjs", "--out", out, ...args], {
+    env: { ...doubleEnv(setup), ...(hasCuptiDouble && { TENSORGLASS_CUPTI: cuptiDouble }) },
+  });
   return { ...result, rows: existsSync(out) ? JSON.parse(readFileSync(out, "utf8")).rows : null };
 }
 
@@ -35,6 +37,7 @@ describeWith("nvidia-ml-py", python, "the hardware check on the doubles", () => 
     expect(rows.filter((row) => row.pass).length).toBeGreaterThanOrEqual(16);
     const found = Object.fromEntries(rows.map((row) => [row.check, row.found]));
     expect(found).toHaveProperty(["process list: µs a call"]);
+    if (hasCuptiDouble) expect(found["a kernel of 50 ms in its own section, ms"]).toBe(50);
     // 10 ms of every 20 ms, for 1.25 s of 1.35 s.
     expect(found["energy counter with itself read at 50 Hz, %"]).toBeCloseTo(54, -1);
     expect(found["energy counter with instant power read at 50 Hz, %"]).toBeCloseTo(54, -1);

@@ -4,9 +4,10 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { isMainThread, Worker, workerData } from "node:worker_threads";
+import { hasCuptiDouble } from "../doubles/build.mjs";
 import { kit } from "../support/scenario-kit.mjs";
 
-const { GpuProfiler, gpu, block, GiB } = kit;
+const { GpuProfiler, gpu, cupti, block, GiB } = kit;
 const logger = { info() {}, warn() {}, error() {} };
 const CALLS = [
   "nvmlDeviceGetMemoryInfo_v2",
@@ -14,6 +15,11 @@ const CALLS = [
   "nvmlDeviceGetSamples",
   "cuCtxSynchronize",
 ];
+
+const CUPTI_FAULTS = ["drop 9", "zero 7", "shuffle 1", "fail cuptiActivityFlushAll 999"].flatMap((fault) => [
+  fault,
+  fault.replace(/\d+$/, "0"),
+]);
 
 // The card is steady, so any other value is wrong.
 const TRUTH = {
@@ -61,6 +67,7 @@ function runSequence(seed, folder) {
       intervalMs: 1 + random(10),
       sync: random(3) === 0,
       syncTimeoutMs: 5,
+      kernels: hasCuptiDouble && random(2) === 0,
       runDir: random(8) === 0 && join(folder, `${seed}`),
     });
   const profilers = [start()];
@@ -74,6 +81,8 @@ function runSequence(seed, folder) {
     () => any(profilers).resetPeaks(),
     () => random(3) === 0 && judge(seed, any(profilers).stop()),
     () => block(random(3)),
+    () => hasCuptiDouble && cupti(`${any(CUPTI_FAULTS)}\nburst ${random(3000)}`),
+    () => void any(profilers).kernels(),
     () => gpu(`set 0 energyOffset ${-random(2) * 1e4}`),
   ];
   for (let move = 0; move < 30; move++) any(moves)();

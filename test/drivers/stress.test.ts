@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { doubleEnv } from "../doubles/build.mjs";
+import { cuptiDouble, doubleEnv } from "../doubles/build.mjs";
 import { runNode, scratchDir } from "../support/process.js";
 
 const SEQUENCES = Number(process.env.STRESS_SEQUENCES ?? 300);
@@ -8,7 +8,7 @@ const firstSeeds = Array.from({ length: Math.ceil(SEQUENCES / PER_PROCESS) }, (_
 
 test.each(firstSeeds)("random faults from seed %i cause no crash, no hang and no wrong figure", async (seed) => {
   const args = ["--expose-gc", "test/drivers/stress.mjs", seed, PER_PROCESS, scratchDir()];
-  const result = await runNode(args, { env: doubleEnv("") });
+  const result = await runNode(args, { env: { ...doubleEnv(""), TENSORGLASS_CUPTI: cuptiDouble } });
   expect(result).toMatchObject({
     code: 0,
     stderr: "",

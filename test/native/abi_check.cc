@@ -116,6 +116,25 @@ SAME_FIELD(nvmlPciInfo_t, pciDeviceId);
 SAME_FIELD(nvmlPciInfo_t, pciSubSystemId);
 SAME_FIELD(nvmlPciInfo_t, busId);
 
+SAME_HANDLE(nvmlGpmSample_t);
+SAME_STRUCT(nvmlGpmSupport_t);
+SAME_FIELD(nvmlGpmSupport_t, isSupportedDevice);
+SAME_STRUCT(nvmlGpmMetric_t);
+SAME_FIELD(nvmlGpmMetric_t, metricId);
+SAME_FIELD(nvmlGpmMetric_t, nvmlReturn);
+SAME_FIELD(nvmlGpmMetric_t, value);
+SAME_HANDLE(nvmlGpmMetricsGet_t);
+SAME_FIELD(nvmlGpmMetricsGet_t, numMetrics);
+SAME_FIELD(nvmlGpmMetricsGet_t, sample1);
+SAME_FIELD(nvmlGpmMetricsGet_t, sample2);
+static_assert(offsetof(nvmlGpmMetricsGet_t, metrics) == offsetof(abi::nvmlGpmMetricsGet_t, metrics) &&
+              sizeof(nvmlGpmMetricsGet_t) <= sizeof(abi::nvmlGpmMetricsGet_t));
+SAME_VALUE(kGpmVersion, NVML_GPM_METRICS_GET_VERSION);
+SAME_VALUE(kGpmVersion, NVML_GPM_SUPPORT_VERSION);
+SAME_VALUE(kGpmSm, NVML_GPM_METRIC_SM_UTIL);
+SAME_VALUE(kGpmTensor, NVML_GPM_METRIC_ANY_TENSOR_UTIL);
+SAME_VALUE(kGpmDram, NVML_GPM_METRIC_DRAM_BW_UTIL);
+
 TENSORGLASS_NVML_FUNCTIONS(SAME_FUNCTION)
 TENSORGLASS_CUDA_FUNCTIONS(SAME_FUNCTION)
 

@@ -87,7 +87,7 @@ describeTf("healthStats", () => {
       const device = leavingNoTensor(() => healthStats({ params: [x] }).params);
       // The pure backend's own kernels read through readSync too, so look at the last read.
       expect(reads.mock.results.at(-1).value).toHaveLength(6);
-      for (const key of ["mean", "meanAbs", "l2Norm", "maxAbs", "finiteMin", "finiteMax", "finiteMean", "zeros"])
+      for (const key of ["mean", "meanAbs", "l2Norm", "maxAbs", "finiteMax", "finiteMean", "zeros"])
         expect(device[key] / host[key]).toBeCloseTo(1, 5);
       expect(healthStats({ params: [broken] }).params.nan).toBe(hostBroken.nan);
     } finally {

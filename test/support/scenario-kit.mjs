@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as tensorglass from "tensorglass";
 import { loadTfjs } from "../../scripts/load-tfjs.mjs";
-import { controlFile, tensorFlowJobFile } from "../doubles/build.mjs";
+import { controlFile, cudaJobFile, tensorFlowJobFile } from "../doubles/build.mjs";
 
 const require = createRequire(import.meta.url);
 const logs = [];
@@ -19,6 +19,8 @@ export const kit = {
   GiB: 2 ** 30,
   /** Sends commands to the driver doubles. */
   gpu: (script) => require(controlFile).command(script),
+  /** Sends commands to the double of libcupti. */
+  cupti: (script) => require(cudaJobFile).command(script),
   /** Holds up the event loop, as training does. */
   block: (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
   /** Blocks until `condition` holds, so that a slow machine makes a test slower and not wrong. */

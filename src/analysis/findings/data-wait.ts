@@ -7,6 +7,7 @@ import type { RunModel } from "../run-model.js";
 import type { SectionStats } from "../section-stats.js";
 import { culpritOf, DATA_NAME, isBlockedOnFiles, isIdle, isWithin, secondsIn, timedIn } from "./blame.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { describeIdle } from "./launch-bound.js";
 
 export const MIN_REPEATS = 5;
 export const MIN_LOST_SHARE = 0.05;
@@ -97,7 +98,7 @@ function waitsInSections(process: ProcessModel): Finding[] {
       kind: "dataWait",
       cost,
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
-      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${cause.evidence}${rest.join("")}${card}`,
+      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${cause.evidence}${rest.join("")}${describeIdle(process, longest.path) || card}`,
       advice: cause.advice,
     },
   ];

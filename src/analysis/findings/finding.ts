@@ -10,6 +10,7 @@ export interface Finding {
     | "dataWait"
     | "slowCode"
     | "readback"
+    | "launchBound"
     | "leak"
     | "nearOutOfMemory"
     | "throttled"

@@ -5,6 +5,7 @@ import type { Detector, Finding } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
 import { hostLeak } from "./host-leak.js";
+import { launchBound } from "./launch-bound.js";
 import { leak } from "./memory.js";
 import { diverging, explodingGradients, nonFinite } from "./numerics.js";
 import { readback, slowCode } from "./slow-code.js";
@@ -23,6 +24,7 @@ const DETECTORS: Detector[] = [
   dataWait,
   slowCode,
   readback,
+  launchBound,
   slowRank,
   slowingDown,
   throttled,

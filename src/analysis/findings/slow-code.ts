@@ -5,6 +5,7 @@ import type { ProcessModel } from "../process-model.js";
 import { culpritOf, isBlockedOnFiles, isUsersWork, isWithin, secondsIn, timedIn } from "./blame.js";
 import { dataSectionOf, MIN_LOST_SHARE, MIN_REPEATS } from "./data-wait.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { describeIdle } from "./launch-bound.js";
 
 const MIN_CODE_SHARE = 0.3;
 // Thirty samples.
@@ -78,7 +79,7 @@ function readbackOf(process: ProcessModel): Finding[] {
         kind: "readback",
         cost,
         title: `Reading tensors back at ${formatShortSite(site)} takes ${percent(share)} of the loop`,
-        evidence: `${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}`,
+        evidence: `${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}${describeIdle(process, loop?.paths.length === 1 ? (loop.paths[0] as string) : null)}`,
         advice: `Keep the work in tensors and read only its result, or read every few steps.${name.startsWith("array") ? " A nested array costs far more than dataSync's typed one." : ""}`,
       },
     ];

@@ -26,7 +26,9 @@ export interface Lane {
   label: string;
   depth: number;
   /** A span stands for `count` sections, which together were open for `busy` seconds. */
-  spans: [start: number, end: number, count: number, busy: number][];
+  spans: [start: number, end: number, count: number, busy: number, name?: number][];
+  /** Of a GPU stream's operations, by the `name` of a span. */
+  names?: string[];
   unfinished: number[];
 }
 

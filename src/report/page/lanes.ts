@@ -1,4 +1,4 @@
-// The sections beneath the charts: one lane for each path.
+// The sections beneath the charts: one lane for each path, and for each traced stream.
 import uPlot from "uplot";
 import { formatCount, formatSeconds } from "../../base/units.js";
 import type { View } from "./data.js";
@@ -7,11 +7,13 @@ import type { Plot } from "./plot.js";
 
 // As .lane in page.css.
 const LANE_HEIGHT = 20;
+const MIN_LABELLED_WIDTH = 40;
 const AXIS_AND_PADDING = 30;
 
 export function lanesPlot({ lanes, end }: View): Plot {
   const colours = lanes.map((_, lane) => colourOf(`series${lane % 6}`));
   const alarm = colourOf("high");
+  const card = colourOf("card");
   const values = lanes.map(() => element("value"));
   const labels = lanes.map(({ label, depth, unfinished }, lane) => {
     const name = element("label", label);
@@ -44,12 +46,17 @@ export function lanesPlot({ lanes, end }: View): Plot {
       strokeStyle: alarm,
       lineWidth: scale,
     });
-    lanes.forEach(({ spans, unfinished }, lane) => {
-      ctx.fillStyle = colours[lane] as string;
-      for (const [from, to, count, busy] of spans) {
+    lanes.forEach(({ spans, unfinished, names }, lane) => {
+      for (const [from, to, count, busy, name = -1] of spans) {
         const rectangle = box(lane, from, to);
+        ctx.fillStyle = colours[lane] as string;
         ctx.globalAlpha = count > 1 ? Math.max(0.2, Math.min(1, busy / (to - from))) : 1;
-        if (rectangle) ctx.fillRect(...rectangle);
+        if (!rectangle) continue;
+        ctx.fillRect(...rectangle);
+        const [left, top, width, height] = rectangle;
+        const label = width > MIN_LABELLED_WIDTH * scale && names?.[name];
+        ctx.fillStyle = card;
+        if (label) ctx.fillText(label.slice(0, width / (6.5 * scale) - 1), left + 3 * scale, top + height / 2);
       }
       Object.assign(ctx, { globalAlpha: 1, fillStyle: alarm });
       ctx.setLineDash([4 * scale, 3 * scale]);

@@ -1,0 +1,264 @@
+#include "kernels/tracer.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <utility>
+
+namespace tensorglass {
+namespace {
+
+constexpr double kPeriodSeconds = 1;
+constexpr double kPeriodPerReportCost = 200;
+constexpr size_t kBufferBytes = size_t{1} << 20, kMaxLentBuffers = 128;
+constexpr size_t kWakingInbox = size_t{1} << 14, kMaxInbox = size_t{1} << 17;
+constexpr size_t kMaxWaitingSegments = size_t{1} << 20, kMaxWaitingLaunches = 100000;
+
+// Refusing a buffer crashes older versions, so past the limit CUPTI gets this one, which is never read.
+uint8_t* spareBuffer() {
+  static auto* buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
+  return buffer;
+}
+
+// A forked child has none of the threads, and perhaps a lock that one of them held.
+std::atomic<bool> isForked{false};
+
+}  // namespace
+
+Tracer& Tracer::instance() {
+  static auto* tracer = new Tracer;
+  return *tracer;
+}
+
+uint64_t Tracer::widen(uint32_t correlation) const {
+  const uint64_t highest = highestId_.load(std::memory_order_relaxed);
+  if (highest == 0) return (uint64_t{1} << 32) + correlation;
+  return highest + static_cast<int32_t>(correlation - static_cast<uint32_t>(highest));
+}
+
+void Tracer::launched(void* /*unused*/, int domain, uint32_t callbackId, const void* data) {
+  const auto correlation = domain == abi::kCuptiDriverDomain && !isForked ? Cupti::enteredCall(data) : std::nullopt;
+  try {
+    if (correlation) instance().noteLaunch(*correlation, instance().cupti_->launchesOneKernel(callbackId));
+  } catch (const std::exception&) {
+    return;  // out of memory, which must not unwind into the driver
+  }
+}
+
+void Tracer::noteLaunch(uint32_t correlation, bool isKernel) {
+  const double now = monotonicSeconds();
+  const std::lock_guard lock(launchMutex_);
+  const uint64_t id = widen(correlation);
+  if (id > highestId_.load(std::memory_order_relaxed)) highestId_.store(id, std::memory_order_relaxed);
+  for (const Account& account : accounts_) {
+    Segment& open = account->open_;
+    if (id <= account->idBeforeOpen_) {
+      ++account->misordered_;
+      continue;
+    }
+    if (open.launches++ == 0) open.firstLaunch = now;
+    open.lastLaunch = now;
+    open.kernelLaunches += isKernel;
+    open.firstId = std::min(open.firstId, id);
+    open.lastId = std::max(open.lastId, id);
+    if (open.isDetailed && account->launches_.size() < kMaxWaitingLaunches) account->launches_.push_back({id, now});
+  }
+}
+
+void Tracer::bufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) {
+  std::atomic<size_t>& lent = instance().lentBuffers_;
+  *buffer = lent < kMaxLentBuffers ? static_cast<uint8_t*>(std::malloc(kBufferBytes)) : nullptr;
+  if (*buffer) {
+    ++lent;
+  } else {
+    *buffer = spareBuffer();
+  }
+  *size = kBufferBytes;
+  *maxRecords = 0;
+}
+
+void Tracer::bufferCompleted(abi::CuptiContext context, uint32_t stream, uint8_t* buffer, size_t /*size*/,
+                             size_t validSize) {
+  if (isForked) return;
+  Tracer& tracer = instance();
+  try {
+    tracer.takeBuffer(buffer, validSize, tracer.cupti_->takeDroppedCount(context, stream));
+  } catch (const std::exception&) {
+    const std::lock_guard lock(tracer.inboxMutex_);
+    ++tracer.lostBuffers_;
+  }
+  if (!buffer || buffer == spareBuffer()) return;
+  std::free(buffer);
+  --tracer.lentBuffers_;
+}
+
+// It is read here, on CUPTI's thread, since the names in it have no stated lifetime.
+void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
+  std::vector<ActivityRecord> records;
+  records.reserve(validSize / 128);
+  const bool isLost = buffer == spareBuffer() || (buffer && cupti_->read(buffer, validSize, records));
+  std::unordered_map<const char*, uint32_t> numbers;
+  std::vector<Operation> operations;
+  operations.reserve(records.size());
+  for (const ActivityRecord& record : records) {
+    const auto [known, isNew] = numbers.try_emplace(record.name);
+    if (isNew) known->second = names_.numberOf(record.name);
+    operations.push_back({static_cast<int64_t>(record.start), static_cast<int64_t>(record.end),
+                          widen(record.correlation), record.bytes, known->second, record.stream,
+                          static_cast<uint16_t>(record.device), record.kind});
+  }
+  const std::lock_guard lock(inboxMutex_);
+  const bool fits = inbox_.size() + operations.size() <= kMaxInbox;
+  if (fits) inbox_.insert(inbox_.end(), operations.begin(), operations.end());
+  dropped_ += static_cast<double>(dropped + (fits ? 0 : operations.size()));
+  lostBuffers_ += isLost;
+  if (inbox_.size() >= kWakingInbox) wake_.raise();
+}
+
+Tracer::Account Tracer::open(const std::string& library, double timeoutSeconds, Fault& fault) {
+  Account account;
+  {
+    const std::lock_guard lock(launchMutex_);
+    account = std::make_shared<KernelAccount>(highestId_);
+    account->open_.start = monotonicSeconds();
+    account->open_.lastId = account->idBeforeOpen_ = highestId_;
+    accounts_.push_back(account);
+  }
+  if (!isStarted_.exchange(true)) {
+    pthread_atfork(nullptr, nullptr, [] { isForked = true; });
+    startThread("tg-kernels", [this, library] { run(library); });
+  }
+  const bool hasAnswered = ask(timeoutSeconds);
+  std::unique_lock lock(launchMutex_);
+  fault = hasAnswered ? startFault_ : Fault{"CUPTI", kNoAnswer};
+  lock.unlock();
+  if (!fault) return account;
+  close(account);
+  return nullptr;
+}
+
+void Tracer::close(const Account& account) {
+  const std::lock_guard lock(launchMutex_);
+  accounts_.erase(std::remove(accounts_.begin(), accounts_.end(), account), accounts_.end());
+  wake_.raise();
+}
+
+int Tracer::addNode(KernelAccount& account, int parent) {
+  const std::lock_guard lock(launchMutex_);
+  account.newParents_.push_back(std::clamp(parent, 0, account.nodeCount_ - 1));
+  return account.nodeCount_++;
+}
+
+void Tracer::cut(KernelAccount& account, int closedNode, int nextNode, bool isDetailed) {
+  const double now = monotonicSeconds();
+  const std::lock_guard lock(launchMutex_);
+  // CUPTI has hung tg-kernels, and nothing will be added up any more.
+  if (account.closed_.size() >= kMaxWaitingSegments) return;
+  Segment& open = account.open_;
+  open.node = std::clamp(closedNode, 0, account.nodeCount_ - 1);
+  account.closed_.push_back(open);
+  account.idBeforeOpen_ = open.lastId;
+  open = {now,       0, open.lastLaunch, UINT64_MAX, open.lastId, 0, 0, std::clamp(nextNode, 0, account.nodeCount_ - 1),
+          isDetailed};
+}
+
+bool Tracer::ask(double timeoutSeconds) {
+  const uint32_t request = ++asked_;
+  wake_.raise();
+  return !isForked && done_.waitFor(timeoutSeconds, [&] { return static_cast<int32_t>(answered_ - request) >= 0; });
+}
+
+bool Tracer::drain(double timeoutSeconds, bool isLast) {
+  if (const std::lock_guard lock(launchMutex_); isLast && accounts_.size() == 1) wantsForcedFlush_ = true;
+  return ask(timeoutSeconds);
+}
+
+KernelReport Tracer::reportOf(KernelAccount& account) {
+  const std::lock_guard lock(account.mutex_);
+  return account.report_;
+}
+
+std::vector<DetailedOperation> Tracer::takeDetail(KernelAccount& account) {
+  const std::lock_guard lock(account.mutex_);
+  return std::exchange(account.detail_, {});
+}
+
+void Tracer::run(const std::string& library) {
+  const CallWatch watch(/*patient=*/true);
+  cupti_ = std::make_unique<Cupti>(library.c_str());
+  const Fault subscribed = cupti_->subscribe(launched, bufferRequested, bufferCompleted);
+  CallWatch::drainAtExit();
+  bool isOn = false;
+  double flushDue = 0, reportDue = 0;
+  for (;;) {
+    const uint32_t seen = wake_.count(), request = asked_;
+    const bool isAsked = request != answered_;
+    std::unique_lock lock(launchMutex_);
+    const bool isWanted = !accounts_.empty();
+    lock.unlock();
+    const double now = monotonicSeconds();
+    if (isWanted && !isOn && isAsked) {
+      const Fault fault = subscribed ? subscribed : cupti_->enable();
+      isOn = !fault;
+      lock.lock();
+      startFault_ = fault;
+      lock.unlock();
+    } else if (!isWanted && std::exchange(isOn, false)) {
+      cupti_->disable();
+    } else if (isOn) {
+      const bool flushes = isAsked || now >= flushDue, publishes = isAsked || now >= reportDue;
+      const Fault fault = flushes ? cupti_->flush(isAsked && wantsForcedFlush_.exchange(false)) : Fault{};
+      const double start = monotonicSeconds();
+      update(publishes && flushes, isAsked, fault);
+      if (flushes) flushDue = now + kPeriodSeconds;
+      if (publishes && flushes) reportDue = now + kPeriodPerReportCost * (monotonicSeconds() - start);
+    }
+    answered_ = request;
+    done_.raise();
+    wake_.waitUntil(seen, isOn ? std::max(flushDue, now + 0.01) : now + 3600);
+  }
+}
+
+void Tracer::update(bool publishes, bool isDrained, Fault fault) {
+  // Operations first: each was launched before it came, so the segments that are taken after it hold it.
+  taken_.clear();
+  std::unique_lock inboxLock(inboxMutex_);
+  taken_.swap(inbox_);
+  const double dropped = std::exchange(dropped_, 0), lostBuffers = std::exchange(lostBuffers_, 0);
+  inboxLock.unlock();
+  const Result<uint64_t> clock = publishes ? cupti_->now() : Result<uint64_t>{};
+  const double now = monotonicSeconds();
+
+  std::unique_lock lock(launchMutex_);
+  const std::vector<Account> accounts = accounts_;
+  lock.unlock();
+  for (const Account& account : accounts) {
+    lock.lock();
+    const std::vector<int> parents = std::exchange(account->newParents_, {});
+    const std::vector<Segment> closed = std::exchange(account->closed_, {});
+    const std::vector<Launch> launches = std::exchange(account->launches_, {});
+    const Segment open = account->open_;
+    const double misordered = account->misordered_;
+    lock.unlock();
+
+    KernelTotals& totals = account->totals_;
+    for (const int parent : parents) totals.addNode(parent);
+    totals.addSegments(closed, open, launches);
+    totals.addOperations(taken_, now);
+    account->dropped_ += dropped;
+    account->lostBuffers_ += lostBuffers;
+    if (!publishes) continue;
+    const auto tail = isDrained && !clock.fault ? std::optional(static_cast<int64_t>(clock.value)) : std::nullopt;
+    const double offset = clock.fault ? NAN : 1e-9 * static_cast<double>(clock.value) - now;
+    KernelReport report{
+        totals.snapshot(now, tail), account->dropped_, account->lostBuffers_, misordered, offset, fault};
+    const std::vector<DetailedOperation> detail = totals.takeDetail();
+    const std::lock_guard reportLock(account->mutex_);
+    account->report_ = std::move(report);
+    account->detail_.insert(account->detail_.end(), detail.begin(), detail.end());
+  }
+}
+
+}  // namespace tensorglass

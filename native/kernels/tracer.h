@@ -1,0 +1,101 @@
+// The process's one subscriber to CUPTI, and the accounts that profilers keep with it.
+//
+// Only the thread tg-kernels calls CUPTI, apart from CUPTI's own callbacks, and nobody waits for it without a deadline.
+// No lock is held across a call to CUPTI. The tracer is never destroyed, since CUPTI may call back during exit.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "base/threads.h"
+#include "kernels/kernel_names.h"
+#include "kernels/kernel_totals.h"
+
+namespace tensorglass {
+
+struct KernelReport {
+  KernelSnapshot totals;
+  double dropped = 0;             // records, by CUPTI or for lack of room here
+  double lostBuffers = 0;         // whose number of records is not known
+  double misordered = 0;          // launches with an id that belongs before their segment
+  double clockOffsetSeconds = 0;  // CUPTI's clock, less the monotonic one
+  Fault fault;                    // of the last flush
+};
+
+class KernelAccount {
+ public:
+  explicit KernelAccount(uint64_t idBefore) : totals_(idBefore) {}
+
+ private:
+  friend class Tracer;
+
+  // Under the tracer's launch lock.
+  Segment open_;
+  uint64_t idBeforeOpen_ = 0;
+  std::vector<Segment> closed_;
+  std::vector<Launch> launches_;
+  std::vector<int> newParents_;
+  int nodeCount_ = 1;
+  double misordered_ = 0;
+
+  // Of tg-kernels alone.
+  KernelTotals totals_;
+  double dropped_ = 0, lostBuffers_ = 0;
+
+  std::mutex mutex_;
+  KernelReport report_;
+  std::vector<DetailedOperation> detail_;
+};
+
+class Tracer {
+ public:
+  using Account = std::shared_ptr<KernelAccount>;
+
+  static Tracer& instance();
+
+  // The first call chooses the library for good. Null, with `fault` set, where tracing cannot start.
+  Account open(const std::string& library, double timeoutSeconds, Fault& fault);
+  void close(const Account& account);
+
+  int addNode(KernelAccount& account, int parent);
+  // Launches since the last cut were of `closedNode`, and those from now on are of `nextNode`.
+  void cut(KernelAccount& account, int closedNode, int nextNode, bool isDetailed);
+
+  // Has CUPTI hand over what it holds, and the reports brought up to date. False where that took too long.
+  bool drain(double timeoutSeconds, bool isLast);
+  static KernelReport reportOf(KernelAccount& account);
+  static std::vector<DetailedOperation> takeDetail(KernelAccount& account);
+  const KernelNames& names() const { return names_; }
+
+ private:
+  static void launched(void* unused, int domain, uint32_t callbackId, const void* data);
+  static void bufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords);
+  static void bufferCompleted(abi::CuptiContext context, uint32_t stream, uint8_t* buffer, size_t size,
+                              size_t validSize);
+  void noteLaunch(uint32_t correlation, bool isKernel);
+  void takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped);
+  uint64_t widen(uint32_t correlation) const;
+
+  bool ask(double timeoutSeconds);
+  void run(const std::string& library);
+  void update(bool publishes, bool isDrained, Fault fault);
+
+  std::unique_ptr<Cupti> cupti_;
+  KernelNames names_;
+  std::atomic<bool> isStarted_{false}, wantsForcedFlush_{false};
+  std::atomic<uint32_t> asked_{0}, answered_{0};
+  Signal wake_, done_;
+  std::atomic<size_t> lentBuffers_{0};
+
+  std::mutex launchMutex_;
+  std::vector<Account> accounts_;
+  std::atomic<uint64_t> highestId_{0};
+  Fault startFault_;
+
+  std::mutex inboxMutex_;
+  std::vector<Operation> inbox_;
+  double dropped_ = 0, lostBuffers_ = 0;
+  std::vector<Operation> taken_;  // of tg-kernels alone
+};
+
+}  // namespace tensorglass

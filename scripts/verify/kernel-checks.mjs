@@ -1,0 +1,100 @@
+// Kernel tracing against kernels of known length. Each library is tried in a process of its own, which is this file.
+import { execFileSync, spawnSync } from "node:child_process";
+import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
+import { GpuProfiler } from "tensorglass";
+import { near, noted, same, skipped } from "./rows.mjs";
+
+const ownFile = fileURLToPath(import.meta.url);
+
+/** `libraries` are files of libcupti. The empty one stands for whichever tensorglass finds. */
+export async function* kernelTracing({ workloadFile, libraries, scale, out }) {
+  for (const [index, library] of libraries.entries()) {
+    const env = { ...process.env, ...(library && { TENSORGLASS_CUPTI: library }) };
+    const args = [ownFile, workloadFile, scale, `${out}.kernels-${index + 1}`];
+    const { stdout, status, signal } = spawnSync(process.execPath, args, { env, encoding: "utf8", timeout: 120_000 });
+    if (library) yield noted("libcupti", library);
+    yield* stdout.split("\n").flatMap((line) => (line.startsWith('{"check"') ? JSON.parse(line) : []));
+    yield same("exit with traced work in flight, after a child process", 0, status ?? signal);
+  }
+}
+
+function microsALaunch(workload, count) {
+  const rounds = Array.from({ length: 5 }, () => {
+    const start = performance.now();
+    workload.launchEmpty(count);
+    const micros = (1000 * (performance.now() - start)) / count;
+    workload.finish();
+    return micros;
+  });
+  return rounds.sort((a, b) => a - b)[2];
+}
+
+function tfjsOnGpu() {
+  try {
+    const tf = createRequire(`${process.cwd()}/`)("@tensorflow/tfjs-node-gpu");
+    return tf.backend().isUsingGpuDevice ? tf : null;
+  } catch {
+    return null;
+  }
+}
+
+async function* checkOneLibrary(workload, scale, runDir) {
+  const count = Math.ceil(20_000 * scale);
+  const off = microsALaunch(workload, count);
+  const profiler = new GpuProfiler({ kernels: true, runDir, logger: { info() {}, warn() {}, error() {} } });
+  const { error } = await profiler.kernels();
+  if (error?.startsWith("No libcupti")) return yield skipped("kernel tracing", "libcupti");
+  yield same("CUPTI starts", null, error);
+  if (error) return;
+
+  // None of these waits, so each one's work runs while later sections are open.
+  profiler.measure("spin 50", () => workload.launch(0.05));
+  profiler.measure("spin 5", () => workload.launch(0.005));
+  profiler.measure("threads", () => workload.launchFromThreads(1000));
+  profiler.measure("copies", () => workload.copy(2 ** 20));
+  const { sections, records, kernels } = await profiler.kernels();
+  const of = (path) => sections.find((row) => row.path === path);
+  for (const ms of [50, 5])
+    yield near(`a kernel of ${ms} ms in its own section, ms`, ms, 1000 * of(`spin ${ms}`).busySeconds.value, 0.1);
+  yield same("its name is demangled", true, /spinFor\(unsigned long long\)/.test(kernels[0]?.name));
+  yield same("kernels that four threads launched in one section", 4000, of("threads").kernelCount.value);
+  const { copies, memsets } = of("copies");
+  const bytes = [copies.hostToDevice, copies.deviceToDevice, copies.deviceToHost, memsets].map(
+    (each) => each.bytes.value,
+  );
+  yield same(
+    "bytes copied up, across and down, and set",
+    Array(4)
+      .fill(2 ** 20)
+      .join(),
+    bytes.join(),
+  );
+  for (const [name, found] of Object.entries(records)) yield same(`records: ${name}`, 0, found);
+
+  const on = microsALaunch(workload, count);
+  const usedMiB = () => new GpuProfiler({ runDir: false }).stop().gpu.memoryUsedPeakBytes.value / 2 ** 20;
+  const before = usedMiB();
+  microsALaunch(workload, 10 * count);
+  yield near(`the card's memory after ${50 * count} more kernels, MiB`, before, usedMiB(), 16);
+  const { total } = await profiler.kernels();
+  yield same("all kernels have a record", 4002 + 55 * count, total.kernelCount.value);
+  profiler.stop();
+  for (const [state, micros] of Object.entries({ off, on, "off again": microsALaunch(workload, count) }))
+    yield noted(`µs a launch with tracing ${state}`, micros);
+
+  const again = new GpuProfiler({ kernels: true });
+  const tf = tfjsOnGpu();
+  again.measure("again", () => (tf ? tf.ones([512, 512]).matMul(tf.ones([512, 512])) : workload.launch(0.001)));
+  const traced = (await again.kernels()).sections[0].busySeconds;
+  yield same(`tracing starts again, and sees ${tf ? "tfjs-node-gpu's kernels" : "a kernel"}`, true, traced.value > 0);
+  if (!tf) yield skipped("tfjs-node-gpu's kernels", "tfjs-node-gpu in the current folder");
+  execFileSync(process.execPath, ["-e", ""]);
+  workload.launch(0.2);
+}
+
+if (process.argv[1] === ownFile) {
+  const [file, scale, runDir] = process.argv.slice(2);
+  const workload = file.endsWith(".node") ? createRequire(import.meta.url)(file) : await import(file);
+  for await (const row of checkOneLibrary(workload, Number(scale), runDir)) console.log(JSON.stringify(row));
+}

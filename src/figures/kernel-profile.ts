@@ -1,0 +1,152 @@
+// What CUPTI's records add up to, as figures. A live profiler and a stored run share it.
+import { formatCount, plural } from "../base/units.js";
+import { doubt, type Figure, measured, unavailable } from "./figure.js";
+
+export const COPY_DIRECTIONS = ["hostToDevice", "deviceToHost", "deviceToDevice", "peerToPeer", "other"] as const;
+/** In the addon's order. */
+export const OPERATION_KINDS = ["kernel", "memset", ...COPY_DIRECTIONS] as const;
+
+/** Plain sums, of one section with those inside it. */
+export interface KernelSums {
+  busySeconds: number;
+  idleSeconds: number;
+  shortGapSeconds: number;
+  launches: number;
+  kernelLaunches: number;
+  untimed: number;
+  /** The count, seconds and bytes of each of `OPERATION_KINDS`. */
+  byKind: number[];
+}
+
+export interface RecordCounts {
+  /** Records that CUPTI or tensorglass had no room for, and whole buffers that could not be read. */
+  dropped: number;
+  lostBuffers: number;
+  /** Operations whose launch was not seen. They are in the total, and in no section. */
+  unattributed: number;
+  /** Launches whose id was out of order, and records that came after their time had been added up. */
+  misordered: number;
+  late: number;
+}
+
+export interface KernelData {
+  error: string | null;
+  counts: RecordCounts;
+  total: KernelSums | null;
+  /** A null path has what was launched outside all sections. */
+  sections: (KernelSums & { path: string | null })[];
+  kernels: { name: string; calls: number; seconds: number }[];
+}
+
+export interface OperationTotals {
+  count: Figure;
+  seconds: Figure;
+  bytes: Figure;
+}
+
+export interface GpuTime {
+  /** In which any of its kernels, copies or memsets ran, on any stream. */
+  busySeconds: Figure;
+  /** In which the section was open, and nothing of this process ran on the GPU. */
+  idleSeconds: Figure;
+  /** In pauses of at most 2 ms before its operations. */
+  shortGapSeconds: Figure;
+  kernelCount: Figure;
+  /** A plain sum, as the times of `copies` and `memsets` are. */
+  kernelSeconds: Figure;
+  copies: Record<(typeof COPY_DIRECTIONS)[number], OperationTotals>;
+  memsets: OperationTotals;
+  /** Driver calls that queued work. */
+  launches: number | null;
+}
+
+export interface KernelRow {
+  /** Demangled. */
+  name: string;
+  calls: number;
+  seconds: number;
+  meanSeconds: number;
+  /** Of the time of all kernels, from 0 to 1. */
+  share: number;
+}
+
+export interface KernelProfile {
+  kind: "kernels";
+  /** Why nothing, or not all, was traced. */
+  error: string | null;
+  total: GpuTime;
+  /** Each with the work that it and the sections inside it launched, wherever that ran. A null path is outside them all. */
+  sections: (GpuTime & { path: string | null })[];
+  /** Longest first. */
+  kernels: KernelRow[];
+  /** `untimed` operations are counted, and have no time. */
+  records: RecordCounts & { untimed: number };
+}
+
+export const NO_COUNTS: RecordCounts = { dropped: 0, lostBuffers: 0, unattributed: 0, misordered: 0, late: 0 };
+
+const recordsIn = ({ byKind }: KernelSums) => byKind.reduce((sum, each, at) => sum + (at % 3 === 0 ? each : 0), 0);
+const join = (...reasons: (string | false | null)[]) => reasons.filter(Boolean).join(" ") || null;
+
+function whyNone(sums: KernelSums | null, { error }: KernelData): string | null {
+  if (!sums) return error ?? "Nothing was traced.";
+  if (sums.launches === 0 || recordsIn(sums) > 0) return null;
+  return `${formatCount(sums.launches)} of its calls queued work, and CUPTI gave no record of any. Another profiler in the process may be taking them.`;
+}
+
+export function gpuTimeOf(sums: KernelSums | null, data: KernelData): GpuTime {
+  const { dropped, lostBuffers, misordered, late } = data.counts;
+  const none = whyNone(sums, data);
+  const missing = sums ? sums.kernelLaunches - (sums.byKind[0] ?? 0) : 0;
+  const ofCounts = join(
+    data.error,
+    dropped > 0 && `The run lost ${plural(dropped, "record")}.`,
+    lostBuffers > 0 && `The run lost ${plural(lostBuffers, "buffer")} of records.`,
+    missing > 0 && `${formatCount(missing)} of its kernel launches have no record.`,
+    misordered > 0 &&
+      sums !== data.total &&
+      `${plural(misordered, "call")} of the run came with an id out of order, so their work may be in another section.`,
+  );
+  const untimed = sums?.untimed ? `${formatCount(sums.untimed)} of its operations have no times.` : null;
+  const ofTimes = join(ofCounts, untimed, late > 0 && `${plural(late, "record")} came too late for an exact union.`);
+  const timesNone = none ?? (sums && sums.untimed > 0 && sums.untimed === recordsIn(sums) ? untimed : null);
+  // Work that is missing anywhere would pass for idle time here.
+  const { total } = data;
+  const lacksWork = total && (total.untimed > 0 || total.kernelLaunches > (total.byKind[0] ?? 0));
+  const ofIdle = ofTimes ?? (lacksWork ? "Some of the run's work has no record or no times." : null);
+
+  const figure = (value: number | undefined, gap: string | null, reason: string | null) =>
+    gap === null ? doubt(measured(value ?? 0), reason) : unavailable(gap);
+  const totalsOf = (kind: (typeof OPERATION_KINDS)[number]): OperationTotals => {
+    const [count, seconds, bytes] = sums?.byKind.slice(3 * OPERATION_KINDS.indexOf(kind)) ?? [];
+    return {
+      count: figure(count, none, ofCounts),
+      seconds: figure(seconds, timesNone, ofTimes),
+      bytes: figure(bytes, none, ofCounts),
+    };
+  };
+  const kernels = totalsOf("kernel");
+  return {
+    busySeconds: figure(sums?.busySeconds, timesNone, ofTimes),
+    idleSeconds: figure(sums?.idleSeconds, timesNone ?? whyNone(total, data), ofIdle),
+    shortGapSeconds: figure(sums?.shortGapSeconds, timesNone, ofIdle),
+    kernelCount: kernels.count,
+    kernelSeconds: kernels.seconds,
+    copies: Object.fromEntries(COPY_DIRECTIONS.map((each) => [each, totalsOf(each)])) as GpuTime["copies"],
+    memsets: totalsOf("memset"),
+    launches: sums?.launches ?? null,
+  };
+}
+
+export function kernelProfileOf(data: KernelData): KernelProfile {
+  const { error, total, sections, kernels, counts } = data;
+  const all = total?.byKind[1] || 1;
+  return {
+    kind: "kernels",
+    error: error ?? (total && whyNone(total, data)),
+    total: gpuTimeOf(total, data),
+    sections: sections.map((sums) => ({ path: sums.path, ...gpuTimeOf(sums, data) })),
+    kernels: kernels.map((row) => ({ ...row, meanSeconds: row.seconds / (row.calls || 1), share: row.seconds / all })),
+    records: { ...counts, untimed: total?.untimed ?? 0 },
+  };
+}

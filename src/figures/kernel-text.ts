@@ -1,0 +1,83 @@
+// The tables of a kernel profile, for a live profiler and the report.
+import { formatBytes, formatCount, formatPercent, formatSeconds } from "../base/units.js";
+import { type Figure, mapFigure, measured } from "./figure.js";
+import type { GpuTime, KernelProfile, KernelRow } from "./kernel-profile.js";
+import { figureColumn, formatTable } from "./table.js";
+
+export type GpuTimeRow = GpuTime & { label: string };
+
+interface FigureColumn<Row> {
+  title: string;
+  figure(row: Row): Figure;
+  format(value: number): string;
+}
+
+/** Without its return type, namespaces, template arguments and parameters, which can run to thousands of characters. */
+export function shortKernelName(name: string): string {
+  let short = name.replaceAll("(anonymous namespace)::", "");
+  for (let before = ""; before !== short; ) [before, short] = [short, short.replace(/<[^<>]*>/g, "")];
+  return /(\w+::)?[^\s:(]+(?=\(|$)/.exec(short)?.[0] ?? name;
+}
+
+export const gpuTimeRows = ({ sections, total }: KernelProfile): GpuTimeRow[] => [
+  ...sections.map((row) => ({ ...row, label: row.path ?? "(no section)" })),
+  { ...total, label: "(all)" },
+];
+
+const copySeconds = ({ copies }: GpuTime) =>
+  mapFigure(copies.other.seconds, () =>
+    Object.values(copies).reduce((sum, { seconds }) => sum + (seconds.value ?? 0), 0),
+  );
+
+export function gpuTimeColumns(rows: GpuTimeRow[]): FigureColumn<GpuTimeRow>[] {
+  const directions = {
+    hostToDevice: "To GPU",
+    deviceToHost: "From GPU",
+    deviceToDevice: "On GPU",
+    peerToPeer: "To peers",
+  };
+  const copies = Object.entries(directions).map(([direction, title]) => ({
+    title,
+    figure: (row: GpuTime) => row.copies[direction as keyof typeof directions].bytes,
+    format: formatBytes,
+  }));
+  return [
+    { title: "Busy", figure: (row) => row.busySeconds, format: formatSeconds },
+    { title: "Idle", figure: (row) => row.idleSeconds, format: formatSeconds },
+    { title: "Kernels", figure: (row) => row.kernelCount, format: formatCount },
+    { title: "Copies", figure: copySeconds, format: formatSeconds },
+    ...copies.filter(({ figure }) => rows.some((row) => figure(row).value)),
+  ];
+}
+
+/** A kernel's figures are as sure as those of all kernels together. */
+export function kernelColumns({ total }: KernelProfile): FigureColumn<KernelRow>[] {
+  const asSure = (value: number) => mapFigure(total.kernelSeconds, () => value);
+  return [
+    { title: "Calls", figure: (row) => measured(row.calls), format: formatCount },
+    { title: "Time", figure: (row) => asSure(row.seconds), format: formatSeconds },
+    { title: "Mean", figure: (row) => asSure(row.meanSeconds), format: formatSeconds },
+    { title: "Share", figure: (row) => asSure(100 * row.share), format: formatPercent },
+  ];
+}
+
+/** Null where every record is accounted for. */
+export function describeRecords({ records: { dropped, untimed, unattributed } }: KernelProfile): string | null {
+  const counts = `${formatCount(dropped)} dropped, ${formatCount(untimed)} untimed, ${formatCount(unattributed)} unattributed`;
+  return dropped + untimed + unattributed > 0 ? `CUPTI's records: ${counts}.` : null;
+}
+
+export function formatKernelProfile(profile: KernelProfile, top: number): string {
+  if (profile.total.launches === null) return `No kernels were traced. ${profile.error}`;
+  const rows = gpuTimeRows(profile);
+  const asText = <Row>({ title, figure, format }: FigureColumn<Row>) => figureColumn(title, figure, format);
+  const times = formatTable(rows, [
+    { title: "Section", left: true, cell: (row) => row.label },
+    ...gpuTimeColumns(rows).map(asText),
+  ]);
+  const kernels = formatTable(profile.kernels.slice(0, top), [
+    { title: "Kernel", left: true, cell: (row) => shortKernelName(row.name) },
+    ...kernelColumns(profile).map(asText),
+  ]);
+  return [times, profile.kernels.length > 0 && kernels, describeRecords(profile)].filter(Boolean).join("\n\n");
+}
