@@ -45,6 +45,8 @@ const systemFolders = [
 ];
 const flags = [
   ...["-std=c++17", "-Inative", "-Itest", "-DNAPI_VERSION=8", "-DNAPI_CPP_EXCEPTIONS"],
+  // GCC 12's std::inplace_merge calls a function that the same library deprecates.
+  "-Wno-deprecated-declarations",
   ...systemFolders.flatMap((folder) => ["-isystem", folder]),
 ];
 // A header is checked within the sources that include it.

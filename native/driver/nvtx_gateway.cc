@@ -40,7 +40,7 @@ const void* getExportTable(uint32_t id) {
   return id == kVersionTable ? &version : nullptr;
 }
 
-[[gnu::no_sanitize("undefined")]] bool loadTool() {
+__attribute__((no_sanitize("undefined"))) bool loadTool() {
   const char* file = std::getenv("NVTX_INJECTION64_PATH");
   void* tool = file && *file ? Library(file).handle : nullptr;
   void* initialize = tool ? dlsym(tool, "InitializeInjectionNvtx2") : nullptr;

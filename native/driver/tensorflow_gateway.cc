@@ -70,7 +70,7 @@ struct BfcAllocator::Calls {
 };
 
 // TensorFlow's own types stand behind these pointers.
-[[gnu::no_sanitize("undefined")]] Result<AllocatorBytes> BfcAllocator::read() const {
+__attribute__((no_sanitize("undefined"))) Result<AllocatorBytes> BfcAllocator::read() const {
   const OptionalStats stats = calls_->getStats(object_);
   const bool isPlausible = stats.hasValue == 1 && stats.hasLimit == 1 && stats.inUse >= 0 &&
                            stats.inUse <= stats.peak && stats.peak <= stats.limit && stats.limit > 0;
@@ -78,7 +78,7 @@ struct BfcAllocator::Calls {
   return {{static_cast<double>(stats.inUse), static_cast<double>(stats.peak), static_cast<double>(stats.limit)}, {}};
 }
 
-[[gnu::no_sanitize("undefined")]] void BfcAllocator::resetPeak() const { calls_->clearStats(object_); }
+__attribute__((no_sanitize("undefined"))) void BfcAllocator::resetPeak() const { calls_->clearStats(object_); }
 
 namespace {
 
@@ -90,7 +90,7 @@ Result<BfcAllocator> checked(const BfcAllocator::Calls& calls, void* object) {
   return {allocator, allocator.read().fault};
 }
 
-[[gnu::no_sanitize("undefined")]] std::vector<DeviceAllocator> findAllocators() {
+__attribute__((no_sanitize("undefined"))) std::vector<DeviceAllocator> findAllocators() {
   const auto failure = [](int code) {
     return std::vector<DeviceAllocator>{{DeviceAllocator::kCpu, {{}, {kCallName, code}}}};
   };

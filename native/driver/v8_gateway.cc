@@ -46,31 +46,32 @@ const Functions& v8() {
 
 }  // namespace
 
-[[gnu::no_sanitize("undefined")]] Isolate Isolate::current() {
+__attribute__((no_sanitize("undefined"))) Isolate Isolate::current() {
   Isolate isolate;
   if (v8().areAllThere) isolate.isolate_ = v8().current();
   return isolate;
 }
 
-[[gnu::no_sanitize("undefined")]] void Isolate::interrupt(Interrupt callback, void* data) const {
+__attribute__((no_sanitize("undefined"))) void Isolate::interrupt(Interrupt callback, void* data) const {
   v8().interrupt(isolate_, callback, data);
 }
 
-[[gnu::no_sanitize("undefined")]] HeapLevels Isolate::heap() const {
+__attribute__((no_sanitize("undefined"))) HeapLevels Isolate::heap() const {
   HeapStatistics read{};
   v8().heap(isolate_, &read);
   const auto bytes = [](size_t count) { return static_cast<double>(count); };
   return {bytes(read.used), bytes(read.physical), bytes(read.limit), bytes(read.external)};
 }
 
-[[gnu::no_sanitize("undefined")]] void Isolate::addGcCallbacks(GcCallback before, GcCallback after, void* data) const {
+__attribute__((no_sanitize("undefined"))) void Isolate::addGcCallbacks(GcCallback before, GcCallback after,
+                                                                       void* data) const {
   constexpr int kTypes = kScavenge | kMinorMarkSweep | kFullCollection;
   v8().addBefore(isolate_, before, data, kTypes);
   v8().addAfter(isolate_, after, data, kTypes);
 }
 
-[[gnu::no_sanitize("undefined")]] void Isolate::removeGcCallbacks(GcCallback before, GcCallback after,
-                                                                  void* data) const {
+__attribute__((no_sanitize("undefined"))) void Isolate::removeGcCallbacks(GcCallback before, GcCallback after,
+                                                                          void* data) const {
   v8().removeBefore(isolate_, before, data);
   v8().removeAfter(isolate_, after, data);
 }

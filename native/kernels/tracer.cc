@@ -185,6 +185,13 @@ std::vector<DetailedOperation> Tracer::takeDetail(KernelAccount& account) {
   return std::exchange(account.detail_, {});
 }
 
+bool Tracer::enable(Fault subscribed) {
+  const Fault fault = subscribed ? subscribed : cupti_->enable();
+  const std::lock_guard lock(launchMutex_);
+  startFault_ = fault;
+  return !fault;
+}
+
 void Tracer::run(const std::string& library) {
   const CallWatch watch(/*patient=*/true);
   cupti_ = std::make_unique<Cupti>(library.c_str());
@@ -200,11 +207,7 @@ void Tracer::run(const std::string& library) {
     lock.unlock();
     const double now = monotonicSeconds();
     if (isWanted && !isOn && isAsked) {
-      const Fault fault = subscribed ? subscribed : cupti_->enable();
-      isOn = !fault;
-      lock.lock();
-      startFault_ = fault;
-      lock.unlock();
+      isOn = enable(subscribed);
     } else if (!isWanted && std::exchange(isOn, false)) {
       cupti_->disable();
     } else if (isOn) {

@@ -77,6 +77,7 @@ class Tracer {
   uint64_t widen(uint32_t correlation) const;
 
   bool ask(double timeoutSeconds);
+  bool enable(Fault subscribed);
   void run(const std::string& library);
   void update(bool publishes, bool isDrained, Fault fault);
 

@@ -36,7 +36,7 @@ class CardActivitySource : public Source {
     std::swap(earlier_, later_);
     if (from == 0) return {Outcome::kNothingNew};
     const auto percents = nvml_.activity(later_, earlier_);
-    for (size_t index = 0; index < percents.size(); ++index) {
+    for (size_t index = 0; index < std::size(kChannels); ++index) {
       if (percents[index].fault) {
         out.explain(kChannels[index], percents[index].fault);
       } else {

@@ -1,21 +1,29 @@
-// False alarms: healthy jobs under `tensorglass run`, while another process keeps a core busy.
-import { spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+// How often findings are right under `tensorglass run`, while other processes keep cores busy.
+import { spawn, spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { run } from "../steps.mjs";
 import { report } from "./harness.mjs";
 
-const RUNS = Math.ceil(20 * Number(process.env.BENCH_SCALE ?? 1));
+const [RUNS, KILLS] = [20, 50].map((count) => Math.ceil(count * Number(process.env.BENCH_SCALE ?? 1)));
 const SHAPES = ["fit", "fitDataset", "convolution", "minimize", "twoModels"];
+
+// Beside a card, a job on the CPU is rightly told so.
+const env = { ...process.env, LD_LIBRARY_PATH: "" };
+const cli = (...args) => run(process.execPath, ["dist/cli.js", ...args], { quiet: true, env });
+
+function keepBusy(cores) {
+  for (let core = 0; core < cores; core++) {
+    const neighbour = spawn(process.execPath, ["-e", "for (;;);"], { stdio: "ignore" });
+    neighbour.unref();
+    process.on("exit", () => neighbour.kill());
+  }
+}
 
 function falseAlarms() {
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
-  const neighbour = spawn(process.execPath, ["-e", "for (;;);"], { stdio: "ignore" });
-  process.on("exit", () => neighbour.kill());
-  // Beside a card, a job on the CPU is rightly told so.
-  const options = { quiet: true, env: { ...process.env, LD_LIBRARY_PATH: "" } };
-  const cli = (...args) => run(process.execPath, ["dist/cli.js", ...args], options);
+  keepBusy(1);
   for (const shape of SHAPES) {
     const titles = Array.from({ length: RUNS }, (_, index) => {
       const out = join(folder, `${shape}-${index}`);
@@ -26,8 +34,28 @@ function falseAlarms() {
     report(`findings in ${RUNS} runs of ${shape}`, titles.length, "", { atMost: 0 });
     for (const title of titles) console.log(`    ${title}`);
   }
-  neighbour.kill();
   rmSync(folder, { recursive: true });
 }
 
-export const benchmarks = { "false alarms": { run: falseAlarms } };
+function kills() {
+  const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const job = "scripts/bench/killed-job.mjs";
+  const line = readFileSync(job, "utf8").split("kept.push")[0].split("\n").length;
+  keepBusy(availableParallelism());
+  const verdicts = Array.from({ length: KILLS }, (_, index) => {
+    const out = join(folder, String(index));
+    spawnSync(process.execPath, ["dist/cli.js", "run", "--out", out, "--", process.execPath, job], { env });
+    const { findings } = JSON.parse(cli("report", out, "--json"));
+    return {
+      line: findings.some(({ kind, title }) => kind === "leak" && title.endsWith(`killed-job.mjs:${line}`)),
+      section: findings[0]?.evidence.includes('in "step/checkpoint"'),
+    };
+  });
+  for (const what of ["line", "section"]) {
+    const right = verdicts.filter((verdict) => verdict[what]).length;
+    report(`kills of ${KILLS} with the right ${what}`, right, "", { atLeast: KILLS });
+  }
+  rmSync(folder, { recursive: true });
+}
+
+export const benchmarks = { "false alarms": { run: falseAlarms }, "kills of a leaking job": { run: kills } };

@@ -70,6 +70,16 @@ async function byStacks() {
   await compare("a profiler with stacks, against one without", SHORT_TURNS.pairs / 3, turns, { atMost: 2 });
 }
 
+/** Host memory and the last state are watched only while recording, and cannot be switched off apart from it. */
+async function byRecording() {
+  const job = await startJob("tiny");
+  const parent = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  const turn = (runDir) => inSections(job, LONG_TURNS.steps, SETTLING_STEPS, { runDir });
+  const turns = { off: () => turn(false), on: () => turn(mkdtempSync(join(parent, "run-"))) };
+  await compare("a profiler that records, against one that does not", 2 * LONG_TURNS.pairs, turns, { atMost: 0.5 });
+  rmSync(parent, { recursive: true });
+}
+
 async function withLargeKernels() {
   const job = await startJob("large");
   const turns = { off: () => job.timeSteps(2), on: () => inSections(job, 2, SETTLING_STEPS / 5) };
@@ -170,6 +180,7 @@ export const benchmarks = {
   "slowdown by the profiler": { run: byProfiler },
   "slowdown of a step of large kernels": { run: withLargeKernels },
   "slowdown by stacks": { run: byStacks },
+  "slowdown by recording": { run: byRecording },
   "slowdown by hooks": { run: byHooks },
   "slowdown by FLOP counting and the op table": { run: byOps },
   "slowdown in whole processes": { run: inWholeProcesses },

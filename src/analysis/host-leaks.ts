@@ -24,8 +24,10 @@ export interface HostLeak {
 }
 
 const MB = 2 ** 20;
-const MIN_COLLECTED_BYTES = 12 * MB;
-const MIN_RESIDENT_BYTES = 24 * MB;
+const COLLECTED = { minBytes: 12 * MB, isSampled: false };
+const RESIDENT = { minBytes: 24 * MB, isSampled: true };
+/** For growth that only serves to explain other growth. */
+const ANY = { minBytes: MB, isSampled: false };
 const BLOCKS = 32;
 // Slower growth ends no job.
 const MAX_SECONDS_LEFT = 90 * 86_400;
@@ -86,7 +88,7 @@ const rateOfAll = (leaks: { bytesPerSecond: number }[]) => leaks.reduce((sum, le
 function leaksOf(process: ProcessModel, others: { bytesPerSecond: number }[]): HostLeak[] {
   const axes = axesOf(process);
   const kindAt = (kind: keyof MemoryKinds) => (row: Row) => splitMemory(meansOf(row), process.framework)?.[kind];
-  const tensors = steadyRise(floorsOf(process, kindAt("tensorBytes")), axes, MIN_COLLECTED_BYTES / 4);
+  const tensors = steadyRise(floorsOf(process, kindAt("tensorBytes")), axes, ANY);
   const leaks: HostLeak[] = [];
   for (const { thread, collections } of process.collections) {
     for (const [kind, channel] of [
@@ -96,7 +98,7 @@ function leaksOf(process: ProcessModel, others: { bytesPerSecond: number }[]): H
       const points = collections.levels.rows
         .flatMap((row) => (row.min(channel) === null ? [] : { seconds: row.start, bytes: row.min(channel) as number }))
         .sort((a, b) => a.seconds - b.seconds);
-      const rise = steadyRise(points, axes, MIN_COLLECTED_BYTES);
+      const rise = steadyRise(points, axes, COLLECTED);
       // A tensor that no kernel has used yet is an array buffer too.
       const isTensors = kind === "arrayBuffers" && rise && (tensors?.bytesPerSecond ?? 0) > rise.bytesPerSecond / 2;
       if (rise && !isTensors && !hasStopped(process, channel, thread, points, rise))
@@ -104,11 +106,7 @@ function leaksOf(process: ProcessModel, others: { bytesPerSecond: number }[]): H
     }
   }
   const hasKinds = splitMemory(process.samples.lastMemory ?? [], process.framework) !== null;
-  const rest = steadyRise(
-    floorsOf(process, hasKinds ? kindAt("nativeBytes") : (row) => row.mean(0)),
-    axes,
-    MIN_RESIDENT_BYTES,
-  );
+  const rest = steadyRise(floorsOf(process, hasKinds ? kindAt("nativeBytes") : (row) => row.mean(0)), axes, RESIDENT);
   const known = rateOfAll([...others, ...leaks, ...(tensors ? [tensors] : [])]);
   const main = process.collections.find(({ thread }) => thread === 0)?.collections;
   if (rest && rest.bytesPerSecond > 2 * known)
@@ -140,7 +138,7 @@ export function hostLeaksOf(processes: ProcessModel[]): Map<ProcessModel, HostLe
     const points = floorsOf(process, own);
     const [first, last] = [points[0], points.at(-1)];
     const mean = first && last && last !== first ? (last.bytes - first.bytes) / (last.seconds - first.seconds) : 0;
-    return { bytesPerSecond: Math.max(mean, steadyRise(points, byTime, 0)?.bytesPerSecond ?? 0) };
+    return { bytesPerSecond: Math.max(mean, steadyRise(points, byTime, ANY)?.bytesPerSecond ?? 0) };
   });
   const known = [...ofRanks, ...[...found.values()].flat()];
   for (const launcher of processes.filter(({ isLauncher }) => isLauncher))

@@ -2,6 +2,7 @@
 import { isStepName } from "../run/format.js";
 import type { ProcessModel } from "./process-model.js";
 import type { SectionStats } from "./section-stats.js";
+import { median } from "./series.js";
 
 export interface Point {
   seconds: number;
@@ -26,6 +27,16 @@ export interface Rise {
   lastBytes: number;
 }
 
+export interface Standard {
+  minBytes: number;
+  /** The levels are of resident memory, which wanders, and not what a collection left. */
+  isSampled: boolean;
+}
+
+// A rise of resident memory must be this many times its wandering. TensorFlow's threads and malloc's arenas warm up by
+// 100 MB in fits and starts, so over a short time it must be much cleaner.
+const [CLARITY, WARM_UP_CLARITY] = [12, 60];
+const [WARM_UP_SECONDS, MIN_SAMPLED_SECONDS] = [10, 2.5];
 const MIN_REPEATS = 8;
 const MIN_POINTS = 4;
 const MIN_SECONDS = { bySection: 1, byTime: 8 };
@@ -73,7 +84,7 @@ export function axesOf(process: ProcessModel): Axis[] {
   return [...repeated.filter(isStep), ...lasting.sort(byDepth).slice(0, 3), byTime];
 }
 
-function riseOf(points: Point[], axis: Axis, minBytes: number): Rise | null {
+function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard): Rise | null {
   const [first, last] = [points[0] as Point, points.at(-1) as Point];
   // What is given back later was no growth.
   const floorFrom = (index: number) => Math.min(...points.slice(index).map(({ bytes }) => bytes));
@@ -86,13 +97,27 @@ function riseOf(points: Point[], axis: Axis, minBytes: number): Rise | null {
   const rateOf = (a: number, b: number) => (levelAt(b) - levelAt(a)) / (b - a);
   // The first quarter may hold a warm-up.
   const grownBytes = rateOf(0.25, 1);
+  const offsets = points.flatMap(({ bytes }, index) => {
+    const share = ((pairs[index] as [number, number])[0] - from) / length;
+    return share < 0.25 ? [] : bytes - share * grownBytes;
+  });
+  const noise = isSampled ? median(offsets.map((offset) => Math.abs(offset - median(offsets)))) : 0;
+  const keepsUp = (a: number, b: number, share: number) => rateOf(a, b) + (2 * noise) / (b - a) >= share * grownBytes;
   const isSteady =
-    [0, 0.25, 0.5, 0.75].every((share) => rateOf(share, share + 0.25) >= QUARTER_SHARE * grownBytes) &&
-    rateOf(0.9, 1) >= END_SHARE * grownBytes &&
+    [0, 0.25, 0.5, 0.75].every((share) => keepsUp(share, share + 0.25, QUARTER_SHARE)) &&
+    keepsUp(0.9, 1, END_SHARE) &&
+    rateOf(0.75, 1) >= END_SHARE * grownBytes &&
     pairs.every(([x], index) => x - (pairs[index - 1]?.[0] ?? x) < 0.6 * length);
-  if (!isSteady || grownBytes < minBytes) return null;
-  const rates = { bytesPerUnit: grownBytes / length, bytesPerSecond: grownBytes / seconds };
-  return { axis, ...rates, grownBytes: levelAt(1) - floorFrom(0), seconds, lastBytes: levelAt(1) };
+  const isClear = grownBytes >= Math.max(minBytes, noise * (seconds < WARM_UP_SECONDS ? WARM_UP_CLARITY : CLARITY));
+  if (!isSteady || !isClear || (isSampled && seconds < MIN_SAMPLED_SECONDS)) return null;
+  return {
+    axis,
+    bytesPerUnit: grownBytes / length,
+    bytesPerSecond: grownBytes / seconds,
+    grownBytes,
+    seconds,
+    lastBytes: levelAt(1),
+  };
 }
 
 /** What leaks is often freed as the loop, or the job, ends. */
@@ -105,7 +130,7 @@ function isLettingGo(points: Point[], { from, to }: Axis): boolean {
 }
 
 /** Over all of an axis, or a late part of it. `points` are in order of time. */
-export function steadyRise(points: Point[], axes: Axis[], minBytes: number): Rise | null {
+export function steadyRise(points: Point[], axes: Axis[], standard: Standard): Rise | null {
   for (const axis of axes) {
     // The first after its end may be the only one that tells how it ended.
     const after = points.findIndex(({ seconds }) => seconds >= axis.to);
@@ -113,7 +138,7 @@ export function steadyRise(points: Point[], axes: Axis[], minBytes: number): Ris
     while (isLettingGo(within, axis)) within.pop();
     for (const share of [0, 0.25, 0.5, 0.7]) {
       const late = within.filter(({ seconds }) => seconds >= axis.from + share * (axis.to - axis.from));
-      const rise = late.length >= MIN_POINTS ? riseOf(late, axis, minBytes) : null;
+      const rise = late.length >= MIN_POINTS ? riseOf(late, axis, standard) : null;
       // One tooth of a saw rises too, but not above the teeth before it.
       const earlier = within.slice(0, -late.length);
       if (rise && earlier.every(({ bytes }) => bytes < rise.lastBytes - rise.grownBytes / 2)) return rise;

@@ -7,7 +7,7 @@ import type { RunModel } from "./run-model.js";
 
 const MAX_UNSEEN_SHARE = 0.2;
 const MIN_UNSEEN_SECONDS = 1;
-const [MIN_RISE_BYTES, MIN_RISE_SHARE] = [2 ** 26, 0.2];
+const [MIN_RISE_BYTES, MIN_RISE_SHARE] = [48 * 2 ** 20, 0.12];
 
 function unseenTime({ sections, sampledSeconds, durationSeconds, label }: ProcessReport): string[] {
   const inSections = sections

@@ -1,19 +1,44 @@
 // Of the traced tensors, those that belong to a growth: their line has left some behind at many of its rises.
 import type { LiveTensor, TensorHolder } from "../adapters/types.js";
 import { groupBy } from "../base/group-by.js";
-import { countSites, type SiteCount } from "./census.js";
+import type { Site } from "../stacks/call-site.js";
+import { groupKey, type SiteCount } from "./census.js";
+
+export interface LeakSite extends SiteCount {
+  /** What it has left so far. Untraced tensors count where they have the shape of its traced ones. */
+  leftBytes: number;
+}
+
+const MIN_RISES = 1.5;
+// A line that leaks less often than another must show it more clearly, and from early on, unlike a bounded buffer.
+const MIN_RARER_RISES = 2.5;
 
 /** `tensors` have their `period` among `markCount` rises. */
-export function blame(tensors: LiveTensor[], markCount: number): { sites: SiteCount[]; holder: TensorHolder | null } {
+export function blame(tensors: LiveTensor[], markCount: number): { sites: LeakSite[]; holder: TensorHolder | null } {
   // What is older than the first rise was there before it, and the newest may yet be freed.
-  const traced = tensors.filter(({ site, period = 0 }) => site && period > 0);
-  const lines = groupBy(traced, ({ site }) => site).map((members) => {
-    const periods = new Set(members.map(({ period }) => period));
-    return { members, rises: periods.size - (periods.has(markCount) ? 0.5 : 0) };
+  const later = tensors.filter(({ period = 0 }) => period > 0);
+  const standsFor = new Map<LiveTensor, number>();
+  for (const group of groupBy(later, groupKey)) {
+    const traced = group.filter(({ site }) => site);
+    for (const tensor of traced) standsFor.set(tensor, group.length / traced.length);
+  }
+  const lines = groupBy([...standsFor.keys()], ({ site }) => site).map((members) => {
+    const periods = new Set(members.map(({ period = 0 }) => period));
+    const bytes = members.reduce((sum, tensor) => sum + tensor.buffer.bytes * (standsFor.get(tensor) as number), 0);
+    const isEarly = Math.min(...periods) <= 0.75 * markCount;
+    return { members, bytes, isEarly, rises: periods.size - (periods.has(markCount) ? 0.5 : 0) };
   });
   const most = lines.reduce((best, { rises }) => Math.max(best, rises), 0);
-  const guilty = lines.filter(({ rises }) => rises >= Math.max(1.5, most / 2));
-  guilty.sort((a, b) => b.rises - a.rises || b.members.length - a.members.length);
+  const guilty = lines
+    .filter(({ rises, isEarly }) => rises >= Math.max(MIN_RISES, most / 2) || (rises >= MIN_RARER_RISES && isEarly))
+    .sort((a, b) => b.bytes - a.bytes || b.members.length - a.members.length);
   const [holders] = groupBy(guilty[0]?.members ?? [], ({ holder }) => holder).sort((a, b) => b.length - a.length);
-  return { sites: guilty.flatMap(({ members }) => countSites(members)), holder: holders?.[0]?.holder ?? null };
+  return {
+    sites: guilty.map(({ members, bytes }) => ({
+      ...(members[0]?.site as Site),
+      count: members.length,
+      leftBytes: Math.round(bytes),
+    })),
+    holder: holders?.[0]?.holder ?? null,
+  };
 }

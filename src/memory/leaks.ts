@@ -7,8 +7,7 @@ import type { Path } from "../core/paths.js";
 import type { Span } from "../core/span.js";
 import { estimated, type Figure, unavailable } from "../figures/figure.js";
 import { type Conditions, type Summary, tensorsAreOnTheGpu } from "../figures/summary.js";
-import { blame } from "./blamed-sites.js";
-import type { SiteCount } from "./census.js";
+import { blame, type LeakSite } from "./blamed-sites.js";
 import { type Growth, GrowthWatch } from "./growth-watch.js";
 
 export interface SectionGrowth extends Growth {
@@ -18,8 +17,8 @@ export interface SectionGrowth extends Growth {
 export interface Leak extends SectionGrowth {
   /** Until the framework's allocator, or else the card, is full. */
   stepsLeft: Figure;
-  /** The lines that keep adding tensors, likeliest first. Tracing takes a sample, so counts are not totals. */
-  sites: SiteCount[];
+  /** The lines that keep adding tensors, largest first. Tracing takes a sample, so counts are not totals. */
+  sites: LeakSite[];
   /** What the tensors of the first line belong to. Null for ordinary results, and where no line is known. */
   holder: TensorHolder | null;
 }
@@ -76,13 +75,18 @@ export class LeakWatch {
     if (named.length === 0) return [];
     const summary = run();
     const owners = new Map(named.map(([path, watch]) => this.#ownerOf(path, watch)));
-    return [...owners].map(([path, watch]) => {
+    // Where one section gains the same each time, the others merely see that go by.
+    const exact = [...owners].filter(([, watch]) => watch.exactRate);
+    return (exact.length > 0 ? exact : [...owners]).map(([path, watch]) => {
       const growth = suspects.has(path)
         ? watch.read()
         : { ...watch.read(), ...watch.exactRate, trend: "steady" as const };
+      const { sites, holder } = blame(this.core.tensors.list(watch.marks)?.tensors ?? [], watch.marks.length);
+      // A rarer leak beside it is in no rate of the last few repeats.
+      const meanBytes = sites.reduce((sum, { leftBytes }) => sum + leftBytes, 0) / growth.repeats;
+      if (sites.length > 1 && meanBytes > 2 * growth.bytesPerStep) growth.bytesPerStep = meanBytes;
       const left = stepsLeft(this.core.conditions, summary, growth.bytesPerStep);
-      const tensors = this.core.tensors.list(watch.marks)?.tensors ?? [];
-      return { path: path.text, ...growth, stepsLeft: left, ...blame(tensors, watch.marks.length) };
+      return { path: path.text, ...growth, stepsLeft: left, sites, holder };
     });
   }
 

@@ -84,7 +84,8 @@ function reportOn(run: KernelRun, output: TensorLike): NonFiniteOp {
 function formatNonFiniteOp({ op, phase, gradientOf, layer, site, inputsFinite, inputs, output }: NonFiniteOp): string {
   const describe = ({ name, shape, nan, inf, min, max }: TensorRange) => {
     const [low, high] = [min, max].map((value) => Number(value?.toPrecision(4)));
-    const range = min === null ? [] : [low === high ? String(low) : `from ${low} to ${high}`];
+    const range =
+      min === null ? [] : [low === high ? `${nan + inf > 0 ? "the rest " : ""}${low}` : `from ${low} to ${high}`];
     return `  ${name} ${formatShape(shape)}: ${[...(nan + inf > 0 ? [`${nan} NaN, ${inf} Inf`] : []), ...range].join(", ")}`;
   };
   const pass = gradientOf ? `the gradient of ${gradientOf}` : `the ${phase} pass`;

@@ -48,7 +48,7 @@ const figure = v.variant("quality", [
 ]) as v.GenericSchema<Figure>;
 
 const framework = v.nullable(v.object({ name: text, backend: v.nullable(text), onGpu: v.boolean() }));
-const site = v.object({ file: text, line: whole, count: number });
+const site = v.object({ file: text, line: whole, count: number, leftBytes: v.optional(amount) });
 
 const line = v.object({ file: text, line: whole });
 

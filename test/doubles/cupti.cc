@@ -87,11 +87,14 @@ uint64_t unixNanoseconds() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-CUptiResult misbehave(const char* function) {
-  std::unique_lock lock(state().mutex);
+int countCall(const char* function) {
+  const std::lock_guard lock(state().mutex);
   ++state().calls[function];
-  const int code = state().faults[function];
-  lock.unlock();
+  return state().faults[function];
+}
+
+CUptiResult misbehave(const char* function) {
+  const int code = countCall(function);
   if (code == kCrash) (void)raise(SIGSEGV);
   if (code == kCrash) abort();  // where the thread blocks signals
   while (code == kHang) sleep(1000);

@@ -39,7 +39,7 @@ bool makeDevice(double limitBytes) {
 }
 
 bool allocate(double bytes) {
-  const void* noAttributes[4] = {};
+  const uint64_t noAttributes[4] = {};
   blocks.push_back(allocateRaw(allocator, 64, static_cast<size_t>(bytes), noAttributes));
   return blocks.back() != nullptr;
 }

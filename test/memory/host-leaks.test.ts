@@ -39,7 +39,7 @@ describe("a leak of 1 MB a step has its kind, its rate and its place:", () => {
     expect(leaks).toMatchObject([{ kind, path: "step" }]);
     expect(Math.abs(leaks[0].bytesPerStep / MB - 1)).toBeLessThan(0.2);
     expect(findings).toMatchObject([{ kind: "hostLeak", title: expect.stringMatching(title) }]);
-    expect(findings[0].evidence).toMatch(/with each "step".* it reaches .* within /);
+    expect(findings[0].evidence).toMatch(/with each "step".* it would reach .* within /);
   });
 
   const node24 = join(toolsDir, "node24/bin/node");

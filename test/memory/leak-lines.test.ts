@@ -84,6 +84,18 @@ test.each([
   ]);
 });
 
+test("a small leak of each step does not hide a large one of each epoch", async () => {
+  const result = await runJob(`for (let epoch = 0; epoch < 12; epoch++) {
+    tf.ones([512, 512]);
+    for (let i = 0; i < 8; i++) model.predict(xs); }`);
+  expect(leaksOf(result)).toMatchObject([
+    {
+      title: "Tensors leak at job.cjs:3",
+      evidence: expect.stringMatching(/job.cjs:3 \(11.0 MB so far\) and \S+job.cjs:4 \(2.\d+ KB/),
+    },
+  ]);
+});
+
 test("shards that are loaded one by one before a short training are no leak", async () => {
   const result =
     await runJob(`const shards = []; for (let i = 0; i < 30; i++) { SPIN(150); shards.push(tf.zeros([4096, 4])); }

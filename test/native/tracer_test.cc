@@ -77,7 +77,7 @@ TEST_CASE("profilers come and go on several threads while CUPTI misbehaves, and 
   Tracer& tracer = Tracer::instance();
   Fault fault;
   const Tracer::Account account = openAccount(fault);
-  REQUIRE(account);
+  REQUIRE(account.get() != nullptr);
   const int node = tracer.addNode(*account, 0);
   tracer.cut(*account, 0, node, false);
   // More than wait to be put in order, so that the oldest are added up for good.

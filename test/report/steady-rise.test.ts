@@ -38,9 +38,26 @@ test("a sawtooth, a rise that levels off and one jump are no leak", () =>
     settings,
   ));
 
+// The native rest of a real tfjs-node job, in MB: a variational autoencoder as it is, and with a stream left open each step.
+test.each([
+  [4, "58 114 109 134 198 219 225 224 228 251 263 267 284 295 293 294 298 308 314 312 312", []],
+  [
+    19,
+    "55 133 209 244 262 272 273 277 301 320 307 309 318 333 347 354 364 383 402 406 404 401 412 421 411 420 422 418 435 443 444 474",
+    ["hostLeak"],
+  ],
+])("wandering memory over %i s", (seconds, levels, kinds) => {
+  const megabytes = levels.split(" ");
+  const sensors = (t) => ({ hostMemory: MB * megabytes[Math.floor((t / seconds) * megabytes.length)] });
+  const { findings, unseen } = reportOn({ seconds, sensors, step: () => ({ data: 0.001, train: 0.04 }) });
+  expect(findings.map(({ kind }) => kind)).toEqual(kinds);
+  expect(unseen).toHaveLength(1 - kinds.length);
+});
+
 test.each([
   ["rises without end", (i) => 2 * 1.3 ** i, ["diverging"]],
   ["has learned and then blows up", (i) => (i < 45 ? 2 * 0.8 ** i : 60), ["diverging"]],
+  ["blows up and stays high", (i) => (i < 9 ? 66 : i < 15 ? 1e11 : 300), ["diverging"]],
   ["has one spike", (i) => (i === 58 ? 1e9 : 1), []],
   ["jitters near zero", (i) => (i < 50 ? 0.5 ** i : 1e-6), []],
   ["swings about zero", (i) => Math.sin(i) * 3, []],

@@ -41,18 +41,12 @@ function placeOf({ retainer, section }: HostLeak): string {
 export function describeRetainer({ name, file, line, lines, readBytes }: RecordedRetainer): string {
   if (readBytes)
     return `It is the arrays that ${name}() returns at ${formatSite({ file, line })}, of ${formatBytes(readBytes)} each.`;
+  if (lines.join() === String(line)) return `What stays alive was made by ${name}, at ${formatSite({ file, line })}.`;
   const made = `What stays alive was made by ${name}, which begins at ${formatSite({ file, line })}`;
   return lines.length > 0 ? `${made}; its source points to line ${lines.join(" or ")}.` : `${made}.`;
 }
 
-export function describeGrowth({
-  bytesPerStep,
-  bytesPerSecond,
-  path,
-  grownBytes,
-  overSeconds,
-  kind,
-}: HostLeak): string {
+function describeGrowth({ bytesPerStep, bytesPerSecond, path, grownBytes, overSeconds, kind }: HostLeak): string {
   const bySecond = `${formatBytes(bytesPerSecond)} a second`;
   const rate = bytesPerStep === null ? bySecond : `${formatBytes(bytesPerStep)} with each "${path}" (${bySecond})`;
   const level = kind === "heap" || kind === "arrayBuffers" ? "What garbage collection leaves" : "Its lowest level";
@@ -63,10 +57,12 @@ function findingOf(leak: HostLeak): Finding {
   const { kind, limit, retainer, section, thread, overSeconds } = leak;
   const sentences = [
     describeGrowth(leak),
-    retainer && describeRetainer(retainer),
+    retainer
+      ? describeRetainer(retainer)
+      : (kind === "heap" || kind === "arrayBuffers") && "No one function of yours was seen to make most of it.",
     section && `Resident memory rises across "${section}".`,
     limit &&
-      `At this rate it reaches ${LIMIT_TITLES[limit.of]} of ${formatBytes(limit.bytes)} within ${formatSeconds(limit.secondsLeft)}.`,
+      `At this rate it would reach ${LIMIT_TITLES[limit.of]} of ${formatBytes(limit.bytes)} within ${formatSeconds(limit.secondsLeft)}.`,
   ];
   return {
     kind: "hostLeak",

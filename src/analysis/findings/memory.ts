@@ -3,7 +3,7 @@
 import { adviceFor } from "../../adapters/index.js";
 import { Trend } from "../../base/trend.js";
 import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
-import type { RecordedSite } from "../../run/records.js";
+import type { RecordedLeak, RecordedSite } from "../../run/records.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { describeLeak } from "../leak-text.js";
@@ -16,10 +16,16 @@ const MIN_GROWTH_SECONDS = 20;
 const MIN_GROWTH_SHARE = 0.05;
 // A leak ends the job in the end, however slow it is.
 const LEAK_COST = 0.5;
+const [SMALL_LEAK_BYTES, SMALL_LEAK_COST] = [2 ** 20, 0.3];
 
-const DISPOSE = "Dispose of the tensor, or wrap the code in tf.tidy, which does not reach past an await.";
+const DISPOSE =
+  "Dispose of the tensor when you are done with it. tf.tidy does that for all but what it returns, and does not reach past an await.";
 
 const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${formatShortSite(site)}` : "");
+
+/** Without what grew once, such as an optimizer's state. */
+const leakedBytesOf = ({ grownBytes, bytesPerStep, repeats }: RecordedLeak) =>
+  Math.min(grownBytes, bytesPerStep * repeats);
 
 function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   const byHolder = adviceFor(process.framework?.name ?? "")?.leaks ?? {};
@@ -31,10 +37,12 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
       site: lineOf(leak.sites[0]),
       cost:
         leak.stepsLeft.value === null
-          ? LEAK_COST
+          ? leakedBytesOf(leak) < SMALL_LEAK_BYTES
+            ? SMALL_LEAK_COST
+            : LEAK_COST
           : Math.max(LEAK_COST, leak.repeats / (leak.repeats + leak.stepsLeft.value + 1)),
       title: `Tensors leak${lineOf(leak.sites[0])}`,
-      evidence: `${describeLeak(leak)} Live tensors grew by ${formatBytes(leak.grownBytes)} over ${plural(leak.repeats, "repeat")}.`,
+      evidence: `${describeLeak(leak)} That came to ${formatBytes(leakedBytesOf(leak))} in ${plural(leak.repeats, "repeat")}.`,
       advice:
         leak.sites.length > 0
           ? (Object.entries(byHolder).find(([holder]) => holder === leak.holder)?.[1] ?? DISPOSE)

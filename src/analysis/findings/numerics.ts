@@ -46,14 +46,16 @@ export const nonFinite: Detector = (model) =>
 
 export const diverging: Detector = (model) =>
   worstOf(model, model.ranks, (process) =>
-    process.metrics.flatMap(({ name, phase, earliest, latest, series, count, nonFinite }): Finding[] => {
+    process.metrics.flatMap(({ name, phase, earliest, latest, highest, series, count, nonFinite }): Finding[] => {
       const half = Math.floor((count - nonFinite) / 2);
       if (!/loss/i.test(name) || /scale|weight/i.test(name) || half < 2) return [];
       // A spike that passes is none, so the lowest of the last values counts.
       const start = Math.max(...earliest.slice(0, Math.min(half, 3)).map(Math.abs));
       const now = Math.min(...latest.slice(-half).map(({ value }) => value));
       const best = Math.min(...series.means(0, 16));
-      const hasRisen = now >= MIN_EXPLOSION * start || (now >= 10 * start && best > 0 && now >= 1000 * best);
+      const hasNotRecovered = (highest?.value ?? 0) >= 1000 * start && now >= 3 * start;
+      const hasRisen =
+        now >= MIN_EXPLOSION * start || (now >= 10 * start && best > 0 && now >= 1000 * best) || hasNotRecovered;
       if (!(start > 0) || !hasRisen) return [];
       const last = latest.at(-1) as Mark;
       return [
@@ -61,7 +63,7 @@ export const diverging: Detector = (model) =>
           kind: "diverging",
           cost: 0.9,
           title: "The loss diverges",
-          evidence: `The ${phase} metric "${name}" rose from ${formatMetric(earliest[0] as number)} at the start to ${formatMetric(last.value)} ${when(last)}.`,
+          evidence: `The ${phase} metric "${name}" rose from ${formatMetric(earliest[0] as number)} at the start to ${formatMetric(last.value)} ${when(last)}.${highest && highest.value > 10 * last.value ? ` It was ${formatMetric(highest.value)} ${when(highest)}.` : ""}`,
           advice: "Lower the learning rate, tenfold at a time, and scale the inputs and targets to about 1.",
         },
       ];
