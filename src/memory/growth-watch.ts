@@ -58,10 +58,11 @@ export class GrowthWatch {
   readonly #bytes = new Trend();
   #high: number;
   #highs = 0;
+  #lastBytes = 0;
   readonly #firstMark: unknown;
   #lastMark: unknown;
   #traceAtHigh = HIGHS_BEFORE_TRACING;
-  #tracing: { stop: Undo; lastRepeat: number } | null = null;
+  #tracing: { stop: Undo; firstRepeat: number; lastRepeat: number; leastGain: number } | null = null;
 
   constructor(
     private readonly tensors: TensorWatch,
@@ -82,6 +83,8 @@ export class GrowthWatch {
     this.#bytes.add(bytes);
     this.#eachEnd.add(count, bytes);
     const isHigh = count > this.#high;
+    if (isHigh && this.#tracing) this.#tracing.leastGain = Math.min(this.#tracing.leastGain, bytes - this.#lastBytes);
+    this.#lastBytes = bytes;
     if (isHigh) {
       this.#high = count;
       this.#eachHigh.add(count, bytes);
@@ -138,11 +141,20 @@ export class GrowthWatch {
     const { repeats } = this.#counts;
     if (!this.#tracing) {
       const lastRepeat = repeats + (2 * TRACED_HIGHS * repeats) / this.#highs;
-      this.#tracing = { stop: this.tensors.traceEscapes(() => true), lastRepeat };
-    } else if (this.#highs >= this.#traceAtHigh + TRACED_HIGHS || repeats > this.#tracing.lastRepeat) {
-      this.#tracing.stop();
-      this.#tracing = null;
-      this.#traceAtHigh = 2 * this.#highs;
+      this.#tracing = {
+        stop: this.tensors.traceEscapes(() => true),
+        firstRepeat: repeats,
+        lastRepeat,
+        leastGain: Infinity,
+      };
+      return;
     }
+    const { stop, firstRepeat, lastRepeat, leastGain } = this.#tracing;
+    if (this.#highs < this.#traceAtHigh + TRACED_HIGHS && repeats <= lastRepeat) return;
+    // Bytes that rise faster than these highs explain are a rarer leak, which a short burst would miss.
+    if (repeats < 2 * firstRepeat && (this.#bytes.steadyRate() ?? -Infinity) > 2 * leastGain) return;
+    stop();
+    this.#tracing = null;
+    this.#traceAtHigh = 2 * this.#highs;
   }
 }

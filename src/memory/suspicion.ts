@@ -40,7 +40,8 @@ export class Suspicion {
 
   /** `kept` is the level without garbage. `grownBytes` is its rise since the last look, or null for the first. */
   looked(kept: number, grownBytes: number | null): void {
-    const isReal = (grownBytes ?? kept - this.#base) >= this.firstBytes / 2;
+    // Garbage beside a leak brings looks on early, and each then finds only a little growth.
+    const isReal = (grownBytes ?? kept - this.#base) >= this.firstBytes / (this.isConfirmed ? 8 : 2);
     if (this.isDue) {
       this.#enough = isReal ? this.firstBytes : 2 * this.#enough;
       this.isConfirmed = isReal;

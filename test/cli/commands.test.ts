@@ -160,7 +160,9 @@ describe("compare", () => {
 
 describe("doctor", () => {
   const gapsOn = async (env, cwd) => {
-    const { checks } = JSON.parse((await cli(["doctor", "--json"], { env, cwd })).stdout);
+    const { checks } = JSON.parse(
+      (await cli(["doctor", "--json"], { env: { ...env, TENSORGLASS_CUPTI: "/none/libcupti.so" }, cwd })).stdout,
+    );
     return Object.fromEntries(checks.filter(({ ok }) => !ok).map(({ name, detail }) => [name.trim(), detail]));
   };
 
@@ -170,12 +172,15 @@ describe("doctor", () => {
     ).toEqual({
       CUDA: expect.stringContaining("NVIDIA_DRIVER_CAPABILITIES"),
       utilization: expect.stringContaining("does not report it"),
+      "SM activity": expect.stringContaining("Hopper"),
+      "Kernel tracing": expect.stringMatching(/does not load.*CUDA toolkit/),
       "TensorFlow.js": expect.stringMatching(/backend "cpu".*Install @tensorflow\/tfjs-node-gpu/),
     });
     const withPool = await gapsOn({ ...doubleEnv(), TF_GPU_ALLOCATOR: "cuda_malloc_async" }, scratchDir());
     expect(withPool.Allocator).toContain("aborts");
     expect(await gapsOn(doubleEnv("fail nvmlInit_v2 18"), scratchDir())).toEqual({
       GPU: expect.stringContaining("Reboot"),
+      "Kernel tracing": expect.any(String),
       "TensorFlow.js": expect.stringContaining("not installed here"),
     });
   });

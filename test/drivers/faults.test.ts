@@ -45,7 +45,9 @@ const briefRun = ({ GpuProfiler, gpu, afterCall, input }) => {
   return { ...profiler.stop(), calls: input && gpu(`calls ${input}`) };
 };
 
-const missing = (gpu) => Object.keys(gpu).filter((key) => gpu[key]?.quality === "unavailable");
+// The double's card is older than Hopper, and so never has figures of activity.
+const missing = (gpu) =>
+  Object.keys(gpu).filter((key) => gpu[key]?.quality === "unavailable" && !key.includes("Activity"));
 const BUSY = `process 0 self ${GiB}; allocate 0 ${3 * GiB}`;
 
 describe.concurrent("one sensor's fault", () => {

@@ -23,7 +23,8 @@ test("memory utilization is in the summary, the totals, the stored run, toMetric
   expect(live.metrics.gpu_mem_util_mean).toBe(35);
   expect(live.scraped).toMatch(/^tensorglass_gpu_memory_utilization_ratio\{uuid="GPU-.*"\} 0\.35$/m);
   const csv = (await cli(["export", runDir, "--format", "csv", "--table", "samples"])).stdout.split("\r\n");
-  expect([csv[0], csv[2]].map((line) => line.split(",").at(-1))).toEqual(["gpu0_memory_utilization_percent", "35"]);
+  const [names, , values] = csv.map((line) => line.split(","));
+  expect(values[names.indexOf("gpu0_memory_utilization_percent")]).toBe("35");
 });
 
 test("a driver that gives only the buffer has no memory utilization, and says why", async () => {

@@ -46,7 +46,7 @@ test("slowCode finds a callback, and goes when that runs less often", async () =
 
 test("slowCode counts the tensor ops of a function that runs between steps", async () => {
   const slow = await runJob(
-    `const big = tf.ones([200000, 4]);\nfunction probe() { model.apply(big).dispose(); }\n${loopOf("probe()")}`,
+    `const big = tf.ones([200000, 4]);\nfunction probe() { for (const end = Date.now() + 50; Date.now() < end; ) model.apply(big).dispose(); }\n${loopOf("probe()")}`,
   );
   expect(textOf(slow)).toMatch(/^probe \(job.cjs:3\) takes/);
 });

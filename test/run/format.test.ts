@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
@@ -84,6 +84,11 @@ test("a job that records never loads the schema library, which only reading need
   );
 });
 
+// These need several ranks, very many sections, a GPU, a leak on the host or a death. The manual's examples stand in.
+const OF_OTHER_JOBS = "stage dropped kernelName kernels operations collected retained failure allocationFailure".split(
+  " ",
+);
+
 async function buildFirstRelease() {
   const folder = scratchDir();
   const archive = execFileSync("git", ["archive", FIRST_RELEASE, "src", "package.json"], {
@@ -136,8 +141,15 @@ test.skipIf(!hasFirstRelease)(
       .filter((name) => name.endsWith(".jsonl"))
       .flatMap((name) => readFileSync(join(runDir, name), "utf8").trim().split("\n"))
       .map((line) => JSON.parse(line).type);
-    // These two need a pipeline of several ranks, and 50,000 sections in 0.2 s.
-    expect(RECORD_TYPES.filter((type) => !types.includes(type) && type !== "dropped" && type !== "stage")).toEqual([]);
+    const lacking = RECORD_TYPES.filter((type) => !types.includes(type));
+    expect(OF_OTHER_JOBS).toEqual(expect.arrayContaining(lacking));
+    appendFileSync(
+      join(runDir, "rank-0.jsonl"),
+      lacking
+        .filter((type) => type !== "dropped")
+        .map((type) => `${JSON.stringify(exampleOf(type))}\n`)
+        .join(""),
+    );
 
     const { stdout, code } = await runNode([await buildFirstRelease(), "report", runDir, "--json"]);
     expect(code).toBe(0);

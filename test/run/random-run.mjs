@@ -9,6 +9,16 @@ const gpus = fc.shuffledSubarray([0, 1]).map((numbers) => numbers.map(gpuOf));
 const pathId = fc.nat(3);
 const leak = { path: "step", repeats: 9, grownBytes: 9, bytesPerStep: 1, tensorsPerStep: 1, stepsLeft: figure(5) };
 const op = { kernel: "Add", layer: null, phase: "forward", calls: 1, flops: 2, outputBytes: 4 };
+const NO_LOSSES = { dropped: 0, lostBuffers: 0, unattributed: 0, misordered: 0, late: 0 };
+const sumsOf = (n) => ({
+  busySeconds: n / 97,
+  idleSeconds: 1,
+  shortGapSeconds: 0,
+  launches: n,
+  kernelLaunches: n,
+  untimed: 0,
+  byKind: [n, n / 97, ...new Array(19).fill(0)],
+});
 
 /** A step gives the lines that are written at time `t`, and the seconds that they take. */
 const once = (arbitrary, fieldsOf) => arbitrary.map((value) => (t) => [[{ t, ...fieldsOf(value, t) }], 0.013]);
@@ -80,6 +90,26 @@ const step = fc.oneof(
     queuedSeconds: n,
     machineTicks: 200 * t,
     machineIdleTicks: t,
+  })),
+  once(fc.nat(2), (id) => ({ type: "kernelName", id, name: `kernel${id}` })),
+  once(fc.nat(9), (n) => ({
+    type: "kernels",
+    error: null,
+    counts: NO_LOSSES,
+    total: sumsOf(n),
+    sections: [{ path: "step", ...sumsOf(n) }],
+    kernels: [n % 3, n, n / 97],
+  })),
+  once(fc.nat(2), (n, t) => ({ type: "operations", rows: [[n, n, 0, n, t, 0.001, t]] })),
+  once(fc.nat(99), (n) => ({ type: "collected", heapBytes: n * 2 ** 20, bufferBytes: n })),
+  once(fc.constantFrom("step", "data"), (section) => ({ type: "retained", section })),
+  once(fc.nat(9), (n) => ({ type: "limits", heapBytes: 2 ** 32, cgroupBytes: null, machineBytes: 2 ** (33 + n) })),
+  once(fc.nat(2), (n) => ({
+    type: "failure",
+    code: n + 1,
+    message: `Error ${n}`,
+    site: null,
+    place: { path: "step", relation: "in" },
   })),
   once(fc.nat(2), (n) => ({ type: "note", message: `Note ${n}` })),
   once(fc.nat(2), (code) => ({ type: "exit", code, signal: null })),

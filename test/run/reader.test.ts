@@ -36,7 +36,7 @@ test("the fixture of format 1 opens whole", () => {
     .filter(({ type, path }) => type === "section" && path === 2)
     .reduce((sum, { d }) => sum + d, 0);
   expect(report).toMatchObject({ state: "killed", warnings: [], command: ["node", "train.js"] });
-  expect(report.findings.map(({ kind }) => kind)).toEqual(["nonFinite", "cpuBackend", "leak", "slowRank"]);
+  expect(report.findings.map(({ kind }) => kind)).toEqual(["failed", "nonFinite", "cpuBackend", "leak", "slowRank"]);
   expect(report.gpus).toMatchObject([
     {
       name: "Test Double GPU",

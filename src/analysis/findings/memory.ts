@@ -27,6 +27,13 @@ const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${formatShortSit
 const leakedBytesOf = ({ grownBytes, bytesPerStep, repeats }: RecordedLeak) =>
   Math.min(grownBytes, bytesPerStep * repeats);
 
+function describeTotal(leak: RecordedLeak): string {
+  const leaked = leakedBytesOf(leak);
+  const isPart = leak.grownBytes > 2 * leaked + SMALL_LEAK_BYTES;
+  const all = isPart ? `, while all tensors grew by ${formatBytes(leak.grownBytes)}` : "";
+  return `That came to ${formatBytes(leaked)} in ${plural(leak.repeats, "repeat")}${all}.`;
+}
+
 function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   const byHolder = adviceFor(process.framework?.name ?? "")?.leaks ?? {};
   // Of sections that show the same leak, the most frequent is nearest to a step.
@@ -42,7 +49,7 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
             : LEAK_COST
           : Math.max(LEAK_COST, leak.repeats / (leak.repeats + leak.stepsLeft.value + 1)),
       title: `Tensors leak${lineOf(leak.sites[0])}`,
-      evidence: `${describeLeak(leak)} That came to ${formatBytes(leakedBytesOf(leak))} in ${plural(leak.repeats, "repeat")}.`,
+      evidence: `${describeLeak(leak)} ${describeTotal(leak)}`,
       advice:
         leak.sites.length > 0
           ? (Object.entries(byHolder).find(([holder]) => holder === leak.holder)?.[1] ?? DISPOSE)
