@@ -21,6 +21,8 @@ const [MIN_PERIOD_MS, MAX_PERIOD_MS, PERIOD_SHARE] = [250, 1000, 0.02];
 const START_UP_MS = 750;
 // A look is a full collection. Together they may take this long, and this share of the run.
 const [FREE_LOOK_MS, LOOK_SHARE] = [300, 0.03];
+// A fast leak makes each look dearer faster than time pays for it. So a few more are allowed, each after this much growth.
+const [EXTRA_LOOKS, EXTRA_LOOK_GROWTH] = [3, 1.2];
 const FIRST_MS_PER_BYTE = 1 / MB;
 const [COARSE_BYTES, FINE_BYTES] = [256 * 1024, 512];
 const BURST_MS = 2000;
@@ -29,6 +31,13 @@ const MIN_RECORD_SHARE = 0.005;
 
 function record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
   for (const recorder of activeRecorders("oldest")) recorder.write(type, fields);
+}
+
+/** The heap without its young garbage. V8 makes objects old at once where they tend to last, so it may long not scavenge. */
+function lastingBytesOf({ youngCollectedBytes }: HeapLevels): number {
+  const spaces = process.getBuiltinModule("node:v8").getHeapSpaceStatistics();
+  const old = spaces.reduce((sum, space) => sum + (space.space_name.startsWith("new_") ? 0 : space.space_used_size), 0);
+  return Math.max(youngCollectedBytes, old);
 }
 
 class HostGrowthWatch {
@@ -48,6 +57,7 @@ class HostGrowthWatch {
   #lookMs = 0;
   #msPerByte = FIRST_MS_PER_BYTE;
   #fineProfiles = 0;
+  #extraLooks = 0;
   #recorded = { collections: 0, ms: 0 };
 
   constructor(readonly core: Core) {
@@ -82,7 +92,7 @@ class HostGrowthWatch {
       this.#recordCollection(levels);
       this.#follow(levels);
     } catch (error) {
-      this.#lookMs = Infinity;
+      this.#lookMs = this.#extraLooks = Infinity;
       record("note", { message: `Growth of host memory cannot be traced to a line: ${messageOf(error)}.` });
     }
     this.#schedule();
@@ -105,12 +115,12 @@ class HostGrowthWatch {
   }
 
   #follow(levels: HeapLevels): void {
-    const { youngCollectedBytes, residentBytes, bufferBytes } = levels;
+    const { residentBytes, bufferBytes } = levels;
     const rest = process.memoryUsage.rss() - residentBytes - bufferBytes - this.#tensorBytesIn("native");
     // Dead buffers come and go between two checks.
     this.#recent = [...this.#recent.slice(-1), bufferBytes - this.#tensorBytesIn("buffers")];
     const add = nowMs() - this.#startMs < START_UP_MS ? "startAt" : "add";
-    this.#heap[add](youngCollectedBytes);
+    this.#heap[add](lastingBytesOf(levels));
     this.#buffers[add](Math.min(...this.#recent));
     this.#native[add](rest);
 
@@ -141,11 +151,20 @@ class HostGrowthWatch {
     this.#tracing = null;
   }
 
-  #look({ usedBytes, keptBytes }: HeapLevels): void {
+  #affordsLook(levels: HeapLevels): boolean {
+    const allowedMs = FREE_LOOK_MS + LOOK_SHARE * (nowMs() - this.#startMs) - this.#lookMs;
+    if (this.#msPerByte * Math.max(levels.keptBytes, levels.usedBytes / 2) <= allowedMs) return true;
+    const { heap, buffers } = this.#lastLook;
+    const hasGrown =
+      (this.#heap.isConfirmed && lastingBytesOf(levels) > EXTRA_LOOK_GROWTH * heap) ||
+      (this.#buffers.isConfirmed && Math.min(...this.#recent) > EXTRA_LOOK_GROWTH * buffers);
+    return hasGrown && this.#extraLooks++ < EXTRA_LOOKS;
+  }
+
+  #look(before: HeapLevels): void {
     const startMs = nowMs();
-    const allowedMs = FREE_LOOK_MS + LOOK_SHARE * (startMs - this.#startMs) - this.#lookMs;
     const isFine = this.#tracing?.profile.intervalBytes === FINE_BYTES;
-    if (!this.#isFineOver && this.#msPerByte * Math.max(keptBytes, usedBytes / 2) > allowedMs) return;
+    if (!this.#isFineOver && !this.#affordsLook(before)) return;
     const isFirst = !this.#tracing;
     const { profile, gains, reads } = this.#tracing ?? this.#startTracing(COARSE_BYTES);
     // V8 has freed the buffers that one collection found dead only by the start of the next.

@@ -18,21 +18,27 @@ export interface Survivors {
 
 function survivorsOf(head: HeapProfiler.SamplingHeapProfileNode, ownRoot: string): Survivors[] {
   const found: Survivors[] = [];
-  type Owner = Omit<Survivors, "bytes"> | null;
+  // What the profiler makes in an interrupt lies beneath whichever function of the user's was running.
+  type Owner = (Omit<Survivors, "bytes"> & { isOwn: boolean }) | null;
   const within = (outer: Owner, { url, functionName, lineNumber, columnNumber }: Runtime.CallFrame): Owner => {
     const site = url && originOf(url, ownRoot) === "user" ? sourceAt(url, lineNumber + 1, columnNumber + 1) : null;
     const origin = url ? originOf(site?.file ?? url, ownRoot) : "node";
     if (site && origin === "user") {
       const isScript = !functionName && lineNumber === 0 && columnNumber === 0;
-      return { name: functionName, site, isScript, callees: [], isInFramework: false };
+      return { name: functionName, site, isScript, callees: [], isInFramework: false, isOwn: false };
     }
-    const callees = functionName && origin !== "own" ? [...(outer?.callees ?? []), functionName] : outer?.callees;
-    return outer && { ...outer, callees: callees ?? [], isInFramework: outer.isInFramework || origin === "framework" };
+    if (!outer) return null;
+    return {
+      ...outer,
+      callees: functionName && origin !== "own" ? [...outer.callees, functionName] : outer.callees,
+      isInFramework: outer.isInFramework || origin === "framework",
+      isOwn: origin === "own" || (outer.isOwn && origin !== "framework"),
+    };
   };
   const pending = [{ node: head, outer: null as Owner }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const owner = within(next.outer, next.node.callFrame);
-    if (owner && next.node.selfSize > 0) found.push({ ...owner, bytes: next.node.selfSize });
+    if (owner && !owner.isOwn && next.node.selfSize > 0) found.push({ ...owner, bytes: next.node.selfSize });
     for (const node of next.node.children) pending.push({ node, outer: owner });
   }
   return found;
