@@ -16,9 +16,7 @@ async function launch(profiler, cupti, count) {
   return profiler.kernels();
 }
 
-async function run() {
-  if (!hasCuptiDouble) return console.log("  skipped: needs cupti.h");
-  const cupti = createRequire(import.meta.url)(cudaJobFile).command;
+async function timeOfLaunches(cupti) {
   const microsOf = async (kernels) => {
     const profiler = new GpuProfiler({ ...quiet, kernels });
     const before = process.cpuUsage();
@@ -40,7 +38,9 @@ async function run() {
     "µs",
     { atMost: 1 },
   );
+}
 
+async function memoryOfLaunches(cupti) {
   const profiler = new GpuProfiler({ ...quiet, kernels: true });
   const residentAfter = async (count) => {
     const { records } = await launch(profiler, cupti, count * SCALE);
@@ -52,4 +52,15 @@ async function run() {
   report("records dropped meanwhile", dropped, "");
 }
 
-export const benchmarks = { "kernel tracing": { run, needsDouble: true } };
+const onDouble = (measure) => ({
+  run: () =>
+    hasCuptiDouble
+      ? measure(createRequire(import.meta.url)(cudaJobFile).command)
+      : console.log("  skipped: needs cupti.h"),
+  needsDouble: true,
+});
+
+export const benchmarks = {
+  "kernel tracing": onDouble(timeOfLaunches),
+  "memory of kernel tracing": onDouble(memoryOfLaunches),
+};

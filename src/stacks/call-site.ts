@@ -3,7 +3,8 @@ import { nowMs } from "../base/clock.js";
 import { packageRoot } from "../base/package-files.js";
 import { captureFrames } from "./frames.js";
 import { originOf } from "./origins.js";
-import { type Site, sourceOf, toPath } from "./source-maps.js";
+import type { Site } from "./site.js";
+import { sourceOf, toPath } from "./source-maps.js";
 
 export type { Site };
 

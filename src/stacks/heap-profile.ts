@@ -2,7 +2,7 @@
 import type { HeapProfiler, Runtime } from "node:inspector";
 import { originOf } from "./origins.js";
 import { sourceAt } from "./profile-reader.js";
-import type { Site } from "./source-maps.js";
+import type { Site } from "./site.js";
 
 export interface Survivors {
   /** The user's innermost function, at its first line. */

@@ -1,7 +1,8 @@
 // Turns V8's profiles into stacks of the user's sources, with no more of a library's frames than help a reader.
 import type { Profiler, Runtime } from "node:inspector";
 import { originOf } from "./origins.js";
-import { type Site, sourceOf } from "./source-maps.js";
+import type { Site } from "./site.js";
+import { sourceOf } from "./source-maps.js";
 import { type Frame, type FrameKind, type Stack, StackTree } from "./stack-tree.js";
 
 export interface Samples {

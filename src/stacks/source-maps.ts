@@ -2,11 +2,7 @@
 import { readFileSync } from "node:fs";
 import type { SourceMap } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
-
-export interface Site {
-  file: string;
-  line: number;
-}
+import type { Site } from "./site.js";
 
 const mapsOnDisk = new Map<string, { map: SourceMap; url: URL } | null>();
 
