@@ -12,6 +12,8 @@ constexpr double kWaitSeconds = 10;
 constexpr size_t kMaxPending = size_t{1} << 17;
 constexpr double kSegmentLifeSeconds = 120;
 constexpr size_t kMaxSegments = size_t{1} << 19;
+// Segments behind the last that was added up serve only a straggler, such as a very long kernel.
+constexpr size_t kMaxPassedSegments = size_t{1} << 14;
 constexpr size_t kMaxDetail = 50000;
 constexpr int64_t kShortGapNanoseconds = 2000000;
 
@@ -102,7 +104,11 @@ void KernelTotals::settle(double now) {
 }
 
 void KernelTotals::dropOldSegments(double now) {
-  while (segments_.size() > kMaxSegments || (segments_.size() > 1 && segments_[1].start < now - kSegmentLifeSeconds)) {
+  const auto isFirstOld = [&] {
+    return segments_.size() > kMaxSegments || segments_[1].start < now - kSegmentLifeSeconds ||
+           settled_.lastSegment.value_or(0) > firstSegment_ + kMaxPassedSegments;
+  };
+  while (segments_.size() > 1 && isFirstOld()) {
     // No operation has come since, so the GPU was idle all through it.
     if (segments_[0].launches == 0 && (!settled_.lastSegment || *settled_.lastSegment < firstSegment_)) {
       const double nanoseconds = 1e9 * (segments_[1].start - segments_[0].start);
