@@ -46,6 +46,7 @@ export class ProfileReader {
   /** Null for a frame of this package. */
   readonly #frames = new Map<string, Frame | null>();
   readonly #ownWork = this.tree.frame({ name: "(tensorglass)", file: "", line: 0, kind: "other" });
+  readonly #nativeCall = this.tree.frame({ name: "(native call)", file: "", line: 0, kind: "native" });
 
   constructor(private readonly ownRoot: string) {}
 
@@ -57,7 +58,7 @@ export class ProfileReader {
     const pending = (nodes[0]?.children ?? []).map((id) => ({ id, outer: this.tree.root, libraryDepth: 0 }));
     for (let next = pending.pop(); next; next = pending.pop()) {
       const { callFrame, children = [], positionTicks = [] } = byId.get(next.id) as Profiler.ProfileNode;
-      const frame = this.#frameOf(callFrame);
+      const frame = this.#calledFrom(next.outer, this.#frameOf(callFrame));
       const isKept = frame !== null && this.#isKept(frame, next.outer, next.libraryDepth);
       const outer = isKept ? this.tree.push(next.outer, frame) : next.outer;
       const libraryDepth = frame?.kind === "user" ? 0 : next.libraryDepth + Number(isKept);
@@ -74,6 +75,12 @@ export class ProfileReader {
       stacks: samples.map((id) => stacks.get(id) ?? this.tree.push(this.tree.root, this.tree.unknown)),
       lines,
     };
+  }
+
+  /** The functions of all addons share one entry, so V8 gives each of them the name of any one. */
+  #calledFrom(outer: Stack, frame: Frame | null): Frame | null {
+    const mayBeAddons = frame?.kind === "native" && outer.frame.kind !== "node" && /^\w+$/.test(frame.name);
+    return mayBeAddons ? this.#nativeCall : frame;
   }
 
   #noteBundle(callFrame: Runtime.CallFrame): void {

@@ -8,6 +8,7 @@
 
 #include "driver/cuda_abi.h"
 #include "driver/nvml_abi.h"
+#include "our_types.h"
 
 // cuda.h points the old name at the new function; its own type is in cudaTypedefs.h.
 #include <cudaTypedefs.h>
@@ -17,25 +18,6 @@ static std::remove_pointer_t<PFN_cuDeviceGetUuid_v9020> cuDeviceGetUuid;
 #endif
 
 namespace abi = tensorglass::abi;
-
-// What the project declares in place of each of NVIDIA's types.
-template <class Real, class = void>
-struct Ours {
-  using Type = Real;
-};
-template <class Real>
-struct Ours<Real, std::enable_if_t<std::is_enum_v<Real>>> {
-  static_assert(sizeof(Real) == sizeof(int));
-  using Type = int;
-};
-template <class Real>
-struct Ours<Real*> {
-  using Type = typename Ours<Real>::Type*;
-};
-template <class Result, class... Parameters>
-struct Ours<Result(Parameters...)> {
-  using Type = typename Ours<Result>::Type(typename Ours<Parameters>::Type...);
-};
 
 #define SAME_HANDLE(name)   \
   template <>               \
