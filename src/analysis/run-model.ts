@@ -7,6 +7,9 @@ import { type HostLeak, hostLeaksOf } from "./host-leaks.js";
 import { ProcessModel } from "./process-model.js";
 import { ProcessTotals } from "./process-totals.js";
 
+const NO_KERNELS =
+  "No kernels were traced. --kernels acts in Node processes that load tfjs or another addon, and not under --no-attach.";
+
 const MAX_CHARTED_PROCESSES = 9;
 
 export interface SeenCard {
@@ -109,6 +112,14 @@ export class RunModel {
 
   /** What was skipped, and why. */
   get warnings(): string[] {
-    return [...new Set([...this.#run.warnings, ...this.#processes.flatMap(({ warnings }) => warnings)])];
+    const all = this.#processes;
+    const lacksKernels = all.some(({ totals }) => totals.exit?.wantedKernels) && !all.some(({ kernels }) => kernels);
+    return [
+      ...new Set([
+        ...this.#run.warnings,
+        ...all.flatMap(({ warnings }) => warnings),
+        ...(lacksKernels ? [NO_KERNELS] : []),
+      ]),
+    ];
   }
 }

@@ -60,6 +60,9 @@ let started: { core: Core; profiler: GpuProfiler } | undefined;
 function start(): NonNullable<typeof started> {
   if (started) return started;
   const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || 10);
+  // Said at once, so that a long job is not run in vain.
+  if (core.kernels && !core.kernels.account)
+    console.error(`tensorglass: kernels are not traced. ${core.kernels.read().error}`);
   ofWorker?.stop(() => {});
   threads().setEnvironmentData(PROFILED, true);
   started = { core, profiler: new GpuProfiler(core) };

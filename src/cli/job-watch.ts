@@ -22,7 +22,7 @@ export interface JobWatch {
 }
 
 /** Throws a RunError for a folder that the user named wrongly. */
-export function watchJob(command: string[], runDir: string, intervalMs: number): JobWatch {
+export function watchJob(command: string[], runDir: string, intervalMs: number, wantedKernels?: true): JobWatch {
   const logger = { info() {}, warn: complain, error: complain };
   let core: Core;
   try {
@@ -40,7 +40,8 @@ export function watchJob(command: string[], runDir: string, intervalMs: number):
     finish(exit) {
       stopCounting();
       const [before = null, now] = [kills[0], countMemoryKills()];
-      core.record("exit", { ...exit, memoryKills: before === null || now === null ? null : Math.max(0, now - before) });
+      const memoryKills = before === null || now === null ? null : Math.max(0, now - before);
+      core.record("exit", { ...exit, memoryKills, wantedKernels });
       core.stop(() => {});
     },
   };

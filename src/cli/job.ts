@@ -47,10 +47,10 @@ function defaultFolder(): string {
   return folder;
 }
 
-export function startWatching(command: Command, { out, interval, args, cudaPool }: RunOptions): JobWatch {
+export function startWatching(command: Command, { out, interval, args, cudaPool, kernels }: RunOptions): JobWatch {
   if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
-  return watchJob(command, out ?? defaultFolder(), interval);
+  return watchJob(command, out ?? defaultFolder(), interval, kernels);
 }
 
 /** The inherited variables, and those that tie the job to the run in `folder`. */

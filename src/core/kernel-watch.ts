@@ -81,14 +81,18 @@ export class KernelWatch {
     if (!account) return { error: this.#error, counts: NO_COUNTS, total: null, sections: [], kernels: [] };
     const { nodes, byName, fault, ...counts } = account.report();
     const rows = byName.flatMap(({ count, seconds }, number) => (count > 0 ? { number, calls: count, seconds } : []));
-    const longest = rows.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_KERNEL_ROWS);
+    const longest = rows
+      .sort((a, b) => b.seconds - a.seconds)
+      .slice(0, MAX_KERNEL_ROWS)
+      .map(({ number, ...row }) => ({ name: account.nameOf(number), ...row }))
+      .sort((a, b) => b.seconds - a.seconds || (a.name < b.name ? -1 : 1));
     const sections = [...this.#nodes].flatMap(([path, node]) => (nodes[node] ? { path, ...sumsOf(nodes[node]) } : []));
     return {
       error: this.#isLate ? NOT_ANSWERING : fault && describeFault(fault),
       counts,
       total: nodes[0] ? sumsOf(nodes[0]) : null,
       sections: [...sections.slice(1), ...sections.slice(0, 1)],
-      kernels: longest.map(({ number, ...row }) => ({ name: account.nameOf(number), ...row })),
+      kernels: longest,
     };
   }
 

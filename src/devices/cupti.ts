@@ -50,8 +50,8 @@ function candidates(): string[] {
   return [...new Set(folders.flatMap((folder) => (folder ? entriesOf(folder, FILE) : [])))].slice(0, MAX_TRIED);
 }
 
-/** Null where it works. */
-function whyUnusable(library: string, addonFile: string): string | null {
+/** Null where it works. A fault is CUPTI's own answer, and a text is about the file. */
+function whyUnusable(library: string, addonFile: string): Fault | string | null {
   // It leaves at once, since CUPTI's own teardown proves nothing.
   const script = `const [, addon, library] = process.argv;
     fs.writeSync(3, JSON.stringify(require(addon).tryCupti(library, ${START_SECONDS}))); process.kill(process.pid, "SIGKILL");`;
@@ -69,23 +69,26 @@ function whyUnusable(library: string, addonFile: string): string | null {
       ? `It crashed with ${signal} when it was tried. Install another version.`
       : `It could not be tried: ${error?.message ?? "no answer"}.`;
   const fault: Fault | string | null = JSON.parse(answer);
-  return typeof fault === "string" ? `It does not load: ${fault}.` : fault && describeFault(fault);
+  return typeof fault === "string" ? `It does not load: ${fault.replace(`${library}: `, "")}.` : fault;
 }
 
 function search(): Found {
   const loaded = native();
   if (!loaded.addon) return { library: null, error: loaded.error };
   const reasons: string[] = [];
+  let hasAnswered = false;
   try {
     for (const library of candidates()) {
       const reason = whyUnusable(library, loaded.file);
       if (reason === null) return { library, error: null };
-      reasons.push(`${library}: ${reason}`);
+      hasAnswered ||= typeof reason !== "string";
+      reasons.push(`${library}: ${typeof reason === "string" ? reason : describeFault(reason)}`);
     }
   } catch (error) {
     reasons.push(`No libcupti could be tried: ${(error as Error).message}.`);
   }
-  return { library: null, error: `${reasons.join(" ") || "No libcupti was found."} ${HOW_TO_GET}` };
+  const advice = hasAnswered ? "" : ` ${HOW_TO_GET}`;
+  return { library: null, error: `${reasons.join(" ") || "No libcupti was found."}${advice}` };
 }
 
 let found: Found | undefined;

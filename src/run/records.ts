@@ -278,7 +278,12 @@ const RECORDS = {
     descendants: v.optional(v.array(whole)),
   }),
   /** `memoryKills` counts the kernel's kills for lack of memory in the job's cgroup, in its last seconds. */
-  exit: v.object({ code: v.nullable(number), signal: v.nullable(text), memoryKills: v.optional(v.nullable(whole)) }),
+  exit: v.object({
+    code: v.nullable(number),
+    signal: v.nullable(text),
+    memoryKills: v.optional(v.nullable(whole)),
+    wantedKernels: v.optional(v.boolean()),
+  }),
   stage: v.object({ stage: whole }),
   end: v.object({}),
 };

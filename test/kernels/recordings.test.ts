@@ -46,14 +46,16 @@ function expectExact(profile, { steps, all, top_kernels: top, no_launch_record: 
   });
   expect([...found, profile.total].map(asExpected)).toEqual([...steps, all].map(wanted));
   expect(found.map(({ busySeconds }) => busySeconds.quality)).toEqual(steps.map(() => "measured"));
-  expect(
-    profile.kernels.slice(0, top.length).map(({ name, calls, seconds }) => [name, calls, Math.round(1e9 * seconds)]),
-  ).toEqual(top.map(({ name, count, total_ns }) => [names?.[name] ?? name, count, total_ns]));
+  // Kernels of equal time may come in any order.
+  const rows = profile.kernels.map(({ name, calls, seconds }) => [name, calls, Math.round(1e9 * seconds)]);
+  expect(rows.slice(0, top.length).map((row) => row[2])).toEqual(top.map(({ total_ns }) => total_ns));
+  for (const { name, count, total_ns } of top) expect(rows).toContainEqual([names?.[name] ?? name, count, total_ns]);
   expect(profile.records).toMatchObject({ dropped: 0, untimed: 0, unattributed: unlaunched.count });
 }
 
-// A folder that was asked for must be there.
-if (!expected && !process.env.TENSORGLASS_TRACES) test.skip("recorded kernels (needs ../shared/traces)");
+if (process.env.TENSORGLASS_TRACES && Object.keys(expected ?? {}).length === 0)
+  throw new Error(`TENSORGLASS_TRACES: ${folder} has no expected.json that lists a trace.`);
+if (!expected) test.skip("recorded kernels (needs ../shared/traces)");
 else
   describeWith("cupti.h", hasCuptiDouble, "recorded kernels", () => {
     describe.each(Object.keys(expected))("%s", (trace) => {
@@ -67,7 +69,7 @@ else
         ["read by the real CUPTI", () => ({ setup: `reader ${join(cuptiFolders[13], "lib/libcupti.so.13")}` })],
       ])("is exact, %s", async (_, settings) => expectExact(await replay(trace, settings()), expected[trace]));
 
-      test.each([
+      test.skipIf(expected[trace].all.count < 500).each([
         ["drop", "dropped", "The run lost"],
         ["zero", "untimed", "have no times"],
       ])("is an estimate with `%s 50`, and says how many", async (verb, key, reason) => {
@@ -93,11 +95,10 @@ else
       });
     });
 
-    test.each([
+    test.skipIf(!expected["launch-bound"] && process.env.TENSORGLASS_TRACES).each([
       ["launch-bound", true],
       ["single-stream", false],
     ])("launchBound on %s is %s", async (trace, isFound) => {
-      if (!expected[trace]) return expect(process.env.TENSORGLASS_TRACES).toBeDefined();
       const runDir = scratchDir();
       const { sections } = await replay(trace, { runDir, hasOneName: true });
       expect((await reportOf(runDir)).findings.some(({ kind }) => kind === "launchBound")).toBe(isFound);

@@ -159,6 +159,14 @@ describeWith("cupti.h", hasCuptiDouble, "kernel tracing", () => {
     expect(stderr).toMatch(/^GPU kernel +Calls.*\n.*\nrelu +1 +2.00 ms/m);
   });
 
+  test("`run --kernels` says so where no process could be traced, and at once where CUPTI is missing", async () => {
+    const idle = await runIn(projectOf({ "job.cjs": "" }), undefined, { flags: ["--kernels"], env: cuptiEnv() });
+    expect(idle.report.warnings).toEqual([expect.stringMatching(/^No kernels were traced/)]);
+    const env = { TENSORGLASS_CUPTI: "/nowhere/libcupti.so" };
+    const { stderr } = await runJob('console.error("the job ends");', { flags: ["--kernels"], env });
+    expect(stderr).toMatch(/kernels are not traced. \S+ It does not load: cannot open.*\nthe job ends/);
+  });
+
   test("dataWait cites the idle time, and more work for each launch ends launchBound", async () => {
     const loop = (
       launches,
