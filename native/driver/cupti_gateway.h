@@ -32,7 +32,6 @@ class Cupti {
  public:
   explicit Cupti(const char* file) : library_(file) {}
 
-  const std::string& loadError() const { return library_.error; }
   // Once. `launched` is called for each driver call that queues work, on the thread that makes it.
   Fault subscribe(abi::CuptiCallback launched, abi::CuptiRequest request, abi::CuptiComplete complete);
   Fault enable() const;

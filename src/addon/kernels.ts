@@ -1,4 +1,5 @@
 // The types of the addon's kernel tracing (native/binding/kernels_binding.cc).
+import { toNanosecond } from "../base/units.js";
 import type { KernelSums, RecordCounts } from "../figures/kernel-profile.js";
 import type { Fault } from "./fault.js";
 
@@ -55,6 +56,6 @@ export interface KernelAddon {
 
 export const sumsOf = ({ byKind, ...node }: NodeTotals): KernelSums => ({
   ...node,
-  idleSeconds: Math.round(1e9 * node.idleSeconds) / 1e9,
+  idleSeconds: toNanosecond(node.idleSeconds),
   byKind: byKind.flatMap(({ count, seconds, bytes }) => [count, seconds, bytes]),
 });

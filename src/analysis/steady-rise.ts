@@ -101,7 +101,8 @@ function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard):
     const share = ((pairs[index] as [number, number])[0] - from) / length;
     return share < 0.25 ? [] : bytes - share * grownBytes;
   });
-  const noise = isSampled ? median(offsets.map((offset) => Math.abs(offset - median(offsets)))) : 0;
+  const middle = median(offsets);
+  const noise = isSampled ? median(offsets.map((offset) => Math.abs(offset - middle))) : 0;
   const keepsUp = (a: number, b: number, share: number) => rateOf(a, b) + (2 * noise) / (b - a) >= share * grownBytes;
   const isSteady =
     [0, 0.25, 0.5, 0.75].every((share) => keepsUp(share, share + 0.25, QUARTER_SHARE)) &&

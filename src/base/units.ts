@@ -39,3 +39,8 @@ export function formatMetric(value: number): string {
   if (!Number.isFinite(value) || size === 0) return String(value);
   return size < 0.001 || size >= 1e9 ? value.toExponential(3) : String(Number(value.toFixed(4)));
 }
+
+export const toNanosecond = (seconds: number) => Math.round(1e9 * seconds) / 1e9;
+
+/** Those that apply, as one text. */
+export const sentences = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join(" ");

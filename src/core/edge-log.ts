@@ -38,13 +38,17 @@ export class EdgeLog {
   /** Goes on to that time, on the clock of `nowMs`. */
   advanceTo(ms: number): void {
     for (let edge = this.#edges[this.#next]; edge && edge.ms <= ms; edge = this.#edges[++this.#next]) {
-      const { span, isBegin, owner } = edge;
-      const open = this.#open.get(owner) ?? new Set();
-      if (isBegin) open.add(span);
-      else open.delete(span);
-      if (open.size > 0) this.#open.set(owner, open);
-      else this.#open.delete(owner);
+      this.pass(edge.span, edge.isBegin, edge.owner);
     }
+  }
+
+  /** Takes an edge at once, without logging it. */
+  pass(span: Span, isBegin: boolean, owner: object): void {
+    const open = this.#open.get(owner) ?? new Set();
+    if (isBegin) open.add(span);
+    else open.delete(span);
+    if (open.size > 0) this.#open.set(owner, open);
+    else this.#open.delete(owner);
   }
 
   /** Drops the edges that have been passed. */

@@ -1,12 +1,12 @@
 // Writes a profiler's kernel totals, and the operations that are kept in full. A file gets each name once.
+
 import { native } from "../addon/load.js";
+import { toNanosecond } from "../base/units.js";
 import type { KernelWatch } from "./kernel-watch.js";
 import type { Recording } from "./recording.js";
 
 const MAX_NAME_LENGTH = 8192;
 const OPERATIONS_A_RECORD = 5000;
-
-const toNanosecond = (seconds: number) => Math.round(1e9 * seconds) / 1e9;
 
 export function recordKernels(watch: KernelWatch, recording: Recording): void {
   const ids = new Map<string, number>();

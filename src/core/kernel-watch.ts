@@ -51,9 +51,7 @@ export class KernelWatch {
     account.cut(node, node, false);
     this.#stopFollowing = threadEdges.add((span, isBegin, edgeOwner) => {
       if (owner && edgeOwner !== owner) return;
-      this.#edges.add(span, isBegin, edgeOwner, 0);
-      this.#edges.advanceTo(0);
-      this.#edges.trim();
+      this.#edges.pass(span, isBegin, edgeOwner);
       const path = this.#edges.place(owner);
       const next = this.#nodeOf(path);
       account.cut(span.isDiscarded ? next : node, next, keepsDetail && path !== null && isDetailed(path));

@@ -1,5 +1,5 @@
 // What CUPTI's records add up to, as figures. A live profiler and a stored run share it.
-import { formatCount, plural } from "../base/units.js";
+import { formatCount, plural, sentences } from "../base/units.js";
 import { doubt, type Figure, measured, unavailable } from "./figure.js";
 
 export const COPY_DIRECTIONS = ["hostToDevice", "deviceToHost", "deviceToDevice", "peerToPeer", "other"] as const;
@@ -86,7 +86,7 @@ export interface KernelProfile {
 export const NO_COUNTS: RecordCounts = { dropped: 0, lostBuffers: 0, unattributed: 0, misordered: 0, late: 0 };
 
 const recordsIn = ({ byKind }: KernelSums) => byKind.reduce((sum, each, at) => sum + (at % 3 === 0 ? each : 0), 0);
-const join = (...reasons: (string | false | null)[]) => reasons.filter(Boolean).join(" ") || null;
+const join = (...reasons: (string | false | null)[]) => sentences(...reasons) || null;
 
 function whyNone(sums: KernelSums | null, { error }: KernelData): string | null {
   if (!sums) return error ?? "Nothing was traced.";

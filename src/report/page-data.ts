@@ -8,6 +8,7 @@ import type { RunModel } from "../analysis/run-model.js";
 import { SECONDS } from "../analysis/section-stats.js";
 import type { Row } from "../analysis/series.js";
 import { groupBy } from "../base/group-by.js";
+import { toNanosecond } from "../base/units.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { shortKernelName } from "../figures/kernel-text.js";
 import type { GpuOperation } from "../run/stored-kernels.js";
@@ -124,8 +125,6 @@ function metricCharts(process: ProcessModel, limit: number): Chart[] {
     }));
 }
 
-const nanoseconds = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
-
 /** Neighbours merge where there are more operations than `limit`. */
 function streamLanes({ kernelFile }: ProcessModel, limit: number): Lane[] {
   const { operations = [], offsetSeconds = 0 } = kernelFile ?? {};
@@ -139,8 +138,8 @@ function streamLanes({ kernelFile }: ProcessModel, limit: number): Lane[] {
     );
     const spans = parts.map((part): Lane["spans"][number] => {
       const [first, last] = [part[0], part.at(-1)] as [GpuOperation, GpuOperation];
-      const [start, end] = [first.start, last.start + last.seconds].map((each) => nanoseconds(each + offsetSeconds));
-      const busy = nanoseconds(part.reduce((sum, { seconds }) => sum + seconds, 0));
+      const [start, end] = [first.start, last.start + last.seconds].map((each) => toNanosecond(each + offsetSeconds));
+      const busy = toNanosecond(part.reduce((sum, { seconds }) => sum + seconds, 0));
       return [start as number, end as number, part.length, busy, part.length === 1 ? names.indexOf(first.name) : -1];
     });
     const label = `GPU ${all[0]?.device}, stream ${all[0]?.stream}`;

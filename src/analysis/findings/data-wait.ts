@@ -6,11 +6,10 @@ import type { ProcessModel } from "../process-model.js";
 import type { RunModel } from "../run-model.js";
 import type { SectionStats } from "../section-stats.js";
 import { culpritOf, DATA_NAME, isBlockedOnFiles, isIdle, isWithin, secondsIn, timedIn } from "./blame.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 
 export const MIN_REPEATS = 5;
-export const MIN_LOST_SHARE = 0.05;
 const MIN_DATA_SHARE = 0.2;
 // Then the loading overlaps the GPU's work, and costs nothing.
 const FULLY_BUSY_PERCENT = 90;

@@ -1,5 +1,5 @@
 // The finding that the job did not end well, and why.
-import { formatBytes, formatCount, formatSeconds, formatShape, plural } from "../../base/units.js";
+import { formatBytes, formatCount, formatSeconds, formatShape, plural, sentences } from "../../base/units.js";
 import type { FieldsOf, RecordedPlace } from "../../run/records.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { KIND_TITLES, type MemoryKinds, splitMemory } from "../host-memory.js";
@@ -36,7 +36,6 @@ const SIGNALS_BY_CODE: Record<number, string> = {
 const CRASHES = /^SIG(SEGV|BUS|ILL|FPE|ABRT|TRAP)$/;
 const RELATIONS = { in: "It was in", inOrAfter: "It was in, or had just left,", lastSeenIn: "It was last seen in" };
 
-const sentences = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join(" ");
 const quoted = (message: string) => message.replace(/\.?$/, ".");
 
 function describePlace(place: RecordedPlace | null | undefined): string {

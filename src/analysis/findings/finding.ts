@@ -47,3 +47,8 @@ export function worstOf(
       : "";
   return [{ ...worst.finding, evidence: worst.finding.evidence + where }];
 }
+
+/** A smaller share of the run is worth no finding. */
+export const MIN_LOST_SHARE = 0.05;
+/** A leak ends the job in the end, however slow it is. */
+export const LEAK_COST = 0.5;

@@ -1,9 +1,9 @@
 // The finding that memory outside tensors keeps growing.
-import { formatBytes, formatSeconds } from "../../base/units.js";
+import { formatBytes, formatSeconds, sentences } from "../../base/units.js";
 import type { RecordedRetainer } from "../../run/records.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import type { HostLeak } from "../host-leaks.js";
-import { type Detector, type Finding, worstOf } from "./finding.js";
+import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
 
 const KINDS: Record<HostLeak["kind"], { subject: string; advice: string }> = {
   heap: {
@@ -55,7 +55,7 @@ function describeGrowth({ bytesPerStep, bytesPerSecond, path, grownBytes, overSe
 
 function findingOf(leak: HostLeak): Finding {
   const { kind, limit, retainer, section, thread, overSeconds } = leak;
-  const sentences = [
+  const evidence = sentences(
     describeGrowth(leak),
     retainer
       ? describeRetainer(retainer)
@@ -63,13 +63,12 @@ function findingOf(leak: HostLeak): Finding {
     section && `Resident memory rises across "${section}".`,
     limit &&
       `At this rate it would reach ${LIMIT_TITLES[limit.of]} of ${formatBytes(limit.bytes)} within ${formatSeconds(limit.secondsLeft)}.`,
-  ];
+  );
   return {
     kind: "hostLeak",
-    // A leak ends the job in the end, however slow it is.
-    cost: Math.max(0.5, Math.min(0.9, overSeconds / (overSeconds + (limit?.secondsLeft ?? Infinity)))),
+    cost: Math.max(LEAK_COST, Math.min(0.9, overSeconds / (overSeconds + (limit?.secondsLeft ?? Infinity)))),
     title: `${KINDS[kind].subject}${thread ? ` of worker ${thread}` : ""} keeps growing${placeOf(leak)}`,
-    evidence: sentences.filter(Boolean).join(" "),
+    evidence,
     advice: KINDS[kind].advice,
   };
 }

@@ -2,10 +2,9 @@
 import { formatCount, formatSeconds } from "../../base/units.js";
 import type { GpuTime } from "../../figures/kernel-profile.js";
 import type { ProcessModel } from "../process-model.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 
 const MIN_GAP_SHARE = 0.3;
-const MIN_LOST_SHARE = 0.05;
 const MIN_KERNELS = 500;
 const MAX_MEAN_SECONDS = 0.0005;
 // A section that has this much of the pauses is where they are.

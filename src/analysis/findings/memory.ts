@@ -9,13 +9,11 @@ import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import { workOf } from "../steady-rise.js";
-import { type Detector, type Finding, worstOf } from "./finding.js";
+import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
 
 const MIN_REPEATS = 8;
 const MIN_GROWTH_SECONDS = 20;
 const MIN_GROWTH_SHARE = 0.05;
-// A leak ends the job in the end, however slow it is.
-const LEAK_COST = 0.5;
 const [SMALL_LEAK_BYTES, SMALL_LEAK_COST] = [2 ** 20, 0.3];
 
 const DISPOSE =
@@ -34,6 +32,12 @@ function describeTotal(leak: RecordedLeak): string {
   return `That came to ${formatBytes(leaked)} in ${plural(leak.repeats, "repeat")}${all}.`;
 }
 
+function costOf(leak: RecordedLeak): number {
+  const { repeats, stepsLeft } = leak;
+  if (stepsLeft.value !== null) return Math.max(LEAK_COST, repeats / (repeats + stepsLeft.value + 1));
+  return leakedBytesOf(leak) < SMALL_LEAK_BYTES ? SMALL_LEAK_COST : LEAK_COST;
+}
+
 function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   const byHolder = adviceFor(process.framework?.name ?? "")?.leaks ?? {};
   // Of sections that show the same leak, the most frequent is nearest to a step.
@@ -42,12 +46,7 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
     .map((leak) => ({
       kind: "leak",
       site: lineOf(leak.sites[0]),
-      cost:
-        leak.stepsLeft.value === null
-          ? leakedBytesOf(leak) < SMALL_LEAK_BYTES
-            ? SMALL_LEAK_COST
-            : LEAK_COST
-          : Math.max(LEAK_COST, leak.repeats / (leak.repeats + leak.stepsLeft.value + 1)),
+      cost: costOf(leak),
       title: `Tensors leak${lineOf(leak.sites[0])}`,
       evidence: `${describeLeak(leak)} ${describeTotal(leak)}`,
       advice:

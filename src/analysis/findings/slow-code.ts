@@ -3,8 +3,8 @@ import { formatBytes, formatSeconds, plural } from "../../base/units.js";
 import { formatShortSite } from "../../stacks/call-site.js";
 import type { ProcessModel } from "../process-model.js";
 import { culpritOf, isBlockedOnFiles, isUsersWork, isWithin, secondsIn, timedIn } from "./blame.js";
-import { dataSectionOf, MIN_LOST_SHARE, MIN_REPEATS } from "./data-wait.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { dataSectionOf, MIN_REPEATS } from "./data-wait.js";
+import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 
 const MIN_CODE_SHARE = 0.3;

@@ -7,8 +7,8 @@ import type { ProcessModel } from "../process-model.js";
 import { SECONDS, type SectionStats } from "../section-stats.js";
 import { median } from "../series.js";
 import { culpritOf, isWithin, secondsIn, type Timed, timedIn } from "./blame.js";
-import { isDataSection, MIN_LOST_SHARE } from "./data-wait.js";
-import { type Detector, type Finding, worstOf } from "./finding.js";
+import { isDataSection } from "./data-wait.js";
+import { type Detector, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
 
 const MIN_REPEATS = 30;
 const MIN_SLOWING = 1.3;
