@@ -11,6 +11,7 @@ import type {
   KernelRun,
   ListedWeight,
   ModelLike,
+  Settings,
   TensorCells,
   TensorHome,
   TensorLike,
@@ -29,6 +30,8 @@ export interface Adapter {
   /** The framework's name in messages. */
   title: string;
   advice: Advice;
+  /** The npm packages whose versions a run records. */
+  packageNames?: string[];
   /** Null until the job has loaded the framework. */
   describe(): Omit<FrameworkInfo, "name"> | null;
   /** Calls back now, or as the job loads the framework. The undo stops the waiting. */
@@ -110,6 +113,8 @@ export interface TrainingCapability {
   canFit(model: unknown): boolean;
   followFit(model: ModelLike, listener: FitListener, yieldEvery: YieldEvery | undefined): FitHandlers;
   stopFit(model: ModelLike): void;
+  /** Its name, its parameters, its optimizer and the learning rate. */
+  settingsOf?(model: ModelLike): Settings;
   /** Calls back just before each update, while the gradients are alive. Null for no optimizer of this framework. */
   watchGradients(optimizer: unknown, callback: (weights: Weight[], gradients: Weight[]) => void): Undo | null;
   /** Null for what is no dataset of this framework. */

@@ -1,6 +1,6 @@
 // What the rest of the package asks of the frameworks. Each function covers all active adapters.
 import { outputBytesOf, watchKernels, watchTransfers } from "./ops.js";
-import { describe, whenLoaded } from "./registry.js";
+import { adapters, describe, whenLoaded } from "./registry.js";
 import { homeOfTensors, watchAllocationFailures, watchTensors } from "./tensors.js";
 import { isInTrainingCallback, watchTraining } from "./training.js";
 
@@ -10,6 +10,7 @@ export { probeScript } from "./tfjs/probe.js";
 export const frameworks = {
   describe,
   whenLoaded,
+  packageNames: () => adapters().flatMap(({ packageNames = [] }) => packageNames),
   watchTensors,
   homeOfTensors,
   watchAllocationFailures,

@@ -24,6 +24,9 @@ export interface OptimizerLike {
   applyGradients(gradients: never): void;
 }
 
+/** A run's settings. One that is null or undefined is left out. */
+export type Settings = Readonly<Record<string, number | string | boolean | null | undefined>>;
+
 export interface FrameworkInfo {
   name: string;
   /** Null until the first tensor is made. */
@@ -213,4 +216,6 @@ export interface TrainingObserver {
   begin(name: string, model: string | null): Disposable;
   /** Takes the loss of a step outside `fit`. */
   loss(value: number, model: string | null): void;
+  /** Takes those of a model or an optimizer, at its first step outside `fit`. */
+  settings(values: Settings, model: string | null): void;
 }

@@ -20,8 +20,11 @@ export class Level {
   integral = 0;
   seconds = 0;
   peak: number | null = null;
+  /** Of the latest sample. */
+  last: number | null = null;
 
   add(value: number | null | undefined, seconds: number): void {
+    this.last = value ?? null;
     if (typeof value !== "number") return;
     this.integral += value * seconds;
     this.seconds += seconds;

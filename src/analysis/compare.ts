@@ -149,7 +149,8 @@ function compareSides(section: string, a: Side, b: Side): Change[] {
   ];
 }
 
-export function compareRuns(a: RunModel, b: RunModel): Comparison {
+/** `nameOfB` is what the warnings call it. */
+export function compareRuns(a: RunModel, b: RunModel, nameOfB = "B"): Comparison {
   const [first, second] = [sidesOf(a), sidesOf(b)];
   const warningsOf = (name: string, { warnings, processes }: RunModel) => [
     ...warnings.map((warning) => `${name}: ${warning}`),
@@ -166,8 +167,8 @@ export function compareRuns(a: RunModel, b: RunModel): Comparison {
     onlyInB: [...second.keys()].filter((section) => !first.has(section)),
     warnings: [
       ...warningsOf("A", a),
-      ...warningsOf("B", b),
-      ...(cardsOf(a) === cardsOf(b) ? [] : [`A ran on ${cardsOf(a)}, and B on ${cardsOf(b)}.`]),
+      ...warningsOf(nameOfB, b),
+      ...(cardsOf(a) === cardsOf(b) ? [] : [`A ran on ${cardsOf(a)}, and ${nameOfB} on ${cardsOf(b)}.`]),
     ],
   };
 }
@@ -177,22 +178,24 @@ export const regressionsOf = ({ changes }: Comparison, thresholdPercent: number)
     ({ verdict, changePercent }) => verdict.endsWith("worse") && (changePercent ?? Infinity) > thresholdPercent,
   );
 
-export function formatComparison({ changes, onlyInA, onlyInB, warnings }: Comparison): string {
-  const side = (title: "A" | "B", key: "a" | "b"): Column<Change> => ({
+export const formatChangeOf = (change: Change, side: "a" | "b") =>
+  formatFigure(
+    change[side],
+    change.figure === "time" ? formatSeconds : change.figure === "energy" ? formatJoules : formatBytes,
+  );
+
+export function formatComparison({ changes, onlyInA, onlyInB, warnings }: Comparison, nameOfB = "B"): string {
+  const side = (title: string, key: "a" | "b"): Column<Change> => ({
     title,
     figure: (row) => row[key],
-    cell: (row) =>
-      formatFigure(
-        row[key],
-        row.figure === "time" ? formatSeconds : row.figure === "energy" ? formatJoules : formatBytes,
-      ),
+    cell: (row) => formatChangeOf(row, key),
   });
   const isFirst = new Set(changes.filter((change, index) => change.section !== changes[index - 1]?.section));
   const table = formatTable(changes, [
     { title: "Section", left: true, cell: (row) => (isFirst.has(row) ? row.section : "") },
     { title: "Figure", left: true, cell: (row) => row.figure },
     side("A", "a"),
-    side("B", "b"),
+    side(nameOfB, "b"),
     {
       title: "Change",
       cell: ({ changePercent: percent }) =>
@@ -203,6 +206,6 @@ export function formatComparison({ changes, onlyInA, onlyInB, warnings }: Compar
   ]);
   const only = (name: string, sections: string[]) =>
     sections.length > 0 ? [`Only in ${name}: ${sections.join(", ")}`] : [];
-  const notes = [...only("A", onlyInA), ...only("B", onlyInB), ...warnings.map((warning) => `Note: ${warning}`)];
+  const notes = [...only("A", onlyInA), ...only(nameOfB, onlyInB), ...warnings.map((warning) => `Note: ${warning}`)];
   return [table, "?   too few repeats to tell noise from change", ...notes.map(printable)].join("\n");
 }

@@ -20,6 +20,7 @@ import { type Collections, HEAP } from "./collections.js";
 import type { LoadHistory } from "./load-history.js";
 import type { MetricStats } from "./metric-stats.js";
 import {
+  CHART_ROWS,
   type FileState,
   keyOfMetric,
   keyOfPath,
@@ -172,6 +173,15 @@ export class ProcessModel {
     return [...metrics.values()].filter(
       (each) => (metrics.get(keyOfMetric(each.name, each.phase, false)) ?? each) === each,
     );
+  }
+
+  /** `names` are section paths and metrics. One that it does not have needs no chart. */
+  hasChartsOf(names: string[]): boolean {
+    const named = [
+      ...[...this.totals.sections.values()].filter(({ path, count }) => count > 0 && names.includes(path)),
+      ...this.metrics.filter(({ name }) => names.includes(name)),
+    ];
+    return this.totals.isCharted && named.every(({ series }) => series.capacity === CHART_ROWS);
   }
 
   whyMissing(channel: HostChannel | GpuChannel, card = this.cards[0]): string {

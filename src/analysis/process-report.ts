@@ -30,6 +30,8 @@ export interface ProcessReport {
   host: string;
   pid: number;
   state: State;
+  /** How it ended, where that was not well and is known. `state` only tells whether its record is whole. */
+  failure: { code: number | null; signal: string | null } | null;
   durationSeconds: number;
   framework: FrameworkInfo | null;
   cpuMeanPercent: Figure;
@@ -81,6 +83,11 @@ function opSectionsOf({ totals }: ProcessModel): ProcessReport["opSections"] {
   });
 }
 
+function failureOf({ failure, totals: { exit } }: ProcessModel): ProcessReport["failure"] {
+  if (exit) return exit.code === 0 ? null : { code: exit.code, signal: exit.signal };
+  return failure && { code: failure.code, signal: null };
+}
+
 export function describeProcess(process: ProcessModel, model: RunModel): ProcessReport {
   const { label, header, state, framework, samples, tensorCaveat } = process;
   const { host } = samples;
@@ -103,6 +110,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     host: header.host,
     pid: header.pid,
     state,
+    failure: failureOf(process),
     durationSeconds: process.seconds,
     framework,
     cpuMeanPercent: host.cpu.meanFigure(samples.seconds, REASONS.silent),

@@ -19,20 +19,23 @@ import { Collections } from "./collections.js";
 import { MEMORY_CHANNELS } from "./host-memory.js";
 import { LoadHistory } from "./load-history.js";
 import { MetricStats } from "./metric-stats.js";
-import { SampleMerger, SampleStats } from "./sample-stats.js";
+import { type Sample, SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
 import { StoredStacks } from "./stored-stacks.js";
 
-const CHART_ROWS = 4096;
+export const CHART_ROWS = 4096;
 const MEMORY_ROWS = 128;
 export const SUMMARY_ROWS = 32;
-export const MAX_CHARTED_PATHS = 32;
+const MAX_CHARTED_PATHS = 32;
 const MAX_CHARTED_METRICS = 32;
 export const MAX_ENTRIES = 20_000;
 const MAX_MESSAGES = 20;
 const MAX_OPERATIONS = 50_000;
+const MAX_SETTINGS = 1000;
 const MAX_TRANSFERS = 200;
+
+export type Setting = FieldsOf<"config">["values"][string];
 
 export const keyOfMetric = (name: string, phase: string, isAutomatic: boolean) => `${isAutomatic} ${phase} ${name}`;
 export const keyOfPath = (names: string[]) => names.join("\0");
@@ -67,6 +70,8 @@ export interface FileState {
   readonly sections: Map<number, SectionStats | undefined>;
   /** For each of the file's GPUs, its index in the process's cards. */
   cardIndexes: number[];
+  /** What that was up to each time at which it changed, on the file's clock. */
+  readonly earlierCards: { until: number; indexes: number[] }[];
   /** The latest, which replaces those before it. */
   status: RecordOf<"status"> | undefined;
   stacks: StoredStacks | undefined;
@@ -86,6 +91,11 @@ export interface FileState {
   isClosed: boolean;
 }
 
+export function sampleOf(file: FileState, { t, d, v, x }: RecordOf<"sample">, cardIndexes: number[]): Sample {
+  const memory = file.memoryAt.map(([inV, inX]) => (inV >= 0 ? v[inV] : inX >= 0 ? x?.[inX] : null) ?? null);
+  return { start: t + file.offsetSeconds, seconds: d, values: v, memory, cardIndexes };
+}
+
 /**
  * The totals are those of reading each file to its end before the next. Files may grow side by side all the same, as long
  * as they add to different totals. Where they do not, `read` says so, and the process is read anew.
@@ -99,6 +109,8 @@ export class ProcessTotals {
   readonly ops = new Map<string, RecordedOp & { section: string; timing: string }>();
   /** By the section in which ops were timed. */
   readonly opSections = new Map<string, { wallSeconds: number; transfers: RecordedTransfer[] }>();
+  /** The first value of each setting. */
+  readonly config = { given: new Map<string, Setting>(), found: new Map<string, Setting>() };
   readonly notes = new Set<string>();
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
@@ -113,8 +125,11 @@ export class ProcessTotals {
   readonly #changedBy = new Map<unknown, number>();
   #isInOrder = true;
 
-  /** Only a process that `isCharted` keeps enough rows to draw. */
-  constructor(readonly isCharted: boolean) {
+  /** Only a process that `isCharted` keeps enough rows to draw: of its first paths and metrics, and those `pinned`. */
+  constructor(
+    readonly isCharted: boolean,
+    readonly pinned?: ReadonlySet<string>,
+  ) {
     this.samples = new SampleMerger(
       new SampleStats(this.#seriesFor(true), new Series(isCharted ? CHART_ROWS : MEMORY_ROWS)),
     );
@@ -142,6 +157,7 @@ export class ProcessTotals {
       decoder: new SectionDecoder(header),
       sections: new Map(),
       cardIndexes: [],
+      earlierCards: [],
       status: undefined,
       stacks: undefined,
       load: new LoadHistory(),
@@ -157,19 +173,16 @@ export class ProcessTotals {
       isClosed: false,
     };
     this.files.push(file);
-    this.#setCards(file, header.gpus);
+    this.#setCards(file, header.gpus, -Infinity);
     return file;
   }
 
   #add(file: FileState, record: RunRecord): void {
     const at = record.t + file.offsetSeconds;
     switch (record.type) {
-      case "sample": {
-        const memory = file.memoryAt.map(([v, x]) => (v >= 0 ? record.v[v] : x >= 0 ? record.x?.[x] : null) ?? null);
-        const sample = { start: at, seconds: record.d, values: record.v, memory, cardIndexes: file.cardIndexes };
-        this.#isInOrder &&= this.samples.add(file.index, sample);
+      case "sample":
+        this.#isInOrder &&= this.samples.add(file.index, sampleOf(file, record, file.cardIndexes));
         break;
-      }
       case "section": {
         const section = this.#change(file, this.#sectionOf(file, record.path));
         if (!section) break;
@@ -201,6 +214,12 @@ export class ProcessTotals {
         for (const operation of this.isCharted ? file.kernelNames.operationsOf(record) : [])
           if (file.operations.length < MAX_OPERATIONS) file.operations.push(operation);
         break;
+      case "config": {
+        const settings = this.config[record.found ? "found" : "given"];
+        for (const [name, value] of Object.entries(record.values))
+          if (!settings.has(name) && settings.size < MAX_SETTINGS) this.#change(file, settings).set(name, value);
+        break;
+      }
       case "limits":
         file.limits = record;
         break;
@@ -221,7 +240,7 @@ export class ProcessTotals {
         break;
       case "status":
         file.status = record;
-        this.#setCards(file, record.gpus);
+        this.#setCards(file, record.gpus, record.t);
         break;
       case "dropped":
         file.droppedSections += record.sections;
@@ -269,13 +288,14 @@ export class ProcessTotals {
     return new Series(this.isCharted && isDrawn ? CHART_ROWS : SUMMARY_ROWS);
   }
 
-  #setCards(file: FileState, gpus: RecordedGpu[]): void {
+  #setCards(file: FileState, gpus: RecordedGpu[], until: number): void {
     const { stats } = this.samples;
     const indexes = stats.cardIndexesOf(gpus);
     if (indexes.some((index) => !file.cardIndexes.includes(index))) this.#change(file, stats.cards);
     if (file.cardIndexes.some((index) => !indexes.includes(index))) {
       for (const section of file.sections.values()) this.#change(file, section)?.forgetGpus();
     }
+    if (indexes.join() !== file.cardIndexes.join()) file.earlierCards.push({ until, indexes: file.cardIndexes });
     file.cardIndexes = indexes;
   }
 
@@ -284,8 +304,9 @@ export class ProcessTotals {
       const sections = this.#change(file, this.sections);
       const names = file.cursor.namesOf(pathId);
       const key = keyOfPath(names);
+      const isDrawn = sections.size < MAX_CHARTED_PATHS || Boolean(this.pinned?.has(names.join("/")));
       if (!sections.has(key) && sections.size < MAX_ENTRIES)
-        sections.set(key, new SectionStats(names, this.#seriesFor(sections.size < MAX_CHARTED_PATHS)));
+        sections.set(key, new SectionStats(names, this.#seriesFor(isDrawn)));
       file.sections.set(pathId, sections.get(key));
     }
     return file.sections.get(pathId);
@@ -295,11 +316,8 @@ export class ProcessTotals {
     const key = keyOfMetric(name, phase, file.header.automatic ?? false);
     if (!this.metrics.has(key)) {
       const { size } = this.#change(file, this.metrics);
-      if (size < MAX_ENTRIES)
-        this.metrics.set(
-          key,
-          new MetricStats(name, phase, this.#seriesFor(size < MAX_CHARTED_METRICS || name === "loss")),
-        );
+      const isDrawn = size < MAX_CHARTED_METRICS || name === "loss" || Boolean(this.pinned?.has(name));
+      if (size < MAX_ENTRIES) this.metrics.set(key, new MetricStats(name, phase, this.#seriesFor(isDrawn)));
     }
     return this.metrics.get(key);
   }

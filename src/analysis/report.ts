@@ -5,16 +5,20 @@ import type { ThrottleReason } from "../figures/definitions.js";
 import { doubt, type Figure, unavailable } from "../figures/figure.js";
 import { REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
-import type { Finding } from "./findings/finding.js";
 import { findingsOf } from "./findings/index.js";
+import type { LocatedFinding } from "./findings/locate.js";
 import type { ProcessModel, State } from "./process-model.js";
 import { describeProcess, type ProcessReport } from "./process-report.js";
+import type { Setting } from "./process-totals.js";
 import type { RunModel, SeenCard } from "./run-model.js";
 import { unseenOf } from "./unseen.js";
 
 export interface CardReport {
   name: string;
   uuid: string;
+  host: string;
+  /** Those that watched it, without any that watched several cards and held no memory on this one. */
+  ranks: number[];
   driverVersion: string;
   totalBytes: number | null;
   utilizationMeanPercent: Figure;
@@ -31,6 +35,8 @@ export interface Report {
   startedAt: string;
   durationSeconds: number;
   state: State;
+  /** The option `config`, and what was found of the model, the optimizer, the libraries and the commit. */
+  config: Record<string, Setting>;
   /** Known only under `tensorglass run`. */
   exit: { code: number | null; signal: string | null } | null;
   /** Of several GPUs or processes: the sum of energy, the mean of utilization and the highest of the peaks. */
@@ -45,7 +51,7 @@ export interface Report {
     Figure
   >;
   /** Costliest first. */
-  findings: Finding[];
+  findings: LocatedFinding[];
   /** What the findings cannot vouch for, and what would show it. */
   unseen: string[];
   gpus: CardReport[];
@@ -70,9 +76,14 @@ function describeCard({ card, process, views }: RunModel["cards"][number]): Card
   const mean = (value: GpuChannel) => card.levels[value].meanFigure(card.seconds, process.whyMissing(value, card));
   const peak = (value: GpuChannel) =>
     highest(views.map((view) => view.card.levels[value].peakFigure(view.process.whyMissing(value, view.card))));
+  const users = views.filter(
+    (view) => !view.process.isLauncher && (view.process.cards.length === 1 || view.card.levels.processMemory.peak),
+  );
   return {
     name,
     uuid,
+    host: process.header.host,
+    ranks: [...new Set(users.map((view) => view.process.header.rank))],
     driverVersion,
     totalBytes,
     utilizationMeanPercent: mean("utilization"),
@@ -126,6 +137,7 @@ export function buildReport(model: RunModel): Report {
     startedAt: new Date(1000 * model.run.startUnixSeconds).toISOString(),
     durationSeconds: model.seconds,
     state,
+    config: model.config,
     exit: exit && { code: exit.code, signal: exit.signal },
     totals,
     findings: findingsOf(model),

@@ -5,7 +5,7 @@ import { RunFolder, type StoredFile, type StoredRun } from "../run/run-folder.js
 import type { CardStats } from "./card-stats.js";
 import { type HostLeak, hostLeaksOf } from "./host-leaks.js";
 import { ProcessModel } from "./process-model.js";
-import { ProcessTotals } from "./process-totals.js";
+import { ProcessTotals, type Setting } from "./process-totals.js";
 
 const NO_KERNELS =
   "No kernels were traced. --kernels acts in Node processes that load tfjs or another addon, and not under --no-attach.";
@@ -49,6 +49,7 @@ export class RunModel {
   #processes: ProcessModel[] = [];
   #hostLeaks: Map<ProcessModel, HostLeak[]> | null = null;
   readonly #folder: RunFolder;
+  readonly #pinned = new Map<string, ReadonlySet<string>>();
 
   /** Reads what there is at `location`, a run's folder or one of its files. Throws `EmptyRunError` while that is nothing. */
   constructor(location: string) {
@@ -61,15 +62,30 @@ export class RunModel {
    * where its past has changed: the run's clock starts earlier, it gains or loses its charts, or `ProcessTotals` says so.
    */
   update(): void {
-    const run = this.#folder.scan();
+    this.#read(this.#folder.scan());
+  }
+
+  /** From now on these processes keep enough rows to draw, also of these section paths and metrics, whatever the caps. */
+  chart(wanted: { process: ProcessModel; names: string[] }[]): void {
+    const lacking = wanted.filter(({ process, names }) => !process.hasChartsOf(names));
+    for (const { process, names } of lacking) {
+      const key = keyOfProcess(process.header);
+      this.#pinned.set(key, new Set([...(this.#pinned.get(key) ?? []), ...names]));
+    }
+    if (lacking.length > 0) this.#read(this.#run);
+  }
+
+  #read(run: StoredRun): void {
     const groups = groupBy(run.files, ({ header }) => keyOfProcess(header));
     const charted = chooseCharted(groups);
     const labels = labelsOf(groups.map(headerOf));
     const known = new Map(this.#processes.map(({ header, totals }) => [header, totals]));
     this.#processes = groups.map((files) => {
+      const pinned = this.#pinned.get(keyOfProcess(headerOf(files)));
+      const isCharted = charted.has(files) || pinned !== undefined;
       let totals = known.get(headerOf(files));
-      if (totals?.isCharted !== charted.has(files) || !totals.read(files)) {
-        totals = new ProcessTotals(charted.has(files));
+      if (totals?.isCharted !== isCharted || totals.pinned !== pinned || !totals.read(files)) {
+        totals = new ProcessTotals(isCharted, pinned);
         totals.read(files);
       }
       return new ProcessModel(totals, labels.get(headerOf(files)) as string);
@@ -108,6 +124,16 @@ export class RunModel {
       ...views.reduce((best, view) => (view.card.seconds > best.card.seconds ? view : best)),
       views,
     }));
+  }
+
+  /** Of several processes that have a setting, the first counts. */
+  get config(): Record<string, Setting> {
+    const inOrder = [...this.ranks, ...this.#processes.filter(({ isLauncher }) => isLauncher)];
+    const all = (["given", "found"] as const).flatMap((kind) =>
+      inOrder.flatMap(({ totals }) => [...totals.config[kind]]),
+    );
+    const node = this.ranks.slice(0, 1).map(({ header }) => ["node", header.node] as const);
+    return Object.fromEntries(groupBy([...all, ...node], ([name]) => name).flatMap((same) => same.slice(0, 1)));
   }
 
   /** What was skipped, and why. */

@@ -1,7 +1,7 @@
 // All the recorded sections of one path.
 import type { GPU_FIGURES } from "../figures/catalogue.js";
 import { type Figure, unavailable } from "../figures/figure.js";
-import { firstFigureOf, gpuFigures, valueAt } from "../figures/reading.js";
+import { firstFigureOf, gpuFigures, hostFigures, type Reading, valueAt } from "../figures/reading.js";
 import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
 import type { Conditions } from "../figures/summary.js";
 import { type Durations, Totals } from "../figures/totals.js";
@@ -10,9 +10,13 @@ import type { SectionDecoder } from "../run/section-values.js";
 import type { Series } from "./series.js";
 
 /** The channels of `series`. */
-export const [SECONDS, JOULES] = [0, 1];
+export const [SECONDS, JOULES, HOST_PEAK, TENSOR_PEAK, ALLOCATED_PEAK, CARD_PEAK] = [0, 1, 2, 3, 4, 5];
 
 const ENERGY = gpuFigures.findIndex(({ statistic }) => statistic === "energy");
+const positionIn = (figures: { name: string }[]) => (wanted: string) =>
+  figures.findIndex(({ name }) => name === wanted);
+const HOST_PEAKS = ["hostMemoryPeakBytes", "tensorPeakBytes"].map(positionIn(hostFigures));
+const GPU_PEAKS = ["allocatedPeakBytes", "memoryUsedPeakBytes"].map(positionIn(gpuFigures));
 const NEVER_ENDED = "It never ended.";
 
 type Catalogue = typeof GPU_FIGURES;
@@ -29,6 +33,20 @@ export interface SectionFigures
   /** Open when the record ends, and in none of the other figures. */
   unfinished: number;
   totalSeconds: Figure;
+}
+
+/** Of several GPUs: the sum of energy, and the highest of the peaks. */
+export function channelsOfSection(reading: Reading): (number | null)[] {
+  const channels = [reading.seconds, null, ...HOST_PEAKS.map((position) => valueAt(reading, position)), null, null];
+  for (let gpu = 0; 2 * firstFigureOf(gpu) < reading.figures.length; gpu++) {
+    const energy = valueAt(reading, firstFigureOf(gpu) + ENERGY);
+    if (energy !== null) channels[JOULES] = (channels[JOULES] ?? 0) + energy;
+    GPU_PEAKS.forEach((position, index) => {
+      const peak = valueAt(reading, firstFigureOf(gpu) + position);
+      if (peak !== null) channels[ALLOCATED_PEAK + index] = Math.max(channels[ALLOCATED_PEAK + index] ?? 0, peak);
+    });
+  }
+  return channels;
 }
 
 export class SectionStats {
@@ -72,12 +90,7 @@ export class SectionStats {
     const reading = decoder.decode(record, places);
     this.#totals.add(reading);
     this.#decoders.add(decoder);
-    let joules: number | null = null;
-    for (const gpu of places) {
-      const energy = valueAt(reading, firstFigureOf(gpu) + ENERGY);
-      if (energy !== null) joules = (joules ?? 0) + energy;
-    }
-    this.series.add(start, start + reading.seconds, [reading.seconds, joules]);
+    this.series.add(start, start + reading.seconds, channelsOfSection(reading));
   }
 
   /** For when its profiler has turned to another card. */

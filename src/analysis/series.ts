@@ -1,7 +1,7 @@
 // Values over time in a bounded number of rows. When it is full, neighbours merge, and their extremes survive.
 
-// Each channel of a row has these four.
-const [MIN, MAX, SUM, COUNT, CELL] = [0, 1, 2, 3, 4];
+// Each channel of a row has these five.
+const [MIN, MAX, SUM, COUNT, MAX_AT, CELL] = [0, 1, 2, 3, 4, 5];
 
 export class Row {
   /** Of the entries merged into it. */
@@ -21,6 +21,16 @@ export class Row {
     return this.#cell(channel, MAX);
   }
 
+  /** When the first entry that has the maximum began. */
+  maxAt(channel: number): number | null {
+    return this.#cell(channel, MAX_AT);
+  }
+
+  /** Of the entries that have a value there. */
+  countOf(channel: number): number {
+    return this.#cell(channel, COUNT) ?? 0;
+  }
+
   sum(channel: number): number | null {
     return this.#cell(channel, SUM);
   }
@@ -30,10 +40,11 @@ export class Row {
     return sum === null ? null : sum / (this.#cell(channel, COUNT) as number);
   }
 
-  include(channel: number, min: number, max: number, sum: number, count: number): void {
+  include(channel: number, min: number, max: number, sum: number, count: number, maxAt: number): void {
     const { cells } = this;
     const at = channel * CELL;
-    while (cells.length <= at) cells.push(Infinity, -Infinity, 0, 0);
+    while (cells.length <= at) cells.push(Infinity, -Infinity, 0, 0, 0);
+    if (max > (cells[at + MAX] as number)) cells[at + MAX_AT] = maxAt;
     cells[at + MIN] = Math.min(cells[at + MIN] as number, min);
     cells[at + MAX] = Math.max(cells[at + MAX] as number, max);
     cells[at + SUM] = (cells[at + SUM] as number) + sum;
@@ -51,19 +62,32 @@ function merge(rows: Row[]): Row {
     merged.start = Math.min(merged.start, start);
     merged.end = Math.max(merged.end, end);
     merged.count += count;
-    for (let at = 0; at < cells.length; at += CELL) {
-      merged.include(at / CELL, ...(cells.slice(at, at + CELL) as [number, number, number, number]));
-    }
+    const cell = (at: number) => cells[at] as number;
+    for (let at = 0; at < cells.length; at += CELL)
+      merged.include(at / CELL, cell(at + MIN), cell(at + MAX), cell(at + SUM), cell(at + COUNT), cell(at + MAX_AT));
   }
   return merged;
 }
+
+export function thin(rows: Row[], limit: number): Row[] {
+  if (rows.length <= limit) return rows;
+  const edge = (index: number) => Math.floor((index * rows.length) / limit);
+  return Array.from({ length: limit }, (_, index) => merge(rows.slice(edge(index), edge(index + 1))));
+}
+
+/** The row that has a channel's highest value; the first, of several. */
+export const highestRow = (rows: Row[], channel: number) =>
+  rows.reduce<Row | undefined>(
+    (best, row) => ((row.max(channel) ?? -Infinity) > (best?.max(channel) ?? -Infinity) ? row : best),
+    undefined,
+  );
 
 export class Series {
   rows: Row[] = [];
   #stride = 1;
 
   /** `capacity` is even. */
-  constructor(private readonly capacity: number) {}
+  constructor(readonly capacity: number) {}
 
   add(start: number, end: number, values: readonly (number | null)[]): void {
     let row = this.rows.at(-1);
@@ -80,7 +104,7 @@ export class Series {
     if (end > row.end) row.end = end;
     for (let channel = 0; channel < values.length; channel++) {
       const value = values[channel];
-      if (typeof value === "number") row.include(channel, value, value, value, 1);
+      if (typeof value === "number") row.include(channel, value, value, value, 1, start);
     }
   }
 
@@ -94,10 +118,7 @@ export class Series {
 
   /** At most `limit` rows. */
   thinned(limit: number): Row[] {
-    const { rows } = this;
-    if (rows.length <= limit) return rows;
-    const edge = (index: number) => Math.floor((index * rows.length) / limit);
-    return Array.from({ length: limit }, (_, index) => merge(rows.slice(edge(index), edge(index + 1))));
+    return thin(this.rows, limit);
   }
 
   /** Each row's mean, where it has one. */

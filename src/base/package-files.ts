@@ -47,6 +47,8 @@ export function load<T>(specifier: string): T {
   }
 }
 
+export const loadedFiles = () => Object.keys(createRequire(ownFile()).cache);
+
 /** The exports of the CommonJS modules that the job has loaded. */
 export function loadedModules(file: RegExp): unknown[] {
   const modules = Object.entries(createRequire(ownFile()).cache);

@@ -131,6 +131,12 @@ export const redactUrls = (text: string) => mask(text, urlUsers(text, /\S+/g));
 /** Masks the value after each secret-like key, and the password of each address. */
 export const redactText = (text: string) => redact(text, false);
 
+/** A switch such as `useAuth: true` tells no secret. */
+export function redactSetting<T>(name: string, value: T): T | string {
+  if (typeof value !== "boolean" && isSecretKey(name)) return MASK;
+  return typeof value === "string" ? redact(value, !/\s/.test(value)) : value;
+}
+
 /** A command as it may be recorded: with no secrets, or under `run --no-args` with no arguments. */
 export function redactCommand(words: readonly string[]): string[] {
   return (process.env[NO_ARGUMENTS_VARIABLE] ? words.slice(0, 1) : words).map((word, index) => {

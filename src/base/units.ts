@@ -33,6 +33,18 @@ export function formatSeconds(seconds: number): string {
   return size >= 0.0009995 ? `${short(seconds * 1e3)} ms` : `${short(seconds * 1e6)} µs`;
 }
 
+/** A moment of a run, as `1:12:01.5`, or as `1.5 s` where the `latest` beside it lies in the first minute. */
+export function formatClock(seconds: number, decimals = 1, latest = seconds): string {
+  const [whole = "", fraction] = Math.max(0, seconds).toFixed(decimals).split(".");
+  const [total, rest] = [Number(whole), fraction ? `.${fraction}` : ""];
+  if (Math.max(total, latest) < 60) return `${whole}${rest} s`;
+  const two = (value: number) => String(Math.floor(value) % 60).padStart(2, "0");
+  return `${Math.floor(total / 3600)}:${two(total / 60)}:${two(total)}${rest}`;
+}
+
+export const formatSteps = (first: number, last: number) =>
+  first === last ? `step ${formatCount(first)}` : `steps ${formatCount(first)} to ${formatCount(last)}`;
+
 /** A loss or an accuracy: four decimals, or four digits where that would show none. */
 export function formatMetric(value: number): string {
   const size = Math.abs(value);

@@ -1,5 +1,5 @@
 // The sections and losses that `tensorglass run` adds to a job, and their names.
-import type { FitHandlers, ModelLike, TrainingObserver } from "../adapters/types.js";
+import type { FitHandlers, ModelLike, Settings, TrainingObserver } from "../adapters/types.js";
 import type { Core } from "../core/core.js";
 import { jobsRecorders } from "../core/recorders.js";
 import type { Span } from "../core/span.js";
@@ -72,6 +72,10 @@ export class AutomaticRows implements TrainingObserver {
     const step = (this.#stepCounts.get(name) ?? 0) + 1;
     this.#stepCounts.set(name, step);
     this.core.publishMetrics({ [name]: value }, "train", step);
+  }
+
+  settings(values: Settings, model: string | null): void {
+    this.core.recordSettings(values, this.#suffixOf("step", model));
   }
 
   /** The first model to do a kind of work has the plain name, as a job's only model has. */

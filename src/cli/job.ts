@@ -2,8 +2,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { isatty } from "node:tty";
+import { RunModel } from "../analysis/run-model.js";
 import { messageOf } from "../base/errors.js";
 import { NO_ARGUMENTS_VARIABLE, redactText } from "../base/redact.js";
+import { PageServer } from "../report/server.js";
 import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../run/format.js";
 import { type RunSettings, SETTINGS_VARIABLE } from "../run/run-settings.js";
 import { type RawVariables, toRaw } from "./inherited.js";
@@ -27,6 +29,7 @@ export interface RunOptions {
   ops?: number;
   nan?: true;
   kernels?: true;
+  serve?: number;
   leakSites?: keyof typeof LEAK_SITES;
 }
 
@@ -47,10 +50,24 @@ function defaultFolder(): string {
   return folder;
 }
 
-export function startWatching(command: Command, { out, interval, args, cudaPool, kernels }: RunOptions): JobWatch {
+export type ServedWatch = JobWatch & { server: PageServer | null };
+
+export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
+  const { out, interval, args, cudaPool, kernels, serve } = options;
+  // First, so that a port that is taken leaves no empty run behind.
+  const server = serve === undefined ? null : new PageServer();
+  const address = await server?.listen(serve ?? 0);
   if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
-  return watchJob(command, out ?? defaultFolder(), interval, kernels);
+  try {
+    const watch = watchJob(command, out ?? defaultFolder(), interval, kernels);
+    if (watch.folder) server?.serve(watch.folder);
+    if (address) complain(`the page is at ${address} while the job runs.`);
+    return { ...watch, server };
+  } catch (error) {
+    await server?.close();
+    throw error;
+  }
 }
 
 /** The inherited variables, and those that tie the job to the run in `folder`. */
@@ -92,15 +109,17 @@ export function failedToStart([program]: Command, errorCode: string): number {
 }
 
 /** Ends the run, and reports on it if the job ever started. Never throws, since the exit status is the job's. */
-export function finishRun(watch: JobWatch, exit: Exit, started: boolean): void {
+export async function finishRun(watch: ServedWatch, exit: Exit, started: boolean): Promise<void> {
   try {
     watch.finish(exit);
     if (!watch.folder || !started) return;
     const isTTY = isatty(2);
     const stream = { isTTY, columns: isTTY ? process.stderr.columns : undefined, write: writeToStderr };
     writeToStderr("\n");
-    printReport(watch.folder, stream);
+    printReport(new RunModel(watch.folder), stream);
   } catch (error) {
     complain(`there is no report: ${messageOf(error)}`);
+  } finally {
+    await watch.server?.close();
   }
 }

@@ -7,6 +7,7 @@ import { LEAK_SITES } from "./job.js";
 import { complain, EXIT } from "./output.js";
 import { run } from "./run.js";
 import { compare, exportRun, report } from "./stored-runs.js";
+import { watch } from "./watch.js";
 
 function numberFrom(min: number, max: number) {
   return (text: string) => {
@@ -21,6 +22,16 @@ function stepCount(text: string): number {
   throw new InvalidArgumentError("It must be a whole number of steps. Put -- between --ops and the command.");
 }
 
+function portNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);
+  throw new InvalidArgumentError("It must be a port, up to 65535. Put --serve last, or -- between it and the command.");
+}
+
+const serveOption = () =>
+  new Option("--serve [port]", "serve the page on 127.0.0.1, where it updates by itself; port 0 is any that is free")
+    .preset("0")
+    .argParser(portNumber);
+
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  tensorglass ${line}`).join("\n")}`;
 
 const program = new Command("tensorglass")
@@ -33,6 +44,7 @@ const program = new Command("tensorglass")
     "after",
     examples(
       "run -- node train.js",
+      "watch runs/2026-12-25T101500",
       "report runs/2026-12-25T101500",
       "compare runs/before runs/after --threshold 10",
       "doctor",
@@ -59,6 +71,7 @@ program
       Object.keys(LEAK_SITES),
     ),
   )
+  .addOption(serveOption())
   .option("--no-stacks", "do not sample JavaScript stacks")
   .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, which can make it abort")
   .option("--no-attach", "leave Node processes alone")
@@ -82,22 +95,37 @@ program
   .argument("<run>", "a run's folder, or one of its files")
   .option("--json", "print the same as data")
   .option("-o, --out <file>", "where to write the page")
-  .addHelpText("after", examples("report runs/baseline", "report runs/baseline --json | jq .findings"))
+  .addOption(serveOption())
+  .addHelpText(
+    "after",
+    examples("report runs/baseline", "report runs/baseline --serve 8080", "report runs/baseline --json | jq .findings"),
+  )
   .action(report);
 
 program
+  .command("watch")
+  .summary("follow a running job in the terminal")
+  .description("Shows a run as it goes, and its report when it has ended. In a pipe it prints a line every second.")
+  .argument("<run>", "a run's folder, which need not exist yet")
+  .addHelpText("after", examples("watch runs/baseline", "watch runs/baseline | grep finding"))
+  .action(watch);
+
+program
   .command("compare")
-  .summary("set two runs side by side")
-  .description("Compares time, memory and energy by section, and tells noise from change.")
+  .summary("set runs side by side")
+  .description(
+    "Compares settings and metrics; and time, memory and energy by section, where it tells noise from change.",
+  )
   .argument("<a>", "the baseline")
-  .argument("<b>", "the new run")
+  .argument("<b...>", "the runs to hold against it")
+  .option("-o, --out <file>", "write a page with the runs' curves laid over one another")
   .option(
     "--threshold <percent>",
     "exit with 1 if anything is worse by more than this, and more than its noise",
     numberFrom(0, 1e6),
   )
   .option("--json", "print the same as data")
-  .addHelpText("after", examples("compare runs/main runs/branch --threshold 10"))
+  .addHelpText("after", examples("compare runs/main runs/branch --threshold 10", "compare runs/lr-* --out sweep.html"))
   .action(compare);
 
 program

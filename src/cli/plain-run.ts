@@ -33,7 +33,7 @@ export async function runPlainly(
   descriptors: number[],
   options: RunOptions,
 ): Promise<void> {
-  const watch = startWatching(command, options);
+  const watch = await startWatching(command, options);
   const variables = jobVariables(command, inherited, watch.folder, options);
   const env = Object.fromEntries([...variables].map((pair) => pair.map(fromRaw)));
   const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, number) =>
@@ -50,7 +50,7 @@ export async function runPlainly(
     child = spawn(command[0], command.slice(1), { stdio, env }).on("exit", (code, signal) => resolve({ code, signal }));
     child.on("error", (error) => child?.pid === undefined && reject(error));
   }).catch((error): NodeExit => ({ code: failedToStart(command, error.code), signal: null }));
-  finishRun(watch, exit, child?.pid !== undefined);
+  await finishRun(watch, exit, child?.pid !== undefined);
   for (const signal of signals) process.off(signal, forward);
 
   const { code, signal } = exit;

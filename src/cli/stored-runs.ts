@@ -1,7 +1,8 @@
 // The commands that read runs.
 import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { compareRuns, formatComparison, regressionsOf } from "../analysis/compare.js";
+import { formatComparison, regressionsOf } from "../analysis/compare.js";
+import { LiveRun } from "../analysis/live-run.js";
 import { buildReport } from "../analysis/report.js";
 import { RunModel } from "../analysis/run-model.js";
 import { messageOf } from "../base/errors.js";
@@ -10,7 +11,10 @@ import { toCpuProfile } from "../export/cpu-profile.js";
 import { type CsvTable, toCsv } from "../export/csv.js";
 import { toJson } from "../export/json.js";
 import { toPerfetto } from "../export/perfetto.js";
+import { comparisonsOf, formatExperiments, renderComparison, sideBySideOf } from "../report/comparison.js";
 import { writePage } from "../report/html.js";
+import { savePage } from "../report/markup.js";
+import { PageServer } from "../report/server.js";
 import { formatReport } from "../report/text.js";
 import { RunError } from "../run/lines.js";
 import { RunFolder, type StoredRun } from "../run/run-folder.js";
@@ -26,11 +30,10 @@ function refuseToOverwrite({ files }: StoredRun, out: string | undefined): void 
 }
 
 export function printReport(
-  location: string,
+  model: RunModel,
   stream: Terminal,
   { json = false, out }: { json?: boolean; out?: string } = {},
 ): void {
-  const model = new RunModel(location);
   refuseToOverwrite(model.run, out);
   const data = buildReport(model);
   if (json) printJson(data);
@@ -45,19 +48,42 @@ export function printReport(
   }
 }
 
-export function report(location: string, options: { json?: boolean; out?: string }): void {
-  printReport(location, process.stdout, options);
+/** With `serve`, the server keeps the process alive. */
+export async function report(
+  location: string,
+  options: { json?: boolean; out?: string; serve?: number },
+): Promise<void> {
+  const run = new LiveRun(location);
+  printReport(run.model, process.stdout, options);
+  if (options.serve === undefined) return;
+  const server = new PageServer();
+  server.serve(run);
+  complain(`the page is at ${await server.listen(options.serve)} until Ctrl-C.`);
 }
 
-export function compare(a: string, b: string, { threshold, json }: { threshold?: number; json?: boolean }): void {
-  const comparison = compareRuns(new RunModel(a), new RunModel(b));
-  const regressions = threshold === undefined ? [] : regressionsOf(comparison, threshold);
-  if (json) printJson({ ...comparison, regressions });
-  else console.log(formatComparison(comparison));
-  if (regressions.length === 0) return;
-  complain(
-    `worse by more than ${threshold}%: ${regressions.map(({ section, figure }) => `${figure} of ${section}`).join(", ")}.`,
+export function compare(
+  a: string,
+  others: string[],
+  { threshold, json, out }: { threshold?: number; json?: boolean; out?: string },
+): void {
+  const locations = [a, ...others];
+  const models = locations.map((location) => new RunModel(location));
+  for (const { run } of models) refuseToOverwrite(run, out);
+  const all = sideBySideOf(models, locations);
+  const comparisons = comparisonsOf(all);
+  const regressions = comparisons.flatMap((each) =>
+    (threshold === undefined ? [] : regressionsOf(each, threshold)).map((change) => ({ ...change, run: each.run })),
   );
+  if (json) printJson({ ...all, regressions });
+  else
+    console.log([formatExperiments(all), ...comparisons.map((each) => formatComparison(each, each.run))].join("\n\n"));
+  const page = out && savePage(renderComparison(models, all), out);
+  if (page && !json) console.log(`\nPage: ${printable(page)}`);
+  if (regressions.length === 0) return;
+  const worse = regressions.map(
+    ({ section, figure, run }) => `${figure} of ${section}${others.length > 1 ? ` in ${run}` : ""}`,
+  );
+  complain(`worse by more than ${threshold}%: ${worse.join(", ")}.`);
   process.exitCode = EXIT.regression;
 }
 

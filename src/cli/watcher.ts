@@ -34,10 +34,10 @@ async function watch(command: Command, { options, state, nodeVariables }: Watche
   // As the witness of signals, this process must match `pkill -f` when the job does, and not when only the relay does.
   process.title = `watching ${command.join(" ")}`;
 
-  const run = startWatching(command, options);
+  const run = await startWatching(command, options);
   const errno = watcher.startJob(toProgram(words, jobVariables(command, inherited, run.folder, options), state));
   if (errno) failedToStart(command, getSystemErrorName(-errno));
-  finishRun(run, exitOf(await watcher.follow()), !errno);
+  await finishRun(run, exitOf(await watcher.follow()), !errno);
 }
 
 try {

@@ -1,7 +1,7 @@
 // What every feature builds on: begin a section, read levels, write a record, subscribe. One for each profiler.
 
 import { frameworks } from "../adapters/index.js";
-import type { TensorWatch } from "../adapters/types.js";
+import type { Settings, TensorWatch } from "../adapters/types.js";
 import type { HeapLevels } from "../addon/heap.js";
 import { Listeners, type Undo } from "../base/listeners.js";
 import { type Logger, type Warn, warnOnce } from "../base/logger.js";
@@ -12,6 +12,7 @@ import { RUN_DIR_VARIABLE } from "../run/format.js";
 import type { FieldsOf, RecordedPlace, RecordType, Status } from "../run/records.js";
 import { runSettings } from "../run/run-settings.js";
 import { CodeWatch } from "./code-watch.js";
+import { recordConfig, writeConfig } from "./config-records.js";
 import { recordKernels } from "./kernel-records.js";
 import { KernelWatch } from "./kernel-watch.js";
 import { Lap } from "./lap.js";
@@ -38,6 +39,8 @@ export interface CoreOptions extends RankOptions {
   syncTimeoutMs?: number;
   /** Record the run in this folder. Default: none, unless `tensorglass run` started the process; `false` declines that. */
   runDir?: string | false;
+  /** The run's settings, for its report and for `compare`: numbers, texts and booleans. Secrets are masked. */
+  config?: Settings;
   /** Sample the JavaScript stack, for `hotspots()`, and time reads and uploads. Default: only under `tensorglass run`. */
   stacks?: boolean;
   /** Trace the GPU's work through CUPTI, for `kernels()`. Experimental. Default: only under `tensorglass run --kernels`. */
@@ -152,6 +155,7 @@ export class Core {
       }
     }
     const recording = this.#recording;
+    if (recording) recordConfig(recording, options.config ?? {});
     const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
     const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
     this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
@@ -267,6 +271,12 @@ export class Core {
   /** Does nothing where nothing is recorded. */
   record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     this.#recording?.write(type, fields);
+  }
+
+  /** Settings that were found, as against given. `suffix` tells a second model's from the first's. */
+  recordSettings(settings: Settings, suffix: string): void {
+    const named = Object.entries(settings).map(([name, value]) => [name + suffix, value]);
+    if (this.#recording) writeConfig(this.#recording, Object.fromEntries(named), true);
   }
 
   publishMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type Pbf from "pbf";
 import { messageOf } from "../base/errors.js";
 import { load, threads } from "../base/package-files.js";
+import type { ValueHistogram } from "../numerics/value-histogram.js";
 import { Appender } from "../run/appender.js";
 
 const WRITE_DELAY_SECONDS = 2;
@@ -12,7 +13,8 @@ const WRITE_DELAY_SECONDS = 2;
 // Field numbers, from event.proto and summary.proto.
 const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5 };
 const SUMMARY_VALUE = 1;
-const VALUE = { tag: 1, simpleValue: 2 };
+const VALUE = { tag: 1, simpleValue: 2, histogram: 5 };
+const HISTOGRAM = { min: 1, max: 2, count: 3, sum: 4, sumSquares: 5, limits: 6, counts: 7 };
 
 // A record is its length in 8 bytes, that length's checksum, the event, and the event's checksum.
 const HEAD_BYTES = 12;
@@ -46,6 +48,23 @@ function writeSummary({ values, suffix }: Scalars, pbf: Pbf): void {
   for (const name in values) pbf.writeMessage(SUMMARY_VALUE, writeScalar, [name + suffix, values[name] as number]);
 }
 
+function writeHistogram(histogram: ValueHistogram, pbf: Pbf): void {
+  for (const [name, field] of Object.entries(HISTOGRAM)) {
+    const value = histogram[name as keyof ValueHistogram];
+    if (typeof value === "number") pbf.writeDoubleField(field, value);
+    else pbf.writePackedDouble(field, value);
+  }
+}
+
+function writeTaggedHistogram([tag, histogram]: [string, ValueHistogram], pbf: Pbf): void {
+  pbf.writeStringField(VALUE.tag, tag);
+  pbf.writeMessage(VALUE.histogram, writeHistogram, histogram);
+}
+
+function writeHistograms(byTag: Map<string, ValueHistogram>, pbf: Pbf): void {
+  for (const entry of byTag) pbf.writeMessage(SUMMARY_VALUE, writeTaggedHistogram, entry);
+}
+
 export class EventFile {
   readonly #appender: Appender;
   readonly #pbf = new (loadEncoders().Encoder)();
@@ -62,14 +81,22 @@ export class EventFile {
 
   /** Each value is tagged with its name and `suffix`. */
   addScalars(values: Record<string, number>, suffix: string, step: number): void {
-    const pbf = this.#begin();
-    pbf.writeVarintField(EVENT.step, step);
-    pbf.writeMessage(EVENT.summary, writeSummary, { values, suffix });
-    this.#end();
+    this.#addSummary(step, writeSummary, { values, suffix });
+  }
+
+  addHistograms(byTag: Map<string, ValueHistogram>, step: number): void {
+    this.#addSummary(step, writeHistograms, byTag);
   }
 
   close(): void {
     this.#appender.close();
+  }
+
+  #addSummary<T>(step: number, write: (content: T, pbf: Pbf) => void, content: T): void {
+    const pbf = this.#begin();
+    pbf.writeVarintField(EVENT.step, step);
+    pbf.writeMessage(EVENT.summary, write, content);
+    this.#end();
   }
 
   #begin(): Pbf {

@@ -1,4 +1,4 @@
-import { aBoolean, aNumber, anInteger, aText, either, oneOf } from "../base/arguments.js";
+import { aBoolean, aNumber, anInteger, aRecordOf, aText, either, oneOf } from "../base/arguments.js";
 import { aLogger } from "../base/logger.js";
 import { rankRules } from "../base/rank-identity.js";
 import type { CoreOptions } from "../core/core.js";
@@ -18,6 +18,10 @@ export const profilerRules = {
   sync: aBoolean,
   syncTimeoutMs: aNumber(1, 3_600_000),
   leakSites: oneOf(true, false, "full"),
+  config: aRecordOf({
+    allowed: "a number, a string or a boolean",
+    accepts: (value) => value == null || ["number", "string", "boolean"].includes(typeof value),
+  }),
   stacks: aBoolean,
   kernels: aBoolean,
   nvtx: aBoolean,

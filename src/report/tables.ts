@@ -1,24 +1,27 @@
 // The report's tables and headline figures, described once for the terminal and the page.
 
+import type { Where } from "../analysis/findings/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../analysis/host-memory.js";
 import type { ProcessReport, SectionRow } from "../analysis/process-report.js";
 import type { CardReport, Report } from "../analysis/report.js";
 import {
   formatBytes,
+  formatClock,
   formatCount,
   formatJoules,
   formatLarge,
   formatPercent,
   formatSeconds,
+  formatSteps,
   formatWatts,
 } from "../base/units.js";
 import { estimated, type Figure, mapFigure, measured, unavailable } from "../figures/figure.js";
 import { figureColumns, treeLabels } from "../figures/section-totals.js";
 import { formatShortSite, formatSite } from "../stacks/call-site.js";
 
-/** A cell whose figure is null stays empty. */
+/** A cell whose figure is null stays empty. `sortedText` is for a text that makes sense only in the first order. */
 export type ReportColumn<Row> =
-  | { title: string; text(row: Row): string }
+  | { title: string; text(row: Row): string; sortedText?(row: Row): string }
   | { title: string; figure(row: Row): Figure | null; format(value: number): string };
 
 export interface ReportTable<Row = unknown> {
@@ -39,6 +42,12 @@ export function describeState({ state, exit, findings }: Pick<Report, "state" | 
   return { finished: "finished", running: "still running", killed: "cut short" }[state];
 }
 
+export function describeWhen({ startSeconds, endSeconds, firstStep, lastStep }: Where): string {
+  const [start, end] = [formatClock(startSeconds, 1, endSeconds), formatClock(endSeconds)];
+  const steps = firstStep === null || lastStep === null ? "" : `, ${formatSteps(firstStep, lastStep)}`;
+  return `${start === end ? `At ${start}` : `From ${start} to ${end}`}${steps}.`;
+}
+
 /** For a report with no findings. */
 export const verdictOf = ({ unseen }: Report) =>
   unseen.length === 0 ? "No problems found." : `Nothing was found in what could be seen. ${unseen.join(" ")}`;
@@ -54,15 +63,15 @@ export function describeMemory({ hostMemoryByKind }: ProcessReport): string | nu
 export function headline({
   totals,
   durationSeconds,
-}: Report): { title: string; figure: Figure; format(value: number): string }[] {
+}: Report): { title: string; statistic: string; figure: Figure; format(value: number): string }[] {
   return [
-    { title: "Duration", figure: measured(durationSeconds), format: formatSeconds },
-    { title: "CPU", figure: totals.cpuMeanPercent, format: formatPercent },
-    { title: "Host memory", figure: totals.hostMemoryPeakBytes, format: formatBytes },
-    { title: "Tensors", figure: totals.tensorPeakBytes, format: formatBytes },
-    { title: "GPU utilization", figure: totals.utilizationMeanPercent, format: formatPercent },
-    { title: "GPU memory", figure: totals.cardMemoryPeakBytes, format: formatBytes },
-    { title: "Energy", figure: totals.energyJoules, format: formatJoules },
+    { title: "Duration", statistic: "total", figure: measured(durationSeconds), format: formatSeconds },
+    { title: "CPU", statistic: "mean", figure: totals.cpuMeanPercent, format: formatPercent },
+    { title: "Host memory", statistic: "peak", figure: totals.hostMemoryPeakBytes, format: formatBytes },
+    { title: "Tensors", statistic: "peak", figure: totals.tensorPeakBytes, format: formatBytes },
+    { title: "GPU utilization", statistic: "mean", figure: totals.utilizationMeanPercent, format: formatPercent },
+    { title: "GPU memory", statistic: "peak", figure: totals.cardMemoryPeakBytes, format: formatBytes },
+    { title: "Energy", statistic: "total", figure: totals.energyJoules, format: formatJoules },
   ];
 }
 
@@ -80,6 +89,7 @@ const REMAINDER = "(remainder)";
 
 interface SectionLine {
   label: string;
+  path: string;
   total: Figure;
   /** Null for a remainder. */
   section: SectionRow | null;
@@ -93,7 +103,12 @@ function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
   const closeUpTo = (path: string) => {
     for (let last = open.at(-1); last && !path.startsWith(`${last.path}/`); last = open.at(-1)) {
       const indent = /^ */.exec(labels.get(open.pop() as SectionRow) as string);
-      lines.push({ label: `${indent}  ${REMAINDER}`, total: last.remainderSeconds as Figure, section: null });
+      lines.push({
+        label: `${indent}  ${REMAINDER}`,
+        path: `${last.path}/${REMAINDER}`,
+        total: last.remainderSeconds as Figure,
+        section: null,
+      });
     }
   };
   for (const section of sections) {
@@ -101,11 +116,14 @@ function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
     closeUpTo(section.path);
     const total =
       count > 0 ? mapFigure(totalSeconds, (seconds) => seconds + unfinishedSeconds) : measured(unfinishedSeconds);
-    lines.push({ label: `${labels.get(section)}${unfinished > 0 ? " (unfinished)" : ""}`, total, section });
+    const mark = unfinished > 0 ? " (unfinished)" : "";
+    lines.push({ label: `${labels.get(section)}${mark}`, path: section.path + mark, total, section });
     if (section.remainderSeconds) open.push(section);
   }
   closeUpTo("");
-  return lines.length > 0 ? [...lines, { label: REMAINDER, total: remainderSeconds, section: null }] : [];
+  return lines.length > 0
+    ? [...lines, { label: REMAINDER, path: REMAINDER, total: remainderSeconds, section: null }]
+    : [];
 }
 
 export function sectionTable(processes: ProcessReport[]): ReportTable {
@@ -123,7 +141,7 @@ export function sectionTable(processes: ProcessReport[]): ReportTable {
   );
   return table("Sections", rows, [
     process,
-    { title: "Section", text: (row) => row.label },
+    { title: "Section", text: (row) => row.label, sortedText: (row) => row.path },
     ofSection("Count", (row) => measured(row.count), formatCount),
     { title: "Total", figure: (row) => row.total, format: formatSeconds },
     time("Mean", "meanSeconds"),
@@ -239,6 +257,9 @@ export function leakTable(processes: ProcessReport[]): ReportTable {
   ]);
 }
 
+export const describeProcessState = ({ state, failure }: ProcessReport) =>
+  describeState({ state, exit: failure, findings: [] });
+
 export const rankTable = (processes: ProcessReport[]) =>
   table("Ranks", processes, [
     { title: "Process", text: (row) => row.label },
@@ -247,7 +268,7 @@ export const rankTable = (processes: ProcessReport[]) =>
       title: "Backend",
       text: ({ framework }) => (framework?.backend ? `${framework.backend}, ${framework.onGpu ? "GPU" : "CPU"}` : ""),
     },
-    { title: "State", text: ({ state }) => describeState({ state, exit: null, findings: [] }) },
+    { title: "State", text: describeProcessState },
     { title: "Duration", figure: (row) => measured(row.durationSeconds), format: formatSeconds },
     { title: "CPU", figure: (row) => row.cpuMeanPercent, format: formatPercent },
     { title: "Host memory", figure: (row) => row.hostMemoryPeakBytes, format: formatBytes },
@@ -257,12 +278,20 @@ export const rankTable = (processes: ProcessReport[]) =>
 export const cardTable = (gpus: CardReport[]) =>
   table("GPUs", gpus, [
     { title: "GPU", text: (row) => `${row.name} (${row.uuid.slice(0, 12)})` },
+    gpus.length > 1 && { title: "Rank", text: (row) => row.ranks.join(", ") },
+    gpus.length > 1 && { title: "Machine", text: (row) => row.host },
     { title: "Util", figure: (row) => row.utilizationMeanPercent, format: formatPercent },
     { title: "Card", figure: (row) => row.memoryUsedPeakBytes, format: formatBytes },
     { title: "Alloc", figure: (row) => row.allocatedPeakBytes, format: formatBytes },
     { title: "Power", figure: (row) => row.powerMeanWatts, format: formatWatts },
     { title: "Heat", figure: (row) => row.temperaturePeakCelsius, format: (celsius) => `${celsius} °C` },
     { title: "Energy", figure: (row) => row.energyJoules, format: formatJoules },
+  ]);
+
+export const configTable = ({ config }: Report) =>
+  table("Settings", Object.entries(config), [
+    { title: "Setting", text: ([name]) => name },
+    { title: "Value", text: ([, value]) => String(value) },
   ]);
 
 /** On one line, with quotes where a word has spaces. */

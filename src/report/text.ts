@@ -12,6 +12,7 @@ import {
   describeMemory,
   describeSampled,
   describeState,
+  describeWhen,
   headline,
   hotspotTable,
   opTable,
@@ -31,7 +32,7 @@ const MAX_ROWS = 40;
 const MAX_HOTSPOTS = 5;
 const MAX_OPS = 10;
 
-function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
+export function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
   const text = formatTable(
     rows.slice(0, limit),
     columns.map((column) =>
@@ -75,10 +76,13 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
       ...warnings.map((warning) => paragraph(`Note: ${warning}`)),
     ].join("\n"),
     findings.length === 0 && paragraph(verdictOf(report)),
-    ...findings.map(({ title, evidence, advice }, index) =>
-      [alarm(paragraph(`${index + 1}. ${title}`)), paragraph(evidence, "   "), paragraph(`Try: ${advice}`, "   ")].join(
-        "\n",
-      ),
+    ...findings.map(({ title, evidence, advice, where }, index) =>
+      [
+        alarm(paragraph(`${index + 1}. ${title}`)),
+        paragraph(evidence, "   "),
+        paragraph(describeWhen(where), "   "),
+        paragraph(`Try: ${advice}`, "   "),
+      ].join("\n"),
     ),
     gpus.length > 0 && formatReportTable(cardTable(gpus)),
     ranks.length > 1 && formatReportTable(rankTable(processes)),

@@ -19,6 +19,16 @@ export interface Line {
   isEnded: boolean;
 }
 
+/** A part of the file that can be read again. The bytes begin somewhere before the first of its lines. */
+export interface Block {
+  readonly from: number;
+  to: number;
+  readonly firstLine: number;
+  lineCount: number;
+}
+
+const LINE_BREAK = /\r\n?|\n/;
+
 const REFUSED_STARTS: [hex: string, problem: string][] = [
   ["fffe0000", "is UTF-32. Save it as UTF-8"],
   ["0000feff", "is UTF-32. Save it as UTF-8"],
@@ -37,6 +47,8 @@ function encodingOf(path: string, start: Buffer): string | null {
 }
 
 export class LineCursor {
+  /** That of the line which `read` gave last. */
+  block: Block = { from: 0, to: 0, firstLine: 1, lineCount: 0 };
   #position = 0;
   /** Holds the first bytes of a character that was split between two reads. */
   #decoder: InstanceType<typeof TextDecoder> | undefined;
@@ -75,7 +87,11 @@ export class LineCursor {
           if (!encoding) break;
           this.#decoder = new TextDecoder(encoding);
         }
-        for (const text of this.#endedLinesOf(bytes)) {
+        this.#beginBlockIfFull();
+        const texts = this.#endedLinesOf(bytes);
+        this.block.to = this.#position;
+        this.block.lineCount = this.#number + texts.length - this.block.firstLine;
+        for (const text of texts) {
           const number = this.#number++;
           if (text.trim()) yield { number, text, isEnded: true };
         }
@@ -86,12 +102,32 @@ export class LineCursor {
     }
   }
 
+  /** The ended lines of a block that has been read before. */
+  reread({ from, to, lineCount }: Block): string[] {
+    const bytes = Buffer.allocUnsafe(to - from);
+    const file = this.#attempt(() => openSync(this.path, "r"));
+    try {
+      const length = this.#attempt(() => readSync(file, bytes, 0, bytes.length, from));
+      const text = new TextDecoder(this.#decoder?.encoding).decode(bytes.subarray(0, length));
+      return text.split(LINE_BREAK).slice(-lineCount - 1, -1);
+    } finally {
+      closeSync(file);
+    }
+  }
+
+  #beginBlockIfFull(): void {
+    if (this.#position - this.block.from < this.chunkBytes) return;
+    // No character takes more than three bytes for each of its code units. UTF-16 must begin on an even byte.
+    const from = Math.max(0, this.#position - 3 * this.#unended.length - 8);
+    this.block = { from: from - (from % 2), to: this.#position, firstLine: this.#number, lineCount: 0 };
+  }
+
   #endedLinesOf(bytes: Buffer): string[] {
     const decoded = this.#decoder?.decode(bytes, { stream: true }) ?? "";
     const text = this.#afterReturn && decoded.startsWith("\n") ? decoded.slice(1) : decoded;
     // Half a character decodes to nothing, and may yet be the second half of a CRLF.
     if (decoded) this.#afterReturn = decoded.endsWith("\r");
-    const lines = text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
+    const lines = text.split(text.includes("\r") ? LINE_BREAK : "\n");
     lines[0] = this.#unended + lines[0];
     if (lines[0].length > MAX_LINE_BYTES) {
       throw new RunError(

@@ -1,11 +1,17 @@
 // The records of one file. Each read goes on where the one before stopped.
 import { basename } from "node:path";
 import { plural } from "../base/units.js";
-import { LineCursor, parseLine } from "./lines.js";
+import { type Block, LineCursor, parseLine } from "./lines.js";
 import { claimsToBeHeader, judgeRecord, type RecordOf, type RunRecord } from "./records.js";
 
 const MAX_LISTED_LINES = 10;
 const MAX_DEPTH = 200;
+
+export type TimedRecord = RecordOf<"sample" | "section" | "metrics">;
+
+const isTimed = (record: RunRecord): record is TimedRecord =>
+  record.type === "sample" || record.type === "section" || record.type === "metrics";
+const endOf = (record: RunRecord) => record.t + (record.type === "sample" || record.type === "section" ? record.d : 0);
 
 export class RecordCursor {
   /** The latest time that a record reaches, on the file's clock. */
@@ -17,6 +23,10 @@ export class RecordCursor {
 
   readonly #lines: LineCursor;
   readonly #paths = new Map<number, string[]>();
+  /** Of each block: the earliest and the latest time in its timed records, which are not in order. */
+  readonly #index: { block: Block; start: number; end: number }[] = [];
+  /** The record of `#unendedLine`, which no block has until its line has ended. */
+  #unended: TimedRecord | undefined;
   readonly #damaged = { count: 0, firstLines: [] as number[] };
   #isGarbled = false;
   #headerLine: number | undefined;
@@ -46,10 +56,30 @@ export class RecordCursor {
       const verdict = judgeRecord(value);
       if (verdict === "damaged" && isEnded && this.#damaged.count++ < MAX_LISTED_LINES)
         this.#damaged.firstLines.push(number);
-      if (verdict !== "valid" || wasRead) continue;
-      this.#note(value as RunRecord, text);
-      yield value as RunRecord;
+      if (verdict !== "valid") continue;
+      const record = value as RunRecord;
+      if (isTimed(record)) this.#addToIndex(record, isEnded);
+      if (wasRead) continue;
+      this.#note(record, text);
+      yield record;
     }
+  }
+
+  /** Reads again the samples, sections and metrics that reach into a time, on the file's clock. */
+  *between(from: number, to: number): Generator<TimedRecord> {
+    const isWithin = (record: RunRecord) => record?.t <= to && endOf(record) >= from;
+    for (const block of this.#blocksBetween(from, to)) {
+      for (const text of this.#lines.reread(block).slice(0, (this.#secondHeader?.line ?? Infinity) - block.firstLine)) {
+        const record = parseLine(text) as RunRecord;
+        if (isWithin(record) && isTimed(record) && judgeRecord(record) === "valid") yield record;
+      }
+    }
+    if (this.#unended && isWithin(this.#unended)) yield this.#unended;
+  }
+
+  /** What `between` would have to read. */
+  bytesBetween(from: number, to: number): number {
+    return this.#blocksBetween(from, to).reduce((sum, block) => sum + block.to - block.from, 0);
   }
 
   /** From the outermost section in. A path whose own line is lost still has its figures. */
@@ -70,9 +100,20 @@ export class RecordCursor {
     ].filter((warning) => typeof warning === "string");
   }
 
+  #blocksBetween(from: number, to: number): Block[] {
+    return this.#index.filter(({ start, end }) => start <= to && end >= from).map(({ block }) => block);
+  }
+
+  #addToIndex(record: TimedRecord, isEnded: boolean): void {
+    this.#unended = isEnded ? undefined : record;
+    const { block } = this.#lines;
+    const last = this.#index.at(-1);
+    if (last?.block !== block) this.#index.push({ block, start: record.t, end: endOf(record) });
+    else [last.start, last.end] = [Math.min(last.start, record.t), Math.max(last.end, endOf(record))];
+  }
+
   #note(record: RunRecord, text: string): void {
-    const duration = record.type === "sample" || record.type === "section" ? record.d : 0;
-    this.lastSeconds = Math.max(this.lastSeconds, record.t + duration);
+    this.lastSeconds = Math.max(this.lastSeconds, endOf(record));
     if (record.type === "open") {
       this.open = record.sections;
     } else if (record.type === "section" && this.open.length > 0) {

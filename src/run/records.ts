@@ -196,6 +196,8 @@ const RECORDS = {
     step: v.optional(whole),
     values: byName(v.union([v.number(), v.picklist(["NaN", "Infinity", "-Infinity"])])),
   }),
+  /** `found` settings give way to those of the option `config`. */
+  config: v.object({ values: byName(v.union([v.number(), text, v.boolean()])), found: v.boolean() }),
   census: v.object({
     label: v.nullable(text),
     count: whole,

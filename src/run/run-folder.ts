@@ -16,6 +16,7 @@ export class EmptyRunError extends RunError {}
 export interface StoredFile {
   path: string;
   size: number;
+  modifiedMs: number;
   /** The same object in each scan, for as long as the file is the same. */
   header: Header;
   /** Where its `t` of 0 lies on the run's clock. */
@@ -97,7 +98,7 @@ export class RunFolder {
       if (!stats.isFile()) throw new RunError(`${path} is not a regular file. Save the run to one first.`);
       const header = this.#headerOf(path, stats);
       if (!header) warnings.add(`${basename(path)} is empty, and was skipped.`);
-      return header ? [{ path, size: stats.size, header }] : [];
+      return header ? [{ path, size: stats.size, modifiedMs: stats.mtimeMs, header }] : [];
     });
     if (found.length === 0)
       throw new EmptyRunError(`The run at ${location} is empty: its job ended before anything was written.`);

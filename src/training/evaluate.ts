@@ -3,8 +3,8 @@
 import { withTemporaries } from "../adapters/tensors.js";
 import { batchesOf } from "../adapters/training.js";
 import type { ModelLike, TensorLike } from "../adapters/types.js";
-import { tensorOf, valuesOf } from "../adapters/values.js";
-import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid } from "../base/arguments.js";
+import { isDisposed, tensorOf, valuesOf } from "../adapters/values.js";
+import { aBoolean, aFunction, anInteger, anObject, check, checkOptions, invalid, show } from "../base/arguments.js";
 import { nowMs } from "../base/clock.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { nameRanks } from "../base/rank-identity.js";
@@ -16,6 +16,7 @@ import { isNumberArray } from "../numerics/moments.js";
 
 type Numbers = number | ArrayLike<number> | TensorLike;
 
+/** Further fields, such as `accuracy`, are given and averaged as `loss` is. */
 export interface BatchResult {
   /** The batch's mean, or one for each sample. */
   loss: Numbers;
@@ -25,6 +26,8 @@ export interface BatchResult {
   weights?: Numbers;
   /** The size is needed only where nothing else tells how many samples there are. */
   size?: number;
+  // biome-ignore lint/suspicious/noExplicitAny: with any other type, a user's own interface would no longer fit.
+  [further: string]: any;
 }
 
 export interface EvaluationOptions<Batch> {
@@ -64,7 +67,28 @@ function toNumbers(name: string, value: Numbers): number | ArrayLike<number> {
   throw invalid(name, "a number, an array of numbers or a tensor", value);
 }
 
-function addBatch(tallies: Tallies, result: BatchResult, batch: number): void {
+/** Null for a field that is neither one number nor one for each sample. A tensor of another size is not read. */
+function furtherNumbers(value: unknown, size: number): number | ArrayLike<number> | null {
+  const tensor = tensorOf(value);
+  const isList = isNumberArray(value) || (Array.isArray(value) && value.every((each) => typeof each === "number"));
+  const isReadable = tensor && tensor.dtype !== "string" && !isDisposed(tensor);
+  const length = typeof value === "number" ? 1 : isList ? value.length : isReadable ? tensor.size : null;
+  return length === 1 || length === size ? toNumbers("", value as Numbers) : null;
+}
+
+class Sums {
+  readonly loss = new Tallies();
+  readonly further = new Map<string, Tallies>();
+  /** Fields that some batch gave in a form that has no mean. */
+  readonly skipped = new Set<string>();
+
+  of(name: string): Tallies {
+    if (!this.further.has(name)) this.further.set(name, new Tallies());
+    return this.further.get(name) as Tallies;
+  }
+}
+
+function addBatch(sums: Sums, result: BatchResult, batch: number): void {
   const of = (field: string) => `${field} that evaluate gave for batch ${batch}`;
   check(of("the result"), result, { ...anObject, allowed: "{ loss, sources }" });
   const loss = toNumbers(of("the loss"), result.loss);
@@ -92,22 +116,35 @@ function addBatch(tallies: Tallies, result: BatchResult, batch: number): void {
       throw invalid(`the number of ${of(field)}`, `${size}, one for each sample`, list.length);
   }
 
+  const fields: [Tallies, number | ArrayLike<number>][] = [[sums.loss, loss]];
+  for (const [name, value] of Object.entries(result)) {
+    if (["loss", "sources", "weights", "size"].includes(name) || value == null) continue;
+    const numbers = furtherNumbers(value, size);
+    if (numbers === null) sums.skipped.add(name);
+    else fields.push([sums.of(name), numbers]);
+  }
+
   for (let sample = 0; sample < size; sample++) {
     const weight = typeof weights === "object" ? (weights[sample] as number) : (weights ?? size) / size;
     if (!(weight >= 0 && Number.isFinite(weight))) throw invalid(of("the weights"), "finite and not negative", weight);
-    const value = typeof loss === "number" ? loss : (loss[lossIsMean ? 0 : sample] as number);
-    // A sample that is all padding often has a loss of 0/0.
-    const sum = weight > 0 ? value * weight : 0;
-    tallies.add([null, sum, weight]);
     const source = typeof sources === "string" ? sources : sources?.[sample];
-    if (source !== undefined) tallies.add([source, sum, weight]);
+    for (const [tallies, numbers] of fields) {
+      const value = typeof numbers === "number" ? numbers : (numbers[numbers.length === 1 ? 0 : sample] as number);
+      // A sample that is all padding often has a loss of 0/0.
+      const sum = weight > 0 ? value * weight : 0;
+      tallies.add([null, sum, weight]);
+      if (source !== undefined) tallies.add([source, sum, weight]);
+    }
   }
 }
 
 /** A source named "total" becomes "source_total", and one named so already gets the prefix again. */
-function keyOf(source: string | null): string {
-  return `eval_${source === null ? "total" : /^(source_)*total$/.test(source) ? `source_${source}` : source}_loss`;
+function keyOf(source: string | null, name: string): string {
+  return `eval_${source === null ? "total" : /^(source_)*total$/.test(source) ? `source_${source}` : source}_${name}`;
 }
+
+const meansOf = (name: string, { bySource }: Tallies) =>
+  [...bySource.values()].map(([source, sum, weight]) => [keyOf(source, name), weight > 0 ? sum / weight : null]);
 
 function healthOf({ model, grads }: Pick<EvaluationOptions<unknown>, "model" | "grads">): HealthStats {
   if (!grads || !("cancel" in grads)) return healthStats({ params: model, grads: grads as TensorCollection });
@@ -143,8 +180,8 @@ export async function computeMetrics<Batch>(options: EvaluationOptions<Batch>): 
     check("the option model of computeMetrics, with collectHealthStats,", options.model, anObject);
 
   const start = nowMs();
-  const own = new Tallies();
-  own.add([null, 0, 0]);
+  const own = new Sums();
+  own.loss.add([null, 0, 0]);
   let index = 0;
   for await (const batch of (batchesOf(batches) ?? batches) as AsyncIterable<Batch>) {
     await withTemporaries(
@@ -153,26 +190,36 @@ export async function computeMetrics<Batch>(options: EvaluationOptions<Batch>): 
     );
   }
   const share = {
-    tallies: [...own.bySource.values()],
+    tallies: [...own.loss.bySource.values()],
+    further: [...own.further].map(([name, { bySource }]) => ({ name, tallies: [...bySource.values()] })),
+    skipped: [...own.skipped],
     seconds: (nowMs() - start) / 1000,
     health: collectHealthStats ? healthOf(options) : null,
   };
 
   const gathered = cluster ? await groups.get(cluster)?.gather(share, { timeoutMs: options.timeoutMs }) : undefined;
   const shares = gathered ? present(gathered).map(({ value }) => value) : [share];
-  const all = new Tallies();
-  for (const tally of shares.flatMap((each) => each.tallies)) all.add(tally);
-  const losses = [...all.bySource.values()].map(([source, sum, weight]) => [
-    keyOf(source),
-    weight > 0 ? sum / weight : null,
-  ]);
+  const all = new Sums();
+  for (const tally of shares.flatMap((each) => each.tallies)) all.loss.add(tally);
+  // A rank of an earlier release sends only its losses.
+  const skipped = new Set(shares.flatMap((each) => each.skipped ?? []));
+  for (const { name, tallies } of shares.flatMap((each) => each.further ?? []))
+    for (const tally of skipped.has(name) ? [] : tallies) all.of(name).add(tally);
+  const losses = meansOf("loss", all.loss);
+  const further = [...all.further].flatMap(([name, tallies]) => meansOf(name, tallies));
+  const means = [...losses, ...further.filter(([key]) => !losses.some(([taken]) => taken === key))];
+  if (skipped.size > 0) {
+    const names = [...skipped].map(show).join(", ");
+    const message = `computeMetrics has no mean of ${names}. For one, give a number for the batch, or one for each sample.`;
+    log(options.logger, "warn", `[tensorglass] ${message}`);
+  }
   const health = collectHealthStats
     ? toMetrics(mergeHealthStats(shares.flatMap((each) => each.health ?? [])), "eval_")
     : {};
   if (gathered?.missing.length)
     log(options.logger, "warn", `[tensorglass] This evaluation lacks ${nameRanks(gathered.missing)}.`);
   return {
-    ...Object.fromEntries([...losses, ...Object.entries(health).filter(([key]) => HEALTH_KEY.test(key))]),
+    ...Object.fromEntries([...means, ...Object.entries(health).filter(([key]) => HEALTH_KEY.test(key))]),
     eval_runtime: shares.reduce((longest, each) => Math.max(longest, each.seconds), 0),
     ...(gathered && { eval_missing_ranks: gathered.missing.length }),
   };

@@ -52,6 +52,7 @@ class FitFollower implements FitListener {
       drawsBar: plan.hasOwnBar,
       holdsTensorsInTests: true,
       suffix: this.suffix,
+      model: this.model,
     });
     // A callback that is used again counts on, so that its curves do not double back.
     this.loop.train.step = earlier?.train.step ?? 0;
@@ -77,6 +78,8 @@ class FitFollower implements FitListener {
       // A new model that begins where another ended was loaded from its checkpoint, and goes on under its names.
       if (index > 0 && loop.train.step === 0 && latest?.epoch === index)
         this.suffix = loop.driver.suffix = latest.suffix;
+      if (loop.core.runFolder !== null)
+        loop.core.recordSettings(trainingOf(this.model)?.settingsOf?.(this.model) ?? {}, this.suffix);
       const initialStep = loop.train.step || (stepsPerEpoch === null ? stepsSeen : initialEpoch * stepsPerEpoch);
       this.#uncountedEpochs = initialStep === 0 ? initialEpoch : 0;
       loop.beginTraining({ epochs: epochs && epochs + initialEpoch - index, stepsPerEpoch, initialEpoch, initialStep });

@@ -1,5 +1,6 @@
 // The state of a training loop, driven by its begin and end events. TrainingMonitor and fitCallback are its two faces.
 
+import type { ModelLike } from "../adapters/types.js";
 import { type Logger, warnOnce } from "../base/logger.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Group, groupOfOne, groups } from "../cluster/group.js";
@@ -57,6 +58,8 @@ export interface LoopDriver {
   holdsTensorsInTests: boolean;
   /** Added to the names of its epochs and metrics, to tell them from another model's. */
   suffix: string;
+  /** The model that it fits. */
+  model?: ModelLike;
 }
 
 const USER_CODE: LoopDriver = { drawsBar: false, holdsTensorsInTests: false, suffix: "" };
@@ -86,6 +89,7 @@ export class Loop implements TrainingState {
   readonly #hooks: HookRunner;
   readonly #ownsProfiler: boolean;
   #training = false;
+  #knowsBatchSize = false;
   #epoch: Span | null = null;
   #test: Span | null = null;
   #step: Span | null = null;
@@ -209,6 +213,10 @@ export class Loop implements TrainingState {
     const stats = this[this.phase];
     stats.addStep(this.core.sections.end(this.#step), size, tokens);
     this.#step = null;
+    if (size && !this.#knowsBatchSize && this.phase === "train") {
+      this.#knowsBatchSize = true;
+      this.core.recordSettings({ batchSize: size }, this.driver.suffix);
+    }
     for (const name in values) stats.addMetric(name, values[name] as number, size ?? 1, false);
     for (const name in epochOnly) stats.addMetric(name, epochOnly[name] as number, size ?? 1, true);
     if (this.phase === "train" && this.core.takesMetrics) {

@@ -9,7 +9,7 @@ import { runProgram, scenarioArgs, scratchDir, start } from "../support/process.
 import { describeWith, python } from "../support/tools.js";
 
 describe("usage", () => {
-  test.each(["run", "report", "compare", "export", "doctor"])("%s has help with examples", async (command) => {
+  test.each(["run", "report", "watch", "compare", "export", "doctor"])("%s has help with examples", async (command) => {
     expect(await cli([command, "--help"])).toMatchObject({
       code: 0,
       stdout: expect.stringContaining(`Examples:\n  tensorglass ${command}`),

@@ -1,56 +1,29 @@
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
 import { GpuProfiler, writeReport } from "tensorglass";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
-import { findProgram } from "../../scripts/steps.mjs";
 import { RunModel } from "../../src/analysis/run-model.js";
 import { pageDataOf } from "../../src/report/page-data.js";
+import { describeInBrowser, pictures } from "../support/browser.js";
 import { copyOfFixture, HOSTILE_NAMES } from "../support/cli.js";
 import { silent } from "../support/logger.js";
 import { scratchDir } from "../support/process.js";
-import { describeWith } from "../support/tools.js";
-
-const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
 
 test("thinning a long run keeps its peaks", () => {
   const spike = { cardMemory: 2e10, power: 700, utilization: 1 };
   const run = generateRun(scratchDir(), { seconds: 7200, sensors: (t) => (t === 5000.2 ? spike : {}) });
-  const [{ charts, lanes }] = JSON.parse(pageDataOf(new RunModel(run))).views;
-  const line = (title) => charts.find((chart) => chart.title === title).lines[0];
-  expect(line("GPU memory").y.length).toBeLessThanOrEqual(4096);
-  expect(Math.max(...line("GPU memory").y)).toBe(2e10);
-  expect(Math.max(...line("GPU power").band[1])).toBe(700);
-  expect(Math.min(...line("GPU utilization").band[0])).toBe(1);
-  expect(lanes[0].spans.reduce((sum, [, , count]) => sum + count, 0)).toBe(Math.floor(7200 / 0.9981));
+  const [{ charts, lanes, rows }] = pageDataOf(new RunModel(run), []).views;
+  const column = (title, part = "") =>
+    rows.samples.columns[charts.find((chart) => chart.title === title).lines[0].column + part];
+  expect(column("GPU memory").length).toBeLessThanOrEqual(4096);
+  expect(Math.max(...column("GPU memory"))).toBe(2e10);
+  expect(Math.max(...column("GPU power", " high"))).toBe(700);
+  expect(Math.min(...column("GPU utilization", " low"))).toBe(1);
+  expect(rows[lanes[0].rows].count.reduce((sum, count) => sum + count)).toBe(Math.floor(7200 / 0.9981));
 });
 
-describeWith("chromium", executablePath, "the report in a browser", () => {
-  let browser = null;
-  beforeAll(async () => {
-    browser = await chromium.launch({
-      executablePath,
-      args: ["--disable-background-networking", "--disable-component-update"],
-    });
-  });
-  afterAll(() => browser.close());
-
-  /** Fails the test on any console message, error or request. */
-  async function open(runDir, options) {
-    const url = pathToFileURL(writeReport(runDir)).href;
-    const page = await browser.newPage(options);
-    const trouble = [];
-    page
-      .on("console", (message) => trouble.push(message.text()))
-      .on("pageerror", (error) => trouble.push(error.message));
-    page.on("request", (request) => request.url() === url || trouble.push(request.url()));
-    onTestFinished(() => expect(trouble).toEqual([]));
-    await page.goto(url);
-    return page;
-  }
-
-  const pictures = (page) => page.$$eval("canvas", (all) => all.map((canvas) => canvas.toDataURL()));
+describeInBrowser("the report in a browser", (openFile) => {
+  const open = (runDir, options) => openFile(writeReport(runDir), options);
 
   test("shows findings first, and zooms all charts together by mouse and by keyboard", async () => {
     const page = await open(copyOfFixture());
@@ -63,6 +36,7 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
       "Leaks",
       "Ranks",
       "GPUs",
+      "Settings",
     ]);
     const whole = await pictures(page);
     const range = () => page.locator("#range").textContent();
@@ -75,8 +49,8 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
     await page.mouse.down();
     await page.mouse.move(x + width / 4, y + 20, { steps: 4 });
     await page.mouse.up();
-    const [, span, from] = (await range()).match(/^(\d+) ms from (\d+) ms$/);
-    expect(span / from).toBeCloseTo(1, 1);
+    const [, span, from] = (await range()).match(/^(\d+) ms from ([\d.]+) s$/);
+    expect(span / (1000 * from)).toBeCloseTo(1, 1);
     expect((await pictures(page)).filter((picture, index) => picture === whole[index])).toEqual([]);
 
     await page.locator("#charts").press("0");
@@ -103,11 +77,9 @@ describeWith("chromium", executablePath, "the report in a browser", () => {
 
   test("marks NaN and infinity, unfinished sections and estimates, in light and dark", async () => {
     const page = await open(copyOfFixture(), { colorScheme: "dark" });
-    const { charts } = JSON.parse(await page.locator("#data").textContent()).views[0];
-    expect(charts.at(-1)).toMatchObject({
-      lines: [{ y: [1, null, null, 2] }],
-      marks: [{ label: "NaN" }, { label: "Infinity" }],
-    });
+    const { charts, rows } = JSON.parse(await page.locator("#data").textContent()).views[0];
+    const { columns } = rows[charts.find(({ title }) => title === "loss").lines[0].rows];
+    expect(columns).toMatchObject({ value: [1, null, null, 2], nonFinite: [null, 0, 1, null] });
     await page.selectOption("#view", "rank 1");
     expect(await page.locator(".marks").allTextContents()).toEqual(["marked: NaN, Infinity", "checkpoint"]);
     const style = (selector, property) =>

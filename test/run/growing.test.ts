@@ -11,7 +11,7 @@ import { EmptyRunError, RunFolder } from "../../src/run/run-folder.js";
 import { scratchDir } from "../support/process.js";
 import { randomRun } from "./random-run.mjs";
 
-const viewsOf = (model) => JSON.stringify(buildReport(model)) + pageDataOf(model);
+const viewsOf = (model) => JSON.stringify([buildReport(model), pageDataOf(model, [])]);
 
 /** A generated file's lines, each with its line break. */
 const linesOf = (options) =>

@@ -46,6 +46,30 @@ describeTf("computeMetrics", () => {
     await fc.assert(property, { seed: 5, numRuns: 50 });
   });
 
+  test("averages further numbers as it does the loss, and names what has no mean", async () => {
+    const warnings = [];
+    const batches = [
+      {
+        loss: 1,
+        sources: ["a", "a", "b"],
+        accuracy: [1, 0, 1],
+        top5: 1,
+        logits: [1, 2, 3, 4, 5, 6],
+        id: "x",
+        sometimes: 1,
+      },
+      { loss: 1, sources: ["b"], accuracy: tf.tensor1d([0], "bool"), top5: tf.scalar(0), sometimes: [1, 2] },
+    ];
+    const logger = { info() {}, warn: (line) => warnings.push(line), error() {} };
+    const { eval_runtime: _, ...means } = await computeMetrics({ batches, evaluate: (batch) => batch, logger });
+    expect(means).toEqual({
+      ...{ eval_total_loss: 1, eval_a_loss: 1, eval_b_loss: 1 },
+      ...{ eval_total_accuracy: 0.5, eval_a_accuracy: 0.5, eval_b_accuracy: 0.5 },
+      ...{ eval_total_top5: 0.75, eval_a_top5: 1, eval_b_top5: 0.5 },
+    });
+    expect(warnings).toEqual([expect.stringContaining("no mean of 'logits', 'id', 'sometimes'")]);
+  });
+
   test("weighs a batch's mean by its size, or by its total weight", async () => {
     expect((await over({ loss: 1, sources: ["a", "a", "a"] }, { loss: 5, sources: ["a"] })).eval_total_loss).toBe(2);
     expect((await over({ loss: 1, sources: "a", size: 3 }, { loss: 5, size: 1 })).eval_total_loss).toBe(2);

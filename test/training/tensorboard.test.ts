@@ -1,6 +1,7 @@
 import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { GpuProfiler, healthStats, TensorBoardHook, TrainingMonitor } from "tensorglass";
+import * as tf from "@tensorflow/tfjs";
+import { fitCallback, GpuProfiler, healthStats, TensorBoardHook, TrainingMonitor } from "tensorglass";
 import { expect, test, vi } from "vitest";
 import { silent } from "../support/logger.js";
 import { runNode, runProgram, scenarioArgs, scratchDir, start } from "../support/process.js";
@@ -42,6 +43,68 @@ describeWith("TensorBoard", python, "TensorBoard's loader", () => {
     });
     expect(scalars["cpu_mem_gb/train"].map(([step]) => step)).toEqual([steps[1], steps[3]]);
     expect(Object.keys(scalars)).not.toContain("avg_param/train");
+  });
+
+  const readHistograms = async (logDir) =>
+    JSON.parse(
+      (await runProgram(python, ["test/training/read_events.py", join(logDir, "rank-0"), "histograms"])).stdout,
+    );
+
+  test("gives back histograms of the finite weights and gradients, with the counts and sums of closed forms", async () => {
+    const [logDir, n] = [scratchDir(), 601];
+    const whole = Array.from({ length: n }, (_, index) => index);
+    const weights = tf.variable(tf.tensor1d([...whole, Number.NaN, -Infinity]), true, "ramp");
+    const optimizer = tf.train.sgd(0);
+    const monitor = new TrainingMonitor({
+      hooks: [new TensorBoardHook({ logDir, histogramEvery: 2, optimizer })],
+      logger: silent,
+    });
+    for (let index = 1; index <= 5; index++) {
+      using _ = monitor.step();
+      optimizer.minimize(() => weights.mul(index).sum(), false, [weights]);
+    }
+    monitor.stop();
+    const histograms = await readHistograms(logDir);
+    const ofRamp = {
+      ...{ min: 0, max: n - 1, num: n, sum: (n * (n - 1)) / 2, sum_squares: ((n - 1) * n * (2 * n - 1)) / 6 },
+      bucket_limit: Array.from({ length: 60 }, (_, index) => 10 * (index + 1)),
+      bucket: [...Array(59).fill(10), 11],
+    };
+    const ofConstant = (step) => ({
+      step,
+      min: step,
+      max: step,
+      num: n + 2,
+      sum: step * (n + 2),
+      sum_squares: step ** 2 * (n + 2),
+      bucket_limit: [step],
+      bucket: [n + 2],
+    });
+    expect(histograms).toEqual({
+      "weights/ramp": [2, 4].map((step) => ({ step, ...ofRamp })),
+      "gradients/ramp": [2, 4].map(ofConstant),
+    });
+  });
+
+  test("has histograms of a fitted model with no optimizer named, which a loop of one's own must name", async () => {
+    const logDir = scratchDir();
+    const model = tf.sequential({ layers: [tf.layers.dense({ name: "only", units: 3, inputShape: [4] })] });
+    model.compile({ optimizer: "adam", loss: "meanSquaredError" });
+    const hooks = [new TensorBoardHook({ logDir, histogramEvery: 3 })];
+    await model.fit(tf.ones([6, 4]), tf.ones([6, 3]), {
+      batchSize: 1,
+      verbose: 0,
+      callbacks: fitCallback(model, { hooks, logger: silent }),
+    });
+    const counts = Object.entries(await readHistograms(logDir)).map(
+      ([tag, rows]) => `${tag} ${rows.map(({ step, num }) => `${step}:${num}`)}`,
+    );
+    expect(counts).toEqual(
+      ["weights", "gradients"].flatMap((group) => [`${group}/only/kernel 3:12,6:12`, `${group}/only/bias 3:3,6:3`]),
+    );
+    expect(() => new TrainingMonitor({ hooks, logger: silent })).toThrow(
+      /option optimizer of TensorBoardHook, with histogramEvery/,
+    );
   });
 
   const oneStep = ({ TrainingMonitor, TensorBoardHook, logger, input, block }) => {

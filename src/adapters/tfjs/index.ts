@@ -10,6 +10,7 @@ import { type Engine, findEngine, isOnGpu, NAME, whenEngineExists } from "./engi
 import { canFit, stopFit } from "./fit.js";
 import { infer } from "./inference.js";
 import { watchKernels } from "./kernels.js";
+import { modelSettingsOf } from "./settings.js";
 import { TfjsTensorWatch } from "./tensor-watch.js";
 import { watchTraining } from "./training-watch.js";
 import { watchTransfers } from "./transfers.js";
@@ -20,6 +21,7 @@ export const tfjs: Adapter = {
   name: NAME,
   title: "TensorFlow.js",
   advice,
+  packageNames: ["tfjs-core", "tfjs-node", "tfjs-node-gpu"].map((name) => `@tensorflow/${name}`),
   describe() {
     const engine = findEngine();
     return engine ? { backend: engine.backendName ?? null, onGpu: isOnGpu(engine) } : null;
@@ -41,6 +43,7 @@ export const tfjs: Adapter = {
     canFit,
     followFit,
     stopFit,
+    settingsOf: modelSettingsOf,
     watchGradients,
     batchesOf,
   },

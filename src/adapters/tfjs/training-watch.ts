@@ -4,12 +4,13 @@ import { intercept } from "../../base/intercept.js";
 import { loadedModules } from "../../base/package-files.js";
 import { unwinding } from "../../base/unwinding.js";
 import { shielded } from "../faults.js";
-import type { TrainingObserver, Undo } from "../types.js";
+import type { Settings, TrainingObserver, Undo } from "../types.js";
 import { readAside } from "./aside.js";
 import { type Engine, interceptEngine, type Tensor } from "./engine.js";
 import { FitFinder } from "./fit-finder.js";
 import { findLayersPackages, type LayersPackage } from "./layers.js";
 import { type CorePackage, findCorePackages, type Optimizer } from "./optimizers.js";
+import { modelSettingsOf, nameOf, optimizerSettingsOf } from "./settings.js";
 import { expectCall } from "./traces.js";
 import { isTensor } from "./values.js";
 
@@ -21,13 +22,11 @@ interface Model {
 
 type Methods<Self> = Record<string, (this: Self, ...args: unknown[]) => unknown>;
 
-/** A Sequential works through an inner model, which it names after itself. */
-const nameOf = ({ name }: Model) => String(name).replace(/_model$/, "");
-
 class TrainingWatch {
   readonly #fits: FitFinder;
   /** The model that last asked each optimizer for a step. */
   readonly #models = new WeakMap<Optimizer, string>();
+  readonly #described = new WeakSet<Optimizer>();
   /** The names of the open sections, of which none is begun twice. */
   readonly #inside = new Set<string>();
   /** Outside `fit`. One that `minimize` has not opened lasts from the first gradients to the update. */
@@ -137,6 +136,13 @@ class TrainingWatch {
     if (isTensor(loss) && loss.size === 1) this.observer.loss(readAside(loss)[0] as number, this.#step?.model ?? null);
   }
 
+  /** Once for each optimizer. In `fit`, the callback does that. */
+  #describe(optimizer: Optimizer, model: string | null, read: () => Settings): void {
+    if (this.#fits.isStepping || this.#described.has(optimizer)) return;
+    this.#described.add(optimizer);
+    shielded("the settings", () => this.observer.settings(read(), model));
+  }
+
   #watchOptimizers({ train, base, optimizers }: CorePackage): void {
     const watch = this;
     for (const name of Object.getOwnPropertyNames(train).filter((each) => typeof train[each] === "function")) {
@@ -168,6 +174,7 @@ class TrainingWatch {
         (next) =>
           function (...args) {
             watch.#expectsUpdates = true;
+            watch.#describe(this, watch.#step?.model ?? null, () => optimizerSettingsOf(this));
             try {
               return watch.#within("optimizer", null, () => next.apply(this, args));
             } finally {
@@ -222,7 +229,9 @@ class TrainingWatch {
           },
       );
     around("makeTrainFunction", (model, call) => {
-      if (model.optimizer_) this.#models.set(model.optimizer_, nameOf(model));
+      if (!model.optimizer_) return call();
+      this.#models.set(model.optimizer_, nameOf(model));
+      if (!model.isTraining) this.#describe(model.optimizer_, nameOf(model), () => modelSettingsOf(model));
       return call();
     });
     // Inside a step, a prediction is part of the forward pass.

@@ -99,13 +99,14 @@ function waitsInSections(process: ProcessModel): Finding[] {
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
       evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${cause.evidence}${rest.join("")}${describeIdle(process, longest.path) || card}`,
       advice: cause.advice,
+      subject: { section: longest.path },
     },
   ];
 }
 
 /** For a job with no sections, such as one in Python. */
 function idleCards({ cards, seconds }: RunModel): Finding[] {
-  return cards.flatMap(({ card: { activity, gpu } }): Finding[] => {
+  return cards.flatMap(({ card: { activity, gpu }, process }): Finding[] => {
     const share = activity.idleSeconds / activity.seconds;
     if (activity.pauses < MIN_REPEATS || share < MIN_IDLE_SHARE) return [];
     return [
@@ -115,6 +116,7 @@ function idleCards({ cards, seconds }: RunModel): Finding[] {
         title: `The GPU is idle ${percent(share)} of the time, probably waiting for data`,
         evidence: `${gpu.name} fell idle ${activity.pauses} times between bursts of work, for ${formatSeconds(activity.idleSeconds)} in all.`,
         advice: `${ADVICE.unknown} Checkpoints and logging can idle it too.`,
+        subject: { process },
       },
     ];
   });

@@ -106,6 +106,7 @@ function failedAllocation({ process }: Death): Cause | null {
       (requestedBytes ?? 0) > bytes
         ? "This one tensor is larger than all the others together. Check its shape, for a broadcast that you did not mean, or lower the batch size."
         : LESS_MEMORY,
+    subject: { seconds: failed.seconds, section: place.path, shownIn: "tensor-memory" },
   };
 }
 
@@ -238,5 +239,7 @@ export const ending: Detector = (model) => {
     process && model.ranks.length > 1 && `This is ${process.label}${others}.`,
     exit?.code === 0 && "The command as a whole ended with exit code 0.",
   );
-  return [{ ...cause, cost: 1, evidence }];
+  const { end, lastPlace } = process ?? (model.processes[0] as ProcessModel);
+  const subject = { process, seconds: end, section: lastPlace?.path, ...cause.subject };
+  return [{ ...cause, cost: 1, evidence, subject }];
 };

@@ -25,6 +25,18 @@ export interface Finding {
   title: string;
   evidence: string;
   advice: string;
+  subject?: Subject;
+}
+
+/** What a finding is about. With no moment, it is about all the repeats of its section, or else all of its process. */
+export interface Subject {
+  process?: ProcessModel | null;
+  seconds?: number | null;
+  step?: number | null;
+  section?: string | null;
+  metric?: string;
+  /** Where that is not the usual place for its kind. */
+  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory";
 }
 
 export type Detector = (model: RunModel) => Finding[];
@@ -45,7 +57,13 @@ export function worstOf(
     model.ranks.length > 1
       ? ` This is ${worst.process.label}${others > 0 ? `, and ${others} more ${others === 1 ? "has" : "have"} it too` : ""}.`
       : "";
-  return [{ ...worst.finding, evidence: worst.finding.evidence + where }];
+  return [
+    {
+      ...worst.finding,
+      evidence: worst.finding.evidence + where,
+      subject: { process: worst.process, ...worst.finding.subject },
+    },
+  ];
 }
 
 /** A smaller share of the run is worth no finding. */

@@ -10,7 +10,7 @@ const MIN_SHARE_OF_TIME = 0.1;
 const MIN_THROTTLE_COST = 0.02;
 
 export const throttled: Detector = ({ cards }) =>
-  cards.flatMap(({ card: { throttle, seconds, levels, gpu } }): Finding[] => {
+  cards.flatMap(({ card: { throttle, seconds, levels, gpu }, process }): Finding[] => {
     const share = throttle.seconds / seconds;
     if (!(share >= MIN_SHARE_OF_TIME)) return [];
     const reasons = [...throttle.reasons];
@@ -31,6 +31,7 @@ export const throttled: Detector = ({ cards }) =>
         advice: isHeat
           ? "Check the fans, the airflow and the cards beside it."
           : "Compare its limit with its maximum in nvidia-smi -q -d POWER. A card at its full limit is simply working flat out.",
+        subject: { process },
       },
     ];
   });
@@ -67,6 +68,7 @@ export const sharedCard: Detector = (model) =>
         title: "Another process is using the GPU",
         evidence: `Processes outside this job held up to ${formatBytes(bytes)} on ${card.gpu.name}, for ${percent(share)} of the time. Utilization and energy include their work.`,
         advice: "nvidia-smi lists them. Choose a free card with CUDA_VISIBLE_DEVICES.",
+        subject: { process },
       },
     ];
   });

@@ -70,6 +70,7 @@ function findingOf(leak: HostLeak): Finding {
     title: `${KINDS[kind].subject}${thread ? ` of worker ${thread}` : ""} keeps growing${placeOf(leak)}`,
     evidence,
     advice: KINDS[kind].advice,
+    subject: { section: leak.path },
   };
 }
 

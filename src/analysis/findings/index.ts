@@ -1,11 +1,12 @@
 import type { RunModel } from "../run-model.js";
 import { dataWait } from "./data-wait.js";
 import { ending } from "./ending.js";
-import type { Detector, Finding } from "./finding.js";
+import type { Detector } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
 import { hostLeak } from "./host-leak.js";
 import { launchBound } from "./launch-bound.js";
+import { type LocatedFinding, locate } from "./locate.js";
 import { leak } from "./memory.js";
 import { diverging, explodingGradients, nonFinite } from "./numerics.js";
 import { readback, slowCode } from "./slow-code.js";
@@ -32,5 +33,7 @@ const DETECTORS: Detector[] = [
 ];
 
 /** Costliest first. Nothing costs more than a bad end. */
-export const findingsOf = (model: RunModel): Finding[] =>
-  DETECTORS.flatMap((detect) => detect(model)).sort((a, b) => b.cost - a.cost);
+export const findingsOf = (model: RunModel): LocatedFinding[] =>
+  DETECTORS.flatMap((detect) => detect(model))
+    .sort((a, b) => b.cost - a.cost)
+    .map((finding) => locate(finding, model));

@@ -53,6 +53,7 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
         leak.sites.length > 0
           ? (Object.entries(byHolder).find(([holder]) => holder === leak.holder)?.[1] ?? DISPOSE)
           : `${DISPOSE} tensorglass run --leak-sites full, or the option leakSites: "full", finds the line.`,
+      subject: { section: leak.path },
     }));
 }
 
@@ -102,6 +103,7 @@ function growthOnCards(process: ProcessModel): Finding[] {
         title: "GPU memory keeps growing",
         evidence,
         advice: "Look for tensors that each step keeps, such as losses in a list.",
+        subject: { shownIn: "gpu-memory" },
       },
     ];
   });

@@ -16,18 +16,23 @@ export const nonFinite: Detector = (model) =>
         ? [
             {
               seconds: first.seconds,
+              step: first.step,
+              metric: name,
               message: `The ${phase} metric "${name}" was first ${first.value} ${when(first)}; ${nonFinite} of its ${count} values are not finite.`,
             },
           ]
         : [],
     );
-    const earliest = (events: typeof logged) => events.toSorted((a, b) => a.seconds - b.seconds).slice(0, 1);
+    const earliest = <Event extends { seconds: number }>(events: Event[]) =>
+      events.toSorted((a, b) => a.seconds - b.seconds).slice(0, 1);
     const events = [...earliest(process.totals.nonFinite), ...earliest(logged)];
     if (events.length === 0) return [];
     const first = Math.min(...events.map(({ seconds }) => seconds));
+    const [inMetric] = earliest(logged);
     return [
       {
         kind: "nonFinite",
+        subject: { seconds: first, step: inMetric?.seconds === first ? inMetric.step : null, metric: inMetric?.metric },
         // All that follows is wasted, and the rank that had it first is the one to look at.
         cost: 1 - 0.05 * Math.min(1, Math.max(0, first / model.seconds) || 0),
         title: "Training produced NaN or infinity",
@@ -65,6 +70,7 @@ export const diverging: Detector = (model) =>
           title: "The loss diverges",
           evidence: `The ${phase} metric "${name}" rose from ${formatMetric(earliest[0] as number)} at the start to ${formatMetric(last.value)} ${when(last)}.${highest && highest.value > 10 * last.value ? ` It was ${formatMetric(highest.value)} ${when(highest)}.` : ""}`,
           advice: "Lower the learning rate, tenfold at a time, and scale the inputs and targets to about 1.",
+          subject: { seconds: highest?.seconds, step: highest?.step, metric: name },
         },
       ];
     }),
@@ -84,6 +90,7 @@ export const explodingGradients: Detector = (model) =>
           title: "Gradients explode",
           evidence: `"${name}" rose from about ${formatMetric(usual)} at the start to ${formatMetric(highest.value)} ${when(highest)}.`,
           advice: "Lower the learning rate, warm it up, or clip the gradients. healthStats shows which layer it is.",
+          subject: { seconds: highest.seconds, step: highest.step, metric: name },
         },
       ];
     }),

@@ -57,6 +57,7 @@ function slowCodeOf(process: ProcessModel): Finding[] {
         advice: blocks
           ? "It waits for files or programs, and training waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
           : "Do it less often, or once before the loop; or move it to a worker thread, where it runs beside training. The page has its flame graph.",
+        subject: { section: where },
       },
     ];
   });

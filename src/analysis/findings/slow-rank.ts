@@ -27,5 +27,9 @@ export const slowRank: Detector = ({ ranks, seconds }) => {
       evidence: describeStraggler(straggler),
       advice:
         "In a synchronous job every rank waits for it. Check its card, its host's load and the size of its shard.",
+      subject: {
+        process: ranks.find(({ header, sections }) => header.rank === straggler.rank && sections.size > 0),
+        section: straggler.path,
+      },
     }));
 };

@@ -110,6 +110,7 @@ function slowingOf(process: ProcessModel, section: SectionStats): Finding[] {
       advice: grew
         ? "Look there for something that grows with each step, such as a list that is walked or copied whole."
         : "Look for something that grows with each step: leaked tensors, a list of results, longer batches. A card that heats up does the same.",
+      subject: { section: section.path },
     },
   ];
 }

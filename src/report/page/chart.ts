@@ -1,117 +1,194 @@
-// One chart, with a legend that shows the values under the pointer.
-import uPlot from "uplot";
-import { formatBytes, formatMetric, formatPercent, formatSeconds, formatWatts } from "../../base/units.js";
-import type { Chart, Line, Unit } from "./data.js";
-import { colourOf, element, faded } from "./dom.js";
-import type { Plot } from "./plot.js";
+// One chart, with a legend that shows the values under the cursor.
+import type uPlot from "uplot";
+import { type Chart, type Line, NON_FINITE_LABELS } from "./data.js";
+import { colourOf, element, faded, seriesColour } from "./dom.js";
+import type { Plot, Range, Scene } from "./plot.js";
+import { distanceTo, type Entry, entryAt, nearestTo } from "./rows.js";
+import { drawBand, drawLine, drawMarks, type Height, runsOf } from "./traces.js";
+import { FORMATS, valueAxisOf } from "./value-axis.js";
 
-const COLOURS = 6;
-const MAX_DOTTED_POINTS = 30;
-const STACK_OPACITY = 0.3;
-const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
+// Of the usual time between two logged values. In a longer pause a metric has no value.
+const LONGEST_GAP = 20;
 
-const FORMATS: Record<Unit, (value: number) => string> = {
-  percent: formatPercent,
-  bytes: formatBytes,
-  watts: formatWatts,
-  seconds: formatSeconds,
-  number: formatMetric,
-};
+const nonFiniteOf = (entry: Entry) => NON_FINITE_LABELS[entry.value("nonFinite") ?? -1];
 
-function valueNear({ x, y }: Line, seconds: number): number | null {
-  const after = x.findIndex((each) => each >= seconds);
-  if (after <= 0) return y.at(after) ?? null;
-  return y[seconds - (x[after - 1] as number) < (x[after] as number) - seconds ? after - 1 : after] ?? null;
+/** The same entry, placed by its steps. */
+function byStep(entry: Entry): Entry[] {
+  const first = entry.value("step");
+  if (first === null) return [];
+  const steps = (entry.value("lastStep") ?? first) - first;
+  const at = (seconds: number) => first + (steps * (seconds - entry.start)) / (entry.end - entry.start || 1);
+  return [{ ...entry, from: at(entry.from), to: at(entry.to) }];
 }
 
-function stacked(lines: Line[]): Line[] {
-  const sumAt = (last: number, at: number) => lines.slice(0, last + 1).reduce((sum, { y }) => sum + (y[at] ?? 0), 0);
-  return lines.map((line, index) => ({ ...line, y: line.y.map((y, at) => (y === null ? null : sumAt(index, at))) }));
+/** With one more on each side, to which the line leads. */
+function visible(entries: Entry[], [from, to]: Range): Entry[] {
+  const [first, last] = [
+    entries.findIndex((entry) => entry.to >= from),
+    entries.findLastIndex((entry) => entry.from <= to),
+  ];
+  return first < 0 ? [] : entries.slice(Math.max(0, first - 1), last + 2);
 }
 
-function drawMarks(plot: uPlot, marks: NonNullable<Chart["marks"]>, colour: string): void {
-  const { ctx, bbox } = plot;
-  const scale = uPlot.pxRatio;
-  let labelledUntil = -Infinity;
-  ctx.save();
-  Object.assign(ctx, {
-    fillStyle: colour,
-    font: `600 ${11 * scale}px system-ui, sans-serif`,
-    textAlign: "left",
-    textBaseline: "top",
+/** A stretch lasts until the next finite value, or else to `end`. */
+function nonFiniteStretches(entries: Entry[], end: number): { from: number; to: number; label: string }[] {
+  const stretches: ReturnType<typeof nonFiniteStretches> = [];
+  entries.forEach((entry, at) => {
+    const kind = nonFiniteOf(entry);
+    if (!kind) return;
+    const isWhole = entry.value("value") === null;
+    const [label, to] = isWhole ? [kind, entries[at + 1]?.from ?? Math.max(end, entry.to)] : [`some ${kind}`, entry.to];
+    const last = stretches.at(-1);
+    if (last?.label === label && last.to >= entry.from) last.to = to;
+    else stretches.push({ from: entry.from, to, label });
   });
-  for (const { x, label } of marks) {
-    const left = plot.valToPos(x, "x", true);
-    if (left < bbox.left || left > bbox.left + bbox.width) continue;
-    ctx.fillRect(left - scale / 2, bbox.top + 14 * scale, scale, bbox.height - 14 * scale);
-    const { width } = ctx.measureText(label);
-    if (left - width / 2 < labelledUntil) continue;
-    ctx.fillText(label, left - width / 2, bbox.top);
-    labelledUntil = left + width / 2 + 4 * scale;
-  }
-  ctx.restore();
+  return stretches;
 }
 
-export function chartPlot({ title, unit, lines, marks = [], isStacked }: Chart, index: number): Plot {
+/** Undefined where the line has no data. */
+function entryUnder(chart: Chart, entries: Entry[], x: number, reach: number): Entry | undefined {
+  const [first, last, nearest] = [entries[0], entries.at(-1), entryAt(entries, x) ?? nearestTo(entries, x)];
+  if (!first || !last || !nearest) return undefined;
+  const isBetween = chart.of === "metrics" && x > first.from && x < last.to;
+  const usualGap = (last.to - first.from) / entries.reduce((sum, { count }) => sum + count, 0);
+  const allowed =
+    chart.of === "metrics"
+      ? Math.max(reach, isBetween ? LONGEST_GAP * usualGap : 0)
+      : chart.of === "samples"
+        ? 1e-3
+        : 0;
+  return distanceTo(nearest, x) <= allowed ? nearest : undefined;
+}
+
+function stepAxisOf(entries: () => Entry[], all: () => Entry[], scene: Scene): NonNullable<Plot["steps"]> {
+  const placed = (entry: Entry | undefined) => entry && byStep(entry)[0];
+  const convert = (x: number, from: Entry | undefined, to: Entry | undefined) =>
+    from && to
+      ? to.from + (to.to - to.from) * Math.min(1, Math.max(0, (x - from.from) / (from.to - from.from) || 0))
+      : 0;
+  const at = (seconds: number) => {
+    const entry = nearestTo(entries(), seconds);
+    return convert(seconds, entry, placed(entry));
+  };
+  return {
+    at,
+    toSeconds(step) {
+      const entry = nearestTo(visible(entries(), scene.range()).flatMap(byStep), step);
+      return convert(
+        step,
+        entry,
+        entries().find(({ value }) => value === entry?.value),
+      );
+    },
+    range() {
+      const [from, to] = scene.range();
+      const within = all()
+        .filter((entry) => entry.from >= from && entry.to <= to)
+        .flatMap(byStep);
+      const least = within.reduce((step, entry) => Math.min(step, entry.from), at(from));
+      return [least, within.reduce((step, entry) => Math.max(step, entry.to), Math.max(at(to), least + 1))];
+    },
+  };
+}
+
+export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
+  const { id, title, unit, lines, isStacked } = chart;
   const format = FORMATS[unit];
-  const series: uPlot.Series[] = [{}];
-  const bands: uPlot.Band[] = [];
-  const colours = lines.map((_, line) =>
-    colourOf(`series${(lines.length === 1 && unit !== "number" ? index : line) % COLOURS}`),
-  );
-  lines.forEach(({ x, band, estimated }, line) => {
-    const stroke = colours[line] as string;
-    const isFilled = isStacked ? line === 0 : lines.length === 1 && !band && unit !== "number";
-    const fill = isFilled ? faded(stroke, isStacked ? STACK_OPACITY : 0.1) : undefined;
-    if (isStacked && line > 0) bands.push({ series: [line + 1, line], fill: faded(stroke, STACK_OPACITY) });
-    series.push({
-      stroke,
-      fill,
-      width: 1.5,
-      dash: estimated ? [5, 4] : [],
-      points: { show: x.length <= MAX_DOTTED_POINTS, size: 4, fill: stroke },
+  const isLog = scene.isLog && chart.of !== "samples";
+  const colours = lines.map((_, line) => seriesColour(lines.length === 1 && unit !== "number" ? index : line));
+  const alarm = colourOf("high");
+  const stepping =
+    scene.isByStep &&
+    chart.of === "metrics" &&
+    lines.find((line) => scene.entriesOf(line).some((entry) => byStep(entry)[0]));
+  const steps = stepping
+    ? stepAxisOf(
+        () => scene.entriesOf(stepping),
+        () => lines.flatMap(scene.entriesOf),
+        scene,
+      )
+    : undefined;
+  const placed = (line: Line) => (steps ? scene.entriesOf(line).flatMap(byStep) : scene.entriesOf(line));
+  const xRange = steps?.range ?? scene.range;
+
+  const scaled = (value: number | null) => (value === null || !isLog ? value : value > 0 ? Math.log10(value) : null);
+  /** `part` is the extreme of a merged entry, or nothing for its value. */
+  const heightOf =
+    (at: number, part = ""): Height =>
+    (entry) => {
+      const { column } = lines[at] as Line;
+      const below = isStacked ? lines.slice(0, at).reduce((sum, line) => sum + (entry.value(line.column) ?? 0), 0) : 0;
+      const own = entry.value(column);
+      return own === null ? null : (scaled(below + (entry.value(column + part) ?? own)) ?? scaled(own));
+    };
+
+  const yRange = (): Range => {
+    let [low, high] = [Infinity, -Infinity];
+    const [from, to] = xRange();
+    lines.forEach((line, at) => {
+      const [lowOf, highOf, near] = [heightOf(at, " low"), heightOf(at, " high"), visible(placed(line), [from, to])];
+      const within = near.filter((entry) => entry.to >= from && entry.from <= to);
+      for (const entry of within.length > 1 ? within : near)
+        [low, high] = [Math.min(low, lowOf(entry) ?? low), Math.max(high, highOf(entry) ?? high)];
     });
-    if (!band) return;
-    bands.push({ series: [series.length + 1, series.length], fill: faded(stroke, 0.25) });
-    series.push(...band.map(() => ({ stroke: faded(stroke, 0.35), width: 0.5, points: { show: false } })));
-  });
+    if (high < low) return [0, 1];
+    if (unit !== "number" && !isLog) return [0, Math.max(unit === "percent" ? 100 : 0, 1.05 * high) || 1];
+    const margin = 0.08 * (high - low || Math.abs(high) || 1);
+    return [low >= 0 && !isLog ? Math.max(0, low - margin) : low - margin, high + margin];
+  };
+
+  const draw = (plot: uPlot) =>
+    lines.forEach((line, at) => {
+      const [entries, colour, height] = [visible(placed(line), xRange()), colours[at] as string, heightOf(at)];
+      for (const run of runsOf(entries, height, chart.of !== "samples")) {
+        if (isStacked)
+          drawBand(plot, run, (entry) => (at > 0 && heightOf(at - 1)(entry)) || 0, height, faded(colour, 0.3));
+        else if (run.some((entry) => entry.value(`${line.column} high`) !== null))
+          drawBand(plot, run, heightOf(at, " low"), heightOf(at, " high"), faded(colour, 0.3));
+        else if (lines.length === 1 && chart.of === "samples") drawBand(plot, run, () => 0, height, faded(colour, 0.1));
+        drawLine(plot, run, height, colour, line.estimated ?? false);
+      }
+      drawMarks(plot, nonFiniteStretches(placed(line), steps ? 0 : (line.end ?? scene.view.end)), alarm);
+    });
 
   const values = lines.map(() => element("value"));
+  const point = (x: number | null, reach: number) =>
+    lines.forEach((line, at) => {
+      const entry = x === null ? undefined : entryUnder(chart, placed(line), x, reach);
+      const value = entry?.value(line.column) ?? null;
+      const mark = line.estimated ? "~" : entry?.value(`${line.column} high`) != null ? "mean " : "";
+      (values[at] as HTMLElement).textContent = !entry
+        ? ""
+        : value === null
+          ? (nonFiniteOf(entry) ?? "n/a")
+          : mark + format(value);
+    });
+
   const keys = lines.map(({ label }, line) => {
     const swatch = element("swatch");
     swatch.style.background = colours[line] as string;
-    return element("key", swatch, element("label", label), values[line] as HTMLElement);
+    return element(
+      "key",
+      swatch,
+      Object.assign(element("label", label), { title: label }),
+      values[line] as HTMLElement,
+    );
   });
-  const kinds = [...new Set(marks.map(({ label }) => label))];
-  const showValues = (plot: uPlot) => {
-    const { left = -1 } = plot.cursor;
-    lines.forEach((line, at) => {
-      const value = left < 0 ? undefined : valueNear(line, plot.posToVal(left, "x"));
-      (values[at] as HTMLElement).textContent =
-        value === undefined ? "" : value === null ? "n/a" : `${line.estimated ? "~" : ""}${format(value)}`;
-    });
-  };
-  const alarm = colourOf("high");
-  const range: uPlot.Range.Function = (_, min, max) => {
-    if (max === null) return [0, 1];
-    if (unit === "number") return uPlot.rangeNum(min, max, 0.1, true);
-    return [0, Math.max(unit === "percent" ? 100 : 1, 1.05 * max)];
-  };
+  const all = lines.flatMap(scene.entriesOf);
+  const kinds = [...new Set(all.flatMap((entry) => nonFiniteOf(entry) ?? []))];
+  const hasUndrawn =
+    isLog && lines.some((line) => scene.entriesOf(line).some((entry) => (entry.value(line.column) ?? 1) <= 0));
+  const notes = [kinds.length > 0 && `marked: ${kinds.join(", ")}`, hasUndrawn && "0 or less is not drawn"].flatMap(
+    (note) => (note ? element("key marks", note) : []),
+  );
   return {
-    side: element(
-      "side",
-      element("title", title),
-      ...(isStacked ? keys.reverse() : keys),
-      ...(kinds.length > 0 ? [element("key marks", `marked: ${kinds.join(", ")}`)] : []),
-    ),
-    data: uPlot.join((isStacked ? stacked(lines) : lines).map(({ x, y, band }) => [x, y, ...(band ?? [])])),
-    options: {
-      height: Math.max(104, 30 + 18 * lines.length),
-      series,
-      bands,
-      y: { range },
-      yAxis: { values: (_, ticks) => ticks.map(format), ...(unit === "bytes" && { incrs: BYTE_STEPS }) },
-      hooks: { setCursor: [showValues], draw: [(plot) => drawMarks(plot, marks, alarm)] },
-    },
+    id,
+    side: element("side", element("title", title), ...(isStacked ? keys.reverse() : keys), ...notes),
+    height: Math.max(chart.of === "metrics" ? 150 : 104, 30 + 18 * (lines.length + notes.length)),
+    yRange,
+    yAxis: valueAxisOf(unit, isLog),
+    steps,
+    draw,
+    point,
   };
 }

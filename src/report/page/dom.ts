@@ -17,4 +17,8 @@ export function colourOf(variable: string): string {
   return color;
 }
 
+const SERIES_COLOURS = 10;
+
+export const seriesColour = (index: number) => colourOf(`series${index % SERIES_COLOURS}`);
+
 export const faded = (colour: string, alpha: number) => colour.replace("rgb(", "rgba(").replace(")", `, ${alpha})`);

@@ -15,10 +15,17 @@ export class Flame {
   }
 
   show(graphs: FlameGraph[]): void {
-    if (graphs === this.#graphs) return;
+    // An update must not take away a list that is open, or a frame that is widened.
+    const isInUse = this.container.closest("section")?.contains(document.activeElement);
+    if (graphs === this.#graphs || isInUse) return;
+    const chosen = this.#graphs[this.chooser.selectedIndex]?.title;
     this.#graphs = graphs;
     this.chooser.replaceChildren(
       ...graphs.map(({ title, root }) => new Option(`${title} (${formatSeconds(root.seconds)})`)),
+    );
+    this.chooser.selectedIndex = Math.max(
+      0,
+      graphs.findIndex(({ title }) => title === chosen),
     );
     (this.container.closest("section") as HTMLElement).hidden = graphs.length === 0;
     this.#draw([]);

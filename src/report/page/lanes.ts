@@ -1,25 +1,33 @@
 // The sections beneath the charts: one lane for each path, and for each traced stream.
 import uPlot from "uplot";
-import { formatCount, formatSeconds } from "../../base/units.js";
-import type { View } from "./data.js";
-import { colourOf, element } from "./dom.js";
-import type { Plot } from "./plot.js";
+import { describeDuration } from "./cursor-text.js";
+import { colourOf, element, seriesColour } from "./dom.js";
+import type { Plot, Scene } from "./plot.js";
+import { entryAt } from "./rows.js";
 
 // As .lane in page.css.
-const LANE_HEIGHT = 20;
+export const LANE_HEIGHT = 20;
 const MIN_LABELLED_WIDTH = 40;
+const CHARACTER_WIDTH = 6.5;
 const AXIS_AND_PADDING = 30;
 
-export function lanesPlot({ lanes, end }: View): Plot {
-  const colours = lanes.map((_, lane) => colourOf(`series${lane % 6}`));
-  const alarm = colourOf("high");
-  const card = colourOf("card");
+function stripesOf(ctx: CanvasRenderingContext2D, colour: string): CanvasPattern | string {
+  const size = Math.round(6 * uPlot.pxRatio);
+  const tile = new OffscreenCanvas(size, size);
+  const pen = Object.assign(tile.getContext("2d") as OffscreenCanvasRenderingContext2D, { fillStyle: colour });
+  for (let row = 0; row < size; row++) for (const shift of [0, -size]) pen.fillRect(row + shift, row, 0.67 * size, 1);
+  return ctx.createPattern(tile, "repeat") ?? colour;
+}
+
+export function lanesPlot(scene: Scene): Plot {
+  const { lanes, end, isRunning } = scene.view;
+  const [alarm, card, text] = [colourOf(isRunning ? "muted" : "high"), colourOf("card"), colourOf("text")];
+  const colours = lanes.map((_, lane) => seriesColour(lane));
   const values = lanes.map(() => element("value"));
-  const labels = lanes.map(({ label, depth, unfinished }, lane) => {
-    const name = element("label", label);
-    name.style.paddingLeft = `${10 * Math.min(depth, 6)}px`;
-    name.title = label;
-    return element(`key lane${unfinished.length > 0 ? " marks" : ""}`, name, values[lane] as HTMLElement);
+  const labels = lanes.map(({ label, path, depth, unfinished }, lane) => {
+    const name = Object.assign(element("label", label), { title: path });
+    name.style.setProperty("--depth", `${Math.min(depth, 6)}`);
+    return element(`key lane${unfinished.length > 0 && !isRunning ? " marks" : ""}`, name, values[lane] as HTMLElement);
   });
 
   const draw = (plot: uPlot) => {
@@ -27,70 +35,52 @@ export function lanesPlot({ lanes, end }: View): Plot {
     const scale = uPlot.pxRatio;
     const box = (lane: number, from: number, to: number): [number, number, number, number] | null => {
       const left = Math.max(plot.valToPos(from, "x", true), bbox.left);
-      const right = Math.min(plot.valToPos(to, "x", true), bbox.left + bbox.width);
-      const width = right - left;
-      return width < 0
-        ? null
-        : [
-            left,
-            bbox.top + (lane * LANE_HEIGHT + 2) * scale,
-            Math.max(width > 4 ? width - scale : width, scale / 2),
-            (LANE_HEIGHT - 4) * scale,
-          ];
+      const width = Math.min(plot.valToPos(to, "x", true), bbox.left + bbox.width) - left;
+      const drawn = Math.max(width > 4 ? width - scale : width, scale / 2);
+      return width < 0 ? null : [left, bbox.top + (lane * LANE_HEIGHT + 2) * scale, drawn, (LANE_HEIGHT - 4) * scale];
     };
-    ctx.save();
-    Object.assign(ctx, {
-      font: `${11 * scale}px system-ui, sans-serif`,
-      textAlign: "left",
-      textBaseline: "middle",
-      strokeStyle: alarm,
-      lineWidth: scale,
-    });
-    lanes.forEach(({ spans, unfinished, names }, lane) => {
-      for (const [from, to, count, busy, name = -1] of spans) {
-        const rectangle = box(lane, from, to);
-        ctx.fillStyle = colours[lane] as string;
-        ctx.globalAlpha = count > 1 ? Math.max(0.2, Math.min(1, busy / (to - from))) : 1;
+    Object.assign(ctx, { font: `${11 * scale}px system-ui, sans-serif`, textAlign: "left", textBaseline: "middle" });
+    lanes.forEach((lane, at) => {
+      const colour = colours[at] as string;
+      const stripes = stripesOf(ctx, colour);
+      for (const entry of scene.entriesOf(lane)) {
+        const rectangle = box(at, entry.from, entry.to);
         if (!rectangle) continue;
-        ctx.fillRect(...rectangle);
         const [left, top, width, height] = rectangle;
-        const label = width > MIN_LABELLED_WIDTH * scale && names?.[name];
-        ctx.fillStyle = card;
-        if (label) ctx.fillText(label.slice(0, width / (6.5 * scale) - 1), left + 3 * scale, top + height / 2);
+        const isMerged = entry.count > 1;
+        const busy = (entry.count * (entry.value("seconds") ?? 0)) / (entry.end - entry.start);
+        Object.assign(ctx, {
+          fillStyle: isMerged ? stripes : colour,
+          globalAlpha: isMerged ? 0.25 + 0.4 * Math.min(1, busy) : 1,
+        });
+        ctx.fillRect(...rectangle);
+        if (width < MIN_LABELLED_WIDTH * scale) continue;
+        const room = width / (CHARACTER_WIDTH * scale) - 1;
+        const label = lane.names?.[entry.value("name") ?? -1]?.slice(0, room) ?? describeDuration(entry);
+        Object.assign(ctx, { fillStyle: isMerged ? text : card, globalAlpha: 1 });
+        if (label.length <= room + 1) ctx.fillText(label, left + 3 * scale, top + height / 2);
       }
-      Object.assign(ctx, { globalAlpha: 1, fillStyle: alarm });
+      Object.assign(ctx, { globalAlpha: 1, fillStyle: alarm, strokeStyle: alarm, lineWidth: scale });
       ctx.setLineDash([4 * scale, 3 * scale]);
-      for (const rectangle of unfinished.map((from) => box(lane, from, end)).filter((each) => each !== null)) {
+      for (const rectangle of lane.unfinished.map((from) => box(at, from, end)).filter((each) => each !== null)) {
         const [left, top, width, height] = rectangle;
         ctx.strokeRect(...rectangle);
-        if (width > 70 * scale) ctx.fillText("unfinished", left + 5 * scale, top + height / 2);
+        if (width > 70 * scale) ctx.fillText(isRunning ? "open" : "unfinished", left + 5 * scale, top + height / 2);
       }
-    });
-    ctx.restore();
-  };
-
-  const showValues = (plot: uPlot) => {
-    const { left = -1 } = plot.cursor;
-    const seconds = left < 0 ? Number.NaN : plot.posToVal(left, "x");
-    lanes.forEach(({ spans }, lane) => {
-      const [, , count = 0, busy = 0] = spans.find(([from, to]) => from <= seconds && seconds <= to) ?? [];
-      (values[lane] as HTMLElement).textContent =
-        count === 0 ? "" : `${count > 1 ? `${formatCount(count)} × ` : ""}${formatSeconds(busy / count)}`;
     });
   };
 
   return {
+    id: "lanes",
     side: element("side lanes", ...labels),
-    data: [
-      [0, end],
-      [null, null],
-    ],
-    options: {
-      height: lanes.length * LANE_HEIGHT + AXIS_AND_PADDING,
-      series: [{}, {}],
-      y: { range: [0, 1] },
-      yAxis: { values: () => [], grid: { show: false } },
-      hooks: { draw: [draw], setCursor: [showValues] },
-    },
+    height: lanes.length * LANE_HEIGHT + AXIS_AND_PADDING,
+    yRange: () => [0, 1],
+    yAxis: { values: () => [], grid: { show: false } },
+    draw,
+    point: (seconds) =>
+      lanes.forEach((lane, at) => {
+        const entry = seconds === null ? undefined : entryAt(scene.entriesOf(lane), seconds);
+        (values[at] as HTMLElement).textContent = entry ? describeDuration(entry) : "";
+      }),
   };
 }

@@ -1,126 +1,185 @@
-// Plots on one time axis, which zoom and point together.
-import uPlot from "uplot";
-import { formatSeconds } from "../../base/units.js";
+// Plots on one time axis, which zoom and point together, by mouse, touch and keyboard.
+import { formatClock, formatSeconds, formatSteps } from "../../base/units.js";
 import { chartPlot } from "./chart.js";
-import type { View } from "./data.js";
-import { colourOf, element } from "./dom.js";
-import { lanesPlot } from "./lanes.js";
-import type { Plot } from "./plot.js";
+import { decimalsFor, describeCursor } from "./cursor-text.js";
+import type { Lane, Place, View } from "./data.js";
+import { byId, element } from "./dom.js";
+import { LANE_HEIGHT, lanesPlot } from "./lanes.js";
+import { MountedPlot } from "./mounted-plot.js";
+import type { Range, Scene } from "./plot.js";
+import type { RowStore } from "./rows.js";
 
-const MIN_SPAN_SECONDS = 1e-4;
-const TICK_SECONDS = [1e-5, 1e-4, 1e-3, 0.01, 0.1, 1]
-  .flatMap((unit) => [unit, 2 * unit, 5 * unit])
-  .concat(10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400, 604_800, 6_048_000);
-
-function formatTick(seconds: number, step: number, end: number): string {
-  const decimals = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
-  if (end < 120) return `${seconds.toFixed(decimals)} s`;
-  const two = (value: number) => String(Math.floor(value)).padStart(2, "0");
-  return `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}:${(seconds % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0")}`;
-}
+const MIN_SPAN_SECONDS = 1e-5;
+const MIN_DRAG_PIXELS = 6;
 
 export class Timeline {
-  #plots: uPlot[] = [];
-  #range: [number, number];
-  readonly #end: number;
+  readonly #container = byId("charts");
+  #plots: MountedPlot[] = [];
+  #scene!: Scene;
+  #place: Place = {};
+  #end = 0;
+  #drag: { plot: MountedPlot; clientX: number } | null = null;
+  /** Where the mouse is, which goes before the place's own `at`. */
+  #hover: { seconds: number; lane: Lane | undefined } | null = null;
 
+  /** `go` is asked for each change of place, and answers with `moveTo`. */
   constructor(
-    private readonly container: HTMLElement,
-    private readonly readout: HTMLElement,
-    seconds: number,
+    private readonly store: RowStore,
+    private readonly go: (change: Place) => void,
   ) {
-    this.#end = Math.max(seconds, MIN_SPAN_SECONDS);
-    this.#range = [0, this.#end];
+    const container = this.#container;
     container.addEventListener("dblclick", () => this.press("0"));
-    addEventListener("resize", () => this.#fit());
+    container.addEventListener("pointerdown", (event) => {
+      const plot = event.button === 0 && this.#plots.find((each) => each.offsetYOf(event) !== null);
+      this.#drag = plot ? { plot, clientX: event.clientX } : null;
+    });
+    container.addEventListener("pointermove", (event) => this.#follow(event));
+    container.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.#point(null));
+    addEventListener("pointerup", (event) => this.#release(event));
+    addEventListener("pointercancel", () => this.#endDrag());
+    addEventListener("resize", () => this.redraw());
   }
 
-  show(view: View): void {
+  get isDragging(): boolean {
+    return this.#drag !== null;
+  }
+
+  get range(): Range {
+    const { from = 0, to = this.#end } = this.#place;
+    return [from, Math.max(to, from + MIN_SPAN_SECONDS)];
+  }
+
+  show(view: View, end: number, place: Place): void {
+    [this.#end, this.#place] = [Math.max(end, MIN_SPAN_SECONDS), place];
+    const scene: Scene = {
+      view,
+      isByStep: place.axis === "step" && !view.isOfSteps,
+      isLog: place.scale === "log",
+      range: () => this.range,
+      entriesOf: ({ rows, view: label = view.label }) => this.store.entries(label, rows),
+    };
+    this.#scene = scene;
+    const container = this.#container;
+    // Without its height for a moment, the page would scroll.
+    container.style.minHeight = `${container.offsetHeight}px`;
     for (const plot of this.#plots) plot.destroy();
-    const gaps = view.gaps.map(({ title, reason }) =>
-      element("row gap", element("side", element("title", title)), element("why unavailable", `n/a: ${reason}`)),
+    container.replaceChildren(
+      ...view.gaps.map(({ title, reason }) =>
+        element("row gap", element("side", element("title", title)), element("why unavailable", `n/a: ${reason}`)),
+      ),
     );
-    this.container.replaceChildren(...gaps);
-    const plots = [...view.charts.map(chartPlot), ...(view.lanes.length > 0 ? [lanesPlot(view)] : [])];
-    this.#plots = plots.map((plot) => this.#mount(plot));
-    this.#fit();
-    this.#zoomTo(...this.#range);
+    const plots = view.charts.map((chart, index) => chartPlot(chart, index, scene));
+    if (view.lanes.length > 0) plots.push(lanesPlot(scene));
+    this.#plots = plots.map((plot) => new MountedPlot(plot, container, scene));
+    container.style.minHeight = "";
+    this.redraw();
+  }
+
+  moveTo(place: Place): void {
+    this.#place = place;
+    this.redraw();
+  }
+
+  redraw(): void {
+    const [from, to] = this.range;
+    const isWhole = this.#place.from === undefined;
+    byId("range").textContent = this.#scene.view.isOfSteps
+      ? formatSteps(Math.ceil(from), Math.floor(to))
+      : isWhole
+        ? `all ${formatSeconds(to)}`
+        : `${formatSeconds(to - from)} from ${formatClock(from, decimalsFor(to - from))}`;
+    for (const plot of this.#plots) plot.redraw();
+    this.#point(this.#hover);
+  }
+
+  rowOf(id: string): HTMLElement | undefined {
+    return this.#plots.find(({ plot }) => plot.id === id)?.row;
   }
 
   /** False for a key that means nothing here. */
   press(key: string): boolean {
-    const [from, to] = this.#range;
+    const [from, to] = this.range;
     const quarter = (to - from) / 4;
-    const zoomIn = [from + quarter, to - quarter];
-    const next = {
+    const { at = Number.NaN } = this.#place;
+    const centre = at >= from && at <= to ? at : from + 2 * quarter;
+    const zoomIn = () => this.#zoomTo(centre - quarter, centre + quarter);
+    const action = {
       "+": zoomIn,
       "=": zoomIn,
-      "-": [from - 2 * quarter, to + 2 * quarter],
-      ArrowLeft: [from - quarter, to - quarter],
-      ArrowRight: [from + quarter, to + quarter],
-      "0": [0, this.#end],
+      "-": () => this.#zoomTo(from - 2 * quarter, to + 2 * quarter),
+      ArrowLeft: () => this.#zoomTo(from - quarter, to - quarter),
+      ArrowRight: () => this.#zoomTo(from + quarter, to + quarter),
+      "0": () => this.#zoomTo(0, this.#end),
+      ",": () => this.#stepCursor(-1),
+      ".": () => this.#stepCursor(1),
+      Escape: () => this.go({ at: undefined }),
     }[key];
-    if (next) this.#zoomTo(...(next as [number, number]));
-    return next !== undefined;
+    this.#hover = action ? null : this.#hover;
+    action?.();
+    return action !== undefined;
   }
 
-  #zoomTo(from: number, to: number): void {
+  #zoomTo(from: number, to: number, change?: Place): void {
     const span = Math.min(Math.max(to - from, MIN_SPAN_SECONDS), this.#end);
-    const min = Math.min(Math.max(from, 0), this.#end - span);
-    this.#range = [min, min + span];
-    for (const plot of this.#plots) plot.setScale("x", { min, max: min + span });
-    this.readout.textContent =
-      span < this.#end ? `${formatSeconds(span)} from ${formatSeconds(min)}` : `all ${formatSeconds(span)}`;
+    const start = Math.min(Math.max(from, 0), this.#end - span);
+    this.go({
+      ...change,
+      ...(span < this.#end ? { from: start, to: start + span } : { from: undefined, to: undefined }),
+    });
   }
 
-  #fit(): void {
-    for (const plot of this.#plots)
-      plot.setSize({ width: (plot.root.parentElement as HTMLElement).clientWidth, height: plot.height });
+  /** To the next step, or else to the next entry of the first chart; where those are too fine to see, further. */
+  #stepCursor(direction: 1 | -1): void {
+    const { view, entriesOf } = this.#scene;
+    const [from, to] = this.range;
+    const source = view.lanes.find(({ isStep }) => isStep) ?? view.charts[0]?.lines[0];
+    const { at = Number.NaN } = this.#place;
+    const now = at >= from && at <= to ? at : direction > 0 ? from : to;
+    const middles = (source ? entriesOf(source) : []).map((entry) => (entry.from + entry.to) / 2);
+    const isFarEnough = (middle: number) => direction * (middle - now) > (to - from) / 500;
+    const next = direction > 0 ? middles.find(isFarEnough) : middles.findLast(isFarEnough);
+    if (next === undefined) return;
+    if (next >= from && next <= to) this.go({ at: next });
+    else this.#zoomTo(next - (to - from) / 2, next + (to - from) / 2, { at: next });
   }
 
-  #mount({ side, data, options: { y, yAxis, hooks, ...options } }: Plot): uPlot {
-    const holder = element("plot");
-    this.container.append(element("row", side, holder));
-    const axis = {
-      stroke: colourOf("muted"),
-      grid: { stroke: colourOf("grid"), width: 1 },
-      ticks: { show: false },
-      font: "11px system-ui, sans-serif",
-    };
-    const select = (plot: uPlot) => {
-      const { left, width } = plot.select;
-      if (width > 2) this.#zoomTo(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
-      plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    };
-    return new uPlot(
-      {
-        ...options,
-        width: holder.clientWidth,
-        padding: [8, 32, 0, 0],
-        legend: { show: false },
-        cursor: {
-          y: false,
-          points: { show: false },
-          drag: { setScale: false },
-          sync: { key: "time", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } },
-          bind: { dblclick: () => null },
-        },
-        scales: { x: { time: false, range: () => this.#range }, y },
-        axes: [
-          {
-            ...axis,
-            size: 22,
-            gap: 8,
-            space: 90,
-            incrs: TICK_SECONDS,
-            values: (_, ticks, __, ___, step) => ticks.map((tick) => formatTick(tick, step, this.#end)),
-          },
-          { ...axis, size: 68, space: 22, ...yAxis },
-        ],
-        hooks: { ...hooks, setSelect: [select] },
-      },
-      data,
-      holder,
-    );
+  #follow(event: PointerEvent): void {
+    this.#drag?.plot.select(this.#drag.clientX, event.clientX);
+    const plot = this.#plots.find((each) => each.offsetYOf(event) !== null);
+    const lane = plot?.plot.id === "lanes" ? Math.floor((plot.offsetYOf(event) as number) / LANE_HEIGHT) : -1;
+    this.#point(plot ? { seconds: plot.secondsAt(event.clientX), lane: this.#scene.view.lanes[lane] } : null);
+  }
+
+  #release(event: PointerEvent): void {
+    const drag = this.#drag;
+    if (!drag) return;
+    this.#endDrag();
+    this.#follow(event);
+    const [first, last] = [drag.plot.secondsAt(drag.clientX), drag.plot.secondsAt(event.clientX)];
+    if (Math.abs(event.clientX - drag.clientX) < MIN_DRAG_PIXELS) {
+      this.go({ at: last });
+      return;
+    }
+    this.#hover = null;
+    this.#zoomTo(Math.min(first, last), Math.max(first, last));
+  }
+
+  #endDrag(): void {
+    this.#drag?.plot.select(0, 0);
+    this.#drag = null;
+  }
+
+  #point(hover: { seconds: number; lane: Lane | undefined } | null): void {
+    this.#hover = hover;
+    const seconds = hover?.seconds ?? this.#place.at ?? null;
+    for (const plot of this.#plots) plot.point(seconds);
+    const text = seconds === null ? "" : describeCursor(this.#scene, seconds, hover?.lane);
+    // A screen reader would read it out again.
+    if (byId("cursor").textContent !== text) byId("cursor").textContent = text;
+  }
+
+  /** For when a link, and not the pointer, says where to look. */
+  forgetPointer(): void {
+    this.#hover = null;
   }
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { aListOf, anInteger, aText, check, either, oneOf } from "../../base/arguments.js";
+import type { OptimizerLike } from "../../adapters/types.js";
+import { aListOf, anInteger, aText, check, either, oneOf, withMethods } from "../../base/arguments.js";
 import { AXES, type Axis, isOnLastStage, type Place } from "../../cluster/topology.js";
 import type { Lap } from "../../core/lap.js";
 import { toMetrics } from "../../export/metrics.js";
@@ -9,6 +10,7 @@ import { healthValues, loopOf } from "../loop.js";
 import { epochOnlyValues, stepValues } from "../phase.js";
 import { noteEpochEnd, stepAtEndOf } from "./epoch-ends.js";
 import { type HookOptions, LoggingHook } from "./logging-hook.js";
+import { StepHistograms } from "./step-histograms.js";
 
 export interface TensorBoardOptions extends HookOptions {
   /** Each rank writes to its own folder in here, `rank-0` and so on. */
@@ -19,7 +21,13 @@ export interface TensorBoardOptions extends HookOptions {
   group?: Axis;
   /** Steps between the GPU, memory and throughput figures. Default: the monitor's `logEvery`, else 100. */
   everyN?: number;
+  /** Steps between histograms of each trained weight and of its gradient. Default: none are written. */
+  histogramEvery?: number;
+  /** Whose weights and gradients those are. Default: that of the model which `fitCallback` follows. */
+  optimizer?: OptimizerLike;
 }
+
+const anOptimizer = withMethods("an optimizer", "applyGradients");
 
 const SYSTEM_KEYS = [
   "gpu_util_mean",
@@ -49,6 +57,7 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
   #file: EventFile | null = null;
   #lap: Lap | null = null;
   #lapStep = 0;
+  #histograms: StepHistograms | null = null;
   /** Whether training began without knowing the steps of an epoch, as a job that resumes it then will. */
   #notesEpochs = false;
   /** The step on the charts' axis, where the log folder knew more of earlier epochs than the loop does. */
@@ -61,6 +70,8 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
       ranks: either(aListOf(anInteger(0)), oneOf("all")),
       group: oneOf(...AXES),
       everyN: anInteger(1),
+      histogramEvery: anInteger(1),
+      optimizer: anOptimizer,
     });
     check("the option logDir of TensorBoardHook", options.logDir, aText);
     loadEncoders();
@@ -68,7 +79,9 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
   }
 
   attach(state: TrainingState): void {
-    const { logDir, ranks, group } = this.options;
+    const { logDir, ranks, group, histogramEvery } = this.options;
+    if (histogramEvery)
+      check("the option optimizer of TensorBoardHook, with histogramEvery,", this.#optimizer(state), anOptimizer);
     const writes = ranks || group ? isChosen(state, ranks ?? "all", group) : state.logsMetrics;
     if (writes && !isOnLastStage(state)) {
       const { rank, size } = state.topology.pipeline;
@@ -88,6 +101,12 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
     this.#resumedStep = this.#folder && asksFolder ? stepAtEndOf(this.#folder, state.epoch) : null;
   }
 
+  beforeStep(state: TrainingState): void {
+    const { histogramEvery } = this.options;
+    if (this.#folder && histogramEvery && state.phase === "train" && (state.train.step + 1) % histogramEvery === 0)
+      this.#histograms = new StepHistograms(this.#optimizer(state));
+  }
+
   afterStep(state: TrainingState): void {
     if (!this.#folder) return;
     const { phase, health } = state;
@@ -96,6 +115,8 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
     const axisStep = phase === "train" ? this.#trainStep(state) : step;
     this.#write(state, stepValues(state[phase]), phase, axisStep);
     if (phase === "test") return;
+    if (this.#histograms) this.#fileIn(this.#folder, state).addHistograms(this.#histograms.end(), axisStep);
+    this.#histograms = null;
     if (health?.step === step) this.#write(state, healthValues(health.stats), phase, axisStep);
     if (step % (this.options.everyN ?? state.logEvery ?? 100) === 0) this.#writeSystem(state);
   }
@@ -115,6 +136,15 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
     this.#lap?.end();
     this.#lap = null;
     this.#close();
+  }
+
+  #optimizer(state: TrainingState): unknown {
+    return this.options.optimizer ?? (loopOf(state).driver.model as { optimizer?: unknown } | undefined)?.optimizer;
+  }
+
+  #fileIn(folder: string, state: TrainingState): EventFile {
+    this.#file ??= new EventFile(folder, (message) => this.log(state, `[tensorglass] ${message}`, "warn"));
+    return this.#file;
   }
 
   #trainStep(state: TrainingState): number {
@@ -147,7 +177,6 @@ export class TensorBoardHook extends LoggingHook<TensorBoardOptions> {
 
   #write(state: TrainingState, values: Record<string, number>, phase: string, step: number): void {
     if (!this.#folder || Object.keys(values).length === 0) return;
-    this.#file ??= new EventFile(this.#folder, (message) => this.log(state, `[tensorglass] ${message}`, "warn"));
-    this.#file.addScalars(values, `/${phase}`, step);
+    this.#fileIn(this.#folder, state).addScalars(values, `/${phase}`, step);
   }
 }

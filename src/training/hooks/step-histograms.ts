@@ -1,0 +1,30 @@
+// Histograms of the weights and gradients of one training step.
+import { watchGradients } from "../../adapters/training.js";
+import type { Undo, Weight } from "../../adapters/types.js";
+import { valuesOf } from "../../adapters/values.js";
+import { histogramOf, type ValueHistogram } from "../../numerics/value-histogram.js";
+
+export class StepHistograms {
+  readonly #byTag = new Map<string, ValueHistogram>();
+  readonly #stop: Undo | null;
+
+  /** Takes them at each update that `optimizer` makes from now on, while the gradients are alive. */
+  constructor(optimizer: unknown) {
+    this.#stop = watchGradients(optimizer, (weights, gradients) => {
+      this.#add("weights", weights);
+      this.#add("gradients", gradients);
+    });
+  }
+
+  end(): Map<string, ValueHistogram> {
+    this.#stop?.();
+    return this.#byTag;
+  }
+
+  #add(group: string, tensors: Weight[]): void {
+    for (const { name, tensor } of tensors) {
+      const histogram = histogramOf(valuesOf(tensor));
+      if (histogram) this.#byTag.set(`${group}/${name}`, histogram);
+    }
+  }
+}
