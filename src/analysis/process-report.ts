@@ -49,6 +49,8 @@ export interface ProcessReport {
   ops: (RecordedOp & { section: string; timing: string })[];
   /** What lies beside the kernels, in each section that has `ops`. */
   opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
+  /** The parameter count of each model whose `ops` came with one. */
+  opParameters: { section: string; parameters: number }[];
   /** Null without the option `kernels`. */
   kernels: KernelProfile | null;
   leaks: RecordedLeak[];
@@ -129,6 +131,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     })),
     ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
     opSections: opSectionsOf(process),
+    opParameters: [...process.totals.opParameters].map(([section, parameters]) => ({ section, parameters })),
     kernels: process.kernels,
     leaks: process.leaks,
     hostLeaks: model.hostLeaksOf(process),

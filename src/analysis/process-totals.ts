@@ -99,6 +99,8 @@ export class ProcessTotals {
   readonly ops = new Map<string, RecordedOp & { section: string; timing: string }>();
   /** By the section in which ops were timed. */
   readonly opSections = new Map<string, { wallSeconds: number; transfers: RecordedTransfer[] }>();
+  /** The parameter count of a model, by the section in which its ops were timed. */
+  readonly opParameters = new Map<string, number>();
   readonly notes = new Set<string>();
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
@@ -304,7 +306,8 @@ export class ProcessTotals {
     return this.metrics.get(key);
   }
 
-  #addOpSection({ path, wallSeconds, transfers = [] }: RecordOf<"ops">): void {
+  #addOpSection({ path, wallSeconds, transfers = [], parameters }: RecordOf<"ops">): void {
+    if (parameters !== undefined && this.opParameters.size < MAX_ENTRIES) this.opParameters.set(path, parameters);
     const known = this.opSections.get(path);
     if (wallSeconds === undefined || (!known && this.opSections.size >= MAX_ENTRIES)) return;
     const all = mergeTransfers([...(known?.transfers ?? []), ...transfers]);
@@ -313,9 +316,9 @@ export class ProcessTotals {
 
   #addOp(
     { path, timing }: RecordOf<"ops">,
-    { kernel, layer, phase, calls, seconds, flops, outputBytes }: RecordedOp,
+    { kernel, layer, phase, calls, seconds, flops, outputBytes, provider }: RecordedOp,
   ): void {
-    const key = JSON.stringify([path, kernel, layer, phase, timing]);
+    const key = JSON.stringify([path, kernel, layer, phase, timing, provider]);
     const known = this.ops.get(key);
     if (known) {
       known.calls += calls;
@@ -323,7 +326,8 @@ export class ProcessTotals {
       known.outputBytes += outputBytes;
       if (flops !== null) known.flops = (known.flops ?? 0) + flops;
     } else if (this.ops.size < MAX_ENTRIES) {
-      this.ops.set(key, { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes });
+      const op = { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes };
+      this.ops.set(key, provider === undefined ? op : { ...op, provider });
     }
   }
 }

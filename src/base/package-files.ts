@@ -47,11 +47,13 @@ export function load<T>(specifier: string): T {
   }
 }
 
-/** The exports of the CommonJS modules that the job has loaded. */
-export function loadedModules(file: RegExp): unknown[] {
+/** The files and exports of the CommonJS modules that the job has loaded. */
+export function loadedFiles(file: RegExp): [name: string, exports: unknown][] {
   const modules = Object.entries(createRequire(ownFile()).cache);
-  return modules.filter(([name]) => file.test(name)).map(([, module]) => module?.exports ?? {});
+  return modules.filter(([name]) => file.test(name)).map(([name, module]) => [name, module?.exports ?? {}]);
 }
+
+export const loadedModules = (file: RegExp) => loadedFiles(file).map(([, exports]) => exports);
 
 /** `node:worker_threads` is loaded on first use, since it loads Node's streams. */
 export const threads = () => process.getBuiltinModule("node:worker_threads");

@@ -212,6 +212,7 @@ export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): Rep
   return table(by === "kernel" ? "Ops" : "Layers", rows, [
     process,
     { title: by === "kernel" ? "Kernel" : "Layer", text: (row) => row.label },
+    rows.some(({ provider }) => provider) && { title: "Provider", text: (row) => row.provider ?? "" },
     { title: "Pass", text: (row) => row.phase ?? "" },
     { title: "Section", text: (row) => row.section },
     { title: "Clock", text: (row) => row.timing ?? "" },
@@ -219,6 +220,15 @@ export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): Rep
     { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
     { title: "FLOPs", figure: (row) => ifAny(row.flops, "The kernel has no formula."), format: formatLarge },
     { title: "Output", figure: (row) => ifAny(row.outputBytes), format: formatBytes },
+  ]);
+}
+
+export function parameterTable(processes: ProcessReport[]): ReportTable {
+  const [rows, process] = gather(processes, ({ opParameters }) => opParameters);
+  return table("Parameters", rows, [
+    process,
+    { title: "Section", text: (row) => row.section },
+    { title: "Parameters", figure: (row) => measured(row.parameters), format: formatCount },
   ]);
 }
 

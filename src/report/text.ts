@@ -15,6 +15,7 @@ import {
   headline,
   hotspotTable,
   opTable,
+  parameterTable,
   type ReportTable,
   rankTable,
   sectionTable,
@@ -89,7 +90,9 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
       .flatMap((text) => (text ? paragraph(text) : []))
       .join("\n"),
     ...traced.map((each, index) => each.rows.length > 0 && formatReportTable(each, index === 0 ? MAX_ROWS : MAX_OPS)),
-    ...ops.map((each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS)),
+    ...[...ops, parameterTable(ranks.slice(0, 1))].map(
+      (each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS),
+    ),
   ];
   return blocks.filter(Boolean).join("\n\n");
 }

@@ -110,6 +110,8 @@ const op = v.object({
   seconds: duration,
   flops: v.nullable(amount),
   outputBytes: amount,
+  /** The execution provider that ran it, where the framework has several. */
+  provider: v.optional(text),
 });
 
 const transfer = v.object({
@@ -208,6 +210,8 @@ const RECORDS = {
     rows: v.array(op),
     wallSeconds: v.optional(duration),
     transfers: v.optional(v.array(transfer)),
+    /** Of the model whose ops these are. */
+    parameters: v.optional(whole),
   }),
   /** The `d` seconds before `t`. */
   stacks: v.object({
