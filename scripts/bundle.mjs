@@ -37,6 +37,7 @@ export async function bundle() {
       main: "src/cli/main.ts",
       watcher: "src/cli/watcher.ts",
       report: "src/report/index.ts",
+      "onnx-profiling": "src/adapters/onnxruntime/profiling/index.ts",
       "cluster-worker": "src/cluster/worker/main.ts",
       "prometheus-worker": "src/export/prometheus-worker.ts",
     },

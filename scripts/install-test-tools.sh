@@ -21,6 +21,7 @@ environment cupti13 "cuda-cupti-dev=13.1" "cuda-cudart-dev=13.1" "cuda-crt-dev_l
 # This one crashes on its first call where there is no driver.
 environment cupti-crashing cuda-cupti=13.2.23
 environment consumers python=3.11 nvidia-ml-py tensorboard=2.20 "setuptools<81" viztracer=0.17.1 valkey-server
+environment onnx python=3.11 onnx=1.22
 environment clang clang-19 clang-tools=19 clang-format=19
 environment toolchain gxx_linux-64=13 sysroot_linux-64=2.17
 command -v nvcc >/dev/null || environment nvcc cuda-nvcc=13
@@ -46,4 +47,9 @@ if [ ! -f "$package/lib/napi-v8/tfjs_binding.node" ]; then
   ln -sfn "$tools/tensorflow/include" "$package/deps/include"
   (cd "$package" && "$gyp" rebuild --loglevel=error --jobs=max --nodedir="$(node -p 'path.resolve(process.execPath, "../..")')" \
     --module_name=tfjs_binding --module_path="$package/lib/napi-v8" --napi_build_version=8)
+fi
+
+# ONNX Runtime's install script would download its CUDA provider.
+if [ ! test/onnxruntime/node_modules/.package-lock.json -nt test/onnxruntime/package-lock.json ]; then
+  (cd test/onnxruntime && npm ci --ignore-scripts --no-audit --no-fund)
 fi

@@ -9,7 +9,9 @@ import { manualPages } from "./support/samples.js";
 const NAMES = `GpuProfiler GpuStatsHook LogMemoryByEpochHook LogMetricByEpochHook LogMetricByStepHook
   LogTimingByEpochHook ProfilingUnavailable TensorBoardHook TrainingMonitor assertNoLeaks captureGradients checkFinite
   computeMetrics countFlops countParameters defaultHooks efficiency fitCallback healthStats joinCluster mergeHealthStats
-  nanGuard profileOps registerFlopFormula serveMetrics summarizeModel toMetrics toTable writeReport`.split(/\s+/);
+  nanGuard profileOnnx profileOps registerFlopFormula serveMetrics summarizeModel toMetrics toTable writeReport`.split(
+  /\s+/,
+);
 
 const METHODS = {
   GpuProfiler:

@@ -140,6 +140,10 @@ export class ProcessModel {
     this.failure = mergeFailures(files.flatMap(({ failure }) => failure ?? []));
     this.lastPlace = this.failure?.place ?? null;
     this.warnings.push(...totals.notes);
+    for (const label of totals.pendingOps)
+      this.warnings.push(
+        `--ops has no table for ${label} so far, and a kill loses it. Run the model twice or more, then wait 2 s.`,
+      );
     const hasMainThread = files.some(({ header }) => !header.thread);
     for (const section of totals.sections.values()) section.unfinished = [];
     for (const file of files) {

@@ -5,6 +5,7 @@ import { RecordCursor } from "../run/record-cursor.js";
 import type {
   FieldsOf,
   Header,
+  RecordedFallback,
   RecordedGpu,
   RecordedOp,
   RecordedTransfer,
@@ -101,6 +102,10 @@ export class ProcessTotals {
   readonly opSections = new Map<string, { wallSeconds: number; transfers: RecordedTransfer[] }>();
   /** The parameter count of a model, by the section in which its ops were timed. */
   readonly opParameters = new Map<string, number>();
+  /** By the section in which ops were timed. */
+  readonly fallbacks = new Map<string, RecordedFallback>();
+  /** The models whose ops are still to be recorded. */
+  readonly pendingOps = new Set<string>();
   readonly notes = new Set<string>();
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
@@ -240,13 +245,17 @@ export class ProcessTotals {
   /** Each type of event has a total of its own. */
   #addEvent(
     at: number,
-    record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage" | "note" | "allocationFailure">,
+    record: RecordOf<"census" | "ops" | "opsPending" | "finding" | "exit" | "stage" | "note" | "allocationFailure">,
   ): void {
     if (record.type === "census") {
       this.censuses = [...this.censuses.slice(-1), record];
     } else if (record.type === "ops") {
       for (const row of record.rows) this.#addOp(record, row);
       this.#addOpSection(record);
+      if (record.fallback && this.fallbacks.size < MAX_ENTRIES) this.fallbacks.set(record.path, record.fallback);
+    } else if (record.type === "opsPending") {
+      if (!record.isPending) this.pendingOps.delete(record.label);
+      else if (this.pendingOps.size < MAX_MESSAGES) this.pendingOps.add(record.label);
     } else if (record.type === "note") {
       if (this.notes.size < MAX_MESSAGES) this.notes.add(record.message);
     } else if (record.type === "stage") {

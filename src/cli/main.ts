@@ -48,7 +48,7 @@ program
   .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
   .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
   .addOption(
-    new Option("--ops [steps]", "time each op and layer for a few steps, after three of warm-up")
+    new Option("--ops [steps]", "time each op and layer for a few steps or runs, after warm-up")
       .preset("5")
       .argParser(stepCount),
   )

@@ -1,11 +1,40 @@
-// `run --ops`: the op table of a few training steps, and of a few predictions, once each has warmed up.
+// `run --ops`: the op table of a few training steps, of a few predictions, and of a few runs of each ONNX model, once
+// each has warmed up.
+import { profileFirstRuns } from "../adapters/onnx-profiles.js";
 import type { Core } from "../core/core.js";
 import { threadEdges } from "../core/thread-edges.js";
-import { recordOps } from "../model/op-records.js";
+import { onnxProfileOf } from "../model/onnx-ops.js";
+import { recordOnnxOps, recordOps } from "../model/op-records.js";
 import { OpRecorder } from "../model/ops.js";
 
 const WARM_UP = 3;
 const PREDICT = /^predict( \(|$)/;
+
+/** Returns the function that ends the profiles, and says whether any model ran. */
+function profileOnnxRunsOf(core: Core, count: number): () => boolean {
+  let hasRun = false;
+  const finish = profileFirstRuns(count, {
+    begun(label) {
+      hasRun = true;
+      core.record("opsPending", { label, isPending: true });
+    },
+    profiled({ name, label }, profiled) {
+      const { runs, isWarm } = profiled;
+      const which = runs.length > 1 ? `runs 2 to ${runs.length + 1}` : `run ${isWarm ? 2 : 1}`;
+      recordOnnxOps(`${label}, ${which}`, name, profiled, onnxProfileOf(profiled));
+      core.record("opsPending", { label, isPending: false });
+    },
+    failed(label, reason) {
+      hasRun = true;
+      core.record("note", { message: `--ops has no table for ${label}: ${reason}` });
+      core.record("opsPending", { label, isPending: false });
+    },
+  });
+  return () => {
+    finish();
+    return hasRun;
+  };
+}
 
 /** Returns the function that records what is still being profiled, for when the job ends. */
 export function profileOpsOf(core: Core, count: number): () => void {
@@ -18,6 +47,8 @@ export function profileOpsOf(core: Core, count: number): () => void {
     if (ofSteps && steps > WARM_UP) recordOps(`steps ${WARM_UP + 1} to ${steps}`, ofSteps);
     ofSteps = null;
   };
+
+  const finishOnnx = profileOnnxRunsOf(core, count);
 
   threadEdges.add(({ name }, isBegin, owner) => {
     if (owner !== core.sections.owner) return;
@@ -36,6 +67,6 @@ export function profileOpsOf(core: Core, count: number): () => void {
   return () => {
     finishSteps();
     const message = `--ops leaves out ${WARM_UP} steps or predictions as warm-up, and the job had no more.`;
-    if (Math.max(steps, predictions) <= WARM_UP) core.record("note", { message });
+    if (!finishOnnx() && Math.max(steps, predictions) <= WARM_UP) core.record("note", { message });
   };
 }

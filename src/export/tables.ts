@@ -8,12 +8,19 @@ import type { Census } from "../memory/census.js";
 import { formatCensus } from "../memory/census-text.js";
 import type { FlopCount } from "../model/flops.js";
 import type { ModelSummary } from "../model/model-summary.js";
-import { formatFlops, formatModelSummary, formatOps, type OpTableOptions } from "../model/model-text.js";
-import type { OpProfile } from "../model/ops.js";
+import {
+  formatFlops,
+  formatModelSummary,
+  formatOnnxProfile,
+  formatOps,
+  type OpTableOptions,
+} from "../model/model-text.js";
+import type { OnnxProfile } from "../model/onnx-ops.js";
+import type { AnyOpRow, OpProfile } from "../model/ops.js";
 
 /** `by` and `sort` are for an op profile. */
 export function toTable(
-  result: OpProfile | KernelProfile | ModelSummary | FlopCount | Census | Stragglers,
+  result: OpProfile<AnyOpRow> | OnnxProfile | KernelProfile | ModelSummary | FlopCount | Census | Stragglers,
   options: OpTableOptions = {},
 ): string {
   checkOptions("toTable", options, {
@@ -24,6 +31,8 @@ export function toTable(
   switch (result?.kind) {
     case "ops":
       return formatOps(result, options);
+    case "onnxProfile":
+      return formatOnnxProfile(result, options);
     case "kernels":
       return formatKernelProfile(result, options.top ?? 15);
     case "modelSummary":
@@ -37,7 +46,7 @@ export function toTable(
     default:
       throw invalid(
         "the first argument of toTable",
-        "an op profile, a result of kernels(), a model summary, a FLOP count, a census or a result of findStragglers",
+        "an op profile, a result of profileOnnx or kernels(), a model summary, a FLOP count, a census or a result of findStragglers",
         result,
       );
   }

@@ -3,7 +3,7 @@
 import { adapterOfModel, weightsOf } from "../adapters/models.js";
 import { reportsKernels, watchKernels } from "../adapters/ops.js";
 import { describe, NO_FRAMEWORK } from "../adapters/registry.js";
-import type { InputFactory, KernelObserver, KernelRun, ModelLike } from "../adapters/types.js";
+import type { InputFactory, KernelCost, KernelObserver, KernelRun, ModelLike } from "../adapters/types.js";
 import { aFunction, check, invalid } from "../base/arguments.js";
 import { messageOf, ProfilingUnavailable } from "../base/errors.js";
 import { afterSettling } from "../base/settling.js";
@@ -40,12 +40,15 @@ export class FlopTally {
 
   /** Returns the kernel's FLOPs, or null if it is uncounted. */
   add(run: KernelRun): number | null {
-    const cost = costOf(run);
+    return this.addCost(run.name, run.phase, costOf(run));
+  }
+
+  addCost(kernel: string, phase: KernelRun["phase"], cost: KernelCost | null): number | null {
     if (!cost) {
-      this.#uncounted.set(run.name, (this.#uncounted.get(run.name) ?? 0) + 1);
+      this.#uncounted.set(kernel, (this.#uncounted.get(kernel) ?? 0) + 1);
       return null;
     }
-    const work = run.phase === "forward" ? this.forward : this.backward;
+    const work = phase === "forward" ? this.forward : this.backward;
     const { macs = 0, elementwise = 0, reduction = 0, normalization = 0 } = cost;
     work.macs += macs;
     work.flops += 2 * macs;

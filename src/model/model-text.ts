@@ -9,12 +9,14 @@ import {
   formatSeconds,
   formatShape,
   plural,
+  sentences,
 } from "../base/units.js";
 import { type Column, formatTable } from "../figures/table.js";
 import { formatShortSite } from "../stacks/call-site.js";
 import type { FlopCount } from "./flops.js";
 import type { ModelSummary } from "./model-summary.js";
-import type { OpProfile, OpRow } from "./ops.js";
+import type { CpuFallback, OnnxProfile } from "./onnx-ops.js";
+import type { AnyOpRow, OpProfile } from "./ops.js";
 
 export interface OpTableOptions {
   /** Default `kernel`. */
@@ -24,6 +26,8 @@ export interface OpTableOptions {
   /** Default 20. */
   top?: number;
 }
+
+const MAX_FALLBACKS = 5;
 
 const formatShapes = (shapes: number[][] | null) => shapes?.map(formatShape).join(" ") ?? "(other shapes)";
 
@@ -39,9 +43,12 @@ export function formatFlops(count: FlopCount): string {
 }
 
 /** A transfer or the remainder is a row with a label, and with no FLOPs or peak. */
-type Line = Pick<OpRow, "seconds"> & Partial<Omit<OpRow, "phase">> & { label?: string; phase?: string };
+type Line = Pick<AnyOpRow, "seconds"> & Partial<Omit<AnyOpRow, "phase">> & { label?: string; phase?: string };
 
-export function formatOps(profile: OpProfile, { by = "kernel", sort = "seconds", top = 20 }: OpTableOptions): string {
+export function formatOps(
+  profile: OpProfile<AnyOpRow>,
+  { by = "kernel", sort = "seconds", top = 20 }: OpTableOptions,
+): string {
   const { wallSeconds, remainderSeconds } = profile;
   const transfers = profile.transfers.map(({ name, site, calls, seconds, bytes }): Line => {
     const label = site ? `${name} at ${formatShortSite(site)}` : name;
@@ -59,6 +66,11 @@ export function formatOps(profile: OpProfile, { by = "kernel", sort = "seconds",
     left: true,
     cell: (row) => (row.label ? "" : formatShapes(row.inputShapes ?? null)),
   };
+  // Only ONNX Runtime has providers, and it tells no peaks.
+  const isOnnx = all.some((row) => row.provider);
+  const provider: Column<Line> = { title: "Provider", left: true, cell: (row) => row.provider ?? "" };
+  const pass: Column<Line> = { title: "Pass", left: true, cell: (row) => row.phase ?? "" };
+  const peak: Column<Line> = { title: "Peak", cell: (row) => orBlank(row.peakBytes, formatBytes) };
   const table = formatTable<Line>(
     [...rows, { label: "(remainder)", seconds: remainderSeconds }],
     [
@@ -68,7 +80,7 @@ export function formatOps(profile: OpProfile, { by = "kernel", sort = "seconds",
         cell: (row) => row.label ?? row.kernel ?? row.layer ?? "(no layer)",
       },
       ...(by === "shapes" ? [shapes] : []),
-      { title: "Pass", left: true, cell: (row) => row.phase ?? "" },
+      isOnnx ? provider : pass,
       { title: "Calls", cell: (row) => orBlank(row.calls, formatCount) },
       { title: profile.timing === "device" ? "Device time" : "Host time", cell: (row) => formatSeconds(row.seconds) },
       { title: "Share", cell: (row) => formatPercent((100 * row.seconds) / wallSeconds) },
@@ -78,12 +90,31 @@ export function formatOps(profile: OpProfile, { by = "kernel", sort = "seconds",
           row.flops === null ? "n/a" : `${row.uncountedCalls ? "≥" : ""}${orBlank(row.flops, formatLarge)}`,
       },
       { title: "Output", cell: (row) => orBlank(row.outputBytes, formatBytes) },
-      { title: "Peak", cell: (row) => orBlank(row.peakBytes, formatBytes) },
+      ...(isOnnx ? [] : [peak]),
     ],
   );
   const more = all.length > top && `and ${plural(all.length - top, "more row")}`;
-  const wall = `Wall time: ${formatSeconds(wallSeconds)}. The remainder is JavaScript and waiting.`;
+  const wall = `Wall time: ${formatSeconds(wallSeconds)}. The remainder is ${isOnnx ? "the runtime's own work, its profiler" : "JavaScript"} and waiting.`;
   return [table, more, wall, formatFlops(profile.flops), profile.timingReason].filter(Boolean).join("\n");
+}
+
+function formatFallback({ provider, nodes, copySeconds, copyBytes, copyReason }: CpuFallback): string {
+  const named = nodes
+    .slice(0, MAX_FALLBACKS)
+    .map(({ name, kernel, seconds }) => `${name} (${kernel}, ${formatSeconds(seconds)})`);
+  const more = nodes.length > named.length ? ` and ${nodes.length - named.length} more` : "";
+  const copies = `Copying ${formatBytes(copyBytes)} took ${copyReason ? "at most " : ""}${formatSeconds(copySeconds)}.`;
+  return printable(
+    sentences(`Fell back from ${provider} to the CPU: ${named.join(", ")}${more}.`, copyBytes > 0 && copies),
+  );
+}
+
+export function formatOnnxProfile(
+  { ops, params, paramsReason, cpuFallback }: OnnxProfile,
+  options: OpTableOptions,
+): string {
+  const parameters = params === null ? paramsReason : plural(params, "parameter");
+  return [formatOps(ops, options), parameters, cpuFallback && formatFallback(cpuFallback)].filter(Boolean).join("\n");
 }
 
 export function formatModelSummary({ layers, parameters, flops }: ModelSummary): string {

@@ -24,7 +24,7 @@ export interface OpRow {
   peakBytes: number;
 }
 
-export interface OpProfile {
+export interface OpProfile<Row = OpRow> {
   kind: "ops";
   /** `device`: the GPU was traced, or waited for around each kernel. `host`: neither, and `timingReason` says what that means. */
   timing: "host" | "device";
@@ -38,9 +38,9 @@ export interface OpProfile {
   transfers: TransferRow[];
   flops: FlopCount;
   /** Each with the slowest row first. */
-  byKernel: OpRow[];
-  byShapes: OpRow[];
-  byLayer: OpRow[];
+  byKernel: Row[];
+  byShapes: Row[];
+  byLayer: Row[];
 }
 
 /** Past this, kernels on new shapes share a row with no shapes. */
@@ -49,7 +49,7 @@ const MAX_OP_ROWS = 20_000;
 const RECENT_KERNELS = 8192;
 const affordableSite = rationedCapture(0.002);
 
-const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
+export const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
 
 type Shapes = (readonly number[])[];
 
@@ -89,10 +89,14 @@ function fits({ row }: Entry, run: KernelRun): boolean {
   return count === known.length;
 }
 
-function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
-  const groups = new Map<string, OpRow>();
+/** A row of any framework. */
+export type AnyOpRow = Omit<OpRow, "peakBytes"> & { peakBytes?: number; provider?: string };
+
+/** Adds up the rows that are alike once `erase` is applied. */
+export function regroup<Row extends AnyOpRow>(rows: Row[], erase: Partial<Row>): Row[] {
+  const groups = new Map<string, Row>();
   for (const row of rows.map((each) => ({ ...each, ...erase }))) {
-    const key = `${row.phase} ${row.kernel} ${row.inputShapes?.join(";")} ${row.inputShapes?.length} ${row.layer === null ? "" : `/${row.layer}`}`;
+    const key = `${row.phase} ${row.provider} ${row.kernel} ${row.inputShapes?.join(";")} ${row.inputShapes?.length} ${row.layer === null ? "" : `/${row.layer}`}`;
     const group = groups.get(key);
     if (!group) {
       groups.set(key, row);
@@ -100,7 +104,7 @@ function regroup(rows: OpRow[], erase: Partial<OpRow>): OpRow[] {
     }
     for (const sum of ["calls", "seconds", "uncountedCalls", "outputBytes"] as const) group[sum] += row[sum];
     group.flops = (group.flops ?? 0) + (row.flops ?? 0);
-    group.peakBytes = Math.max(group.peakBytes, row.peakBytes);
+    if (row.peakBytes !== undefined) group.peakBytes = Math.max(group.peakBytes ?? 0, row.peakBytes);
   }
   return [...groups.values()]
     .map((row) => (row.uncountedCalls > 0 && row.flops === 0 ? { ...row, flops: null } : row))

@@ -4,6 +4,7 @@ import { doubt, type Figure, mapFigure, measured, unavailable } from "../figures
 import type { SectionTotals } from "../figures/section-totals.js";
 import type { GpuInfo, Summary } from "../figures/summary.js";
 import type { FlopCount } from "../model/flops.js";
+import type { OnnxProfile } from "../model/onnx-ops.js";
 import { PRECISIONS, type Precision, peakOf } from "../model/peaks.js";
 import { busySecondsOf } from "./device-time.js";
 
@@ -41,13 +42,17 @@ function tablePeak(span: Summary | SectionTotals, wanted: Precision | undefined)
 
 /** `work` is that of one section. With totals, it is taken for each of their sections. */
 export function efficiency(
-  work: FlopCount | number,
+  work: FlopCount | OnnxProfile | number,
   span: Summary | SectionTotals,
   options: EfficiencyOptions = {},
 ): Efficiency {
-  const count = typeof work === "number" ? null : work;
+  const count = typeof work === "number" ? null : work?.kind === "onnxProfile" ? work.ops.flops : work;
   if (!aNumber(0).accepts(work) && count?.kind !== "flops") {
-    throw invalid("the first argument of efficiency", "a result of countFlops or a number of FLOPs", work);
+    throw invalid(
+      "the first argument of efficiency",
+      "a result of countFlops or profileOnnx, or a number of FLOPs",
+      work,
+    );
   }
   if (span?.kind !== "summary" && span?.kind !== "sectionTotals") {
     throw invalid("the second argument of efficiency", "a section's summary or an item of sections()", span);

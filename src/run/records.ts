@@ -114,6 +114,21 @@ const op = v.object({
   provider: v.optional(text),
 });
 
+/** The nodes of a model that ran on the CPU, though it asked for `provider`. The times are sums over `runs`. */
+const fallback = v.object({
+  model: text,
+  provider: text,
+  runs: whole,
+  wallSeconds: duration,
+  /** The slowest of `nodeCount`. */
+  nodes: v.array(v.object({ name: text, kernel: text, seconds: duration })),
+  nodeCount: whole,
+  nodeSeconds: duration,
+  copySeconds: duration,
+  copyBytes: amount,
+  copyReason: v.nullable(text),
+});
+
 const transfer = v.object({
   name: text,
   site: v.nullable(line),
@@ -212,7 +227,10 @@ const RECORDS = {
     transfers: v.optional(v.array(transfer)),
     /** Of the model whose ops these are. */
     parameters: v.optional(whole),
+    fallback: v.optional(fallback),
   }),
+  /** Whether the runtime holds a profile of this model that a kill would lose. */
+  opsPending: v.object({ label: text, isPending: v.boolean() }),
   /** The `d` seconds before `t`. */
   stacks: v.object({
     d: duration,
@@ -303,6 +321,7 @@ export type GpuStatus = v.InferInput<typeof gpuStatus>;
 export type RecordedGpu = v.InferInput<typeof gpu>;
 export type RecordedLeak = v.InferInput<typeof leak>;
 export type RecordedOp = v.InferInput<typeof op>;
+export type RecordedFallback = v.InferInput<typeof fallback>;
 export type RecordedTransfer = v.InferInput<typeof transfer>;
 export type RecordedPlace = v.InferInput<typeof place>;
 export type RecordedRetainer = v.InferInput<typeof retainer>;

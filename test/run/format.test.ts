@@ -85,9 +85,8 @@ test("a job that records never loads the schema library, which only reading need
 });
 
 // These need several ranks, very many sections, a GPU, a leak on the host or a death. The manual's examples stand in.
-const OF_OTHER_JOBS = "stage dropped kernelName kernels operations collected retained failure allocationFailure".split(
-  " ",
-);
+const OF_OTHER_JOBS =
+  "stage dropped opsPending kernelName kernels operations collected retained failure allocationFailure".split(" ");
 
 async function buildFirstRelease() {
   const folder = scratchDir();

@@ -75,6 +75,7 @@ const step = fc.oneof(
     })),
   },
   once(fc.nat(99), (n) => ({ type: "ops", path: "step", timing: "host", rows: [{ ...op, seconds: n / 97 }] })),
+  once(fc.boolean(), (isPending) => ({ type: "opsPending", label: "model", isPending })),
   once(fc.nat(9), (n) => ({ type: "finding", kind: "nonFinite", message: `NaN ${n}` })),
   once(fc.tuple(fc.nat(3), fc.nat(3), fc.constantFrom(null, "step")), ([id, outer, path]) => ({
     type: "stacks",

@@ -19,7 +19,8 @@ export interface Finding {
     | "slowingDown"
     | "nonFinite"
     | "explodingGradients"
-    | "cpuBackend";
+    | "cpuBackend"
+    | "cpuFallback";
   /** From 0 to 1, for ranking: the share of the run's time that it loses, or puts at risk. */
   cost: number;
   title: string;

@@ -1,4 +1,5 @@
 import type { RunModel } from "../run-model.js";
+import { cpuFallback } from "./cpu-fallback.js";
 import { dataWait } from "./data-wait.js";
 import { ending } from "./ending.js";
 import type { Detector, Finding } from "./finding.js";
@@ -18,6 +19,7 @@ const DETECTORS: Detector[] = [
   diverging,
   explodingGradients,
   cpuBackend,
+  cpuFallback,
   leak,
   hostLeak,
   nearOutOfMemory,
