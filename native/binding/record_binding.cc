@@ -8,6 +8,7 @@ namespace {
 // Shared by the functions of one appender object. After close() they do nothing.
 struct File {
   std::shared_ptr<Appender> appender;
+  std::weak_ptr<RunWriter> writer;
 };
 
 Napi::Value createAppender(const Napi::CallbackInfo& info) {
@@ -32,8 +33,16 @@ Napi::Value createAppender(const Napi::CallbackInfo& info) {
   method("close", [](File& self, const Napi::CallbackInfo&) { self.appender.reset(); });
   method("follow", [](File& self, const Napi::CallbackInfo& call) {
     if (const auto scheduler = Scheduler::find(static_cast<uint32_t>(numberAt(call, 0)))) {
-      scheduler->recordTo(std::make_shared<RunWriter>(self.appender, numberAt(call, 1)));
+      const auto writer = std::make_shared<RunWriter>(self.appender, numberAt(call, 1));
+      self.writer = writer;
+      scheduler->recordTo(writer);
     }
+  });
+  method("summarize", [](File& self, const Napi::CallbackInfo& call) {
+    if (const auto writer = self.writer.lock()) writer->summarize(call[0].ToBoolean());
+  });
+  define(object, "size", [file](const Napi::CallbackInfo& call) {
+    return Napi::Number::New(call.Env(), file->appender ? static_cast<double>(file->appender->size()) : 0);
   });
   return object;
 }

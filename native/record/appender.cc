@@ -82,6 +82,11 @@ void Appender::flush(double timeoutSeconds) {
   shared_->progress.waitFor(timeoutSeconds, [&] { return shared_->written >= wanted || shared_->error; });
 }
 
+uint64_t Appender::size() const {
+  std::lock_guard lock(shared_->mutex);
+  return shared_->appended;
+}
+
 int Appender::error() const { return shared_->error; }
 
 }  // namespace tensorglass

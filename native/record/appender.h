@@ -22,6 +22,8 @@ class Appender {
   void append(std::string_view bytes);
   // Waits until all so far is written, or for `timeoutSeconds`.
   void flush(double timeoutSeconds);
+  // The bytes appended so far.
+  uint64_t size() const;
   // The errno that ended the writing, or 0. Nothing is written after a failure, so the file has no hole.
   int error() const;
 

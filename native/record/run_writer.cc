@@ -95,22 +95,41 @@ void RunWriter::section(int path, const Measurement& measurement) {
   text_ += measurement.uncounted.empty() ? "}\n" : "]}\n";
 }
 
-void RunWriter::stillOpen(const PendingRecords& records) {
-  if (records.open == lastOpen_) return;
-  lastOpen_ = records.open;
-  begin("open", records.time);
+void RunWriter::stillOpen(double time, const std::vector<OpenSection>& sections) {
+  if (sections == lastOpen_) return;
+  lastOpen_ = sections;
+  begin("open", time);
   text_ += ",\"sections\":[";
-  for (const OpenSection& open : records.open) {
-    number(&open == records.open.data() ? "[" : ",[", open.path, 0);
+  for (const OpenSection& open : sections) {
+    number(&open == sections.data() ? "[" : ",[", open.path, 0);
     number(",", open.start - origin_, kTimeDecimals);
     text_ += ']';
   }
   text_ += "]}\n";
 }
 
+void RunWriter::mergeSamples(const std::vector<Row>& rows, bool writes) {
+  for (const Row& row : rows) {
+    if (merged_) {
+      append(*merged_, row);
+    } else {
+      merged_ = row;
+    }
+  }
+  if (!writes || !merged_) return;
+  sample(*merged_);
+  merged_.reset();
+}
+
 void RunWriter::take(const PendingRecords& records) {
   if (failed()) return;
   text_.clear();
+  if (const Mode mode = mode_; mode != Mode::kEverything) {
+    mergeSamples(records.rows, mode == Mode::kWriteSample);
+    stillOpen(records.time, {});
+    file_->append(text_);
+    return;
+  }
   for (const Row& row : records.rows) sample(row);
   for (const auto& [path, measurement] : records.ended) section(path, measurement);
   if (records.dropped > 0) {
@@ -118,7 +137,7 @@ void RunWriter::take(const PendingRecords& records) {
     number(",\"sections\":", records.dropped, 0);
     text_ += "}\n";
   }
-  stillOpen(records);
+  stillOpen(records.time, records.open);
   file_->append(text_);
 }
 

@@ -1,6 +1,9 @@
 // Writes samples and sections as the lines that docs/run-format.md describes.
 #pragma once
 
+#include <atomic>
+#include <optional>
+
 #include "record/appender.h"
 #include "sampler/pending_records.h"
 
@@ -13,11 +16,16 @@ class RunWriter : public RecordSink {
 
   void take(const PendingRecords& records) override;
   bool failed() const override { return file_->error() != 0; }
+  // From now on no section is written, and samples are merged into one, which is written only while not `holdsSample`.
+  void summarize(bool holdsSample) { mode_ = holdsSample ? Mode::kHoldSample : Mode::kWriteSample; }
 
  private:
+  enum class Mode : uint8_t { kEverything, kHoldSample, kWriteSample };
+
+  void mergeSamples(const std::vector<Row>& rows, bool writes);
   void sample(const Row& row);
   void section(int path, const Measurement& measurement);
-  void stillOpen(const PendingRecords& records);
+  void stillOpen(double time, const std::vector<OpenSection>& sections);
   template <class HostList, class GpuList>
   void channels(const char* name, const Row& row, const HostList& host, const GpuList& gpu);
   template <class HostList, class GpuList>
@@ -28,6 +36,8 @@ class RunWriter : public RecordSink {
   const std::shared_ptr<Appender> file_;
   const double origin_;
   std::vector<OpenSection> lastOpen_;
+  std::atomic<Mode> mode_{Mode::kEverything};
+  std::optional<Row> merged_;
   std::string text_;
   std::vector<Grade> grades_;  // of the figures written so far in a section
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace tensorglass {
-namespace {
 
 void append(Row& row, const Row& next) {
   const double seconds = row.seconds + next.seconds;
@@ -22,8 +21,6 @@ void append(Row& row, const Row& next) {
   }
   row.seconds = seconds;
 }
-
-}  // namespace
 
 void Timeline::forgetGpus() {
   for (Row& row : rows_) row.values.resize(kHostChannels);

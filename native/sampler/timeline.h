@@ -12,6 +12,9 @@ struct Row {
   std::vector<double> values;  // by channel; NaN where there was no reading
 };
 
+// Makes `row` stand for the time of both.
+void append(Row& row, const Row& next);
+
 class Timeline {
  public:
   static constexpr size_t kCapacity = 2048;

@@ -1,4 +1,5 @@
 // What an adapter can offer. Each capability is optional; the data that they exchange is in framework.ts.
+import type { ListenToSession } from "./inference-types.js";
 import type {
   AllocationFailure,
   DeviceSums,
@@ -38,14 +39,17 @@ export interface Adapter {
   values?: ValuesCapability;
   models?: ModelsCapability;
   training?: TrainingCapability;
+  inference?: InferenceCapability;
 }
 
 /** Texts that hold for one framework only. They need no framework loaded, since reports of stored runs use them. */
 export interface Advice {
   /** For a process on a machine with a GPU. Null where `info` does not show that it computes on the CPU. */
   cpuBackend(info: FrameworkInfo): { title: string; advice: string } | null;
-  /** By the `TensorHolder` of tensors that leak. */
+  /** By the `TensorHolder` of tensors that leak, or by the kind of what is not released. */
   leaks?: Record<string, string>;
+  /** For a loader that waits, where the framework has a means of its own to load ahead. */
+  prefetch?: string;
   /** Why a weight or a gradient may be disposed, and what to do. */
   disposedWeight?: string;
   /** What else to try where `models.infer` threw `error`. */
@@ -84,6 +88,8 @@ export interface ValuesCapability {
   /** `value` itself, or one lasting view of it, which `tensorOf` takes too. Null for no tensor of this framework. */
   tensorOf(value: unknown): TensorLike | null;
   isDisposed(tensor: TensorLike): boolean;
+  /** True for a tensor on a device from which it must not be read. */
+  isOutOfReach?(tensor: TensorLike): boolean;
   /** The bytes count whether or not the tensor shares them. The text of a string tensor is left out. */
   bytesOf(tensor: TensorLike): number;
   /** The elements, on the host. Complex numbers come as pairs, and half floats widened. */
@@ -99,6 +105,14 @@ export interface ModelsCapability {
   asWeight?(value: unknown): ListedWeight | null;
   /** One pass in inference mode, under `observe`, that leaves nothing behind. Returns the shapes of the inputs. */
   infer?(model: ModelLike, makeInputs: InputFactory | undefined, observe: () => Undo): number[][];
+}
+
+/** Follows the loading, the runs and the release of models. */
+export interface InferenceCapability {
+  /** It may be called before the framework is loaded, or after. */
+  watch(listen: ListenToSession): Undo;
+  /** Why the framework, though loaded, cannot be followed. */
+  gap(): string | null;
 }
 
 /** Follows the framework's own training loop. */

@@ -1,9 +1,10 @@
 // The adapters of this process. Any number can be active, and each costs nothing until its framework is used.
 import type { Adapter, Advice } from "./adapter.js";
+import { onnxruntime } from "./onnxruntime/index.js";
 import { tfjs } from "./tfjs/index.js";
 import type { FrameworkInfo, Undo } from "./types.js";
 
-const BUILT_IN: Adapter[] = [tfjs];
+const BUILT_IN: Adapter[] = [tfjs, onnxruntime];
 
 let registered = BUILT_IN;
 
@@ -34,7 +35,8 @@ export const adapterNamed = (name: string) => registered.find((adapter) => adapt
 /** `name` is that of a `FrameworkInfo`. Null for one that this version does not know, as a newer run may have. */
 export const adviceFor = (name: string): Advice | null => adapterNamed(name)?.advice ?? null;
 
-export const NO_FRAMEWORK = `${BUILT_IN.map(({ title }) => title).join(" or ")} is not loaded in this process.`;
+/** Why there are no tensors or kernels. */
+export const NO_FRAMEWORK = `${tfjs.title} is not loaded in this process.`;
 
 /** The frameworks that the job has loaded. */
 export function describeAll(): FrameworkInfo[] {
@@ -46,7 +48,10 @@ export function describeAll(): FrameworkInfo[] {
 
 /** Of several frameworks, one on a GPU comes first, then one that has computed. Null until the job has loaded any. */
 export function describe(): FrameworkInfo | null {
-  const loaded = describeAll();
+  const all = describeAll();
+  // Figures of tensors are read by this description, and a runtime of sessions describes each of its models apart.
+  const withTensors = all.filter(({ name, backend }) => backend !== null && !adapterNamed(name)?.inference);
+  const loaded = withTensors.length > 0 ? withTensors : all;
   return loaded.find(({ onGpu }) => onGpu) ?? loaded.find(({ backend }) => backend !== null) ?? loaded[0] ?? null;
 }
 

@@ -13,6 +13,7 @@ export function ownerOf(tensor: TensorLike): Adapter & { values: ValuesCapabilit
 }
 
 export const isDisposed = (tensor: TensorLike) => ownerOf(tensor).values.isDisposed(tensor);
+export const isOutOfReach = (tensor: TensorLike) => ownerOf(tensor).values.isOutOfReach?.(tensor) ?? false;
 export const bytesOf = (tensor: TensorLike) => ownerOf(tensor).values.bytesOf(tensor);
 export const valuesOf = (tensor: TensorLike) => ownerOf(tensor).values.read(tensor);
 

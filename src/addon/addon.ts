@@ -97,6 +97,10 @@ export interface NativeAppender {
   close(): number;
   /** Has a sampler's samples and sections written here, timed from `origin` on its clock. */
   follow(samplerId: number, origin: number): number;
+  /** From now on no section is written, and samples are merged into one, which is written only while not `holdsSample`. */
+  summarize(holdsSample: boolean): number;
+  /** The bytes appended so far. */
+  size(): number;
 }
 
 /** Calls back once on its own thread when the time has run out, and interrupts running JavaScript to do so. */

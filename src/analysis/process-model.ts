@@ -4,7 +4,7 @@ import { NO_FRAMEWORK } from "../adapters/index.js";
 import type { FrameworkInfo } from "../adapters/types.js";
 import type { HeapLevels } from "../addon/heap.js";
 import { groupBy } from "../base/group-by.js";
-import { formatCount } from "../base/units.js";
+import { formatBytes, formatCount, formatSeconds } from "../base/units.js";
 import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
 import { REASONS } from "../figures/grades.js";
@@ -31,6 +31,7 @@ import {
 import type { SampleStats } from "./sample-stats.js";
 import { type SectionFigures, SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
+import { type Serving, servingOf } from "./serving.js";
 
 // A live process writes a sample at least this often, or once an interval.
 const SILENCE_SECONDS = 5;
@@ -45,10 +46,14 @@ function isAlive({ host, pid }: Header): boolean {
   }
 }
 
-function stateOfUnclosed({ header, cursor }: FileState): State {
+function stateOfUnclosed({ header, cursor, sizeLimit }: FileState): State {
   const silence = Date.now() / 1000 - header.startUnixSeconds - cursor.lastSeconds;
-  return Math.abs(silence) < SILENCE_SECONDS + header.intervalSeconds && isAlive(header) ? "running" : "killed";
+  const allowed = SILENCE_SECONDS + header.intervalSeconds + (sizeLimit?.nextSeconds ?? 0);
+  return Math.abs(silence) < allowed && isAlive(header) ? "running" : "killed";
 }
+
+const describeSizeLimit = (label: string, { limitBytes, sinceSeconds }: FieldsOf<"sizeLimit">) =>
+  `The file of ${label} reached its limit of ${formatBytes(limitBytes)} after ${formatSeconds(sinceSeconds)}. From then on sections are kept as totals, samples are merged, metrics are thinned and stacks are left out. run --max-size, or the option maxRunBytes, sets the limit.`;
 
 /** Each of a process's profilers records its failure. The innermost section is the most exact. */
 function mergeFailures(failures: FieldsOf<"failure">[]): FieldsOf<"failure"> | null {
@@ -87,6 +92,7 @@ export class ProcessModel {
   readonly leaks: RecordedLeak[];
   /** Of each profiler that has sampled stacks. `thread` is 0 for the main one. */
   readonly stacks: { thread: number; times: StackTimes }[];
+  readonly serving: Serving;
   readonly transfers: RecordedTransfer[];
   /** By thread, of its first profiler that has any. */
   readonly collections: { thread: number; collections: Collections }[];
@@ -126,6 +132,8 @@ export class ProcessModel {
       stacks ? { thread: header.thread ?? 0, times: stacks.times } : [],
     );
     this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
+    this.serving = servingOf(files);
+    this.warnings.push(...this.serving.gaps);
     this.collections = groupBy(files, ({ header }) => header.thread ?? 0).flatMap((ofThread) => {
       const { collections, header } = ofThread.find((file) => file.collections) ?? {};
       return collections ? { thread: header?.thread ?? 0, collections } : [];
@@ -155,6 +163,7 @@ export class ProcessModel {
       this.#takeSections(file, !file.isClosed && this.state === "killed");
       this.#takeStatus(file, coveredUntil[file.index] as number);
       this.warnings.push(...file.cursor.warnings);
+      if (file.sizeLimit) this.warnings.push(describeSizeLimit(label, file.sizeLimit));
       if (file.droppedSections > 0)
         this.warnings.push(
           `${formatCount(file.droppedSections)} sections came too fast to be recorded, and are in no figure here.`,

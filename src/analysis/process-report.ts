@@ -13,6 +13,7 @@ import { keyOfPath } from "./process-totals.js";
 import { remaindersOf, unfinishedSecondsOf } from "./remainders.js";
 import type { RunModel } from "./run-model.js";
 import type { SectionFigures, SectionStats } from "./section-stats.js";
+import { requestsOf, type Serving } from "./serving.js";
 
 const MAX_HOTSPOTS = 100;
 
@@ -55,6 +56,11 @@ export interface ProcessReport {
   kernels: KernelProfile | null;
   leaks: RecordedLeak[];
   hostLeaks: HostLeak[];
+  /** By thread, as are `requests` and `unreleased`. */
+  models: Serving["models"];
+  requests: Serving["requests"];
+  /** Sessions and GPU buffers that leak. */
+  unreleased: Serving["unreleased"];
 }
 
 /** Each before those inside it, without the paths that were only passed through. */
@@ -135,5 +141,8 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     kernels: process.kernels,
     leaks: process.leaks,
     hostLeaks: model.hostLeaksOf(process),
+    models: process.serving.models,
+    requests: requestsOf(process, model.ranks),
+    unreleased: process.serving.unreleased,
   };
 }

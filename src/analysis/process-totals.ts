@@ -79,6 +79,8 @@ export interface FileState {
   kernels: RecordOf<"kernels"> | undefined;
   /** Only of a process that is charted. */
   readonly operations: GpuOperation[];
+  serving: FieldsOf<"serving"> | undefined;
+  sizeLimit: FieldsOf<"sizeLimit"> | undefined;
   limits: FieldsOf<"limits"> | undefined;
   failure: FieldsOf<"failure"> | undefined;
   /** By the path around them: when the latest of its sections ended. */
@@ -157,6 +159,8 @@ export class ProcessTotals {
       kernelNames: new StoredKernels(),
       kernels: undefined,
       operations: [],
+      serving: undefined,
+      sizeLimit: undefined,
       limits: undefined,
       failure: undefined,
       lastEnds: new Map(),
@@ -186,6 +190,14 @@ export class ProcessTotals {
         file.lastEnds.set(section.outerKey, at + record.d);
         break;
       }
+      case "totals": {
+        const section = this.#change(file, this.#sectionOf(file, record.path));
+        section?.add(at - record.overSeconds, record, file.decoder, file.cardIndexes);
+        break;
+      }
+      case "sizeLimit":
+        file.sizeLimit = record;
+        break;
       case "stacks":
         file.stacks ??= new StoredStacks();
         file.stacks.add(at, record);
@@ -207,6 +219,9 @@ export class ProcessTotals {
       case "operations":
         for (const operation of this.isCharted ? file.kernelNames.operationsOf(record) : [])
           if (file.operations.length < MAX_OPERATIONS) file.operations.push(operation);
+        break;
+      case "serving":
+        file.serving = record;
         break;
       case "limits":
         file.limits = record;

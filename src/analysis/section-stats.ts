@@ -7,7 +7,7 @@ import type { Conditions } from "../figures/summary.js";
 import { type Durations, Totals } from "../figures/totals.js";
 import type { RecordedGpu, RecordOf } from "../run/records.js";
 import type { SectionDecoder } from "../run/section-values.js";
-import type { Series } from "./series.js";
+import type { Row, Series } from "./series.js";
 
 /** The channels of `series`. */
 export const [SECONDS, JOULES] = [0, 1];
@@ -65,19 +65,29 @@ export class SectionStats {
   }
 
   /** `decoder` and `cardIndexes` are those of the record's file. */
-  add(start: number, record: RecordOf<"section">, decoder: SectionDecoder, cardIndexes: number[]): void {
+  add(start: number, record: RecordOf<"section" | "totals">, decoder: SectionDecoder, cardIndexes: number[]): void {
     const placeOf = (card: number) =>
       this.cardIndexes.includes(card) ? this.cardIndexes.indexOf(card) : this.cardIndexes.push(card) - 1;
     const places = cardIndexes.map(placeOf);
     const reading = decoder.decode(record, places);
-    this.#totals.add(reading);
+    const countBefore = this.count;
+    this.#totals.add(reading, record.type === "totals" ? record : undefined);
     this.#decoders.add(decoder);
     let joules: number | null = null;
     for (const gpu of places) {
       const energy = valueAt(reading, firstFigureOf(gpu) + ENERGY);
       if (energy !== null) joules = (joules ?? 0) + energy;
     }
-    this.series.add(start, start + reading.seconds, [reading.seconds, joules]);
+    const count = this.count - countBefore;
+    const end = start + (record.type === "totals" ? record.overSeconds : reading.seconds);
+    const means = [reading.seconds / count, joules && joules / count];
+    this.series.add(start, end, means);
+    if (count === 1) return;
+    // Totals stand in the series as that many repeats of their mean.
+    const [row, more] = [this.series.rows.at(-1) as Row, count - 1];
+    row.count += more;
+    for (const [channel, mean] of means.entries())
+      if (mean !== null) row.include(channel, mean, mean, more * mean, more);
   }
 
   /** For when its profiler has turned to another card. */

@@ -1,5 +1,5 @@
 // What a report cannot vouch for. Only where this is nothing may it say that there are no problems.
-import { formatBytes } from "../base/units.js";
+import { formatBytes, formatSeconds } from "../base/units.js";
 import { percent } from "./findings/finding.js";
 import type { State } from "./process-model.js";
 import type { ProcessReport } from "./process-report.js";
@@ -38,14 +38,19 @@ function unjudgedRise({ processes: [outermost] }: RunModel): string[] {
 export function unseenOf(model: RunModel, state: State, processes: ProcessReport[]): string[] {
   const ranks = processes.filter(({ rank }) => rank !== null);
   const cut = ranks.find((rank) => rank.state === "killed");
+  const limited = model.ranks.flatMap(({ totals }) => totals.files.flatMap(({ sizeLimit }) => sizeLimit ?? []));
+  const silentSeconds = Math.max(0, ...limited.map(({ nextSeconds }) => nextSeconds));
+  const lost = silentSeconds > 0 ? `up to ${formatSeconds(silentSeconds)} at its end` : "its last half second";
   return [
     ...(state === "running" ? ["The job is still running."] : []),
-    ...(cut ? [`${cut.label} was cut short, so its last half second is missing.`.replace(/^r/, "R")] : []),
+    ...(model.ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : []),
+    ...(cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : []),
+    ...(limited.length > 0 ? ["Past the size limit, too little was kept to see slow code or a trend."] : []),
     ...(ranks.length === 0
       ? [
-          "The job was seen only from outside, so its time has no functions and its memory no kinds. tensorglass run looks inside Node processes that load tfjs or make a GpuProfiler, unless --no-attach is given.",
+          "The job was seen only from outside, so its time has no functions and its memory no kinds. tensorglass run looks inside Node processes that load tfjs or onnxruntime-node, serve HTTP or make a GpuProfiler, unless --no-attach is given.",
         ]
-      : ranks.flatMap(unseenTime).slice(0, 1)),
+      : ranks.flatMap(unseenTime).slice(0, limited.length > 0 ? 0 : 1)),
     ...(model.processes.some((process) => process.leaks.length + model.hostLeaksOf(process).length > 0)
       ? []
       : unjudgedRise(model)),

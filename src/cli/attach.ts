@@ -1,6 +1,7 @@
-// Loaded into each Node thread under `tensorglass run`. It measures nothing until the process loads tfjs.
+// Loaded into each Node thread under `tensorglass run`. It measures nothing until the process loads a framework or takes a request.
 
 import { frameworks } from "../adapters/index.js";
+import { watchSessions } from "../adapters/inference.js";
 import { nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { intercept } from "../base/intercept.js";
@@ -14,6 +15,8 @@ import { nanGuard } from "../numerics/nan-guard.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
 import { runSettings } from "../run/run-settings.js";
+import { beforeFirstRequest, watchRequests } from "../serving/http-requests.js";
+import { addRequestSections } from "../serving/request-sections.js";
 import { AutomaticRows } from "./automatic-rows.js";
 import { profileOpsOf } from "./op-windows.js";
 
@@ -56,6 +59,8 @@ observeUncaught((error) => {
 });
 
 let started: { core: Core; profiler: GpuProfiler } | undefined;
+let endStartUp = () => {};
+let hasServed = false;
 
 function start(): NonNullable<typeof started> {
   if (started) return started;
@@ -65,7 +70,11 @@ function start(): NonNullable<typeof started> {
     console.error(`tensorglass: kernels are not traced. ${core.kernels.read().error}`);
   ofWorker?.stop(() => {});
   threads().setEnvironmentData(PROFILED, true);
+  // Before the profiler's own watches, so that their sections do not begin inside the start-up.
+  watchSessions(() => void endStartUp());
+  watchRequests(() => endStartUp());
   started = { core, profiler: new GpuProfiler(core) };
+  addRequestSections(core);
   return started;
 }
 
@@ -78,11 +87,17 @@ if (settings.kernels) {
   });
 }
 
+beforeFirstRequest(() => {
+  hasServed = true;
+  orUnprofiled(start);
+});
+
 frameworks.whenLoaded(() =>
   orUnprofiled(() => {
     const { core, profiler } = start();
-    const hasStartUp = !isWorker && jobsRecorders().length === 0;
+    const hasStartUp = !isWorker && !hasServed && jobsRecorders().length === 0;
     const rows = new AutomaticRows(core, profiler, hasStartUp ? nowMs() / 1000 : null);
+    endStartUp = () => rows.started();
     core.on("closing", () => rows.leaveOpenRows());
     frameworks.watchTraining(rows);
     if (settings.ops) core.on("closing", profileOpsOf(core, settings.ops));

@@ -2,7 +2,7 @@
 import { countMemoryKills } from "../base/cgroup.js";
 import { every } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { Core } from "../core/core.js";
+import { Core, type CoreOptions } from "../core/core.js";
 import { RunError } from "../run/lines.js";
 import { complain } from "./output.js";
 
@@ -22,11 +22,11 @@ export interface JobWatch {
 }
 
 /** Throws a RunError for a folder that the user named wrongly. */
-export function watchJob(command: string[], runDir: string, intervalMs: number, wantedKernels?: true): JobWatch {
+export function watchJob(command: string[], options: CoreOptions, wantedKernels?: true): JobWatch {
   const logger = { info() {}, warn: complain, error: complain };
   let core: Core;
   try {
-    core = new Core({ device: "all", intervalMs, runDir, logger }, { kind: "launcher", command });
+    core = new Core({ ...options, device: "all", logger }, { kind: "launcher", command });
   } catch (error) {
     throw new RunError(messageOf(error));
   }

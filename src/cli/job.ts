@@ -24,6 +24,8 @@ export interface RunOptions {
   attach: boolean;
   args: boolean;
   stacks: boolean;
+  /** In MB. */
+  maxSize?: number;
   ops?: number;
   nan?: true;
   kernels?: true;
@@ -47,10 +49,17 @@ function defaultFolder(): string {
   return folder;
 }
 
-export function startWatching(command: Command, { out, interval, args, cudaPool, kernels }: RunOptions): JobWatch {
+const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megabytes * 2 ** 20);
+
+export function startWatching(command: Command, options: RunOptions): JobWatch {
+  const { out, interval, args, cudaPool, kernels, maxSize } = options;
   if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
-  return watchJob(command, out ?? defaultFolder(), interval, kernels);
+  return watchJob(
+    command,
+    { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
+    kernels,
+  );
 }
 
 /** The inherited variables, and those that tie the job to the run in `folder`. */
@@ -58,7 +67,7 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites }: RunOptions,
+  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites, maxSize }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
@@ -70,6 +79,7 @@ export function jobVariables(
     ops,
     nan,
     kernels,
+    maxRunBytes: bytesOf(maxSize),
     leakSites: leakSites && LEAK_SITES[leakSites],
   };
   if (Object.values(settings).some((each) => each !== undefined))

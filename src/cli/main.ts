@@ -42,7 +42,9 @@ const program = new Command("tensorglass")
 program
   .command("run")
   .summary("profile a command, with no change to its code")
-  .description("Profiles any command's GPUs and process tree, and in Node also tfjs. Exits as the command does.")
+  .description(
+    "Profiles any command's GPUs and process tree, and in Node also tfjs, ONNX Runtime and requests. Exits as the command does.",
+  )
   .usage("[options] -- <command...>")
   .argument("<command...>", "the program and its arguments")
   .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
@@ -59,6 +61,7 @@ program
       Object.keys(LEAK_SITES),
     ),
   )
+  .option("--max-size <MB>", "past this size of a file, keep sections as totals (default: 512)", numberFrom(0.1, 1e9))
   .option("--no-stacks", "do not sample JavaScript stacks")
   .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, which can make it abort")
   .option("--no-attach", "leave Node processes alone")

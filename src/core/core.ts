@@ -22,6 +22,7 @@ import { type Path, Paths } from "./paths.js";
 import { findRunTarget, openRunFile, Recording } from "./recording.js";
 import { Sampling } from "./sampling.js";
 import { Sections } from "./sections.js";
+import { DEFAULT_MAX_RUN_BYTES } from "./size-limit.js";
 import type { Span } from "./span.js";
 import { type TimelineRow, toTimeline } from "./timeline.js";
 
@@ -38,6 +39,8 @@ export interface CoreOptions extends RankOptions {
   syncTimeoutMs?: number;
   /** Record the run in this folder. Default: none, unless `tensorglass run` started the process; `false` declines that. */
   runDir?: string | false;
+  /** Past this size of its file, a run keeps sections as totals. Default 512 MB, or that of `run --max-size`. */
+  maxRunBytes?: number;
   /** Sample the JavaScript stack, for `hotspots()`, and time reads and uploads. Default: only under `tensorglass run`. */
   stacks?: boolean;
   /** Trace the GPU's work through CUPTI, for `kernels()`. Experimental. Default: only under `tensorglass run --kernels`. */
@@ -68,6 +71,8 @@ export interface CoreEvents {
   status: [status: Status, run: Summary];
   /** The run's file is about to be closed, by `stop` or because the process ends. */
   closing: [];
+  /** `stop` has been called. */
+  stopping: [];
 }
 
 interface Resources {
@@ -91,6 +96,9 @@ function release({ sampling, nesting, code, kernels, stopRanges }: Resources): v
 const abandoned = new FinalizationRegistry(release);
 
 export class Core {
+  readonly role: Role["kind"];
+  /** It records in a folder that the job chose. */
+  readonly hasOwnFolder: boolean;
   readonly identity: RankIdentity;
   readonly logger: Logger | undefined;
   readonly warn: Warn;
@@ -112,6 +120,8 @@ export class Core {
     const target = findRunTarget(options.runDir, role.kind === "launcher" ? role.command : undefined);
     const isAutomatic = role.kind === "automatic";
     const warn = warnOnce(options.logger);
+    this.role = role.kind;
+    this.hasOwnFolder = target?.shared === false;
     this.warn = warn;
     this.logger = options.logger;
     this.identity = guessRank(options);
@@ -142,10 +152,11 @@ export class Core {
       const { devices: gpus, gpuError } = sampling.conditions;
       const { rank, worldSize } = this.identity;
       const header = { rank, worldSize, intervalSeconds, gpus, gpuError, framework: frameworks.describe() };
+      const maxBytes = options.maxRunBytes ?? runSettings().maxRunBytes ?? DEFAULT_MAX_RUN_BYTES;
       try {
         const file = openRunFile(target, isAutomatic ? { ...header, automatic: true } : header, warn);
         this.#recording =
-          file && new Recording(file, { ...parts, sections: this.sections }, isAutomatic, !target.shared);
+          file && new Recording(file, { ...parts, sections: this.sections }, isAutomatic, !target.shared, maxBytes);
       } catch (error) {
         release(parts);
         throw error;
@@ -175,6 +186,7 @@ export class Core {
       conditions: sampling.changed,
       status: recording?.writingStatus ?? new Listeners(),
       closing: recording?.closing ?? new Listeners(),
+      stopping: new Listeners(),
     };
   }
 
@@ -276,6 +288,7 @@ export class Core {
 
   /** Ends the open sections, lets `readLast` take the final figures, and lets go of everything. */
   stop<T>(readLast: () => T): T {
+    this.#events.stopping.emit();
     this.waitForDevice();
     this.sections.stop();
     this.kernels?.stop();

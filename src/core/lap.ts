@@ -1,3 +1,4 @@
+import type { Reading } from "../figures/reading.js";
 import { type Summary, summarize } from "../figures/summary.js";
 import type { Sampling } from "./sampling.js";
 
@@ -19,7 +20,8 @@ export class Lap {
     return summarize(null, reading, sampling.conditions);
   }
 
-  end(): void {
-    if (!this.sampling.stopped) this.sampling.end(this.#span, null, "none");
+  /** Null once the profiler has stopped. */
+  end(): Reading | null {
+    return this.sampling.stopped ? null : this.sampling.end(this.#span, null, "none");
   }
 }

@@ -21,6 +21,7 @@ import type { Paths } from "./paths.js";
 import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
 import type { Sampling } from "./sampling.js";
 import type { Sections } from "./sections.js";
+import { SizeLimit } from "./size-limit.js";
 import { readThreadLoad } from "./thread-load.js";
 import { Whereabouts } from "./whereabouts.js";
 
@@ -74,6 +75,7 @@ export class Recording implements Recorder {
   readonly closing = new Listeners();
   readonly whereabouts: Whereabouts;
   readonly #failures: FailureRecords | null;
+  readonly #limit: SizeLimit;
   readonly #heapCells: Float64Array;
   readonly #undos: Undo[] = [];
   /** The names of metrics, by phase. */
@@ -87,8 +89,10 @@ export class Recording implements Recorder {
     private readonly parts: RecordedParts,
     readonly isAutomatic: boolean,
     readonly hasOwnFolder: boolean,
+    maxBytes: number,
   ) {
     const { sampling, paths } = parts;
+    this.#limit = new SizeLimit(file, maxBytes, () => sampling.sampler.flushRecords());
     this.#devices = sampling.conditions.devices;
     file.appender.follow(sampling.sampler.id, file.origin);
     file.appender.beforeClose = (exitCode) => this.#finish(exitCode);
@@ -105,7 +109,8 @@ export class Recording implements Recorder {
         file.write("path", { id, parent: parent?.parent ? parent.id : null, name }),
       ),
       // A reader takes what precedes a status for the old GPUs', and what follows for the new ones'.
-      sampling.link.replacing.add(() => sampling.sampler.flushRecords()),
+      sampling.link.replacing.add(() => this.#flush()),
+      parts.sections.ended.add((span) => this.#limit.addSection(span)),
       sampling.changed.add(() => this.#noteChange()),
       every(1000, () => this.tick()),
       addRecorder(this),
@@ -133,7 +138,7 @@ export class Recording implements Recorder {
   }
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-    this.file.write(type, fields);
+    this.#limit.write(type, fields);
   }
 
   /** The automatic profiler leaves out the metrics that the job logs itself. */
@@ -156,7 +161,8 @@ export class Recording implements Recorder {
   }
 
   innermost(): ReturnType<Recorder["innermost"]> {
-    const section = this.parts.nesting.innermost();
+    const innermost = this.parts.nesting.innermost();
+    const section = innermost?.isRecorded === false ? innermost.parent : innermost;
     return section && { section, names: section.path.names };
   }
 
@@ -167,6 +173,7 @@ export class Recording implements Recorder {
   /** Timers starve during training, so the end of a section calls this too. */
   tick(): void {
     const start = nowMs();
+    this.#limit.tick(start);
     if (start >= this.#loadDueMs) this.#writeLoad(start);
     if (start < this.#statusDueMs) return;
     this.#writeStatus();
@@ -176,6 +183,11 @@ export class Recording implements Recorder {
 
   close(): void {
     this.file.appender.close();
+  }
+
+  #flush(): void {
+    this.parts.sampling.sampler.flushRecords();
+    this.#limit.writeRound();
   }
 
   #writeLoad(startMs: number): void {
@@ -192,6 +204,7 @@ export class Recording implements Recorder {
     if (devices === this.#devices) return;
     this.#devices = devices;
     this.#writeStatus();
+    this.#limit.writeRound();
   }
 
   #writeStatus(): void {
@@ -231,7 +244,7 @@ export class Recording implements Recorder {
     // Before the flush, since it takes the last peaks into the last sample.
     this.#writeStatus();
     undoAll(this.#undos);
-    this.parts.sampling.sampler.flushRecords();
+    this.#flush();
     this.write("end", {});
     this.whereabouts.stop();
   }

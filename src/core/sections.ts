@@ -25,6 +25,10 @@ export interface BeginOptions {
   holdsTensors?: boolean;
   /** It really began this long ago, before the profiler did. */
   earlierSeconds?: number;
+  /** It lies inside no other, whatever is open. */
+  isTopLevel?: boolean;
+  /** It counts in the totals, but another profiler writes it to the run. */
+  isUnwritten?: boolean;
 }
 
 export class Sections {
@@ -61,9 +65,10 @@ export class Sections {
 
   begin(name: string, reach: Reach, options?: BeginOptions): Span {
     const { sampling, paths, nesting } = this;
-    const named = options?.parent;
-    const { parent, isPresumed } = named ? { parent: named, isPresumed: false } : nesting.place(name, paths);
-    const inJob = named ? null : this.#automatic?.pathInJob(name, parent);
+    const named = options?.parent ?? null;
+    const isPlaced = named !== null || options?.isTopLevel;
+    const { parent, isPresumed } = isPlaced ? { parent: named, isPresumed: false } : nesting.place(name, paths);
+    const inJob = isPlaced ? null : this.#automatic?.pathInJob(name, parent);
     const path = inJob?.path ?? paths.child(parent?.path ?? paths.root, name);
     const wider = reach === "caller" && this.#isInCallback(path) ? "process" : reach;
     const span = new Span(++latestSerial, name, wider, path, inJob ? null : parent, isPresumed);
@@ -73,12 +78,12 @@ export class Sections {
     if (this.#newest) this.#newest.next = span;
     this.#newest = span;
     this.#openCount++;
-    path.begun++;
+    if (!options?.isUnwritten) path.begun++;
     nesting.enter(span);
     this.#automatic?.began(span, inJob?.repeatsJobs ?? false);
     const { count } = sampling.tensors;
     if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
-    span.isRecorded = !inJob?.repeatsJobs;
+    span.isRecorded = !inJob?.repeatsJobs && !options?.isUnwritten;
     span.id = sampling.begin(span.isRecorded ? path.id : null, sampling.wait);
     if (options?.earlierSeconds) {
       span.earlierSeconds = options.earlierSeconds;
@@ -133,7 +138,8 @@ export class Sections {
     span.previous = span.next = null;
     this.#openCount--;
 
-    const reading = sampling.end(span.id, isCounted ? span.path.id : null, waits ? sampling.wait : "none");
+    const isWritten = isCounted && span.isRecorded;
+    const reading = sampling.end(span.id, isWritten ? span.path.id : null, waits ? sampling.wait : "none");
     span.reading = reading;
     span.conditions = sampling.conditions;
     nesting.leave(span);

@@ -30,7 +30,7 @@ export class Span {
   observer: SpanObserver | null = null;
   /** It turned out to be no section. */
   isDiscarded = false;
-  /** False for one that a section of the job's own stands for. */
+  /** False for one that a section of another profiler stands for. */
   isRecorded = true;
   /** It was ended as a `using` block is. */
   isDisposed = false;

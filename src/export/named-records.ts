@@ -12,6 +12,9 @@ const ROWS = {
   section: { values: SECTION_LAYOUT.values, extras: "sectionExtras", host: hostFigures, gpu: gpuFigures },
 } as const;
 
+const PAST_THE_LIMIT =
+  "The run passed its size limit. Later sections are kept only as totals, which the report and the JSON export have.";
+
 type RowType = keyof typeof ROWS;
 
 const UNDOUBTED: string[] = GRADES.flatMap(([name, letter]) =>
@@ -79,6 +82,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
         estimated,
       };
     } else if (record.type !== "path" && record.type !== "open") {
+      if (record.type === "sizeLimit") run.warnings.add(PAST_THE_LIMIT);
       yield { start, ...record };
     }
   }

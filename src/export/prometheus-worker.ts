@@ -6,9 +6,11 @@ import { Counter, Gauge, Registry } from "prom-client";
 import { native } from "../addon/load.js";
 import { observeSampler } from "../addon/sampler.js";
 import { printable } from "../base/terminal.js";
+import { CallTotals } from "../figures/call-totals.js";
 import { UNITS } from "../figures/definitions.js";
 import { type ChannelEntry, gpuChannels, hostChannels, hostFigures, shownValue, valueAt } from "../figures/reading.js";
 import { Totals } from "../figures/totals.js";
+import { type Point, requestSeries } from "./request-series.js";
 import type { EndpointSettings, EndpointUpdate } from "./serve-metrics.js";
 
 const MAX_LABEL_LENGTH = 200;
@@ -17,6 +19,8 @@ const { port, host, maxLabels, samplerId } = workerData as EndpointSettings;
 const parent = parentPort as MessagePort;
 const paths: { section: string; totals: Totals }[] = [];
 const logged = new Map<string, { phase: string; name: string; value: number }>();
+const routes: { route: string; totals: CallTotals }[] = [];
+let requests: { all: CallTotals; busy: Totals } | null = null;
 let pathCount = 0;
 let uuids: string[] = [];
 
@@ -25,6 +29,10 @@ const toLabel = (text: string) => printable(text).slice(0, MAX_LABEL_LENGTH);
 function take(update: EndpointUpdate): void {
   if (update.type === "gpus") {
     uuids = update.uuids;
+  } else if (update.type === "requests") {
+    requests = { all: new CallTotals(update.all), busy: new Totals(update.busy) };
+  } else if (update.type === "route") {
+    if (routes.length < maxLabels) routes.push({ route: toLabel(update.route), totals: new CallTotals(update.totals) });
   } else if (update.type === "path") {
     pathCount++;
     if (update.totals) paths.push({ section: toLabel(update.text), totals: new Totals(update.totals) });
@@ -37,8 +45,6 @@ function take(update: EndpointUpdate): void {
     }
   }
 }
-
-type Point = [labels: Record<string, string>, value: number | null];
 
 function render(): Promise<string> {
   for (let next = receiveMessageOnPort(parent); next; next = receiveMessageOnPort(parent)) take(next.message);
@@ -98,6 +104,7 @@ function render(): Promise<string> {
       return value === null ? null : value / UNITS[unit].perSeries;
     });
   });
+  for (const series of requests ? requestSeries(requests.all, requests.busy, routes) : []) add(...series);
   add("sections_omitted", "Section paths past maxLabels, which have no series.", [[{}, pathCount - paths.length]]);
   add(
     "metric",

@@ -7,15 +7,17 @@ import { undoAll } from "../base/intercept.js";
 import { startWorker } from "../base/package-files.js";
 import { aProfiler, coreOf } from "../core/core.js";
 import type { Path } from "../core/paths.js";
+import type { CallTotals, SharedCalls } from "../figures/call-totals.js";
 import type { SharedTotals } from "../figures/totals.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { servingOf } from "../serving/serving-watch.js";
 
 export interface MetricsServerOptions {
   /** Default 9464. With 0, a free one. */
   port?: number;
   /** Default 127.0.0.1. The endpoint has no password. */
   host?: string;
-  /** The most section paths, and the most metric names, that get a label. Default 100. */
+  /** The most section paths, the most routes, and the most metric names that get a label. Default 100. */
   maxLabels?: number;
 }
 
@@ -32,6 +34,8 @@ export interface EndpointSettings extends Required<MetricsServerOptions> {
 /** @internal */
 export type EndpointUpdate =
   | { type: "path"; text: string; totals: SharedTotals | null }
+  | { type: "requests"; all: SharedCalls; busy: SharedTotals }
+  | { type: "route"; route: string; totals: SharedCalls }
   | { type: "gpus"; uuids: string[] }
   | { type: "metrics"; phase: string; values: Record<string, number> };
 
@@ -69,7 +73,12 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
     post({ type: "path", text, totals: id < maxLabels ? totals.share() : null });
   postGpus();
   for (const path of core.paths()) postPath(path);
+  const requests = servingOf(core).followRequests();
+  const postRoute = (route: string, totals: CallTotals) => post({ type: "route", route, totals: totals.share() });
+  post({ type: "requests", all: requests.all.share(), busy: requests.busy.share() });
+  for (const [route, totals] of requests.routes) postRoute(route, totals);
   const undos = [
+    requests.routeAdded.add(postRoute),
     core.on("path", postPath),
     core.on("metrics", (values, phase) => post({ type: "metrics", phase, values })),
     core.on("conditions", postGpus),

@@ -26,7 +26,7 @@ export interface Buckets {
 export class Histogram {
   constructor(private buckets: Buckets = { first: 0, counts: new Float64Array(0) }) {}
 
-  add(seconds: number): void {
+  add(seconds: number, count = 1): void {
     const bucket = bucketOf(seconds);
     const { first, counts } = this.buckets;
     if (bucket < first || bucket >= first + counts.length) {
@@ -35,7 +35,15 @@ export class Histogram {
       const spare = counts.length >> 1;
       this.#moveTo(bucket < low ? bucket - spare : low, bucket > high ? bucket + spare : high, ArrayBuffer);
     }
-    (this.buckets.counts[bucket - this.buckets.first] as number)++;
+    (this.buckets.counts[bucket - this.buckets.first] as number) += count;
+  }
+
+  /** The middle and the count of each bucket that has any. */
+  list(): [seconds: number, count: number][] {
+    const { first, counts } = this.buckets;
+    return [...counts].flatMap((count, index) =>
+      count > 0 ? [[middleOf(first + index), count] as [number, number]] : [],
+    );
   }
 
   /** The duration of the given rank, counted from 1. */

@@ -30,6 +30,13 @@ export interface Durations {
   maxSeconds: number;
 }
 
+/** The durations of several sections. Each pair is a duration, within 0.4%, and how many had it. */
+export interface Spread {
+  minSeconds: number;
+  maxSeconds: number;
+  counts: [seconds: number, count: number][];
+}
+
 /** Can be posted to a worker. */
 export interface SharedTotals {
   cells: Float64Array;
@@ -54,7 +61,8 @@ export class Totals {
     return this.#cells[SECONDS] as number;
   }
 
-  add({ seconds, unsynchronized, figures, uncounted }: Reading): void {
+  /** With a `spread`, the reading is that of several sections taken as one. */
+  add({ seconds, unsynchronized, figures, uncounted }: Reading, spread?: Spread): void {
     const figureCount = figures.length >> 1;
     if (this.#cells.length < FIGURES + CELLS * figureCount) this.#moveTo(figureCount, ArrayBuffer);
     while (rules.length < figureCount) rules.push(STATISTICS[figureAt(rules.length).statistic].repeats);
@@ -85,12 +93,24 @@ export class Totals {
       }
     }
 
-    this.#durations.add(seconds);
-    if (cells[COUNT] === 0 || seconds < (cells[MIN_SECONDS] as number)) cells[MIN_SECONDS] = seconds;
-    if (seconds > (cells[MAX_SECONDS] as number)) cells[MAX_SECONDS] = seconds;
+    const least = spread ? spread.minSeconds : seconds;
+    const most = spread ? spread.maxSeconds : seconds;
+    if (cells[COUNT] === 0 || least < (cells[MIN_SECONDS] as number)) cells[MIN_SECONDS] = least;
+    if (most > (cells[MAX_SECONDS] as number)) cells[MAX_SECONDS] = most;
     if (unsynchronized) cells[UNSYNCHRONIZED] = 1;
     (cells[SECONDS] as number) += seconds;
-    (cells[COUNT] as number)++;
+    if (spread) for (const [each, count] of spread.counts) this.#count(each, count);
+    else this.#count(seconds, 1);
+  }
+
+  #count(seconds: number, count: number): void {
+    this.#durations.add(seconds, count);
+    (this.#cells[COUNT] as number) += count;
+  }
+
+  spread(): Spread {
+    const { minSeconds, maxSeconds } = this.durations();
+    return { minSeconds, maxSeconds, counts: this.#durations.list() };
   }
 
   /** For when the profiler turns to another card. */

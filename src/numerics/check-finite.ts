@@ -1,5 +1,5 @@
 import type { TensorLike } from "../adapters/types.js";
-import { isDisposed, tensorOf } from "../adapters/values.js";
+import { isDisposed, isOutOfReach, tensorOf } from "../adapters/values.js";
 import { aBoolean, aText, check, checkOptions, show } from "../base/arguments.js";
 import { aLogger, type Logger, log } from "../base/logger.js";
 import { guessRank } from "../base/rank-identity.js";
@@ -10,7 +10,8 @@ import { canBeNonFinite, isNumberArray, type Moments, momentsOf, type NumberArra
 
 export type NonFinite =
   | { path: string; nan: number; inf: number; shape: number[] }
-  | { path: string; nan: null; inf: null; shape: number[]; disposed: true };
+  | { path: string; nan: null; inf: null; shape: number[]; disposed: true }
+  | { path: string; nan: null; inf: null; shape: number[]; onGpu: true };
 
 export interface CheckFiniteOptions {
   /** Throw the message instead of logging it. */
@@ -55,6 +56,7 @@ function offenderAt(path: string, value: number | TensorLike | NumberArray): Non
   if (!isNumberArray(value)) {
     if (isDisposed(value)) return { path, nan: null, inf: null, shape, disposed: true };
     if (!canBeNonFinite(value)) return null;
+    if (isOutOfReach(value)) return { path, nan: null, inf: null, shape, onGpu: true };
   }
   const { nan, inf } = momentsOf([value])[0] as Moments;
   return nan + inf > 0 ? { path, nan, inf, shape } : null;
@@ -82,8 +84,10 @@ function findOffenders(root: unknown, label: string): NonFinite[] {
 }
 
 function describe(offenders: NonFinite[], context: unknown): string {
-  const lines = offenders.slice(0, MAX_LOGGED).map(({ path, nan, inf, shape }) => {
-    const found = nan === null ? "disposed, so it cannot be read" : `${nan} NaN, ${inf} Inf`;
+  const lines = offenders.slice(0, MAX_LOGGED).map((offender) => {
+    const { path, nan, inf, shape } = offender;
+    const unread = "onGpu" in offender ? "on the GPU, so it was not read" : "disposed, so it cannot be read";
+    const found = nan === null ? unread : `${nan} NaN, ${inf} Inf`;
     return `  ${clip(printable(path), 200)}: ${found}, shape ${formatShape(shape)}`;
   });
   if (offenders.length > MAX_LOGGED) lines.push(`  and ${offenders.length - MAX_LOGGED} more`);

@@ -3,7 +3,7 @@
 import { asWeight, weightsOf } from "../adapters/models.js";
 import { watchGradients } from "../adapters/training.js";
 import type { ModelLike, OptimizerLike, TensorLike } from "../adapters/types.js";
-import { isDisposed, ownerOf, tensorOf } from "../adapters/values.js";
+import { isDisposed, isOutOfReach, ownerOf, tensorOf } from "../adapters/values.js";
 import { aListOf, anObject, check, checkOptions, invalid } from "../base/arguments.js";
 import { addMoments, isNumberArray, type Moments, momentsOf, type NumberArray } from "./moments.js";
 
@@ -100,6 +100,8 @@ function collect(option: string, collection: object = []): Named[] {
       const advice = ownerOf(weight.tensor).advice.disposedWeight ?? "Take the statistics while it is alive.";
       throw new Error(`tensorglass: ${where} is disposed. ${advice}`);
     }
+    if (isOutOfReach(weight.tensor))
+      throw new Error(`tensorglass: ${where} is on the GPU, and is not read. Pass a tensor whose data is on the CPU.`);
     // One tensor can be the gradient of two weights, but a shared weight is one weight.
     const repeated = option === "params" && seen.has(weight.tensor);
     seen.add(weight.tensor);

@@ -32,6 +32,7 @@ import {
   type VramSnapshot,
 } from "../memory/snapshot.js";
 import { runSettings } from "../run/run-settings.js";
+import { ServingWatch } from "../serving/serving-watch.js";
 import { type Hotspot, hotspotsOf } from "../stacks/hotspots.js";
 import { withDeviceTime } from "./device-time.js";
 import { type ProfilerOptions, profilerRules } from "./options.js";
@@ -66,6 +67,7 @@ export class GpuProfiler implements Disposable {
       recordHostGrowth(core);
       recordAllocationFailures(core);
     }
+    new ServingWatch(core);
     setCoreOf(this, core);
   }
 

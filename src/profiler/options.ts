@@ -23,5 +23,6 @@ export const profilerRules = {
   nvtx: aBoolean,
   logger: aLogger,
   runDir: either(aText, oneOf(false)),
+  maxRunBytes: aNumber(100_000),
   ...rankRules,
 };

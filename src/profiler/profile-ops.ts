@@ -1,4 +1,5 @@
 import { frameworks, NO_FRAMEWORK } from "../adapters/index.js";
+import { reportsKernels } from "../adapters/ops.js";
 import type { ModelLike } from "../adapters/types.js";
 import { aFunction, anObject, check, checkOptions } from "../base/arguments.js";
 import { ProfilingUnavailable } from "../base/errors.js";
@@ -31,7 +32,7 @@ export function profileOps(body: () => unknown, options: ProfileOpsOptions = {})
     core?.stop(() => {});
   };
   return afterSettling(body, stop, () => {
-    if (!frameworks.describe()) throw new ProfilingUnavailable(`There are no kernels to time. ${NO_FRAMEWORK}`);
+    if (!reportsKernels()) throw new ProfilingUnavailable(`There are no kernels to time. ${NO_FRAMEWORK}`);
     recordOps("profileOps", recorder);
     return recorder.result();
   });

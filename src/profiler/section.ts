@@ -1,6 +1,6 @@
 // A section as its user holds it.
 
-import { frameworks } from "../adapters/index.js";
+import { reportsKernels } from "../adapters/ops.js";
 import type { LiveTensors, ModelLike } from "../adapters/types.js";
 import { aBoolean, anObject, checkOptions } from "../base/arguments.js";
 import { isPromiseLike } from "../base/settling.js";
@@ -71,7 +71,7 @@ class UserSection implements Section {
   }
 
   ops(): OpProfile | null {
-    return frameworks.describe() && (this.#ops?.result() ?? null);
+    return reportsKernels() ? (this.#ops?.result() ?? null) : null;
   }
 
   [Symbol.dispose](): void {

@@ -13,6 +13,7 @@ import { type Figure, formatFigure } from "../figures/figure.js";
 import { RunError } from "../run/lines.js";
 import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
 import { pageDataOf } from "./page-data.js";
+import { servingTables } from "./serving-tables.js";
 import {
   cardTable,
   commandOf,
@@ -116,6 +117,7 @@ export function renderPage(model: RunModel, report: Report): string {
     gpus[0] && `${gpus.length > 1 ? `${gpus.length} × ` : ""}${gpus[0].name}, driver ${gpus[0].driverVersion}`,
   ].filter(Boolean);
   const tables = [
+    ...servingTables(report),
     sectionTable(processes),
     gpuTimeTable(processes),
     kernelTable(processes, true),

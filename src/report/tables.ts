@@ -90,15 +90,18 @@ function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
   const labels = treeLabels(sections);
   const lines: SectionLine[] = [];
   const open: SectionRow[] = [];
-  const closeUpTo = (path: string) => {
-    for (let last = open.at(-1); last && !path.startsWith(`${last.path}/`); last = open.at(-1)) {
+  // A route's name has slashes, so "GET /a/b" begins as if it were inside "GET /a".
+  const isInside = (path: string, depth: number, outer: SectionRow) =>
+    depth > outer.depth && path.startsWith(`${outer.path}/`);
+  const closeUpTo = (path: string, depth = 0) => {
+    for (let last = open.at(-1); last && !isInside(path, depth, last); last = open.at(-1)) {
       const indent = /^ */.exec(labels.get(open.pop() as SectionRow) as string);
       lines.push({ label: `${indent}  ${REMAINDER}`, total: last.remainderSeconds as Figure, section: null });
     }
   };
   for (const section of sections) {
     const { totalSeconds, unfinished, unfinishedSeconds, count } = section;
-    closeUpTo(section.path);
+    closeUpTo(section.path, section.depth);
     const total =
       count > 0 ? mapFigure(totalSeconds, (seconds) => seconds + unfinishedSeconds) : measured(unfinishedSeconds);
     lines.push({ label: `${labels.get(section)}${unfinished > 0 ? " (unfinished)" : ""}`, total, section });

@@ -6,6 +6,7 @@ import { plural } from "../base/units.js";
 import { formatFigure } from "../figures/figure.js";
 import { figureColumn, formatTable } from "../figures/table.js";
 import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
+import { servingTables } from "./serving-tables.js";
 import {
   cardTable,
   commandOf,
@@ -81,6 +82,7 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
         "\n",
       ),
     ),
+    ...servingTables(report).map((each) => each.rows.length > 0 && formatReportTable(each)),
     gpus.length > 0 && formatReportTable(cardTable(gpus)),
     ranks.length > 1 && formatReportTable(rankTable(processes)),
     withSections &&

@@ -22,9 +22,10 @@ function closeAll(code: number): void {
 
 /** Without the addon, each append is written at once. */
 function plainAppender(file: number): NativeAppender {
-  let errno = 0;
+  let [errno, size] = [0, 0];
   return {
     append(data) {
+      size += data.length;
       try {
         if (errno === 0) writeFileSync(file, data);
       } catch (error) {
@@ -34,6 +35,8 @@ function plainAppender(file: number): NativeAppender {
     },
     flush: () => errno,
     follow: () => errno,
+    summarize: () => errno,
+    size: () => size,
     close() {
       closeSync(file);
       return errno;
@@ -70,6 +73,14 @@ export class Appender {
 
   follow(samplerId: number, origin: number): void {
     this.#file.follow(samplerId, origin);
+  }
+
+  summarize(holdsSample: boolean): void {
+    this.#file.summarize(holdsSample);
+  }
+
+  get size(): number {
+    return this.#file.size();
   }
 
   flush(): void {

@@ -12,5 +12,9 @@ export const BETWEEN_STEPS = "between steps";
 export const RUN_DIR_VARIABLE = "TENSORGLASS_RUN_DIR";
 export const INTERVAL_VARIABLE = "TENSORGLASS_INTERVAL_MS";
 
+/** The section of one run of a loaded model. */
+export const modelRunName = (model: string) => `run (${model})`;
+export const isModelRunName = (name: string) => name.startsWith("run (");
+
 /** A training step, of the job's only model or of a named one. */
 export const isStepName = (name: string) => name === "step" || name.startsWith("step (");

@@ -157,6 +157,44 @@ const kernelSums = v.object({
   byKind: v.pipe(v.array(amount), v.minLength(3 * OPERATION_KINDS.length)),
 });
 
+/** The requests of a route, or the loads, runs or waits of a model. */
+const calls = v.object({
+  count: whole,
+  failed: whole,
+  seconds: amount,
+  perSecond: v.nullable(amount),
+  minSeconds: duration,
+  p50Seconds: duration,
+  p95Seconds: duration,
+  p99Seconds: duration,
+  maxSeconds: duration,
+});
+
+const servedModel = v.object({
+  name: text,
+  framework: text,
+  /** Those that were asked for. Null where its loading was not seen. */
+  providers: v.nullable(v.array(text)),
+  loads: v.nullable(calls),
+  /** The native calls, each of which blocks the event loop. */
+  runs: v.nullable(calls),
+  /** From the job's call to the native one. */
+  waits: v.nullable(calls),
+  /** Of its runs in one turn of the event loop. */
+  longestBlockSeconds: duration,
+  inputs: v.array(v.object({ shapes: text, runs: whole })),
+});
+
+const unreleased = v.object({
+  kind: v.picklist(["session", "gpuBuffer"]),
+  framework: text,
+  model: text,
+  site: v.nullable(line),
+  made: whole,
+  alive: whole,
+  bytes: v.nullable(amount),
+});
+
 const header = v.object({
   format: v.literal(FORMAT_NAME),
   version: v.literal(FORMAT_VERSION),
@@ -185,23 +223,38 @@ const header = v.object({
   sectionExtras: v.optional(valueNames),
 });
 
+const sectionFields = {
+  d: duration,
+  path: whole,
+  v: values(SECTION_LAYOUT.values),
+  q: v.pipe(text, v.regex(new RegExp(`^[${FIRST_GRADE_LETTERS}]+$`))),
+  x: v.optional(amounts),
+  /** A letter for each value of `v`, then of `x`. */
+  grades: v.optional(text),
+};
+
 /** Each record's fields beside `type` and `t`. Like `d`, `t` is in seconds on the process's monotonic clock. */
 const RECORDS = {
   sample: v.object({ d: duration, v: values(SAMPLE_LAYOUT.values), x: v.optional(amounts) }),
   section: v.pipe(
     v.object({
-      d: duration,
-      path: whole,
-      v: values(SECTION_LAYOUT.values),
-      q: v.pipe(text, v.regex(new RegExp(`^[${FIRST_GRADE_LETTERS}]+$`))),
-      x: v.optional(amounts),
-      /** A letter for each value of `v`, then of `x`. */
-      grades: v.optional(text),
+      ...sectionFields,
       /** Where earlier repeats overlap it, what they have not counted: seconds, CPU percent, each GPU's joules. */
       uncounted: v.optional(v.pipe(v.array(number), v.minLength(2))),
     }),
     v.check((section) => section.q.length === section.v.length + 1),
   ),
+  /** The sections of a path that ended in the `overSeconds` before `t`, taken as one. */
+  totals: v.object({
+    ...sectionFields,
+    overSeconds: duration,
+    minSeconds: duration,
+    maxSeconds: duration,
+    /** Pairs of a duration and how many had it. */
+    counts: v.pipe(v.array(v.tuple([duration, v.pipe(whole, v.minValue(1))])), v.minLength(1)),
+  }),
+  /** The file passed its limit at `sinceSeconds`, and the next records come in `nextSeconds`. */
+  sizeLimit: v.object({ limitBytes: amount, sinceSeconds: seconds, nextSeconds: duration }),
   path: v.object({ id: whole, parent: v.nullable(whole), name: text }),
   open: v.object({
     /** The path and the start of each. */
@@ -256,6 +309,15 @@ const RECORDS = {
   }),
   /** Each row is a kind, a kernel's name or else bytes, the device, the stream, the start, the length, and the launch. */
   operations: v.object({ rows: v.array(v.pipe(v.array(v.nullable(number)), v.minLength(7))) }),
+  /** Totals so far, which replace those before. `gap` says why a runtime that is loaded is not followed. */
+  serving: v.object({
+    models: v.array(servedModel),
+    requests: v.nullable(
+      v.object({ ...calls.entries, joulesEach: figure, routes: v.array(v.object({ route: text, ...calls.entries })) }),
+    ),
+    leaks: v.array(unreleased),
+    gap: v.nullable(text),
+  }),
   limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
   /** What a full collection left, `ageSeconds` before `t`. Tensors are not among the buffers. */
   collected: v.object({ ageSeconds: v.optional(duration), heapBytes: amount, bufferBytes: v.nullable(amount) }),
@@ -320,6 +382,9 @@ export type Status = FieldsOf<"status">;
 export type GpuStatus = v.InferInput<typeof gpuStatus>;
 export type RecordedGpu = v.InferInput<typeof gpu>;
 export type RecordedLeak = v.InferInput<typeof leak>;
+export type RecordedServing = FieldsOf<"serving">;
+export type RecordedModel = v.InferInput<typeof servedModel>;
+export type RecordedUnreleased = v.InferInput<typeof unreleased>;
 export type RecordedOp = v.InferInput<typeof op>;
 export type RecordedFallback = v.InferInput<typeof fallback>;
 export type RecordedTransfer = v.InferInput<typeof transfer>;

@@ -128,7 +128,10 @@ export class RunFile {
   }
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-    const line = this.lineOf(type, fields);
+    this.appendLine(this.lineOf(type, fields));
+  }
+
+  appendLine(line: string): void {
     if (line.length < MAX_LINE_BYTES) this.appender.append(line);
   }
 }

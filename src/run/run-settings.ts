@@ -6,6 +6,7 @@ export interface RunSettings {
   ops?: number;
   nan?: true;
   kernels?: true;
+  maxRunBytes?: number;
   leakSites?: boolean | "full";
 }
 

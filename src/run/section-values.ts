@@ -1,7 +1,8 @@
-// A stored section as the reading that its profiler had.
+// A stored section as the reading that its profiler had, and totals in the form of a stored section.
 import { GRADE, GRADES } from "../figures/grades.js";
-import { firstFigureOf, gpuFigures, hostFigures, type Reading } from "../figures/reading.js";
-import type { Header, RecordOf } from "./records.js";
+import { firstFigureOf, gpuFigures, gradeAt, hostFigures, type Reading, valueAt } from "../figures/reading.js";
+import type { Totals } from "../figures/totals.js";
+import type { FieldsOf, Header } from "./records.js";
 import { SECTION_LAYOUT, type ValueNames } from "./value-layout.js";
 
 const GRADE_BY_LETTER = new Map<string | undefined, number>(GRADES.map(([, letter], grade) => [letter, grade]));
@@ -10,6 +11,27 @@ const GRADE_BY_LETTER = new Map<string | undefined, number>(GRADES.map(([, lette
 function indexesOf({ host, gpu }: ValueNames): ValueNames<number, number> {
   const among = (entries: { name: string }[]) => (name: string) => entries.findIndex((entry) => entry.name === name);
   return { host: host.map(among(hostFigures)), gpu: gpu.map(among(gpuFigures)) };
+}
+
+export function encodeTotals(totals: Totals): Omit<FieldsOf<"totals">, "path" | "overSeconds"> {
+  const reading = totals.reading();
+  const gpuCount = Math.max(0, reading.figures.length / 2 - hostFigures.length) / gpuFigures.length;
+  const [inV = [], inX = []] = [SECTION_LAYOUT.values, SECTION_LAYOUT.extras].map(indexesOf).map(({ host, gpu }) => {
+    const ofGpus = Array.from({ length: gpuCount }, (_, each) => gpu.map((index) => firstFigureOf(each) + index));
+    return [...host, ...ofGpus.flat()];
+  });
+  const lettersOf = (positions: number[], column: 1 | 2) =>
+    positions.map((position) => GRADES[gradeAt(reading, position)]?.[column]).join("");
+  const { counts, ...extremes } = totals.spread();
+  return {
+    d: reading.seconds,
+    v: inV.map((position) => valueAt(reading, position)),
+    q: (reading.unsynchronized ? "s" : "m") + lettersOf(inV, 2),
+    x: inX.map((position) => valueAt(reading, position)),
+    grades: lettersOf([...inV, ...inX], 1),
+    ...extremes,
+    counts: counts.map(([seconds, count]) => [Number(seconds.toPrecision(5)), count]),
+  };
 }
 
 export class SectionDecoder {
@@ -28,7 +50,7 @@ export class SectionDecoder {
   }
 
   /** `places` says where each of the file's GPUs goes in the reading. Default: in their own order. */
-  decode({ d, v, q, x = [], grades, uncounted }: RecordOf<"section">, places?: number[]): Reading {
+  decode({ d, v, q, x = [], grades, uncounted }: FieldsOf<"section">, places?: number[]): Reading {
     const gpuCount = (v.length - this.#values.host.length) / this.#values.gpu.length;
     const placeOf = (gpu: number) => (places ? places[gpu] : gpu);
     const figures: number[] = [];

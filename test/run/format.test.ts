@@ -29,6 +29,7 @@ test("the manual has an example of each record, and together they are a run with
   expect(examples.map(({ type }) => type).sort()).toEqual(["header", ...RECORD_TYPES].sort());
   expect(buildReport(new RunModel(runOf(examples))).warnings).toEqual([
     exampleOf("note").message,
+    expect.stringMatching(/reached its limit of 512 MB after 400 ms/),
     expect.stringMatching(/^1,200 sections came too fast/),
   ]);
 });
@@ -86,7 +87,9 @@ test("a job that records never loads the schema library, which only reading need
 
 // These need several ranks, very many sections, a GPU, a leak on the host or a death. The manual's examples stand in.
 const OF_OTHER_JOBS =
-  "stage dropped opsPending kernelName kernels operations collected retained failure allocationFailure".split(" ");
+  "stage dropped opsPending kernelName kernels operations collected retained failure allocationFailure serving totals sizeLimit".split(
+    " ",
+  );
 
 async function buildFirstRelease() {
   const folder = scratchDir();

@@ -7,6 +7,7 @@ import { shielded } from "../faults.js";
 import { followCalls, runOf, siteOfCreation } from "./calls.js";
 import { nameOfModel } from "./model-names.js";
 import { ObservedSession, SUBJECT, watchers } from "./observed-session.js";
+import { noteLoaded } from "./providers.js";
 import type { NativeSession, ObserveSession, OnnxRun, SessionOptions } from "./session.js";
 
 export type {
@@ -49,6 +50,8 @@ function sourceOf([first, offset, length, ...rest]: unknown[]): string | Uint8Ar
 function load(observed: ObservedSession, loadWith: (options: SessionOptions) => unknown): unknown {
   const own = observed.session.options as SessionOptions;
   const finish = (isLoaded: boolean) => {
+    observed.session.isLoading = false;
+    if (isLoaded) shielded(SUBJECT, () => noteLoaded(own));
     observed.tell((observer) => observer.afterLoad?.(isLoaded));
     if (typeof observed.session.source !== "string") observed.session.source = null;
   };
@@ -85,7 +88,8 @@ function follow(native: NativeSession): void {
       const source = sourceOf(args);
       if (source === null) return void noteUnknown("its loadModel takes other arguments");
       const options = args.at(-1) as SessionOptions;
-      return new ObservedSession({ name: nameOfModel(source), source, options, native, site: siteOfCreation(args[0]) });
+      const site = siteOfCreation(args[0]);
+      return new ObservedSession({ name: nameOfModel(source), source, options, native, site, isLoading: true });
     });
     if (!observed) return next.apply(native, args);
     return load(observed, (options) => next.apply(native, args.with(-1, options)));
@@ -151,10 +155,10 @@ export function whenBindingLoads(callback: () => void): Undo {
   return () => {};
 }
 
-/** It may be called before the binding is loaded, or after. */
-export function observeSessions(observe: ObserveSession): Undo {
+/** It may be called before the binding is loaded, or after. What an outer observer does is not in an inner one's times. */
+export function observeSessions(observe: ObserveSession, place: "outermost" | "innermost" = "outermost"): Undo {
   attachToAll();
-  watchers.all = [...watchers.all, observe];
+  watchers.all = place === "innermost" ? [...watchers.all, observe] : [observe, ...watchers.all];
   return () => {
     watchers.all = watchers.all.filter((each) => each !== observe);
   };

@@ -92,7 +92,10 @@ function noteHandler({ handler }: PublicSession, options: SessionOptions | null)
     return;
   }
   const name = nameByOutputs(handler.outputNames);
-  handlers.set(handler, new ObservedSession({ name, source: null, options: null, native: null, site: null }));
+  handlers.set(
+    handler,
+    new ObservedSession({ name, source: null, options: null, native: null, site: null, isLoading: false }),
+  );
 }
 
 /** The copy of the public class that the binding's package has loaded. A bundle has its own, which is not found. */

@@ -33,7 +33,7 @@ export class ObservedSession {
     return this.#observers.reduce((last, each) => shielded(SUBJECT, () => each.changeOptions?.(last)) ?? last, options);
   }
 
-  /** The newest observer is told first, so that what observers begin before a call ends in the opposite order. */
+  /** The innermost observer is told first, so that what observers begin before a call ends in the opposite order. */
   tell(what: (observer: SessionObserver) => void): void {
     for (const observer of this.#observers.toReversed()) shielded(SUBJECT, () => what(observer));
   }

@@ -23,6 +23,8 @@ export interface OnnxSession {
   readonly native: NativeSession | null;
   /** The user's line that made it. */
   readonly site: Site | null;
+  /** False where it had loaded before the observer came. */
+  readonly isLoading: boolean;
 }
 
 /** One native call. Times are `nowMs()`, which is the clock of `process.hrtime`. */

@@ -22,6 +22,8 @@ export const advice: Advice = {
           : "Install @tensorflow/tfjs-node-gpu, and import it in place of @tensorflow/tfjs.",
     };
   },
+  prefetch:
+    "Start loading the next batches while this one trains: with tf.data's prefetch, or by holding their promises.",
   disposedWeight: "tfjs disposes gradients after each step: use captureGradients.",
   failedInference: (error) =>
     /executeAsync/.test(messageOf(error)) ? "Count it with `await countFlops(() => model.executeAsync(x))`." : null,

@@ -1,10 +1,12 @@
 // The finding that training waits for its data.
 
+import { adviceFor } from "../../adapters/index.js";
 import { formatSeconds } from "../../base/units.js";
 import { BETWEEN_STEPS } from "../../run/format.js";
 import type { ProcessModel } from "../process-model.js";
 import type { RunModel } from "../run-model.js";
 import type { SectionStats } from "../section-stats.js";
+import { isRoute, requestCountOf } from "../serving.js";
 import { culpritOf, DATA_NAME, isBlockedOnFiles, isIdle, isWithin, secondsIn, timedIn } from "./blame.js";
 import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
@@ -18,7 +20,7 @@ const MIN_IDLE_SHARE = 0.3;
 const MIN_SAMPLED_SECONDS = 0.1;
 
 const ADVICE = {
-  waits: "Start loading the next batches while this one trains: with tf.data's prefetch, or by holding their promises.",
+  waits: "Start loading the next batches while this one is at work: prefetch them, as by holding their promises.",
   blocks:
     "Read with the asynchronous calls, and start on the next batches while this one trains; or read in a worker thread.",
   computes:
@@ -34,6 +36,10 @@ export function isDataSection({ names }: SectionStats): boolean {
   return names.findIndex((name) => DATA_NAME.test(name)) === names.length - 1;
 }
 
+/** It is under a request; or it is the job's own, and repeats about as often as requests come. */
+export const isPerRequest = ({ serving }: ProcessModel, { names, count }: SectionStats) =>
+  isRoute(serving, names[0]) || 2 * requestCountOf(serving) >= count;
+
 /** The time between a hand-written loop's steps is a wait for data only where the thread does nothing else in it. */
 function waitsBetweenSteps(process: ProcessModel, section: SectionStats): boolean {
   if (section.names.at(-1) !== BETWEEN_STEPS) return false;
@@ -44,9 +50,9 @@ function waitsBetweenSteps(process: ProcessModel, section: SectionStats): boolea
 /** Null unless loading takes a large share of its loop. */
 export function dataSectionOf(process: ProcessModel) {
   const utilization = process.cards[0]?.levels.utilization.mean ?? null;
-  const waits = [...process.sections.values()].filter(
-    (section) => section.count >= MIN_REPEATS && (isDataSection(section) || waitsBetweenSteps(process, section)),
-  );
+  const waits = [...process.sections.values()]
+    .filter((section) => section.count >= MIN_REPEATS && !isPerRequest(process, section))
+    .filter((section) => isDataSection(section) || waitsBetweenSteps(process, section));
   const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return null;
   // The waits of one loop count together, as those of an epoch's training and of its validation.
@@ -73,7 +79,7 @@ function causeOf(process: ProcessModel, section: SectionStats): { evidence: stri
   const idleShare = secondsIn(sampled.filter(isIdle)) / total;
   if (idleShare > 0.5) {
     const evidence = ` For ${percent(idleShare)} of that the thread was idle, waiting for I/O, a timer or a worker.`;
-    return { evidence, advice: ADVICE.waits };
+    return { evidence, advice: adviceFor(process.framework?.name ?? "")?.prefetch ?? ADVICE.waits };
   }
   const blocks = secondsIn(sampled.filter(isBlockedOnFiles)) > total / 2;
   const culprit = culpritOf(times, sampled);
@@ -104,10 +110,12 @@ function waitsInSections(process: ProcessModel): Finding[] {
 }
 
 /** For a job with no sections, such as one in Python. */
-function idleCards({ cards, seconds }: RunModel): Finding[] {
+function idleCards({ cards, seconds, ranks }: RunModel): Finding[] {
+  const requests = ranks.reduce((sum, { serving }) => sum + requestCountOf(serving), 0);
   return cards.flatMap(({ card: { activity, gpu } }): Finding[] => {
     const share = activity.idleSeconds / activity.seconds;
-    if (activity.pauses < MIN_REPEATS || share < MIN_IDLE_SHARE) return [];
+    // A server's card works when a request comes.
+    if (activity.pauses < MIN_REPEATS || share < MIN_IDLE_SHARE || 2 * requests >= activity.pauses) return [];
     return [
       {
         kind: "dataWait",

@@ -1,10 +1,12 @@
 // Findings about the card, and about who uses it.
 
 import { adviceFor } from "../../adapters/index.js";
+import { hasSessions } from "../../adapters/inference.js";
 import { formatBytes } from "../../base/units.js";
 import { FOREIGN_BYTES } from "../card-stats.js";
 import type { RunModel } from "../run-model.js";
 import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { modelsOnCpu } from "./served-models.js";
 
 const MIN_SHARE_OF_TIME = 0.1;
 const MIN_THROTTLE_COST = 0.02;
@@ -72,9 +74,11 @@ export const sharedCard: Detector = (model) =>
   });
 
 export const cpuBackend: Detector = (model) =>
-  worstOf(model, model.ranks, ({ framework, cards }): Finding[] => {
-    const told = framework && cards[0] && adviceFor(framework.name)?.cpuBackend(framework);
-    if (!told) return [];
+  worstOf(model, model.ranks, (process): Finding[] => {
+    const { framework, cards } = process;
+    const told =
+      framework && cards[0] && !hasSessions(framework.name) && adviceFor(framework.name)?.cpuBackend(framework);
+    if (!told) return modelsOnCpu(process);
     const evidence = `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0]?.gpu.name}.`;
     return [{ kind: "cpuBackend", cost: 0.9, title: told.title, evidence, advice: told.advice }];
   });

@@ -10,6 +10,7 @@ import { describeLeak } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import { workOf } from "../steady-rise.js";
 import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
+import { unreleased } from "./served-models.js";
 
 const MIN_REPEATS = 8;
 const MIN_GROWTH_SECONDS = 20;
@@ -117,7 +118,8 @@ export const leak: Detector = (model) => {
         leaksInSections(process).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
       ),
     );
-  if (bySite.length > 0) return bySite;
+  const traced = [...bySite, ...unreleased(model)];
+  if (traced.length > 0) return traced;
   const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(model, processes, detect));
   return fallbacks.find((found) => found.length > 0) ?? [];
 };

@@ -1,13 +1,13 @@
 // The finding that a section gets slower as the run goes on, for a reason that lies in the job.
 
 import { formatSeconds } from "../../base/units.js";
-import { BETWEEN_STEPS } from "../../run/format.js";
+import { BETWEEN_STEPS, isModelRunName } from "../../run/format.js";
 import type { Load } from "../load-history.js";
 import type { ProcessModel } from "../process-model.js";
 import { SECONDS, type SectionStats } from "../section-stats.js";
 import { median } from "../series.js";
 import { culpritOf, isWithin, secondsIn, type Timed, timedIn } from "./blame.js";
-import { isDataSection } from "./data-wait.js";
+import { isDataSection, isPerRequest } from "./data-wait.js";
 import { type Detector, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
 
 const MIN_REPEATS = 30;
@@ -77,7 +77,9 @@ function functionThatGrew(process: ProcessModel, { path }: SectionStats, [first,
 }
 
 function slowingOf(process: ProcessModel, section: SectionStats): Finding[] {
-  if (section.count < MIN_REPEATS) return [];
+  // The time of a request, and of what waits in it, rises with the load.
+  const waitsInQueue = isPerRequest(process, section) && !isModelRunName(section.names.at(-1) as string);
+  if (section.count < MIN_REPEATS || waitsInQueue) return [];
   const fifths = fifthsOf(section);
   const [first, second, third, fourth, last] = fifths.map(({ seconds }) => seconds) as [
     number,

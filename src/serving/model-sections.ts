@@ -1,0 +1,31 @@
+// A section for each load and each run of a model, inside the section of the code that asked for it.
+import type { ModelSession, SessionListener } from "../adapters/inference-types.js";
+import type { Core } from "../core/core.js";
+import { hasAutomaticRecorder, jobsRecorders } from "../core/recorders.js";
+import type { Span } from "../core/span.js";
+import { modelRunName } from "../run/format.js";
+
+/** Of a thread's profilers, one writes a model's sections to the launcher's run: the automatic one, which knows the requests. */
+function whatToKeep({ role, hasOwnFolder }: Core): "nothing" | "totals" | "all" {
+  if (role === "automatic") return jobsRecorders().some((each) => each.hasOwnFolder) ? "nothing" : "all";
+  return hasAutomaticRecorder() && !hasOwnFolder ? "totals" : "all";
+}
+
+/** `held` is weak, since a session may outlive a profiler that was dropped without being stopped. */
+export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSession): SessionListener {
+  const runName = modelRunName(model);
+  let span: Span | null = null;
+  const begin = (name: string) => {
+    const core = held.deref();
+    const kept = core ? whatToKeep(core) : "nothing";
+    if (!core || kept === "nothing") return;
+    // The call holds up the thread, so no async context has to carry the section.
+    span = core.sections.begin(name, "process", { holdsTensors: true, isUnwritten: kept === "totals" });
+  };
+  const end = () => {
+    if (span) held.deref()?.sections.end(span);
+    span = null;
+  };
+  if (isLoading) begin(`load (${model})`);
+  return { afterLoad: end, beforeRun: () => begin(runName), afterRun: end, beforeRelease() {} };
+}

@@ -1,0 +1,103 @@
+// What a profiler follows with no change to the job: its models, and the requests that it serves.
+import { inferenceGap, watchSessions } from "../adapters/inference.js";
+import type { ModelSession, SessionListener } from "../adapters/inference-types.js";
+import { after, nowMs } from "../base/clock.js";
+import type { Undo } from "../base/listeners.js";
+import type { Core } from "../core/core.js";
+import { type HttpRequest, watchRequests } from "./http-requests.js";
+import { sectionsOf } from "./model-sections.js";
+import { ModelTotals } from "./model-totals.js";
+import { RequestTotals } from "./request-totals.js";
+import { Unreleased } from "./unreleased.js";
+
+// A server ends by a signal, so its last record is all that it leaves. It is written ever less often.
+const [MIN_PERIOD_MS, PERIOD_SHARE, MAX_PERIOD_MS] = [200, 0.01, 60_000];
+const MAX_MODELS = 256;
+
+const watches = new WeakMap<Core, ServingWatch>();
+const dropped = new FinalizationRegistry<Undo>((undo) => undo());
+
+/** Listens for as long as the core lives and has not stopped, and does not keep it alive. */
+function whileAlive(core: Core, undo: Undo): void {
+  dropped.register(core, undo);
+  core.on("stopping", undo);
+}
+
+/** The listeners are made outside the class, so that they hold its profiler only weakly. */
+const sectionListener = (held: WeakRef<Core>) => (session: ModelSession) => sectionsOf(held, session);
+const requestListener = (held: WeakRef<RequestTotals>) => (request: HttpRequest) => held.deref()?.add(request);
+
+export class ServingWatch {
+  readonly #models = new Map<string, ModelTotals>();
+  readonly #unreleased = new Unreleased();
+  readonly #startMs = nowMs();
+  #requests: RequestTotals | null = null;
+  #cancelWrite: Undo | null = null;
+  #isGapRecorded = false;
+
+  constructor(private readonly core: Core) {
+    watches.set(core, this);
+    if (core.runFolder !== null) {
+      this.followRequests();
+      core.on(
+        "stopping",
+        watchSessions((session) => this.#totalsOf(session)),
+      );
+      core.on("status", () => !this.#isGapRecorded && inferenceGap() && this.#write());
+      core.on("closing", () => this.#write());
+    }
+    // Last, so that its sections are the closest around each call.
+    whileAlive(core, watchSessions(sectionListener(new WeakRef(core))));
+  }
+
+  /** Only a profiler that records, or that serves metrics, has a use for requests. */
+  followRequests(): RequestTotals {
+    if (this.#requests) return this.#requests;
+    this.#requests = new RequestTotals(this.core, () => this.#noteChange());
+    whileAlive(this.core, watchRequests(requestListener(new WeakRef(this.#requests))));
+    return this.#requests;
+  }
+
+  #totalsOf(session: ModelSession): SessionListener | undefined {
+    const key = `${session.model}\0${session.providers}`;
+    const totals = this.#models.get(key) ?? new ModelTotals(session);
+    if (this.#models.size < MAX_MODELS) this.#models.set(key, totals);
+    const startMs = nowMs();
+    let countRelease: Undo | undefined;
+    return {
+      afterLoad: (isLoaded) => {
+        totals.addLoad(startMs, nowMs(), !isLoaded);
+        if (isLoaded) countRelease = this.#unreleased.addSession(session);
+        this.#noteChange();
+      },
+      beforeRun() {},
+      afterRun: (run) => {
+        totals.addRun(run);
+        this.#unreleased.addRun(session, run.gpuBuffers(), run.site);
+        this.#noteChange();
+      },
+      beforeRelease: () => {
+        countRelease?.();
+        this.#noteChange();
+      },
+    };
+  }
+
+  #noteChange(): void {
+    if (this.#cancelWrite || this.core.runFolder === null) return;
+    const periodMs = Math.min(Math.max(PERIOD_SHARE * (nowMs() - this.#startMs), MIN_PERIOD_MS), MAX_PERIOD_MS);
+    this.#cancelWrite = after(periodMs, () => this.#write());
+  }
+
+  #write(): void {
+    this.#cancelWrite?.();
+    this.#cancelWrite = null;
+    const models = [...this.#models.values()].map((totals) => totals.read());
+    const [requests, gap] = [this.#requests?.read() ?? null, inferenceGap()];
+    this.#isGapRecorded = gap !== null;
+    if (models.length > 0 || requests || gap)
+      this.core.record("serving", { models, requests, leaks: this.#unreleased.leaks(), gap });
+  }
+}
+
+export const servingOf = (core: Core) => watches.get(core) as ServingWatch;
