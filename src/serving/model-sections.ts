@@ -1,4 +1,5 @@
 // A section for each load and each run of a model, inside the section of the code that asked for it.
+import { inferenceGap } from "../adapters/inference.js";
 import type { ModelSession, SessionListener } from "../adapters/inference-types.js";
 import type { Core } from "../core/core.js";
 import { hasAutomaticRecorder, jobsRecorders } from "../core/recorders.js";
@@ -23,7 +24,8 @@ export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSessi
     span = core.sections.begin(name, "process", { holdsTensors: true, isUnwritten: kept === "totals" });
   };
   const end = () => {
-    if (span) held.deref()?.sections.end(span);
+    // A runtime may show only in a call that its time is not what it seems.
+    if (span) held.deref()?.sections[inferenceGap() ? "discard" : "end"](span);
     span = null;
   };
   if (isLoading) begin(`load (${model})`);

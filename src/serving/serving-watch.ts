@@ -72,9 +72,10 @@ export class ServingWatch {
       },
       beforeRun() {},
       afterRun: (run) => {
+        this.#noteChange();
+        if (inferenceGap()) return;
         totals.addRun(run);
         this.#unreleased.addRun(session, run.gpuBuffers(), run.site);
-        this.#noteChange();
       },
       beforeRelease: () => {
         countRelease?.();

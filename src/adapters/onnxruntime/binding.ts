@@ -123,7 +123,7 @@ function attach(file: string, binding: Binding, mayHaveSessions: boolean): void 
   const missing = METHODS.find((name) => typeof Native?.prototype?.[name] !== "function");
   const construct = (target: typeof Native, args: unknown[]) => {
     const native = Reflect.construct(target, args);
-    shielded(SUBJECT, () => follow(native));
+    if (!state.gap) shielded(SUBJECT, () => follow(native));
     return native;
   };
   if (missing) noteUnknown(`its binding has no InferenceSession with ${missing}()`);
