@@ -1,5 +1,8 @@
 import { configDefaults, defineConfig } from "vitest/config";
 
+// ONNX Runtime would otherwise report to its makers. It is set here, since tests copy the environment as they load.
+process.env.ORT_DISABLE_TELEMETRY = "1";
+
 // A process can hold one tfjs engine, so the *.tf.test.ts files run once for each package.
 export default defineConfig({
   oxc: { target: "es2022" },
