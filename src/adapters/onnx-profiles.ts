@@ -1,4 +1,5 @@
 // Profiles from ONNX Runtime's own profiler. Their code is a bundle of its own, so that no other job pays for it.
+import { messageOf, ProfilingUnavailable } from "../base/errors.js";
 import { load, packagePath } from "../base/package-files.js";
 import { observeSessions } from "./onnxruntime/binding.js";
 import type { FirstRunsListener, OnnxRequest, ProfiledRuns } from "./onnxruntime/profiling/types.js";
@@ -10,8 +11,13 @@ type Profiling = typeof import("./onnxruntime/profiling/index.js");
 
 const profiling = () => load<Profiling>(packagePath("dist/onnx-profiling.js"));
 
+/** The other bundle would have a class of its own, so the error is made here. */
 export const profileInOwnSession = (source: string | Uint8Array, request: OnnxRequest): Promise<ProfiledRuns> =>
-  profiling().profileInOwnSession(source, request);
+  profiling()
+    .profileInOwnSession(source, request)
+    .catch((error) => {
+      throw new ProfilingUnavailable(messageOf(error), { cause: error.cause });
+    });
 
 /** Profiles `count` runs of each model that loads from now on. Returns the function that ends the unfinished ones. */
 export function profileFirstRuns(count: number, listener: FirstRunsListener): () => void {

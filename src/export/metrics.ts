@@ -11,7 +11,8 @@ import type { Census } from "../memory/census.js";
 import type { VramSnapshot } from "../memory/snapshot.js";
 import type { FlopCount } from "../model/flops.js";
 import type { ModelSummary } from "../model/model-summary.js";
-import type { OpProfile } from "../model/ops.js";
+import type { OnnxProfile } from "../model/onnx-ops.js";
+import type { AnyOpRow, OpProfile } from "../model/ops.js";
 import type { ParameterCount } from "../model/parameters.js";
 import type { HealthGroup, HealthStats } from "../numerics/health.js";
 import type { Efficiency } from "../profiler/efficiency.js";
@@ -32,7 +33,8 @@ export type Result =
   | ParameterCount
   | FlopCount
   | ModelSummary
-  | OpProfile
+  | OpProfile<AnyOpRow>
+  | OnnxProfile
   | Efficiency;
 
 const gb = ({ value }: Figure) => (value === null ? null : value / GB);
@@ -135,6 +137,8 @@ function flatten(result: Result): Metrics {
       return { ...flatten(result.parameters), ...flatten(result.flops) };
     case "ops":
       return { ...flatten(result.flops), [`kernel_${result.timing}_time_s`]: result.seconds };
+    case "onnxProfile":
+      return { params: result.params, ...flatten(result.ops) };
     case "efficiency":
       return {
         flops_per_s: result.flopsPerSecond.value,

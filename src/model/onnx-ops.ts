@@ -40,7 +40,14 @@ export interface OnnxProfile {
 const sumOf = <Key extends string>(all: Record<Key, number>[], key: Key) =>
   all.reduce((total, each) => total + each[key], 0);
 
-const hasDeviceTimes = (nodes: NodeRun[]) => nodes.some(({ isDeviceTime }) => isDeviceTime);
+const hasDeviceTimes = (nodes: NodeRun[]) => nodes.some(({ clock }) => clock !== "host");
+
+function timingReasonOf(nodes: NodeRun[]): string | null {
+  if (!hasDeviceTimes(nodes)) return nodes.some(({ onGpu }) => onGpu) ? LAUNCH_ONLY : null;
+  return nodes.some(({ clock }) => clock === "shared")
+    ? "Unnamed nodes are timed only by op type, so the time of each is an estimate. Give the nodes names."
+    : null;
+}
 
 function opsOf(nodes: NodeRun[], wallSeconds: number): OpProfile<OnnxOpRow> {
   const tally = new FlopTally();
@@ -55,7 +62,7 @@ function opsOf(nodes: NodeRun[], wallSeconds: number): OpProfile<OnnxOpRow> {
   return {
     kind: "ops",
     timing: hasDeviceTimes(nodes) ? "device" : "host",
-    timingReason: onGpu && !hasDeviceTimes(nodes) ? LAUNCH_ONLY : null,
+    timingReason: timingReasonOf(nodes),
     seconds,
     wallSeconds,
     remainderSeconds: Math.max(0, wallSeconds - seconds),
@@ -68,7 +75,7 @@ function opsOf(nodes: NodeRun[], wallSeconds: number): OpProfile<OnnxOpRow> {
 }
 
 function fallbackOf(nodes: NodeRun[], { accelerator, isWarm }: ProfiledRuns): CpuFallback | null {
-  const onCpu = nodes.filter(({ onGpu, role }) => !onGpu && role === "compute");
+  const onCpu = nodes.filter(({ provider, role }) => provider === "cpu" && role === "compute");
   if (accelerator === null || onCpu.length === 0) return null;
   const copies = nodes.filter(({ role }) => role === "copy");
   const doubt = hasDeviceTimes(nodes)

@@ -32,7 +32,7 @@ export function recordOnnxOps(path: string, model: string, { runs, isWarm }: Pro
   const rows = [...byKernel, ...byLayer.slice(0, MAX_NODE_ROWS)];
   recordInActiveRuns("ops", {
     path,
-    timing: timingReason ? "launch" : timing,
+    timing: timing === "host" && timingReason ? "launch" : timing,
     rows: isWarm ? rows : rows.map((row) => ({ ...row, phase: "warm-up" })),
     wallSeconds,
     parameters: profile.params ?? undefined,

@@ -13,6 +13,13 @@ const MAX_NAME_WIDTH = 80;
 const shareOf = ({ nodeSeconds, copySeconds, copyReason, wallSeconds }: RecordedFallback) =>
   Math.min(1, (nodeSeconds + (copyReason ? 0 : copySeconds)) / wallSeconds);
 
+/** The model's share of a server's answers, or else of the run. */
+function weightOf({ serving, seconds }: ProcessModel, { model, wallSeconds }: RecordedFallback): number {
+  const running = serving.models.reduce((sum, { name, runs }) => sum + (name === model ? (runs?.seconds ?? 0) : 0), 0);
+  const answering = serving.requests.reduce((sum, each) => sum + each.seconds, 0) || seconds;
+  return Math.min(1, Math.max(running, wallSeconds) / Math.min(seconds, answering));
+}
+
 function findingOf(process: ProcessModel, fallback: RecordedFallback): Finding {
   const { model, provider, runs, wallSeconds, nodes, nodeCount, nodeSeconds, copySeconds, copyBytes, copyReason } =
     fallback;
@@ -26,7 +33,7 @@ function findingOf(process: ProcessModel, fallback: RecordedFallback): Finding {
   const share = shareOf(fallback);
   return {
     kind: "cpuFallback",
-    cost: Math.min(1, (share * wallSeconds) / process.seconds),
+    cost: share * weightOf(process, fallback),
     title: `${model} falls back from ${provider} to the CPU for ${copyReason ? "at least " : ""}${percent(share)} of each run`,
     evidence: sentences(
       `Of a run of ${eachRun(wallSeconds)}, ${plural(nodeCount, "node")} took ${eachRun(nodeSeconds)} on the CPU: ${named.join(", ")}${more}.`,

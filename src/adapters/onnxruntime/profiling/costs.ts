@@ -39,9 +39,9 @@ const MAX_PADDING = 15;
 function convolution(side: typeof output, other: typeof input): Formula {
   return (node, origin) => {
     const { shape, size } = side(node);
-    const traced = node.inputs
-      .slice(1)
-      .find((each) => each.shape.length === shape.length && `${each.shape}` !== `${shape}`);
+    // Where the weights are packed, a fused sum's other term may stand in their place.
+    const mayBeSum = (each: TensorLike) => `${each.shape}` === `${shape}` && node.op.includes("Fused");
+    const traced = node.inputs.slice(1).find((each) => each.shape.length === shape.length && !mayBeSum(each));
     const filters = origin ? constantShapeOf(origin, origin.op === "QLinearConv" ? 3 : 1) : traced?.shape;
     if (filters?.length !== shape.length) return null;
     const [count = 0, depth = 0] = filters;

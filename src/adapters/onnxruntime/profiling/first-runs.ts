@@ -1,10 +1,10 @@
 // Profiles the first runs of a job's own session. The runtime's profiler starts only as a model loads, and cannot restart.
 import { after } from "../../../base/clock.js";
 import { messageOf } from "../../../base/errors.js";
+import { isOnGpu, providersOf } from "../providers.js";
 import type { NativeSession, ObserveSession, OnnxRun, SessionObserver, SessionOptions } from "../session.js";
-import { readModelFile, withoutGraph } from "./model-file.js";
+import { readModelFile } from "./model-file.js";
 import { isOwnProfile, ProfileFile } from "./profile-file.js";
-import { acceleratorAskedFor } from "./providers.js";
 import type { FirstRunsListener, ModelFile } from "./types.js";
 
 /** The runtime keeps 2.6 KB for each run of a node until the profile ends. */
@@ -14,17 +14,10 @@ const MAX_LOOPING_MS = 1500;
 /** A server is mostly ended by a signal, which leaves no time to end a profile. */
 const IDLE_MS = 2000;
 
-function modelFileOf(source: string | Uint8Array): ModelFile {
-  try {
-    return readModelFile(source);
-  } catch (error) {
-    return withoutGraph(`The model's file cannot be read: ${messageOf(error)}`);
-  }
-}
-
 class Capture implements SessionObserver {
   #file: ProfileFile | null = null;
   #modelFile: ModelFile | null = null;
+  /** Why it is not profiled, which is told only if it loads. */
   #refusal: string | null = null;
   #runs = 0;
   #runningMs = 0;
@@ -41,27 +34,31 @@ class Capture implements SessionObserver {
   ) {}
 
   changeOptions(options: SessionOptions): SessionOptions {
-    this.#orFail(() => (this.#file = new ProfileFile()));
+    try {
+      // The model is read first, since the runtime prints an error if it was to profile one that does not load.
+      this.#modelFile = readModelFile(this.source as string | Uint8Array);
+      this.#file = new ProfileFile();
+    } catch (error) {
+      this.#refusal = messageOf(error);
+    }
+    this.source = null;
     // The binding also reads options that are inherited, which a spread would lose.
     return this.#file ? Object.setPrototypeOf({ ...options, ...this.#file.options }, options) : options;
   }
 
   optionsRefused(error: unknown): void {
-    this.#refusal = messageOf(error);
+    this.#refusal = `it loads only with no profiling. ${messageOf(error)}`;
     this.#close();
   }
 
   afterLoad(isLoaded: boolean): void {
-    const source = this.source as string | Uint8Array;
-    this.source = null;
     if (!isLoaded) {
       this.#close();
       this.onUnused();
     } else if (this.#refusal !== null) {
-      this.listener.failed(this.model.label, `it loads only with no profiling. ${this.#refusal}`);
-    } else if (this.#file) {
+      this.listener.failed(this.model.label, this.#refusal);
+    } else {
       this.#orFail(() => this.#file?.open());
-      this.#modelFile = modelFileOf(source);
     }
   }
 
@@ -122,14 +119,16 @@ export function firstRuns(count: number, listener: FirstRunsListener): { observe
   const captures = new Map<string, Capture>();
   // Made apart from `observe`, so that it keeps no session alive.
   const forget = (label: string) => () => void captures.delete(label);
-  const observe: ObserveSession = ({ name, source, options, native }) => {
-    const accelerator = options && acceleratorAskedFor(options);
+  const observe: ObserveSession = ({ name, source, options, native, isLoading }) => {
+    const accelerator = providersOf(options ?? {}).find(isOnGpu) ?? null;
     const label = accelerator ? `${name} on ${accelerator}` : name;
     if (captures.has(label) || (options && isOwnProfile(options))) return undefined;
-    if (!options || !native || options.enableProfiling) {
+    if (!isLoading || !native || options?.enableProfiling) {
       listener.failed(
         label,
-        options ? "the job sets enableProfiling, and keeps that profile." : "it was loaded too early.",
+        isLoading
+          ? "the job sets enableProfiling, and keeps that profile."
+          : "it had loaded before tensorglass attached.",
       );
       return undefined;
     }

@@ -1,5 +1,5 @@
 // The nodes of an ONNX model, and the shapes of its constants. The numbers of the fields are those of onnx.proto.
-import { closeSync, fstatSync, openSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
 import { messageOf } from "../../../base/errors.js";
 import { Field, type Source, sourceOfBytes, sourceOfFile } from "./protobuf.js";
 
@@ -170,10 +170,11 @@ function readModel(source: Source, size: number): Graph[] | null {
 /** The main graph, its subgraphs and the model's functions. Null for a model in the runtime's own `.ort` format. */
 export function graphsOf(model: string | Uint8Array): Graph[] | null {
   if (typeof model !== "string") return readModel(sourceOfBytes(model), model.length);
+  // Opening a pipe would take the model from the runtime.
+  const stats = statSync(model);
+  if (!stats.isFile()) throw new Error("it is not a file. Give the path of the .onnx file.");
   const descriptor = openSync(model, "r");
   try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile()) throw new Error("it is not a file. Give the path of the .onnx file.");
     return readModel(sourceOfFile(descriptor), stats.size);
   } finally {
     closeSync(descriptor);

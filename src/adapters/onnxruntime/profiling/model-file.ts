@@ -1,10 +1,12 @@
 // Joins a model's graph with a profile of its runs.
+
+import { isOnGpu } from "../providers.js";
 import { costOf } from "./costs.js";
 import { type Graph, graphsOf } from "./graph.js";
+import { type NodeTime, nodeTimesOf } from "./node-times.js";
 import { originFinder } from "./origins.js";
 import { parametersOf } from "./parameters.js";
-import { isAccelerator } from "./providers.js";
-import { runsIn, type TracedNode } from "./trace.js";
+import { readTrace, type TracedNode } from "./trace.js";
 import type { ModelFile, NodeRun } from "./types.js";
 
 const LOOPS = /^(Loop|Scan|SequenceMap|\w*BeamSearch|GreedySearch|Sampling)$/;
@@ -19,38 +21,21 @@ function roleOf({ op, inputs, outputs }: TracedNode): NodeRun["role"] {
   return isOnShapes || ["Shape", "Size", "If"].includes(op) || LOOPS.test(op) ? "bookkeeping" : "compute";
 }
 
-/** A copy to the host waits for the kernels before it. Where those are timed, their time is theirs and not the copy's. */
-function secondsOf(nodes: TracedNode[]): number[] {
-  let queuedSeconds = 0;
-  return nodes.map(({ op, seconds, deviceSeconds }) => {
-    queuedSeconds += deviceSeconds ?? 0;
-    if (op !== "MemcpyToHost") return deviceSeconds ?? seconds;
-    const own = Math.max(0, seconds - queuedSeconds);
-    queuedSeconds = 0;
-    return own;
-  });
-}
-
-/** For a model whose graph cannot be read. Most ops are counted from the profile alone. */
-export const withoutGraph = (paramsReason: string): ModelFile => ({ ...withGraphs([]), params: null, paramsReason });
-
 function withGraphs(graphs: Graph[]): ModelFile {
   const all = graphs.flatMap(({ nodes }) => nodes);
   const originOf = originFinder(graphs);
-  const describe = (node: TracedNode, seconds: number): NodeRun => {
+  const describe = (node: TracedNode, time: NodeTime): NodeRun => {
     const { op, provider, inputs, outputBytes } = node;
     const origin = originOf(node);
     const name = (origin.named.length === 1 && origin.named[0]?.name) || node.name;
-    const isDeviceTime = node.deviceSeconds !== null;
     return {
       name,
       op,
       provider,
-      onGpu: isAccelerator(provider),
+      onGpu: isOnGpu(provider),
       inputs,
       outputBytes,
-      seconds,
-      isDeviceTime,
+      ...time,
       role: roleOf(node),
       cost: costOf(node, origin),
     };
@@ -61,11 +46,12 @@ function withGraphs(graphs: Graph[]): ModelFile {
     nodeCount: all.length,
     hasLoops: all.some(({ op }) => LOOPS.test(op)),
     runsIn(profile) {
-      const runs = runsIn(profile);
+      const { runs, kernels } = readTrace(profile);
       if (runs.every(({ nodes }) => nodes.length === 0)) throw new Error(NO_NODES);
+      const times = nodeTimesOf(runs, kernels);
       return runs.map(({ seconds, nodes }) => ({
         seconds,
-        nodes: secondsOf(nodes).map((own, index) => describe(nodes[index] as TracedNode, own)),
+        nodes: nodes.map((node) => describe(node, times.get(node) as NodeTime)),
       }));
     },
   };
@@ -74,5 +60,11 @@ function withGraphs(graphs: Graph[]): ModelFile {
 /** Throws for a file that is missing or damaged, with a clause that says why. */
 export function readModelFile(model: string | Uint8Array): ModelFile {
   const graphs = graphsOf(model);
-  return graphs ? withGraphs(graphs) : withoutGraph("Parameters are counted in .onnx files, and this is an .ort file.");
+  if (graphs) return withGraphs(graphs);
+  // Most ops are counted from the profile alone.
+  return {
+    ...withGraphs([]),
+    params: null,
+    paramsReason: "Parameters are counted in .onnx files, and this is an .ort file.",
+  };
 }

@@ -1,10 +1,10 @@
 // Profiles a model in a session of its own.
 import { nowMs } from "../../../base/clock.js";
-import { messageOf, ProfilingUnavailable } from "../../../base/errors.js";
+import { messageOf } from "../../../base/errors.js";
 import { printable } from "../../../base/terminal.js";
+import { isOnGpu, providersOf } from "../providers.js";
 import { readModelFile } from "./model-file.js";
 import { ProfileFile } from "./profile-file.js";
-import { acceleratorAskedFor } from "./providers.js";
 import type { OnnxRequest, ProfiledRuns } from "./types.js";
 
 interface Session {
@@ -20,7 +20,7 @@ async function attempt<T>(failure: string, step: () => T | Promise<T>): Promise<
   try {
     return await step();
   } catch (cause) {
-    throw new ProfilingUnavailable(printable(`${failure}: ${messageOf(cause).trim()}`), { cause });
+    throw new Error(printable(`${failure}: ${messageOf(cause).trim()}`), { cause });
   }
 }
 
@@ -52,7 +52,13 @@ export async function profileInOwnSession(
     const timed = (await attempt(`${subject} cannot be profiled`, () => modelFile.runsIn(file.read()))).slice(1);
     const median = timed.sort((a, b) => a.seconds - b.seconds).splice((timed.length - 1) >> 1, 1);
     const { params, paramsReason } = modelFile;
-    return { params, paramsReason, accelerator: acceleratorAskedFor(sessionOptions), runs: median, isWarm: true };
+    return {
+      params,
+      paramsReason,
+      accelerator: providersOf({ ...sessionOptions }).find(isOnGpu) ?? null,
+      runs: median,
+      isWarm: true,
+    };
   } finally {
     await session?.release();
     file.close();

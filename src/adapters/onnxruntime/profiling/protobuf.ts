@@ -27,6 +27,16 @@ export function sourceOfFile(descriptor: number): Source {
   };
 }
 
+const cutShort = (position: number) => new Error(`the field at byte ${position} is cut short`);
+
+function varintAt(pbf: Pbf, fieldPosition: number, isSigned = false): number {
+  try {
+    return pbf.readVarint(isSigned);
+  } catch {
+    throw cutShort(fieldPosition);
+  }
+}
+
 /** The bytes of a field's value, or of a whole message. */
 export class Field {
   constructor(
@@ -48,7 +58,7 @@ export class Field {
   integers(): number[] {
     const pbf = new Pbf(this.bytes());
     const values = [];
-    while (pbf.pos < pbf.length) values.push(pbf.readVarint(true));
+    while (pbf.pos < pbf.length) values.push(varintAt(pbf, this.start, true));
     return values;
   }
 
@@ -58,17 +68,17 @@ export class Field {
     for (let position = this.start; position < end; ) {
       const pbf = this.source(position, HEAD_BYTES);
       const head = pbf.pos;
-      const key = pbf.readVarint();
+      const key = varintAt(pbf, position);
       const type = key & 7;
       if (key < 8 || ![VARINT, FIXED64, DELIMITED, FIXED32].includes(type)) {
         throw new Error(`byte ${position} begins no field`);
       }
-      const declared = type === DELIMITED ? pbf.readVarint() : type === FIXED64 ? 8 : 4;
+      const declared = type === DELIMITED ? varintAt(pbf, position) : type === FIXED64 ? 8 : 4;
       const offset = pbf.pos - head;
-      if (type === VARINT) pbf.readVarint();
+      if (type === VARINT) varintAt(pbf, position);
       const length = type === VARINT ? pbf.pos - head - offset : declared;
       const next = position + offset + length;
-      if (next > end) throw new Error(`the field at byte ${position} is cut short`);
+      if (next > end) throw cutShort(position);
       readers[key >>> 3]?.(new Field(this.source, position + offset, length));
       position = next;
     }

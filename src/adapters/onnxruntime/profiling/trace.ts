@@ -1,5 +1,4 @@
 // Reads the file that the runtime's profiler writes.
-import { groupBy } from "../../../base/group-by.js";
 import type { TensorLike } from "../../types.js";
 import { sizeOf } from "./parameters.js";
 
@@ -14,11 +13,17 @@ export interface TracedNode {
   outputBytes: number;
   /** On the host, less that of the nodes of its subgraphs. */
   seconds: number;
-  /** Null unless the provider timed its kernels. */
-  deviceSeconds: number | null;
+}
+
+/** Work that a provider timed on the GPU. */
+export interface TracedKernel {
+  name: string;
+  startMicros: number;
+  seconds: number;
 }
 
 export interface TracedRun {
+  startMicros: number;
   seconds: number;
   /** In the order in which they ended. */
   nodes: TracedNode[];
@@ -28,6 +33,14 @@ export interface TracedRun {
 const EVENT =
   /^\{"cat" : "(\w+)","pid" :-?\d+,"tid" :(-?\d+),"dur" :(-?\d+),"ts" :(-?\d+),"ph" : "X","name" :"([\s\S]*?)","args" : (\{[\s\S]*?\})\},?$/gm;
 const NODE_SUFFIX = "_kernel_time";
+
+function unescaped(name: string): string {
+  try {
+    return JSON.parse(`"${name}"`);
+  } catch {
+    return name;
+  }
+}
 
 function tensorsOf(list: Record<string, number[]>[] = []): TensorLike[] {
   return list.flatMap((each) => Object.entries(each).map(([dtype, shape]) => ({ dtype, shape, size: sizeOf(shape) })));
@@ -45,30 +58,17 @@ function nodeOf(name: string, args: string, seconds: number): TracedNode {
     outputs: tensorsOf(output_type_shape),
     outputBytes: Number(output_size) || 0,
     seconds,
-    deviceSeconds: null,
   };
 }
 
-/** WebGPU names a kernel `node&op&program`. The GPU has a clock of its own, so kernels go to launches by their order. */
-function addDeviceTimes(nodes: TracedNode[], kernels: { name: string; seconds: number }[]): void {
-  const byName = new Map(groupBy(nodes, ({ name }) => name).map((launches) => [launches[0]?.name, launches]));
-  const nodeNameOf = ({ name }: { name: string }) => name.split("&").slice(0, -2).join("&");
-  for (const ofNode of groupBy(kernels, nodeNameOf)) {
-    ofNode.forEach((kernel, index) => {
-      const launches = byName.get(nodeNameOf(kernel)) ?? [];
-      const launch = launches[Math.floor((index * launches.length) / ofNode.length)];
-      if (launch) launch.deviceSeconds = (launch.deviceSeconds ?? 0) + kernel.seconds;
-    });
-  }
-}
-
 /** An event is written as it ends, so a run follows its nodes, and an `If` or a `Loop` follows those inside it. */
-export function runsIn(profile: string): TracedRun[] {
+export function readTrace(profile: string): { runs: TracedRun[]; kernels: TracedKernel[] } {
   const runs: TracedRun[] = [];
-  const kernels: { name: string; seconds: number }[] = [];
+  const kernels: TracedKernel[] = [];
   let nodes: { node: TracedNode; startMicros: number }[] = [];
   const outermost = new Map<string, { startMicros: number; micros: number }[]>();
-  for (const [, category, thread = "", duration, start, name = "", args = ""] of profile.matchAll(EVENT)) {
+  for (const [, category, thread = "", duration, start, written = "", args = ""] of profile.matchAll(EVENT)) {
+    const name = unescaped(written);
     const [micros, startMicros] = [Math.max(0, Number(duration)), Number(start)];
     if (category === "Node" && name.endsWith(NODE_SUFFIX)) {
       const earlier = outermost.get(thread) ?? [];
@@ -79,16 +79,12 @@ export function runsIn(profile: string): TracedRun[] {
       nodes.push({ node: nodeOf(name.slice(0, -NODE_SUFFIX.length), args, Math.max(0, ownMicros) / 1e6), startMicros });
     } else if (category === "Session" && name === "model_run") {
       const own = nodes.filter((each) => each.startMicros >= startMicros);
-      runs.push({ seconds: micros / 1e6, nodes: own.map(({ node }) => node) });
+      runs.push({ startMicros, seconds: micros / 1e6, nodes: own.map(({ node }) => node) });
       nodes = [];
       outermost.clear();
     } else if (category === "Api") {
-      kernels.push({ name, seconds: micros / 1e6 });
+      kernels.push({ name, startMicros, seconds: micros / 1e6 });
     }
   }
-  addDeviceTimes(
-    runs.flatMap((run) => run.nodes),
-    kernels,
-  );
-  return runs;
+  return { runs, kernels };
 }

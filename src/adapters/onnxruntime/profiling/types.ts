@@ -7,13 +7,12 @@ export interface NodeRun {
   op: string;
   /** As in the option `executionProviders`: `cpu`, `cuda`, `webgpu`. */
   provider: string;
-  /** Whether that is any provider but the CPU's. */
   onGpu: boolean;
   inputs: TensorLike[];
   outputBytes: number;
   seconds: number;
-  /** Whether `seconds` is a time on the GPU. */
-  isDeviceTime: boolean;
+  /** `shared`: a part of the device time of all unnamed nodes of its type. */
+  clock: "host" | "device" | "shared";
   /** `copy`: between the host and the GPU. `bookkeeping`: on shapes or control flow, which belong on the CPU. */
   role: "compute" | "copy" | "bookkeeping";
   /** Null for an op with no formula. */
@@ -38,7 +37,7 @@ export interface ModelFile {
 }
 
 export interface ProfiledRuns extends Pick<ModelFile, "params" | "paramsReason"> {
-  /** The provider that the session asked for. Null for the CPU. */
+  /** The provider on a GPU that the session asked for, if any. */
   accelerator: string | null;
   runs: ModelRun[];
   /** False for a session's first run, which also allocates memory and compiles kernels. */

@@ -1,0 +1,115 @@
+import { expect, test } from "vitest";
+import { onnxProfileOf } from "../../src/model/onnx-ops.js";
+import { ORT_PACKAGES } from "../support/onnx.js";
+import { int64s, node, scalar } from "./models.js";
+import { describeWebGpu, jobOf, profilesOf, runWithOps, webGpuEnv } from "./support.js";
+
+const [ort] = ORT_PACKAGES;
+const [ROWS, COLUMNS] = [32, 64];
+const ON_WEBGPU = { executionProviders: ["webgpu"], logSeverityLevel: 3 };
+
+/** `middle` turns a into b. The nodes that work out y's shape are on the CPU by design. */
+const modelWith = (...middle) => ({
+  nodes: [
+    node("Neg", "x", "a", { name: "before" }),
+    ...middle,
+    node("Shape", "x", "shape", { name: "shape" }),
+    node("Gather", "shape,order", "turned", { name: "turn" }),
+    node("Reshape", "b,turned", "c", { name: "reshape" }),
+    node("Neg", "c", "y", { name: "after" }),
+  ],
+  inputs: { x: ["n", COLUMNS] },
+  weights: { order: int64s(1, 0), one: scalar("float32", 1) },
+});
+
+/** WebGPU has no Softsign. */
+const FAULTY = modelWith(node("Softsign", "a", "b", { name: "activation" }));
+/** The same function, as the finding advises: a / (1 + |a|). */
+const FIXED = modelWith(
+  node("Abs", "a", "size", { name: "abs" }),
+  node("Add", "size,one", "divisor", { name: "add" }),
+  node("Div", "a,divisor", "b", { name: "divide" }),
+);
+
+const runOf = (net, options = ON_WEBGPU, count = 30) =>
+  runWithOps(
+    jobOf(
+      ort,
+      { net },
+      `const session = await ort.InferenceSession.create("net.onnx", ${JSON.stringify(options)});
+      for (let n = 0; n < ${count}; n++) console.log((await session.run({ x: ones(${ROWS}, ${COLUMNS}) })).y.data[7]);`,
+    ),
+    webGpuEnv(),
+    ["--ops", "20"],
+  );
+
+describeWebGpu("cpuFallback, on WebGPU", () => {
+  test("names the node and its copies, and goes once the op is replaced", async () => {
+    const faulty = await runOf(FAULTY);
+    const finding = faulty.report.findings.find(({ kind }) => kind === "cpuFallback");
+    expect(finding.title).toMatch(/^net falls back from webgpu to the CPU for \d+% of each run$/);
+    // 32 × 64 floats go to the host and back.
+    expect(finding.evidence).toMatch(/1 node took .* on the CPU: "activation" \(Softsign, [^)]+\)\. Copying 16.0 KB /);
+    expect(finding.advice).toContain("Softsign");
+
+    const fixed = await runOf(FIXED);
+    expect(fixed.stdout).toBe(faulty.stdout);
+    expect(fixed.kinds).not.toContain("cpuFallback");
+    const providers = Object.fromEntries(fixed.job.ops.map(({ layer, provider }) => [layer, provider]));
+    expect(providers).toMatchObject({ turn: "cpu", divide: "webgpu" });
+  });
+
+  test("is not raised for a model that asked for the CPU", async () => {
+    const { job, kinds } = await runOf(FAULTY, {});
+    expect(job.ops).toContainEqual(expect.objectContaining({ kernel: "Softsign", provider: "cpu" }));
+    expect(kinds).not.toContain("cpuFallback");
+  });
+
+  test("does not blame the copies for the compiling of a first run", async () => {
+    const { job, kinds } = await runOf(FAULTY, ON_WEBGPU, 1);
+    expect(job.ops).toContainEqual(expect.objectContaining({ kernel: "MemcpyToHost", phase: "warm-up" }));
+    expect(kinds).not.toContain("cpuFallback");
+  });
+
+  test("profileOnnx gives the same, and keeps the GPU's own time out of the copies", async () => {
+    const behindProduct = {
+      nodes: [node("MatMul", "x,w", "a", { name: "product" }), node("Softsign", "a", "y", { name: "activation" })],
+      inputs: { x: [64, 2048] },
+      weights: { w: [2048, 64] },
+    };
+    const sized = [FAULTY, FIXED].map((model) => ({ ...model, inputs: { x: [ROWS, COLUMNS] } }));
+    const cases = [...sized, behindProduct].map((model) => ({ ...model, sessionOptions: ON_WEBGPU }));
+    const [faulty, fixed, { ops, cpuFallback }] = await profilesOf(ort, cases, webGpuEnv());
+    expect(faulty.cpuFallback).toMatchObject({
+      provider: "webgpu",
+      nodes: [{ name: "activation", kernel: "Softsign" }],
+      copyBytes: 2 * 4 * ROWS * COLUMNS,
+      copyReason: null,
+    });
+    expect(faulty.table).toMatch(/Fell back from webgpu to the CPU: activation \(Softsign/);
+    expect(fixed.cpuFallback).toBeNull();
+    const product = ops.byLayer.find(({ layer }) => layer === "product");
+    expect(ops.timing).toBe("device");
+    expect(product.seconds + cpuFallback.copySeconds).toBeLessThanOrEqual(ops.wallSeconds);
+  });
+});
+
+test("where a provider times no kernels, as CUDA's, times are called launches and copies an upper bound", () => {
+  const ran = (op, provider, role, seconds) => ({
+    ...{ name: op, op, provider, role, seconds },
+    ...{ onGpu: provider !== "cpu", clock: "host", inputs: [], outputBytes: 8, cost: {} },
+  });
+  const nodes = [
+    ran("Neg", "cuda", "compute", 1),
+    ran("MemcpyToHost", "cuda", "copy", 5),
+    ran("Softsign", "cpu", "compute", 2),
+  ];
+  const { ops, cpuFallback } = onnxProfileOf({
+    params: 0,
+    accelerator: "cuda",
+    isWarm: true,
+    runs: [{ seconds: 9, nodes }],
+  });
+  expect(ops).toMatchObject({ timing: "host", timingReason: expect.stringContaining("launch"), remainderSeconds: 1 });
+  expect(cpuFallback).toMatchObject({ copySeconds: 5, copyReason: expect.stringContaining("waits for the kernels") });
+});
