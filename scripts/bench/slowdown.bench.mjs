@@ -1,12 +1,10 @@
 // Two processes of the same code differ by more than a profiler costs. So the watching is switched on and off inside
 // one process, and each figure is the median of many paired turns.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { countFlops, defaultHooks, fitCallback, GpuProfiler, profileOps, TensorBoardHook } from "tensorglass";
-import { interleave, quiet, report, slowdowns, spread } from "./harness.mjs";
+import { interleave, quiet, report, slowdowns, slowdownsOfProcesses, spread } from "./harness.mjs";
 
 const SCALE = Number(process.env.BENCH_SCALE ?? 1);
 const SHORT_TURNS = { pairs: 600 * SCALE, steps: 6 };
@@ -124,17 +122,11 @@ async function byOps() {
 async function inWholeProcesses() {
   const { batchSize } = await startJob("tiny");
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
-  const start = async ([watching, ...flags]) => {
+  const commandOf = ([watching, ...flags]) => {
     const job = [process.execPath, "scripts/bench/training-process.mjs", watching, batchSize];
-    const launcher = ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags];
-    const [program, ...args] = flags.length > 0 ? [...launcher, ...job] : job;
-    const child = spawn(program, args, { stdio: ["ignore", "ignore", "ignore", "ipc"] });
-    child.on("exit", (code) => {
-      if (code !== 0) throw new Error(`${program} ${args.join(" ")} failed`);
-    });
-    const answer = async () => (await once(child, "message"))[0];
-    await answer();
-    return { child, turn: () => child.send("go") && answer() };
+    return flags.length > 0
+      ? ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, ...job]
+      : job;
   };
   const cases = {
     "tensorglass run": ["never", "--"],
@@ -143,13 +135,7 @@ async function inWholeProcesses() {
     "after a profiler has stopped": ["earlier"],
   };
   for (const [label, settings] of Object.entries(cases)) {
-    const percents = [];
-    for (let round = 0; round < PROCESSES; round++) {
-      const [off, on] = await Promise.all([["never"], settings].map(start));
-      const ms = await interleave(30, { off: off.turn, on: on.turn });
-      percents.push(spread(slowdowns(ms.on, ms.off)).median);
-      await Promise.all([off, on].map(({ child }) => child.send("stop") && once(child, "exit")));
-    }
+    const percents = await slowdownsOfProcesses(PROCESSES, commandOf(["never"]), () => commandOf(settings));
     report(label, percents, "%", label === "tensorglass run" ? { atMost: 4 } : {});
   }
   rmSync(folder, { recursive: true });

@@ -5,6 +5,8 @@ import { toPath } from "./source-maps.js";
 // tfjs's source maps name its files as they lie in its own repository.
 const TFJS_FILE = /[\\/](@tensorflow|tfjs-(core|layers|converter|data|backend-\w+)[\\/]src)[\\/]/;
 
+const ONNX_RUNTIME_FILE = /[\\/]node_modules[\\/]onnxruntime-(node|common)[^\\/]*[\\/]/;
+
 export type Origin = "user" | "library" | "framework" | "node" | "own";
 
 const origins = new Map<string, Origin>();
@@ -16,7 +18,7 @@ export function originOf(name: string, ownRoot: string): Origin {
     const file = toPath(name);
     if (["dist/", "src/"].some((folder) => file.startsWith(join(ownRoot, folder)))) origin = "own";
     else if (file.startsWith("node:")) origin = "node";
-    else if (TFJS_FILE.test(file)) origin = "framework";
+    else if (TFJS_FILE.test(file) || ONNX_RUNTIME_FILE.test(file)) origin = "framework";
     else origin = /[\\/]node_modules[\\/]/.test(file) ? "library" : "user";
     origins.set(name, origin);
   }

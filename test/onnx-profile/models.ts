@@ -1,7 +1,7 @@
 // Writes small ONNX models. The numbers of the fields are those of onnx.proto.
 import Pbf from "pbf";
 
-const TYPES = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, bool: 9 };
+const TYPES = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, bool: 9, float16: 10 };
 const ARRAYS = { float32: Float32Array, uint8: Uint8Array, int8: Int8Array, int32: Int32Array, bool: Uint8Array };
 
 export const sizeOf = (dims) => dims.reduce((total, size) => total * size, 1);
