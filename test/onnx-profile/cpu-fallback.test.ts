@@ -23,15 +23,25 @@ const modelWith = (...middle) => ({
 });
 
 /** WebGPU has no Softsign. */
-const FAULTY = modelWith(node("Softsign", "a", "b", { name: "activation" }));
+const softsign = (from, to, name) => [node("Softsign", from, to, { name })];
 /** The same function, as the finding advises: a / (1 + |a|). */
-const FIXED = modelWith(
-  node("Abs", "a", "size", { name: "abs" }),
-  node("Add", "size,one", "divisor", { name: "add" }),
-  node("Div", "a,divisor", "b", { name: "divide" }),
-);
+const spelledOut = (from, to, name) => [
+  node("Abs", from, `${to} size`, { name: `${name} abs` }),
+  node("Add", `${to} size,one`, `${to} divisor`, { name: `${name} add` }),
+  node("Div", `${from},${to} divisor`, to, { name }),
+];
+const [FAULTY, FIXED] = [softsign, spelledOut].map((make) => modelWith(...make("a", "b", "activation")));
 
-const runOf = (net, options = ON_WEBGPU, count = 30) =>
+/** So many that they outweigh the rest of a run, however the machine is loaded. */
+const LAYERS = 200;
+const layersOf = (make) =>
+  modelWith(
+    ...Array.from({ length: LAYERS }).flatMap((_, i) =>
+      make(i === 0 ? "a" : `h${i}`, i === LAYERS - 1 ? "b" : `h${i + 1}`, `layer ${i}`),
+    ),
+  );
+
+const runOf = (net, options = ON_WEBGPU, count = 11) =>
   runWithOps(
     jobOf(
       ort,
@@ -40,23 +50,25 @@ const runOf = (net, options = ON_WEBGPU, count = 30) =>
       for (let n = 0; n < ${count}; n++) console.log((await session.run({ x: ones(${ROWS}, ${COLUMNS}) })).y.data[7]);`,
     ),
     webGpuEnv(),
-    ["--ops", "20"],
+    ["--ops", "10"],
   );
 
 describeWebGpu("cpuFallback, on WebGPU", () => {
-  test("names the node and its copies, and goes once the op is replaced", async () => {
-    const faulty = await runOf(FAULTY);
+  test("names the nodes and their copies, and goes once the op is replaced", async () => {
+    const faulty = await runOf(layersOf(softsign));
     const finding = faulty.report.findings.find(({ kind }) => kind === "cpuFallback");
     expect(finding.title).toMatch(/^net falls back from webgpu to the CPU for \d+% of each run$/);
     // 32 × 64 floats go to the host and back.
-    expect(finding.evidence).toMatch(/1 node took .* on the CPU: "activation" \(Softsign, [^)]+\)\. Copying 16.0 KB /);
+    expect(finding.evidence).toMatch(
+      /200 nodes took .* on the CPU: "layer \d+" \(Softsign, .* and 197 more\. Copying 16.0 KB /,
+    );
     expect(finding.advice).toContain("Softsign");
 
-    const fixed = await runOf(FIXED);
-    expect(fixed.stdout).toBe(faulty.stdout);
+    const fixed = await runOf(layersOf(spelledOut));
+    for (const { stdout } of [faulty, fixed]) expect(Number.parseFloat(stdout)).toBeCloseTo(1 / (1 + LAYERS), 6);
     expect(fixed.kinds).not.toContain("cpuFallback");
     const providers = Object.fromEntries(fixed.job.ops.map(({ layer, provider }) => [layer, provider]));
-    expect(providers).toMatchObject({ turn: "cpu", divide: "webgpu" });
+    expect(providers).toMatchObject({ turn: "cpu", "layer 0": "webgpu" });
   });
 
   test("is not raised for a model that asked for the CPU", async () => {
