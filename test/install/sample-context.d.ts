@@ -9,3 +9,4 @@ declare const profiler: import("tensorglass").GpuProfiler;
 declare const cluster: import("tensorglass").Cluster;
 declare function load(batch: (typeof batches)[number]): void;
 declare function train(batch?: (typeof batches)[number]): Promise<number>;
+declare module "onnxruntime-node";
