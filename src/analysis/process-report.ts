@@ -13,6 +13,7 @@ import { keyOfPath } from "./process-totals.js";
 import { remaindersOf, unfinishedSecondsOf } from "./remainders.js";
 import type { RunModel } from "./run-model.js";
 import type { SectionFigures, SectionStats } from "./section-stats.js";
+import { requestsOf, type Serving } from "./serving.js";
 
 const MAX_HOTSPOTS = 100;
 
@@ -51,10 +52,17 @@ export interface ProcessReport {
   ops: (RecordedOp & { section: string; timing: string })[];
   /** What lies beside the kernels, in each section that has `ops`. */
   opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
+  /** The parameter count of each model whose `ops` came with one. */
+  opParameters: { section: string; parameters: number }[];
   /** Null without the option `kernels`. */
   kernels: KernelProfile | null;
   leaks: RecordedLeak[];
   hostLeaks: HostLeak[];
+  /** By thread, as are `requests` and `unreleased`. */
+  models: Serving["models"];
+  requests: Serving["requests"];
+  /** Sessions and GPU buffers that leak. */
+  unreleased: Serving["unreleased"];
 }
 
 /** Each before those inside it, without the paths that were only passed through. */
@@ -137,8 +145,12 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     })),
     ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
     opSections: opSectionsOf(process),
+    opParameters: [...process.totals.opParameters].map(([section, parameters]) => ({ section, parameters })),
     kernels: process.kernels,
     leaks: process.leaks,
     hostLeaks: model.hostLeaksOf(process),
+    models: process.serving.models,
+    requests: requestsOf(process, model.ranks),
+    unreleased: process.serving.unreleased,
   };
 }

@@ -5,6 +5,7 @@ import { RecordCursor } from "../run/record-cursor.js";
 import type {
   FieldsOf,
   Header,
+  RecordedFallback,
   RecordedGpu,
   RecordedOp,
   RecordedTransfer,
@@ -83,6 +84,8 @@ export interface FileState {
   kernels: RecordOf<"kernels"> | undefined;
   /** Only of a process that is charted. */
   readonly operations: GpuOperation[];
+  serving: FieldsOf<"serving"> | undefined;
+  sizeLimit: FieldsOf<"sizeLimit"> | undefined;
   limits: FieldsOf<"limits"> | undefined;
   failure: FieldsOf<"failure"> | undefined;
   /** By the path around them: when the latest of its sections ended. */
@@ -111,6 +114,12 @@ export class ProcessTotals {
   readonly opSections = new Map<string, { wallSeconds: number; transfers: RecordedTransfer[] }>();
   /** The first value of each setting. */
   readonly config = { given: new Map<string, Setting>(), found: new Map<string, Setting>() };
+  /** The parameter count of a model, by the section in which its ops were timed. */
+  readonly opParameters = new Map<string, number>();
+  /** By the section in which ops were timed. */
+  readonly fallbacks = new Map<string, RecordedFallback>();
+  /** The models whose ops are still to be recorded. */
+  readonly pendingOps = new Set<string>();
   readonly notes = new Set<string>();
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
@@ -166,6 +175,8 @@ export class ProcessTotals {
       kernelNames: new StoredKernels(),
       kernels: undefined,
       operations: [],
+      serving: undefined,
+      sizeLimit: undefined,
       limits: undefined,
       failure: undefined,
       lastEnds: new Map(),
@@ -192,6 +203,14 @@ export class ProcessTotals {
         file.lastEnds.set(section.outerKey, at + record.d);
         break;
       }
+      case "totals": {
+        const section = this.#change(file, this.#sectionOf(file, record.path));
+        section?.add(at - record.overSeconds, record, file.decoder, file.cardIndexes);
+        break;
+      }
+      case "sizeLimit":
+        file.sizeLimit = record;
+        break;
       case "stacks":
         file.stacks ??= new StoredStacks();
         file.stacks.add(at, record);
@@ -220,6 +239,9 @@ export class ProcessTotals {
           if (!settings.has(name) && settings.size < MAX_SETTINGS) this.#change(file, settings).set(name, value);
         break;
       }
+      case "serving":
+        file.serving = record;
+        break;
       case "limits":
         file.limits = record;
         break;
@@ -257,13 +279,17 @@ export class ProcessTotals {
   /** Each type of event has a total of its own. */
   #addEvent(
     at: number,
-    record: RecordOf<"census" | "ops" | "finding" | "exit" | "stage" | "note" | "allocationFailure">,
+    record: RecordOf<"census" | "ops" | "opsPending" | "finding" | "exit" | "stage" | "note" | "allocationFailure">,
   ): void {
     if (record.type === "census") {
       this.censuses = [...this.censuses.slice(-1), record];
     } else if (record.type === "ops") {
       for (const row of record.rows) this.#addOp(record, row);
       this.#addOpSection(record);
+      if (record.fallback && this.fallbacks.size < MAX_ENTRIES) this.fallbacks.set(record.path, record.fallback);
+    } else if (record.type === "opsPending") {
+      if (!record.isPending) this.pendingOps.delete(record.label);
+      else if (this.pendingOps.size < MAX_MESSAGES) this.pendingOps.add(record.label);
     } else if (record.type === "note") {
       if (this.notes.size < MAX_MESSAGES) this.notes.add(record.message);
     } else if (record.type === "stage") {
@@ -322,7 +348,8 @@ export class ProcessTotals {
     return this.metrics.get(key);
   }
 
-  #addOpSection({ path, wallSeconds, transfers = [] }: RecordOf<"ops">): void {
+  #addOpSection({ path, wallSeconds, transfers = [], parameters }: RecordOf<"ops">): void {
+    if (parameters !== undefined && this.opParameters.size < MAX_ENTRIES) this.opParameters.set(path, parameters);
     const known = this.opSections.get(path);
     if (wallSeconds === undefined || (!known && this.opSections.size >= MAX_ENTRIES)) return;
     const all = mergeTransfers([...(known?.transfers ?? []), ...transfers]);
@@ -331,9 +358,9 @@ export class ProcessTotals {
 
   #addOp(
     { path, timing }: RecordOf<"ops">,
-    { kernel, layer, phase, calls, seconds, flops, outputBytes }: RecordedOp,
+    { kernel, layer, phase, calls, seconds, flops, outputBytes, provider }: RecordedOp,
   ): void {
-    const key = JSON.stringify([path, kernel, layer, phase, timing]);
+    const key = JSON.stringify([path, kernel, layer, phase, timing, provider]);
     const known = this.ops.get(key);
     if (known) {
       known.calls += calls;
@@ -341,7 +368,8 @@ export class ProcessTotals {
       known.outputBytes += outputBytes;
       if (flops !== null) known.flops = (known.flops ?? 0) + flops;
     } else if (this.ops.size < MAX_ENTRIES) {
-      this.ops.set(key, { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes });
+      const op = { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes };
+      this.ops.set(key, provider === undefined ? op : { ...op, provider });
     }
   }
 }

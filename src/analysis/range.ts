@@ -4,7 +4,7 @@ import { channelsOfMetric, type MetricStats } from "./metric-stats.js";
 import type { ProcessModel } from "./process-model.js";
 import { keyOfMetric, sampleOf } from "./process-totals.js";
 import { SampleMerger, SampleStats } from "./sample-stats.js";
-import { channelsOfSection, type SectionStats } from "./section-stats.js";
+import { addToSeries, type SectionStats } from "./section-stats.js";
 import { type Row, Series } from "./series.js";
 
 // About half a second of reading.
@@ -30,9 +30,8 @@ export function rereadRows(process: ProcessModel, from: number, to: number, capa
   const samples = new SampleMerger(new SampleStats(new Series(capacity), new Series(capacity)));
   samples.stats.cardIndexesOf(process.samples.cards.map(({ gpu }) => gpu));
   const all = new Map<Charted, Series>();
-  const add = (charted: Charted | undefined, start: number, end: number, channels: (number | null)[]) => {
-    if (charted) (all.get(charted) ?? all.set(charted, new Series(capacity)).get(charted))?.add(start, end, channels);
-  };
+  const seriesOf = (charted: Charted) =>
+    all.get(charted) ?? (all.set(charted, new Series(capacity)).get(charted) as Series);
   for (const file of files) {
     const { cursor, offsetSeconds, header } = file;
     for (const record of cursor.between(from - offsetSeconds, to - offsetSeconds)) {
@@ -40,12 +39,17 @@ export function rereadRows(process: ProcessModel, from: number, to: number, capa
       if (record.type === "sample") {
         const earlier = file.earlierCards.find(({ until }) => record.t + record.d <= until);
         samples.add(file.index, sampleOf(file, record, earlier?.indexes ?? file.cardIndexes));
-      } else if (record.type === "section") {
-        add(file.sections.get(record.path), at, at + record.d, channelsOfSection(file.decoder.decode(record)));
+      } else if (record.type !== "metrics") {
+        const [section, start] = [
+          file.sections.get(record.path),
+          record.type === "totals" ? at - record.overSeconds : at,
+        ];
+        if (section) addToSeries(seriesOf(section), start, record, file.decoder.decode(record));
       } else {
         for (const [name, value] of Object.entries(record.values)) {
           const metric = metrics.get(keyOfMetric(name, record.phase, header.automatic ?? false));
-          add(metric, at, at, channelsOfMetric(numberFromJson(value) as number, record.step ?? null));
+          if (metric)
+            seriesOf(metric).add(at, at, channelsOfMetric(numberFromJson(value) as number, record.step ?? null));
         }
       }
     }

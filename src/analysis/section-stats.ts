@@ -7,7 +7,7 @@ import type { Conditions } from "../figures/summary.js";
 import { type Durations, Totals } from "../figures/totals.js";
 import type { RecordedGpu, RecordOf } from "../run/records.js";
 import type { SectionDecoder } from "../run/section-values.js";
-import type { Series } from "./series.js";
+import type { Row, Series } from "./series.js";
 
 /** The channels of `series`. */
 export const [SECONDS, JOULES, HOST_PEAK, TENSOR_PEAK, ALLOCATED_PEAK, CARD_PEAK] = [0, 1, 2, 3, 4, 5];
@@ -36,7 +36,7 @@ export interface SectionFigures
 }
 
 /** Of several GPUs: the sum of energy, and the highest of the peaks. */
-export function channelsOfSection(reading: Reading): (number | null)[] {
+function channelsOfSection(reading: Reading): (number | null)[] {
   const channels = [reading.seconds, null, ...HOST_PEAKS.map((position) => valueAt(reading, position)), null, null];
   for (let gpu = 0; 2 * firstFigureOf(gpu) < reading.figures.length; gpu++) {
     const energy = valueAt(reading, firstFigureOf(gpu) + ENERGY);
@@ -47,6 +47,33 @@ export function channelsOfSection(reading: Reading): (number | null)[] {
     });
   }
   return channels;
+}
+
+/** Totals stand in the series as one merged row. */
+export function addToSeries(
+  series: Series,
+  start: number,
+  record: RecordOf<"section" | "totals">,
+  reading: Reading,
+): void {
+  const channels = channelsOfSection(reading);
+  if (record.type === "section") {
+    series.add(start, start + reading.seconds, channels);
+    return;
+  }
+  const count = record.counts.reduce((sum, [, each]) => sum + each, 0);
+  series.add(start, start + record.overSeconds, []);
+  const row = series.rows.at(-1) as Row;
+  row.count += count - 1;
+  // When the slowest or the fullest of them was is not known.
+  const include = (channel: number, min: number, max: number, sum: number) =>
+    row.include(channel, min, max, sum, count, start);
+  channels.forEach((value, channel) => {
+    if (value === null) return;
+    if (channel === SECONDS) include(channel, record.minSeconds, record.maxSeconds, value);
+    else if (channel === JOULES) include(channel, value / count, value / count, value);
+    else include(channel, value, value, value * count);
+  });
 }
 
 export class SectionStats {
@@ -83,14 +110,14 @@ export class SectionStats {
   }
 
   /** `decoder` and `cardIndexes` are those of the record's file. */
-  add(start: number, record: RecordOf<"section">, decoder: SectionDecoder, cardIndexes: number[]): void {
+  add(start: number, record: RecordOf<"section" | "totals">, decoder: SectionDecoder, cardIndexes: number[]): void {
     const placeOf = (card: number) =>
       this.cardIndexes.includes(card) ? this.cardIndexes.indexOf(card) : this.cardIndexes.push(card) - 1;
     const places = cardIndexes.map(placeOf);
     const reading = decoder.decode(record, places);
-    this.#totals.add(reading);
+    this.#totals.add(reading, record.type === "totals" ? record : undefined);
     this.#decoders.add(decoder);
-    this.series.add(start, start + reading.seconds, channelsOfSection(reading));
+    addToSeries(this.series, start, record, reading);
   }
 
   /** For when its profiler has turned to another card. */

@@ -26,6 +26,8 @@ export interface RunOptions {
   attach: boolean;
   args: boolean;
   stacks: boolean;
+  /** In MB. */
+  maxSize?: number;
   ops?: number;
   nan?: true;
   kernels?: true;
@@ -50,17 +52,23 @@ function defaultFolder(): string {
   return folder;
 }
 
+const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megabytes * 2 ** 20);
+
 export type ServedWatch = JobWatch & { server: PageServer | null };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
-  const { out, interval, args, cudaPool, kernels, serve } = options;
+  const { out, interval, args, cudaPool, kernels, maxSize, serve } = options;
   // First, so that a port that is taken leaves no empty run behind.
   const server = serve === undefined ? null : new PageServer();
   const address = await server?.listen(serve ?? 0);
   if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
   try {
-    const watch = watchJob(command, out ?? defaultFolder(), interval, kernels);
+    const watch = watchJob(
+      command,
+      { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
+      kernels,
+    );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);
     return { ...watch, server };
@@ -75,7 +83,7 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites }: RunOptions,
+  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites, maxSize }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
@@ -87,6 +95,7 @@ export function jobVariables(
     ops,
     nan,
     kernels,
+    maxRunBytes: bytesOf(maxSize),
     leakSites: leakSites && LEAK_SITES[leakSites],
   };
   if (Object.values(settings).some((each) => each !== undefined))

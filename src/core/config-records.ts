@@ -32,7 +32,7 @@ const versionIn = (folder: string | null) =>
 function frameworkVersions(): Settings {
   const wanted = frameworks.packageNames();
   const folders = new Map<string, string>();
-  for (const file of loadedFiles()) {
+  for (const [file] of loadedFiles(/node_modules/)) {
     const [, folder = "", name = ""] = /^(.*\/node_modules\/((?:@[^/]+\/)?[^/]+))\//.exec(file) ?? [];
     if (wanted.includes(name) && !folders.has(name)) folders.set(name, folder);
   }

@@ -9,6 +9,7 @@ import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
 import { type Content, type Html, html, renderFrame, renderTimeline, savePage } from "./markup.js";
 import { hashOf, type PageData } from "./page/data.js";
 import { pageDataOf } from "./page-data.js";
+import { servingTables } from "./serving-tables.js";
 import {
   cardTable,
   commandOf,
@@ -21,6 +22,7 @@ import {
   hotspotTable,
   leakTable,
   opTable,
+  parameterTable,
   rankTable,
   sectionTable,
   transferTable,
@@ -48,6 +50,7 @@ export function partsOf(report: Report): Record<"heading" | "summary" | "sampled
     gpus[0] && `${gpus.length > 1 ? `${gpus.length} × ` : ""}${gpus[0].name}, driver ${gpus[0].driverVersion}`,
   ].filter(Boolean);
   const tables = [
+    ...servingTables(report),
     sectionTable(processes),
     gpuTimeTable(processes),
     kernelTable(processes, true),
@@ -55,6 +58,7 @@ export function partsOf(report: Report): Record<"heading" | "summary" | "sampled
     transferTable(processes),
     opTable(processes, "kernel"),
     opTable(processes, "layer"),
+    parameterTable(processes),
     leakTable(processes),
     rankTable(processes),
     cardTable(gpus),

@@ -100,8 +100,11 @@ function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
   const labels = treeLabels(sections);
   const lines: SectionLine[] = [];
   const open: SectionRow[] = [];
-  const closeUpTo = (path: string) => {
-    for (let last = open.at(-1); last && !path.startsWith(`${last.path}/`); last = open.at(-1)) {
+  // A route's name has slashes, so "GET /a/b" begins as if it were inside "GET /a".
+  const isInside = (path: string, depth: number, outer: SectionRow) =>
+    depth > outer.depth && path.startsWith(`${outer.path}/`);
+  const closeUpTo = (path: string, depth = 0) => {
+    for (let last = open.at(-1); last && !isInside(path, depth, last); last = open.at(-1)) {
       const indent = /^ */.exec(labels.get(open.pop() as SectionRow) as string);
       lines.push({
         label: `${indent}  ${REMAINDER}`,
@@ -113,7 +116,7 @@ function linesOf({ sections, remainderSeconds }: ProcessReport): SectionLine[] {
   };
   for (const section of sections) {
     const { totalSeconds, unfinished, unfinishedSeconds, count } = section;
-    closeUpTo(section.path);
+    closeUpTo(section.path, section.depth);
     const total =
       count > 0 ? mapFigure(totalSeconds, (seconds) => seconds + unfinishedSeconds) : measured(unfinishedSeconds);
     const mark = unfinished > 0 ? " (unfinished)" : "";
@@ -230,6 +233,7 @@ export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): Rep
   return table(by === "kernel" ? "Ops" : "Layers", rows, [
     process,
     { title: by === "kernel" ? "Kernel" : "Layer", text: (row) => row.label },
+    rows.some(({ provider }) => provider) && { title: "Provider", text: (row) => row.provider ?? "" },
     { title: "Pass", text: (row) => row.phase ?? "" },
     { title: "Section", text: (row) => row.section },
     { title: "Clock", text: (row) => row.timing ?? "" },
@@ -237,6 +241,15 @@ export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): Rep
     { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
     { title: "FLOPs", figure: (row) => ifAny(row.flops, "The kernel has no formula."), format: formatLarge },
     { title: "Output", figure: (row) => ifAny(row.outputBytes), format: formatBytes },
+  ]);
+}
+
+export function parameterTable(processes: ProcessReport[]): ReportTable {
+  const [rows, process] = gather(processes, ({ opParameters }) => opParameters);
+  return table("Parameters", rows, [
+    process,
+    { title: "Section", text: (row) => row.section },
+    { title: "Parameters", figure: (row) => measured(row.parameters), format: formatCount },
   ]);
 }
 

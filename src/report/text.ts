@@ -6,6 +6,7 @@ import { plural } from "../base/units.js";
 import { formatFigure } from "../figures/figure.js";
 import { figureColumn, formatTable } from "../figures/table.js";
 import { gpuTimeTable, kernelTable } from "./kernel-tables.js";
+import { servingTables } from "./serving-tables.js";
 import {
   cardTable,
   commandOf,
@@ -16,6 +17,7 @@ import {
   headline,
   hotspotTable,
   opTable,
+  parameterTable,
   type ReportTable,
   rankTable,
   sectionTable,
@@ -84,6 +86,7 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
         paragraph(`Try: ${advice}`, "   "),
       ].join("\n"),
     ),
+    ...servingTables(report).map((each) => each.rows.length > 0 && formatReportTable(each)),
     gpus.length > 0 && formatReportTable(cardTable(gpus)),
     ranks.length > 1 && formatReportTable(rankTable(processes)),
     withSections &&
@@ -93,7 +96,9 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
       .flatMap((text) => (text ? paragraph(text) : []))
       .join("\n"),
     ...traced.map((each, index) => each.rows.length > 0 && formatReportTable(each, index === 0 ? MAX_ROWS : MAX_OPS)),
-    ...ops.map((each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS)),
+    ...[...ops, parameterTable(ranks.slice(0, 1))].map(
+      (each) => each.rows.length > 0 && formatReportTable(each, MAX_OPS),
+    ),
   ];
   return blocks.filter(Boolean).join("\n\n");
 }

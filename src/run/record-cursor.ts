@@ -7,10 +7,11 @@ import { claimsToBeHeader, judgeRecord, type RecordOf, type RunRecord } from "./
 const MAX_LISTED_LINES = 10;
 const MAX_DEPTH = 200;
 
-export type TimedRecord = RecordOf<"sample" | "section" | "metrics">;
+export type TimedRecord = RecordOf<"sample" | "section" | "totals" | "metrics">;
 
 const isTimed = (record: RunRecord): record is TimedRecord =>
-  record.type === "sample" || record.type === "section" || record.type === "metrics";
+  record.type === "sample" || record.type === "section" || record.type === "totals" || record.type === "metrics";
+const startOf = (record: RunRecord) => record.t - (record.type === "totals" ? record.overSeconds : 0);
 const endOf = (record: RunRecord) => record.t + (record.type === "sample" || record.type === "section" ? record.d : 0);
 
 export class RecordCursor {
@@ -67,7 +68,7 @@ export class RecordCursor {
 
   /** Reads again the samples, sections and metrics that reach into a time, on the file's clock. */
   *between(from: number, to: number): Generator<TimedRecord> {
-    const isWithin = (record: RunRecord) => record?.t <= to && endOf(record) >= from;
+    const isWithin = (record: RunRecord) => Boolean(record) && startOf(record) <= to && endOf(record) >= from;
     for (const block of this.#blocksBetween(from, to)) {
       for (const text of this.#lines.reread(block).slice(0, (this.#secondHeader?.line ?? Infinity) - block.firstLine)) {
         const record = parseLine(text) as RunRecord;
@@ -108,8 +109,8 @@ export class RecordCursor {
     this.#unended = isEnded ? undefined : record;
     const { block } = this.#lines;
     const last = this.#index.at(-1);
-    if (last?.block !== block) this.#index.push({ block, start: record.t, end: endOf(record) });
-    else [last.start, last.end] = [Math.min(last.start, record.t), Math.max(last.end, endOf(record))];
+    if (last?.block !== block) this.#index.push({ block, start: startOf(record), end: endOf(record) });
+    else [last.start, last.end] = [Math.min(last.start, startOf(record)), Math.max(last.end, endOf(record))];
   }
 
   #note(record: RunRecord, text: string): void {

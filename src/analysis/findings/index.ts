@@ -1,4 +1,5 @@
 import type { RunModel } from "../run-model.js";
+import { cpuFallback } from "./cpu-fallback.js";
 import { dataWait } from "./data-wait.js";
 import { ending } from "./ending.js";
 import type { Detector } from "./finding.js";
@@ -19,6 +20,7 @@ const DETECTORS: Detector[] = [
   diverging,
   explodingGradients,
   cpuBackend,
+  cpuFallback,
   leak,
   hostLeak,
   nearOutOfMemory,
