@@ -1,7 +1,7 @@
 // What a report cannot vouch for. Only where this is nothing may it say that there are no problems.
 import { formatBytes, formatSeconds } from "../base/units.js";
 import { percent } from "./findings/finding.js";
-import type { State } from "./process-model.js";
+import type { ProcessModel, State } from "./process-model.js";
 import type { ProcessReport } from "./process-report.js";
 import type { RunModel } from "./run-model.js";
 
@@ -35,6 +35,14 @@ function unjudgedRise({ processes: [outermost] }: RunModel): string[] {
     : [];
 }
 
+/** A provider on a GPU leaves to the CPU the nodes that it lacks, and only a model's own profile tells which. */
+function uncheckedFallback({ framework, serving, totals }: ProcessModel): string[] {
+  const isUnchecked = framework?.onGpu && serving.models.some(({ runs }) => runs) && totals.ops.size === 0;
+  return isUnchecked
+    ? ["Whether nodes of its models fell back to the CPU was not checked. tensorglass run --ops shows it."]
+    : [];
+}
+
 export function unseenOf(model: RunModel, state: State, processes: ProcessReport[]): string[] {
   const ranks = processes.filter(({ rank }) => rank !== null);
   const cut = ranks.find((rank) => rank.state === "killed");
@@ -44,6 +52,7 @@ export function unseenOf(model: RunModel, state: State, processes: ProcessReport
   return [
     ...(state === "running" ? ["The job is still running."] : []),
     ...(model.ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : []),
+    ...model.ranks.flatMap(uncheckedFallback).slice(0, 1),
     ...(cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : []),
     ...(limited.length > 0 ? ["Past the size limit, too little was kept to see slow code or a trend."] : []),
     ...(ranks.length === 0

@@ -1,9 +1,10 @@
 // Holds the addon and its doubles against NVIDIA's own headers, binding and cards.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { nvidiaHeaders, root } from "../../scripts/steps.mjs";
 import { doubleEnv } from "../doubles/build.mjs";
+import { readRecording, writeReplay } from "../doubles/recordings.mjs";
 import { onDouble, runProgram, scratchDir } from "../support/process.js";
 import { describeWith, describeWithShared, python, sharedPath } from "../support/tools.js";
 
@@ -53,22 +54,6 @@ describeWith("nvidia-ml-py", python, "NVIDIA's Python binding", () => {
   });
 });
 
-function readRecording(name) {
-  const lines = (file) =>
-    readFileSync(sharedPath(`recordings/${file}`), "utf8")
-      .trim()
-      .split("\n")
-      .slice(1);
-  const rows = lines(`${name}.csv`).map((line) => {
-    const [stamp, utilization, , celsius, clock, watts] = line.split(", ");
-    const time = Date.parse(`${stamp.replaceAll("/", "-").replace(" ", "T")}+01:00`) / 1000;
-    return { time, utilization: Number(utilization), celsius, clock, watts: Number(watts) };
-  });
-  const origin = rows[0].time;
-  const edges = [...new Set(lines(`${name}.load.csv`))].map((micros) => micros / 1e6 - origin);
-  return { rows: rows.map((row) => ({ ...row, time: row.time - origin })), edges };
-}
-
 function meanOf(rows, key, from, to) {
   const overlap = (row, i) => Math.max(0, Math.min(to, rows[i + 1]?.time ?? to) - Math.max(from, row.time));
   return rows.reduce((sum, row, i) => sum + row[key] * overlap(row, i), 0) / (to - from);
@@ -77,7 +62,7 @@ function meanOf(rows, key, from, to) {
 /** Plays a recording in real time, with one section between each two of `edges`. */
 function replay(rows, edges) {
   const file = join(scratchDir(), "rows.txt");
-  writeFileSync(file, rows.map((r) => [r.time, r.utilization, r.celsius, r.clock, r.watts].join(" ")).join("\n"));
+  writeReplay(rows, file);
   const scenario = ({ GpuProfiler, gpu, block, input }) => {
     const profiler = new GpuProfiler();
     const origin = performance.now();
@@ -95,7 +80,7 @@ function replay(rows, edges) {
 
 describeWithShared("recordings", "a replayed card", () => {
   test("RTX 4090, one long kernel: idle and busy each get their own power and utilization", async () => {
-    const { rows, edges } = readRecording("rtx4090-step");
+    const { rows, edges } = readRecording(sharedPath("recordings/rtx4090-step"));
     const [idle, busy] = await replay(rows, [0.4, edges[0], edges[1]]);
     expect(idle.utilizationMaxPercent.value).toBe(0);
     expect(busy.utilizationMaxPercent.value).toBe(100);
@@ -105,7 +90,7 @@ describeWithShared("recordings", "a replayed card", () => {
   });
 
   test("A100, 52 ms on and off: the long span reads half busy, and no short one claims to be measured", async () => {
-    const { rows, edges } = readRecording("a100-square-wave");
+    const { rows, edges } = readRecording(sharedPath("recordings/a100-square-wave"));
     const spans = await replay(rows, [...edges.slice(10, 31), edges[130]]);
     const long = spans.pop();
     expect(long.utilizationMeanPercent.quality).toBe("measured");

@@ -63,14 +63,15 @@ export class Timeline {
     // Without its height for a moment, the page would scroll.
     container.style.minHeight = `${container.offsetHeight}px`;
     for (const plot of this.#plots) plot.destroy();
-    container.replaceChildren(
+    container.replaceChildren();
+    const plots = view.charts.map((chart, index) => chartPlot(chart, index, scene));
+    if (view.lanes.length > 0) plots.push(lanesPlot(scene));
+    this.#plots = plots.map((plot) => new MountedPlot(plot, container, scene));
+    container.append(
       ...view.gaps.map(({ title, reason }) =>
         element("row gap", element("side", element("title", title)), element("why unavailable", `n/a: ${reason}`)),
       ),
     );
-    const plots = view.charts.map((chart, index) => chartPlot(chart, index, scene));
-    if (view.lanes.length > 0) plots.push(lanesPlot(scene));
-    this.#plots = plots.map((plot) => new MountedPlot(plot, container, scene));
     container.style.minHeight = "";
     this.redraw();
   }
