@@ -12,6 +12,10 @@ export interface ModelSession {
   site: Site | null;
   /** False where it had loaded before the watch began. */
   isLoading: boolean;
+  /** Such as `x float32[1,3,48,192]`. */
+  describeInputs(run: ModelRun): string;
+  /** Null for a session that leaves no output on the GPU. */
+  gpuBuffersOf: ((run: ModelRun) => GpuBuffer[]) | null;
 }
 
 /** An output that stays on the GPU until the job disposes of it. */
@@ -26,19 +30,17 @@ export interface ModelRun {
   askedMs: number | null;
   startMs: number;
   endMs: number;
-  isFailed: boolean;
+  /** Null where it threw. */
+  outputs: object | null;
   /** The user's line that asked for it. Only for some of the runs that leave buffers on the GPU. */
   site: Site | null;
-  /** Such as `x float32[1,3,48,192]`. */
-  describeInputs(): string;
-  gpuBuffers(): GpuBuffer[];
 }
 
 export interface SessionListener {
-  afterLoad(isLoaded: boolean): void;
-  beforeRun(): void;
-  afterRun(run: ModelRun): void;
-  beforeRelease(): void;
+  afterLoad?(isLoaded: boolean): void;
+  beforeRun?(): void;
+  afterRun?(run: ModelRun): void;
+  beforeDispose?(): void;
 }
 
 /** It is called just before a model loads; for one that is loaded already, before its next run. */

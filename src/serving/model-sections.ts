@@ -23,11 +23,17 @@ export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSessi
     // The call holds up the thread, so no async context has to carry the section.
     span = core.sections.begin(name, "process", { holdsTensors: true, isUnwritten: kept === "totals" });
   };
-  const end = () => {
-    // A runtime may show only in a call that its time is not what it seems.
-    if (span) held.deref()?.sections[inferenceGap() ? "discard" : "end"](span);
+  const end = (isKept: boolean) => {
+    const sections = held.deref()?.sections;
+    if (span && isKept) sections?.end(span);
+    else if (span) sections?.discard(span);
     span = null;
   };
   if (isLoading) begin(`load (${model})`);
-  return { afterLoad: end, beforeRun: () => begin(runName), afterRun: end, beforeRelease() {} };
+  return {
+    afterLoad: () => end(true),
+    beforeRun: () => begin(runName),
+    // A runtime may show only in a call that it returns before its work is done.
+    afterRun: ({ outputs }) => end(outputs !== null || !inferenceGap()),
+  };
 }

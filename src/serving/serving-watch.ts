@@ -70,14 +70,13 @@ export class ServingWatch {
         if (isLoaded) countRelease = this.#unreleased.addSession(session);
         this.#noteChange();
       },
-      beforeRun() {},
       afterRun: (run) => {
         this.#noteChange();
-        if (inferenceGap()) return;
-        totals.addRun(run);
-        this.#unreleased.addRun(session, run.gpuBuffers(), run.site);
+        if (run.outputs === null && inferenceGap()) return;
+        totals.addRun(run, session.describeInputs(run));
+        this.#unreleased.addRun(session, run);
       },
-      beforeRelease: () => {
+      beforeDispose: () => {
         countRelease?.();
         this.#noteChange();
       },

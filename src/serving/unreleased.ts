@@ -1,5 +1,5 @@
 // Sessions and GPU buffers that the job makes and does not release, and whether their number keeps rising as it works.
-import type { GpuBuffer, ModelSession } from "../adapters/inference-types.js";
+import type { ModelRun, ModelSession } from "../adapters/inference-types.js";
 import { Trend } from "../base/trend.js";
 import type { RecordedUnreleased } from "../run/records.js";
 import { formatSite, type Site } from "../stacks/call-site.js";
@@ -62,8 +62,12 @@ export class Unreleased {
     return this.#add(`${model}\0${site && formatSite(site)}`, "session", session, 0, site);
   }
 
-  addRun(session: ModelSession, buffers: GpuBuffer[], site: Site | null): void {
-    for (const { bytes, whenFreed } of buffers) whenFreed(this.#add(session.model, "gpuBuffer", session, bytes, site));
+  addRun(session: ModelSession, run: ModelRun): void {
+    if (session.gpuBuffersOf) {
+      for (const { bytes, whenFreed } of session.gpuBuffersOf(run))
+        whenFreed(this.#add(session.model, "gpuBuffer", session, bytes, run.site));
+    }
+    if (this.#followed.size === 0) return;
     for (const group of this.#followed) group.trend.add(group.alive);
   }
 

@@ -1,9 +1,12 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { doubleEnv } from "../doubles/build.mjs";
 import { describeWebGpu, webGpuEnv } from "../onnx-profile/support.js";
+import { bundleOf } from "../support/bundle.js";
 import { HOSTILE_NAMES } from "../support/cli.js";
 import { runIn } from "../support/job.js";
-import { describeOnnx, OCR_MODELS, ORT_PACKAGES } from "../support/onnx.js";
+import { describeOnnx, OCR_MODELS, ORT_PACKAGES, onnxModules } from "../support/onnx.js";
 import { runNode } from "../support/process.js";
 import { countsOf, library, onnxProject, SERVE, setUp, tinyBert, tinyModel } from "./support.js";
 
@@ -91,11 +94,39 @@ describeOnnx("a model", () => {
     expect(stderr).not.toMatch(/(?!\n)\p{Cc}/u);
   });
 
+  test("tells inputs apart that differ only in one size, even in one tensor that is changed in place", async () => {
+    const { job } = await runCode(`const session = await ort.InferenceSession.create("tiny.onnx");
+      const feeds = rows(2);
+      for (const _ of [1, 2]) await session.run(feeds);
+      Object.assign(feeds.x, { cpuData: new Float32Array(12), size: 12 }).dims[0] = 3;
+      await session.run(feeds);`);
+    expect(job.models[0].inputs).toEqual([
+      { shapes: "x float32[2,4]", runs: 2 },
+      { shapes: "x float32[3,4]", runs: 1 },
+    ]);
+  });
+
   test("with ever new input shapes keeps only a few, and counts the rest", async () => {
     const { job, stderr } = await runCode(`const session = await ort.InferenceSession.create("tiny.onnx");
       for (let count = 1; count <= 500; count++) await session.run(rows(count));`);
     expect(job.models[0].inputs).toHaveLength(32);
     expect(stderr).toMatch(/\(others\) +497/);
+  });
+
+  test("whose runtime is bundled has its runs, and a wait that is unknown and not 0", async () => {
+    const ort = join(onnxModules, "onnxruntime-node");
+    const loader = join(ort, "dist/binding.js");
+    const addon = JSON.stringify(join(ort, `bin/napi-v6/${process.platform}/${process.arch}/onnxruntime_binding.node`));
+    const contents = readFileSync(loader, "utf8").replace(/`\.\.\/bin.*?`/, addon);
+    const addonInPlace = {
+      name: "addon",
+      setup: (build) => build.onLoad({ filter: /binding\.js$/ }, () => ({ contents })),
+    };
+    const code = `${setUp(ort)} ort.InferenceSession.create("tiny.onnx").then((session) => session.run(rows()));`;
+    const bundle = await bundleOf(code, { plugins: [addonInPlace], external: ["*.node"] });
+    const { job, stderr } = await runIn(onnxProject({}), [bundle]);
+    expect(job.models).toMatchObject([{ name: "tiny", runs: { count: 1 }, waits: null }]);
+    expect(stderr).toMatch(/n\/a unavailable \(Queue p50, Queue p99\): The runtime's JavaScript is part of a bundle/);
   });
 
   test("does not keep a dropped profiler alive", async () => {

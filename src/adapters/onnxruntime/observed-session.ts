@@ -1,6 +1,6 @@
 // Tells the observers of one session what it does.
 import { nowMs } from "../../base/clock.js";
-import { shielded } from "../faults.js";
+import { noteFault, shielded } from "../faults.js";
 import type { ObserveSession, OnnxRun, OnnxSession, SessionObserver, SessionOptions } from "./session.js";
 
 export const SUBJECT = "ONNX Runtime";
@@ -40,13 +40,22 @@ export class ObservedSession {
 
   beforeRun(run: OnnxRun): void {
     this.update();
-    for (const observer of this.#observers) shielded(SUBJECT, () => observer.beforeRun?.(run));
+    for (let index = 0; index < this.#observers.length; index++) this.#tellOfRun(index, run, false);
     run.startMs = nowMs();
   }
 
   afterRun(run: OnnxRun, outputs: unknown): void {
     run.endMs = nowMs();
     run.outputs = outputs as OnnxRun["outputs"];
-    this.tell((observer) => observer.afterRun?.(run));
+    for (let index = this.#observers.length - 1; index >= 0; index--) this.#tellOfRun(index, run, true);
+  }
+
+  #tellOfRun(index: number, run: OnnxRun, isOver: boolean): void {
+    try {
+      if (isOver) this.#observers[index]?.afterRun?.(run);
+      else this.#observers[index]?.beforeRun?.(run);
+    } catch (error) {
+      noteFault(SUBJECT, error);
+    }
   }
 }
