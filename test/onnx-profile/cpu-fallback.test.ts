@@ -41,7 +41,7 @@ const layersOf = (make) =>
     ),
   );
 
-const runOf = (net, options = ON_WEBGPU, count = 11) =>
+const runOf = (net, options = ON_WEBGPU, count = 11, flags = ["--ops", "10"]) =>
   runWithOps(
     jobOf(
       ort,
@@ -50,7 +50,7 @@ const runOf = (net, options = ON_WEBGPU, count = 11) =>
       for (let n = 0; n < ${count}; n++) console.log((await session.run({ x: ones(${ROWS}, ${COLUMNS}) })).y.data[7]);`,
     ),
     webGpuEnv(),
-    ["--ops", "10"],
+    flags,
   );
 
 describeWebGpu("cpuFallback, on WebGPU", () => {
@@ -69,6 +69,13 @@ describeWebGpu("cpuFallback, on WebGPU", () => {
     expect(fixed.kinds).not.toContain("cpuFallback");
     const providers = Object.fromEntries(fixed.job.ops.map(({ layer, provider }) => [layer, provider]));
     expect(providers).toMatchObject({ turn: "cpu", "layer 0": "webgpu" });
+  });
+
+  test("is not ruled out by a run that did not look", async () => {
+    const { report } = await runOf(FAULTY, ON_WEBGPU, 3, []);
+    const checked = await runOf(FIXED);
+    const doubts = [report, checked.report].map(({ unseen }) => unseen.some((each) => each.includes("run --ops")));
+    expect(doubts).toEqual([true, false]);
   });
 
   test("is not raised for a model that asked for the CPU", async () => {
