@@ -149,20 +149,24 @@ function compareSides(section: string, a: Side, b: Side): Change[] {
   ];
 }
 
+const isWhole = ({ processes }: RunModel) =>
+  processes.every(({ state, totals: { exit } }) => state === "finished" && (!exit || exit.code === 0));
+
 /** `nameOfB` is what the warnings call it. */
 export function compareRuns(a: RunModel, b: RunModel, nameOfB = "B"): Comparison {
   const [first, second] = [sidesOf(a), sidesOf(b)];
-  const warningsOf = (name: string, { warnings, processes }: RunModel) => [
-    ...warnings.map((warning) => `${name}: ${warning}`),
-    ...(processes.some(({ state, totals: { exit } }) => state !== "finished" || (exit && exit.code !== 0))
-      ? [`${name} did not run to its end.`]
-      : []),
+  const warningsOf = (name: string, model: RunModel) => [
+    ...model.warnings.map((warning) => `${name}: ${warning}`),
+    ...(isWhole(model) ? [] : [`${name} did not run to its end.`]),
   ];
   const cardsOf = ({ cards }: RunModel) => cards.map(({ card }) => card.gpu.name).join(", ") || "no GPU";
   return {
-    changes: [...first].flatMap(([section, side]) =>
-      second.has(section) ? compareSides(section, side, second.get(section) as Side) : [],
-    ),
+    changes: [...first]
+      .flatMap(([section, side]) =>
+        second.has(section) ? compareSides(section, side, second.get(section) as Side) : [],
+      )
+      // A run that stopped early is no better for having used less.
+      .filter(({ section, verdict }) => section !== WHOLE_RUN || !verdict.endsWith("better") || isWhole(b)),
     onlyInA: [...first.keys()].filter((section) => !second.has(section)),
     onlyInB: [...second.keys()].filter((section) => !first.has(section)),
     warnings: [
@@ -177,6 +181,9 @@ export const regressionsOf = ({ changes }: Comparison, thresholdPercent: number)
   changes.filter(
     ({ verdict, changePercent }) => verdict.endsWith("worse") && (changePercent ?? Infinity) > thresholdPercent,
   );
+
+export const formatChangePercent = (percent: number) =>
+  `${percent > 0 ? "+" : ""}${percent !== 0 && Math.abs(percent) < 0.05 ? percent.toPrecision(1) : percent.toFixed(1)}%`;
 
 export const formatChangeOf = (change: Change, side: "a" | "b") =>
   formatFigure(
@@ -198,8 +205,7 @@ export function formatComparison({ changes, onlyInA, onlyInB, warnings }: Compar
     side(nameOfB, "b"),
     {
       title: "Change",
-      cell: ({ changePercent: percent }) =>
-        percent === null ? "new" : `${percent > 0 ? "+" : ""}${percent.toFixed(1)}%`,
+      cell: ({ changePercent: percent }) => (percent === null ? "new" : formatChangePercent(percent)),
     },
     { title: "Noise", cell: ({ noisePercent }) => (noisePercent === null ? "?" : `±${noisePercent.toFixed(1)}%`) },
     { title: "Verdict", left: true, cell: (row) => row.verdict },

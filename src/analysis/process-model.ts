@@ -39,7 +39,8 @@ const SILENCE_SECONDS = 5;
 
 export type State = "finished" | "running" | "killed";
 
-function isAlive({ host, pid }: Header): boolean {
+/** True of a process on another machine, which cannot be asked. */
+export function isAlive({ host, pid }: Header): boolean {
   try {
     return host !== hostname() || (pid > 0 && process.kill(pid, 0));
   } catch (error) {
@@ -170,6 +171,10 @@ export class ProcessModel {
           `${formatCount(file.droppedSections)} sections came too fast to be recorded, and are in no figure here.`,
         );
     }
+    if (this.state === "killed" && this.serving.models.length + this.serving.requests.length > 0)
+      this.warnings.push(
+        "The process was cut short, so its last requests and model runs are not counted: those of half a second, or of 1% of the run.",
+      );
   }
 
   get isLauncher(): boolean {

@@ -1,5 +1,9 @@
 // What a report cannot vouch for. Only where this is nothing may it say that there are no problems.
 import { formatBytes, formatSeconds } from "../base/units.js";
+import { formatSite } from "../stacks/call-site.js";
+import { innermostUsers } from "../stacks/hotspots.js";
+import type { Frame } from "../stacks/stack-tree.js";
+import { timedIn } from "./findings/blame.js";
 import { percent } from "./findings/finding.js";
 import type { ProcessModel, State } from "./process-model.js";
 import type { ProcessReport } from "./process-report.js";
@@ -43,6 +47,24 @@ function uncheckedFallback({ framework, serving, totals }: ProcessModel): string
     : [];
 }
 
+/** A library that goes on after its own `await` has none of the user's functions above it, and so no hotspot and no finding. */
+function unjudgedLibrary({ stacks, seconds }: ProcessModel): string[] {
+  const byFrame = new Map<Frame, number>();
+  for (const { stack, seconds: own } of stacks.flatMap(({ times }) =>
+    timedIn(times.stretches, (path) => path === null),
+  )) {
+    const frame =
+      !innermostUsers(stack) && stack.frames.findLast(({ kind }) => kind === "library" || kind === "framework");
+    if (frame && frame.kind === "library") byFrame.set(frame, (byFrame.get(frame) ?? 0) + own);
+  }
+  const [most] = [...byFrame].sort((a, b) => b[1] - a[1]);
+  if (!most || most[1] < Math.max(MIN_UNSEEN_SECONDS, MAX_UNSEEN_SHARE * seconds)) return [];
+  const [frame, share] = [most[0], percent(Math.min(1, most[1] / seconds))];
+  return [
+    `${share} of the time is in a library's ${frame.name} (${formatSite(frame)}), outside any section. It is not judged, since no function of yours was seen to call it.`,
+  ];
+}
+
 export function unseenOf(model: RunModel, state: State, processes: ProcessReport[]): string[] {
   const ranks = processes.filter(({ rank }) => rank !== null);
   const cut = ranks.find((rank) => rank.state === "killed");
@@ -53,6 +75,7 @@ export function unseenOf(model: RunModel, state: State, processes: ProcessReport
     ...(state === "running" ? ["The job is still running."] : []),
     ...(model.ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : []),
     ...model.ranks.flatMap(uncheckedFallback).slice(0, 1),
+    ...model.ranks.flatMap(unjudgedLibrary).slice(0, 1),
     ...(cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : []),
     ...(limited.length > 0 ? ["Past the size limit, too little was kept to see slow code or a trend."] : []),
     ...(ranks.length === 0

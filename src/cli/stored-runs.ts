@@ -1,7 +1,7 @@
 // The commands that read runs.
 import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { formatComparison, regressionsOf } from "../analysis/compare.js";
+import { regressionsOf } from "../analysis/compare.js";
 import { LiveRun } from "../analysis/live-run.js";
 import { buildReport } from "../analysis/report.js";
 import { RunModel } from "../analysis/run-model.js";
@@ -11,7 +11,7 @@ import { toCpuProfile } from "../export/cpu-profile.js";
 import { type CsvTable, toCsv } from "../export/csv.js";
 import { toJson } from "../export/json.js";
 import { toPerfetto } from "../export/perfetto.js";
-import { comparisonsOf, formatExperiments, renderComparison, sideBySideOf } from "../report/comparison.js";
+import { comparisonsOf, formatSideBySide, renderComparison, sideBySideOf } from "../report/comparison.js";
 import { writePage } from "../report/html.js";
 import { savePage } from "../report/markup.js";
 import { PageServer } from "../report/server.js";
@@ -70,13 +70,11 @@ export function compare(
   const models = locations.map((location) => new RunModel(location));
   for (const { run } of models) refuseToOverwrite(run, out);
   const all = sideBySideOf(models, locations);
-  const comparisons = comparisonsOf(all);
-  const regressions = comparisons.flatMap((each) =>
+  const regressions = comparisonsOf(all).flatMap((each) =>
     (threshold === undefined ? [] : regressionsOf(each, threshold)).map((change) => ({ ...change, run: each.run })),
   );
   if (json) printJson({ ...all, regressions });
-  else
-    console.log([formatExperiments(all), ...comparisons.map((each) => formatComparison(each, each.run))].join("\n\n"));
+  else console.log(formatSideBySide(all));
   const page = out && savePage(renderComparison(models, all), out);
   if (page && !json) console.log(`\nPage: ${printable(page)}`);
   if (regressions.length === 0) return;

@@ -2,26 +2,30 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LiveRun } from "../analysis/live-run.js";
+import { isAlive } from "../analysis/process-model.js";
 import type { Report } from "../analysis/report.js";
 import { nowMs } from "../base/clock.js";
 import { printable } from "../base/terminal.js";
 import { formatClock } from "../base/units.js";
-import { formatLines, formatScreen } from "../report/live-text.js";
+import { formatLines, formatScreen, type Silences } from "../report/live-text.js";
 import { describeWhen } from "../report/tables.js";
 import { formatReport } from "../report/text.js";
-import { EmptyRunError } from "../run/run-folder.js";
+import { EmptyRunError, latestAttemptIn } from "../run/run-folder.js";
 import { complain, styleFor } from "./output.js";
 
 const POLL_MS = 250;
 const LINE_MS = 1000;
 // Another machine's clock may differ, and a shared disk shows its writes late. So its file is taken for dead only after this.
 const REMOTE_SILENCE_MS = 60_000;
+const SILENCE_MS = 2000;
+// The process id of an older run may be another process's by now.
+const MAX_AGE_MS = 600_000;
 const [ENTER_SCREEN, LEAVE_SCREEN] = ["\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"];
 
 const { stdout } = process;
 
 interface Display {
-  show(run: LiveRun, report: Report): void;
+  show(run: LiveRun, report: Report, silences: Silences): void;
   close(): void;
 }
 
@@ -40,9 +44,9 @@ function screenDisplay(): Display {
   let shown = "";
   return {
     close,
-    show({ model }, report) {
+    show({ model }, report, silences) {
       const style = { ...styleFor(stdout), width: (stdout.columns || 80) - 1 };
-      const text = `\x1b[H${formatScreen(model, report, style, stdout.rows || 24).join("\x1b[K\n")}\x1b[J`;
+      const text = `\x1b[H${formatScreen(model, report, silences, style, stdout.rows || 24).join("\x1b[K\n")}\x1b[J`;
       if (text !== shown) stdout.write(text);
       shown = text;
     },
@@ -54,7 +58,7 @@ function lineDisplay(): Display {
   let last = { version: "", ms: -Infinity };
   return {
     close() {},
-    show({ model, version }, { findings }) {
+    show({ model, version }, { findings }, silences) {
       const print = (line: string) => stdout.write(`${formatClock(model.seconds)}  ${line}\n`);
       for (const { kind, title, evidence, where } of findings) {
         // A title's shares change as the run goes on, and its lines do not.
@@ -62,9 +66,9 @@ function lineDisplay(): Display {
         if (!told.has(key)) print(printable(`finding: ${title}. ${evidence} ${describeWhen(where)}`));
         told.add(key);
       }
-      if (version === last.version || nowMs() - last.ms < LINE_MS - POLL_MS) return;
+      if ((version === last.version && silences.size === 0) || nowMs() - last.ms < LINE_MS - POLL_MS) return;
       last = { version, ms: nowMs() };
-      for (const line of formatLines(model)) print(line);
+      for (const line of formatLines(model, silences)) print(line);
     },
   };
 }
@@ -72,7 +76,7 @@ function lineDisplay(): Display {
 async function waitFor(location: string): Promise<LiveRun> {
   for (let hasSaid = false; ; hasSaid = true) {
     try {
-      return new LiveRun(location);
+      return new LiveRun(latestAttemptIn(location) ?? location);
     } catch (error) {
       if (!(error instanceof EmptyRunError)) throw error;
       if (!hasSaid) complain(`${error.message} Waiting for it; Ctrl-C stops.`);
@@ -81,17 +85,29 @@ async function waitFor(location: string): Promise<LiveRun> {
   }
 }
 
+/** Gives the processes that may still be alive and whose files have stopped growing, as when a job is stopped or frozen. */
+function followSilences({ model }: LiveRun): () => Silences {
+  const grown = new Map<string, { end: number; ms: number }>();
+  return () => {
+    const isRecent = model.run.files.some(({ modifiedMs }) => Date.now() - modifiedMs < MAX_AGE_MS);
+    const silent = model.processes.flatMap(({ label, end, state, header }) => {
+      if (grown.get(label)?.end !== end) grown.set(label, { end, ms: nowMs() });
+      const ms = nowMs() - (grown.get(label)?.ms ?? 0);
+      const isGivenUp = header.host !== hostname() && ms > REMOTE_SILENCE_MS;
+      const isWaitedFor =
+        state === "killed"
+          ? isRecent && isAlive(header) && !isGivenUp
+          : state === "running" && ms > SILENCE_MS + 1000 * header.intervalSeconds;
+      return isWaitedFor ? [[label, ms / 1000] as const] : [];
+    });
+    return new Map(silent);
+  };
+}
+
 export async function watch(location: string): Promise<void> {
   const run = await waitFor(location);
-  let changed = { version: "", ms: 0 };
-  const goesOn = ({ state, processes }: Report) => {
-    if (run.version !== changed.version) changed = { version: run.version, ms: nowMs() };
-    const isUnsure = processes.some((each) => each.state === "killed" && each.host !== hostname());
-    const isRecent = run.model.run.files.some(
-      ({ modifiedMs }) => Math.abs(Date.now() - modifiedMs) < 10 * REMOTE_SILENCE_MS,
-    );
-    return state === "running" || (isUnsure && isRecent && nowMs() - changed.ms < REMOTE_SILENCE_MS);
-  };
+  const silences = followSilences(run);
+  const goesOn = ({ state }: Report) => state === "running" || silences().size > 0;
   let isRead = true;
   stdout.on("error", () => {
     isRead = false;
@@ -100,7 +116,7 @@ export async function watch(location: string): Promise<void> {
     const display = stdout.isTTY && process.env.TERM !== "dumb" ? screenDisplay() : lineDisplay();
     try {
       for (let { report } = run; isRead && goesOn(report); { report } = run) {
-        display.show(run, report);
+        display.show(run, report, silences());
         await sleep(POLL_MS);
       }
     } finally {

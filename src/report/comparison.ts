@@ -1,5 +1,12 @@
 // Runs side by side, for a terminal and as a page with their curves laid over one another.
-import { type Change, type Comparison, compareRuns, formatChangeOf } from "../analysis/compare.js";
+import {
+  type Change,
+  type Comparison,
+  compareRuns,
+  formatChangeOf,
+  formatChangePercent,
+  formatComparison,
+} from "../analysis/compare.js";
 import { type Experiments, experimentRows, experimentsOf, letterOf, metricsOf } from "../analysis/experiments.js";
 import { type MetricStats, STEP } from "../analysis/metric-stats.js";
 import type { RunModel } from "../analysis/run-model.js";
@@ -54,13 +61,17 @@ function experimentTables(all: SideBySide): ReportTable[] {
 
 const SAME_SETTINGS = "The recorded settings are the same. The option config records yours.";
 
-/** What comes before the tables of time, memory and energy. */
-export function formatExperiments(all: SideBySide): string {
+const warningsOf = (all: SideBySide) => [...new Set(comparisonsOf(all).flatMap(({ warnings }) => warnings))];
+
+export function formatSideBySide(all: SideBySide): string {
   const tables = experimentTables(all).filter(({ rows }) => rows.length > 0);
   return [
-    all.runs.map(({ name, location }) => `${name}: ${printable(location)}`).join("\n"),
+    [...all.runs.map(({ name, location }) => `${name}: ${location}`), ...warningsOf(all).map((each) => `Note: ${each}`)]
+      .map(printable)
+      .join("\n"),
     ...(all.settings.length === 0 ? [SAME_SETTINGS] : []),
     ...tables.map((each) => formatReportTable(each, MAX_TEXT_ROWS)),
+    ...comparisonsOf(all).map((each) => formatComparison({ ...each, warnings: [] }, each.run)),
   ].join("\n\n");
 }
 
@@ -114,7 +125,7 @@ function changeTable({ run, changes }: SideBySide["further"][number]): ReportTab
     { title: "Figure", text: ({ figure }) => figure },
     { title: "A", text: (change) => formatChangeOf(change, "a") },
     { title: run, text: (change) => formatChangeOf(change, "b") },
-    share("Change", "changePercent", (percent) => `${percent > 0 ? "+" : ""}${percent.toFixed(1)}%`),
+    share("Change", "changePercent", formatChangePercent),
     share("Noise", "noisePercent", (percent) => `±${percent.toFixed(1)}%`),
     { title: "Verdict", text: ({ verdict }) => verdict },
   ]);
@@ -124,10 +135,9 @@ export function renderComparison(models: RunModel[], all: SideBySide): string {
   const [ofSteps, ofTime] = [viewOf(models, all, true), viewOf(models, all, false)];
   const title = `${all.runs.length} runs side by side`;
   const heading = html`<h1>${title}</h1>${all.runs.map(({ name, location }) => html`<p class="facts"><b>${name}</b> ${location}</p>`)}`;
-  const warnings = [...new Set(comparisonsOf(all).flatMap((each) => each.warnings))];
-  const main = html`${warnings.map((warning) => html`<p class="card warning">${warning}</p>`)}
+  const main = html`${warningsOf(all).map((warning) => html`<p class="card warning">${warning}</p>`)}
 ${all.settings.length === 0 && html`<p class="note">${SAME_SETTINGS}</p>`}${experimentTables(all).map(renderTable)}
-${renderTimeline("Curves", "A band shows the extremes of merged values.")}${comparisonsOf(all).map(changeTable).map(renderTable)}`;
+${renderTimeline("Curves", "Click a run's name to hide it. A band shows the extremes of merged values.")}${comparisonsOf(all).map(changeTable).map(renderTable)}`;
   return renderFrame(title, heading, main, {
     seconds: ofTime.end,
     views: ofSteps.end > 0 ? [ofSteps, ofTime] : [ofTime],

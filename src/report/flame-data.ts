@@ -12,10 +12,11 @@ interface Branch extends Omit<FlameNode, "children"> {
   children: Map<string, Branch>;
 }
 
-function graphOf(title: string, outer: string | null, sampled: Timed[], minShare: number): FlameGraph {
+/** `namesOf` gives those of a path that lie inside the graph's own section. */
+function graphOf(title: string, namesOf: (path: string) => string[], sampled: Timed[], minShare: number): FlameGraph {
   const root: Branch = { label: title, kind: "section", seconds: 0, children: new Map() };
   for (const { path, stack, seconds } of sampled) {
-    const sections = (path?.slice(outer === null ? 0 : outer.length + 1) || null)?.split("/") ?? [];
+    const sections = path === null ? [] : namesOf(path);
     const steps = [
       ...sections.map((label) => ({ label, kind: "section" as const })),
       ...stack.frames.map((frame) => ({
@@ -46,6 +47,9 @@ function graphOf(title: string, outer: string | null, sampled: Timed[], minShare
 
 /** Frames with less than `minShare` of their graph are left out. */
 export function flameGraphsOf(process: ProcessModel, minShare: number): FlameGraph[] {
+  // A name may have a slash of its own, as a route has.
+  const known = new Map([...process.sections.values()].map(({ path, names }) => [path, names]));
+  const namesOf = (path: string) => known.get(path) ?? path.split("/");
   const graphs = process.stacks.flatMap(({ thread, times }) => {
     const sampled = timedIn([{ start: 0, end: 0, pieces: 1, times: mergeStretches(times.stretches) }], () => true);
     const prefix = thread > 0 ? `Worker ${thread}: ` : "";
@@ -53,13 +57,13 @@ export function flameGraphsOf(process: ProcessModel, minShare: number): FlameGra
     const ofSections = paths.map((path) =>
       graphOf(
         prefix + path,
-        path,
+        (inner) => namesOf(inner).slice(namesOf(path).length),
         sampled.filter((each) => isWithin(each.path, path)),
         minShare,
       ),
     );
     return [
-      graphOf(`${prefix}Whole run`, null, sampled, minShare),
+      graphOf(`${prefix}Whole run`, namesOf, sampled, minShare),
       ...ofSections.sort((a, b) => b.root.seconds - a.root.seconds),
     ];
   });

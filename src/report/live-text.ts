@@ -58,19 +58,34 @@ function openSectionsOf({ sections, end }: ProcessModel): string[] {
 }
 
 /** By title. What is unknown is empty. */
-function figuresOf(process: ProcessModel): Record<string, string> {
+function latestFiguresOf(process: ProcessModel): Record<string, string> {
   const { step, perSecond } = paceOf(process);
   const { host } = process.samples;
+  const [requests] = process.serving.requests;
   const { batchSize } = Object.fromEntries([...process.totals.config.found, ...process.totals.config.given]);
   return {
     step: orNone(step, formatCount),
     loss: orNone(lossOf(process)?.last, formatMetric),
     "steps/s": orNone(perSecond, (rate) => (rate < 1 ? rate.toPrecision(2) : formatLarge(rate))),
     "samples/s": typeof batchSize === "number" ? orNone(perSecond, (rate) => `~${formatLarge(rate * batchSize)}`) : "",
+    requests: orNone(requests?.count, formatCount),
+    failed: orNone(requests?.failed || null, formatCount),
+    "p95 so far": orNone(requests?.p95Seconds, formatSeconds),
     CPU: orNone(host.cpu.last, formatPercent),
     host: orNone(host.hostMemory.last || null, formatBytes),
     tensors: orNone(host.tensors.last, formatBytes),
   };
+}
+
+/** By a process's label: for how long its file has not grown, where that is longer than it should be. */
+export type Silences = Map<string, number>;
+
+/** Of a process that is silent, or over, only what cannot be stale. */
+function figuresOf(process: ProcessModel, silences: Silences): Record<string, string> {
+  const seconds = silences.get(process.label);
+  const stale: Record<string, string> =
+    seconds === undefined && process.state === "running" ? {} : { "steps/s": "", "samples/s": "", CPU: "" };
+  return { ...latestFiguresOf(process), ...stale, "silent for": orNone(seconds, (each) => `${Math.round(each)} s`) };
 }
 
 function cardFiguresOf({ card: { levels, gpu }, views }: RunModel["cards"][number]): Record<string, string> {
@@ -102,6 +117,7 @@ function tableOf(rows: Record<string, string>[], leftColumns: number): string {
 export function formatScreen(
   model: RunModel,
   report: Report,
+  silences: Silences,
   { width, bold, alarm }: TextStyle,
   height: number,
 ): string[] {
@@ -109,8 +125,9 @@ export function formatScreen(
   const state = `${describeState(report)}, ${formatClock(model.seconds, 0)}`;
   const ranks = processes.map((process) => {
     const own = report.processes.find(({ label }) => label === process.label);
-    const ended = own && own.state !== "running" ? `, ${describeProcessState(own)}` : "";
-    return { process: process.label + ended, ...figuresOf(process) };
+    const ended =
+      own && own.state !== "running" && !silences.has(process.label) ? `, ${describeProcessState(own)}` : "";
+    return { process: process.label + ended, ...figuresOf(process, silences) };
   });
   const cards = model.cards.map((card, place) => ({
     GPU: `${cardLabelOf(card, place)}: ${clip(card.card.gpu.name, 20)}`,
@@ -145,12 +162,12 @@ export function formatScreen(
 }
 
 /** One for each rank and each GPU, without the time. */
-export function formatLines(model: RunModel): string[] {
+export function formatLines(model: RunModel, silences: Silences): string[] {
   const pairs = (figures: Record<string, string>) =>
     Object.entries(figures).flatMap(([title, text]) => (text ? `${title} ${text}` : []));
   const ofProcess = (process: ProcessModel) => {
     const open = openSectionsOf(process).slice(0, MAX_OPEN);
-    return `${process.label}: ${[...pairs(figuresOf(process)), ...(open.length > 0 ? [`in ${open.join(", ")}`] : [])].join(" | ")}`;
+    return `${process.label}: ${[...pairs(figuresOf(process, silences)), ...(open.length > 0 ? [`in ${open.join(", ")}`] : [])].join(" | ")}`;
   };
   const ofCards = model.cards.map(
     (card, place) => `${cardLabelOf(card, place)}: ${pairs(cardFiguresOf(card)).join(" | ")}`,

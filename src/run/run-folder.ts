@@ -70,11 +70,20 @@ function statOf(path: string): Stats {
   }
 }
 
+const namesIn = (folder: string) => readdirSync(folder).sort(new Intl.Collator("en", { numeric: true }).compare);
+const isAttempt = (name: string) => /^attempt-\d+$/.test(name);
+
+/** Where later runs went, because the folder held one already. Null where there are none. */
+export function latestAttemptIn(location: string): string | null {
+  const latest = statOf(location).isDirectory() && namesIn(location).findLast(isAttempt);
+  return latest ? join(location, latest) : null;
+}
+
 function listFiles(folder: string, warnings: Set<string>): string[] {
-  const names = readdirSync(folder).sort(new Intl.Collator("en", { numeric: true }).compare);
+  const names = namesIn(folder);
   const own = names.filter((name) => OWN_NAME.test(name));
   const chosen = own.length > 0 ? own : names.filter((name) => name.endsWith(".jsonl"));
-  const latest = names.findLast((name) => /^attempt-\d+$/.test(name));
+  const latest = names.findLast(isAttempt);
   if (latest) warnings.add(`This is the first run in its folder. The latest is in ${join(folder, latest)}.`);
   if (chosen.length > 0) return chosen.map((name) => join(folder, name));
   const example = names.findLast((name) => statSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory());

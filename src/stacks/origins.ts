@@ -18,6 +18,8 @@ export function originOf(name: string, ownRoot: string): Origin {
     const file = toPath(name);
     if (["dist/", "src/"].some((folder) => file.startsWith(join(ownRoot, folder)))) origin = "own";
     else if (file.startsWith("node:")) origin = "node";
+    // WebAssembly has no file, and is nearly always a library's.
+    else if (name.startsWith("wasm://")) origin = "library";
     else if (TFJS_FILE.test(file) || ONNX_RUNTIME_FILE.test(file)) origin = "framework";
     else origin = /[\\/]node_modules[\\/]/.test(file) ? "library" : "user";
     origins.set(name, origin);

@@ -96,6 +96,7 @@ describeInBrowser("digging into a report", (open) => {
     const page = await open(pageOf({ seconds: 5000, step: (index) => ({ metrics: metricsAt(index) }) }));
     expect(await page.locator(".where").textContent()).toBe("At 0:49:55.3, step 3,001. Show");
     await follow(page, page.getByRole("link", { name: "Show" }));
+    expect(await cursorOf(page)).toMatch(/^0:49:55\.\d+ · step 3,001/);
     expect([await valuesOf(page, "loss"), await valuesOf(page, "early")]).toEqual([["NaN"], [""]]);
     await goTo(page, "#at=50");
     expect(await valuesOf(page, "early")).toEqual([expect.stringMatching(/^(mean )?7$/)]);

@@ -150,7 +150,31 @@ test("compare holds each further run against the first, and knows the best value
   );
 });
 
+test("a run that was cut short is not called better for having taken less time", async () => {
+  const exit = { type: "exit", code: null, signal: "SIGKILL" };
+  const [long, short, killed] = [{}, { seconds: 20 }, { seconds: 20, extra: [exit] }].map((options) =>
+    generateRun(scratchDir(), options),
+  );
+  const verdictOf = async (run) =>
+    (await compare(long, run)).changes.find(({ section, figure }) => section === "(whole run)" && figure === "time")
+      ?.verdict;
+  expect([await verdictOf(short), await verdictOf(killed)]).toEqual(["maybe better", undefined]);
+  expect((await cli(["compare", long, killed])).stdout.split("\n")[2]).toBe("Note: B did not run to its end.");
+});
+
 describeInBrowser("the page of compare", (open) => {
+  test("hides a run by its name, also in the URL", async () => {
+    const out = join(scratchDir(), "page.html");
+    await cli(["compare", runAt(1), runAt(1e30), "--out", out]);
+    const page = await open(out);
+    await goTo(page, "#at=20");
+    expect(await valuesOf(page, "loss (train)")).toEqual(["11", "1.000e+30"]);
+    await page.getByRole("button", { name: /^B: / }).first().press("Enter");
+    expect(await valuesOf(await open(page.url()), "loss (train)")).toEqual(["11", ""]);
+    await page.keyboard.press("Enter");
+    expect(await valuesOf(page, "loss (train)")).toEqual(["11", "1.000e+30"]);
+  });
+
   test("lays the curves over one another by step and by time, each only as far as it goes", async () => {
     const out = join(scratchDir(), "page.html");
     await cli(["compare", runAt(1), runAt(2, 2.021), runAt(3, 1, 10), "--out", out]);

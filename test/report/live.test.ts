@@ -65,6 +65,28 @@ test("watch in a pipe waits for a run, prints its steps and findings as plain li
   expect(stdout).not.toMatch(/(?!\n)\p{Cc}/u);
 });
 
+test("watch follows the latest attempt, and calls a job that is stopped silent until it goes on", async () => {
+  const { run, order, begin } = obedientJob();
+  generateRun(run, { seconds: 1 });
+  const job = begin();
+  order("0.25");
+  const header = () => JSON.parse(readFileSync(join(run, "attempt-2/rank-0.jsonl"), "utf8").split("\n")[0]);
+  const { pid } = await vi.waitFor(header, PATIENCE);
+  const watch = startCli(["watch", run]);
+  const lastLine = () => watch.output.stdout.trim().split("\n").at(-1);
+  await vi.waitFor(() => expect(lastLine()).toMatch(/step 1 \| loss 0\.25 \| CPU/), PATIENCE);
+  process.kill(pid, "SIGSTOP");
+  try {
+    await vi.waitFor(() => expect(lastLine()).toMatch(/loss 0\.25 \| host .* silent for [67] s/), PATIENCE);
+  } finally {
+    process.kill(pid, "SIGCONT");
+  }
+  order("0.125");
+  await vi.waitFor(() => expect(lastLine()).toMatch(/step 2 \| loss 0\.125 \| steps/), PATIENCE);
+  order("end");
+  await Promise.all([job.done, watch.done]);
+});
+
 test("watch of a run that is over prints its report at once", async () => {
   const { code, stdout } = await cli(["watch", generateRun(scratchDir())]);
   expect([code, stdout.split("\n")[0]]).toEqual([0, "train: finished"]);

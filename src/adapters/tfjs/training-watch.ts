@@ -22,6 +22,21 @@ interface Model {
 
 type Methods<Self> = Record<string, (this: Self, ...args: unknown[]) => unknown>;
 
+const OWN_FRAMES = 7;
+// These call the user's own code, which must find the limit as it was.
+const PARTS_OF_TRAINING = ["forward and backward", "optimizer"];
+
+/** An error's stack is cut at ten frames, and the wrappers' own must not push the user's line out of it. */
+function withRoomForOwnFrames<T>(body: () => T): T {
+  const limit = Error.stackTraceLimit;
+  if (!(limit > 0) || !Reflect.set(Error, "stackTraceLimit", limit + OWN_FRAMES)) return body();
+  try {
+    return body();
+  } finally {
+    if (Error.stackTraceLimit === limit + OWN_FRAMES) Error.stackTraceLimit = limit;
+  }
+}
+
 class TrainingWatch {
   readonly #fits: FitFinder;
   /** The model that last asked each optimizer for a step. */
@@ -82,7 +97,7 @@ class TrainingWatch {
     const section = this.#begin(name, model);
     let hasReturned = false;
     try {
-      const result = body();
+      const result = PARTS_OF_TRAINING.includes(name) ? body() : withRoomForOwnFrames(body);
       hasReturned = true;
       return result;
     } finally {
@@ -99,7 +114,7 @@ class TrainingWatch {
     let result: T | undefined;
     expectCall();
     try {
-      result = body();
+      result = withRoomForOwnFrames(body);
       if (!(result instanceof Promise)) return result;
       result.catch(() => unwinding.emit());
       return result.finally(end) as T;

@@ -58,12 +58,13 @@ export function dataSectionOf(process: ProcessModel) {
   // The waits of one loop count together, as those of an epoch's training and of its validation.
   const ofLoop = waits.filter(({ names }) => names[0] === longest.names[0]);
   const spans = ofLoop.flatMap(({ series }) => series.thinned(1));
-  const loopSeconds = Math.max(...spans.map(({ end }) => end)) - Math.min(...spans.map(({ start }) => start));
+  const loop = { start: Math.min(...spans.map(({ start }) => start)), end: Math.max(...spans.map(({ end }) => end)) };
+  const loopSeconds = loop.end - loop.start;
   const seconds = ofLoop.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
   const share = Math.min(1, seconds / loopSeconds);
   const cost = Math.min(1, seconds / process.seconds);
   if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return null;
-  return { longest, others: ofLoop.slice(1), loopSeconds, share, cost, utilization };
+  return { longest, others: ofLoop.slice(1), loop, loopSeconds, share, cost, utilization };
 }
 
 /** What the loader does, by its sampled stacks. */
@@ -94,7 +95,7 @@ function causeOf(process: ProcessModel, section: SectionStats): { evidence: stri
 function waitsInSections(process: ProcessModel): Finding[] {
   const found = dataSectionOf(process);
   if (!found) return [];
-  const { longest, others, loopSeconds, share, cost, utilization } = found;
+  const { longest, others, loop, loopSeconds, share, cost, utilization } = found;
   const rest = others.slice(0, 3).map(({ path, totalSeconds }) => ` "${path}" took ${formatSeconds(totalSeconds)}.`);
   const card = utilization === null ? "" : ` The GPU was ${Math.round(utilization)}% utilized.`;
   const cause = causeOf(process, longest);
@@ -103,9 +104,9 @@ function waitsInSections(process: ProcessModel): Finding[] {
       kind: "dataWait",
       cost,
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
-      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${cause.evidence}${rest.join("")}${describeIdle(process, longest.path) || card}`,
+      evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${rest.join("")}${cause.evidence}${describeIdle(process, longest.path) || card}`,
       advice: cause.advice,
-      subject: { section: longest.path },
+      subject: { section: longest.path, during: loop },
     },
   ];
 }

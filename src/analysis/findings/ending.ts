@@ -157,13 +157,13 @@ function uncaughtError({ process, where }: Death): Cause | null {
     evidence: sentences(quoted(message), site && `It came from ${formatSite(site)}.`, where),
     advice: isWorkersHeap
       ? `${LESS_MEMORY} The Worker's resourceLimits set its limit.`
-      : "Mend the cause, or catch the error. The job's standard error has its whole stack.",
+      : "Mend the cause, or catch the error. The job's standard error has its stack.",
   };
 }
 
 function otherEnd({ model, process, exit, signal, where }: Death): Cause {
   const code = exit?.code ?? process?.failure?.code;
-  const after = `after ${formatSeconds((process ?? model.processes[0])?.end ?? 0)}`;
+  const after = `after ${formatSeconds((exit ? model.seconds : process?.end) ?? model.seconds)}`;
   const kills = exit?.memoryKills ? "Just before, the kernel killed a process of its cgroup for lack of memory." : "";
   const failed = (title: string, evidence: string, advice: string): Cause => ({
     kind: "failed",
@@ -180,7 +180,9 @@ function otherEnd({ model, process, exit, signal, where }: Death): Cause {
     return failed(`The job failed with exit code ${code}`, evidence, "The job's own output should say why.");
   }
   if (!signal) {
-    const advice = "A signal, a crash or a full disk does this. Under tensorglass run, the report names the signal.";
+    const advice = model.processes.some(({ isLauncher }) => isLauncher)
+      ? "tensorglass run was ended with it, as by a SIGKILL to all its processes or by the loss of the machine; or the disk was full."
+      : "A signal, a crash or a full disk does this. Under tensorglass run, the report names the signal.";
     return failed("The job was cut short", `Its record stops ${after}, with no orderly end.`, advice);
   }
   const how = exit?.signal
@@ -240,6 +242,6 @@ export const ending: Detector = (model) => {
     exit?.code === 0 && "The command as a whole ended with exit code 0.",
   );
   const { end, lastPlace } = process ?? (model.processes[0] as ProcessModel);
-  const subject = { process, seconds: end, section: lastPlace?.path, ...cause.subject };
+  const subject = { process, seconds: end, step: lastPlace?.step, section: lastPlace?.path, ...cause.subject };
   return [{ ...cause, cost: 1, evidence, subject }];
 };

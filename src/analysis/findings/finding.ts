@@ -4,6 +4,7 @@ import type { RunModel } from "../run-model.js";
 export interface Finding {
   kind:
     | "failed"
+    | "failedRequests"
     | "outOfMemory"
     | "hostLeak"
     | "diverging"
@@ -34,6 +35,8 @@ export interface Subject {
   process?: ProcessModel | null;
   seconds?: number | null;
   step?: number | null;
+  /** Where that is longer than the repeats of its section. */
+  during?: { start: number; end: number };
   section?: string | null;
   metric?: string;
   /** Where that is not the usual place for its kind. */

@@ -2,6 +2,7 @@ import type { RunModel } from "../run-model.js";
 import { cpuFallback } from "./cpu-fallback.js";
 import { dataWait } from "./data-wait.js";
 import { ending } from "./ending.js";
+import { failedRequests } from "./failed-requests.js";
 import type { Detector } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
@@ -16,6 +17,7 @@ import { slowingDown } from "./slowing-down.js";
 
 const DETECTORS: Detector[] = [
   ending,
+  failedRequests,
   nonFinite,
   diverging,
   explodingGradients,

@@ -27,6 +27,7 @@ export const idOfTimeChart = (path: string) => `time ${path}`;
 /** The others are shown by their metric, or else by the durations of their section. */
 const SHOWN_IN: Record<string, string> = {
   failed: "lanes",
+  failedRequests: "requests",
   outOfMemory: "host-memory",
   hostLeak: "host-memory",
   leak: "tensor-memory",
@@ -43,7 +44,8 @@ const SHOWN_IN: Record<string, string> = {
 export function locate({ subject = {}, ...finding }: Finding, model: RunModel): LocatedFinding {
   const { seconds = null, step = null, section = null, metric = null } = subject;
   const process = subject.process ?? (model.processes[0] as ProcessModel);
-  const [repeats] = [...process.sections.values()].find(({ path }) => path === section)?.series.thinned(1) ?? [];
+  const repeats =
+    subject.during ?? [...process.sections.values()].find(({ path }) => path === section)?.series.thinned(1)[0];
   const [start, end] = [seconds ?? repeats?.start ?? process.start, seconds ?? repeats?.end ?? process.end];
   const stepping = process.isLauncher ? model.ranks[0] : process;
   const steps = step === null ? stepping && new Steps(stepping).between(start, end) : { first: step, last: step };

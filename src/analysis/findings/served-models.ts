@@ -1,5 +1,6 @@
 // Findings about the models that a runtime has loaded.
 import { adviceFor } from "../../adapters/index.js";
+import { groupBy } from "../../base/group-by.js";
 import { formatBytes, formatCount, formatSeconds, plural } from "../../base/units.js";
 import type { RecordedUnreleased } from "../../run/records.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
@@ -31,7 +32,16 @@ function leakOf({ kind, framework, model, site, made, alive, bytes }: RecordedUn
 
 /** One for each kind and line. */
 export function unreleased(model: RunModel): Finding[] {
-  const leaksOf = ({ serving }: ProcessModel) => serving.unreleased.toSorted((a, b) => b.alive - a.alive).map(leakOf);
+  const leaksOf = ({ serving }: ProcessModel) => {
+    const all = serving.unreleased
+      .toSorted((a, b) => b.alive - a.alive)
+      .map((each) => ({ model: each.model, finding: leakOf(each) }));
+    return groupBy(all, ({ finding }) => finding.title).flatMap((same) => {
+      const others = same.slice(1, MAX_LEAKS).map(({ model }) => `"${model}"`);
+      const too = others.length > 0 ? ` Those of ${others.join(", ")} leak too.` : "";
+      return same.slice(0, 1).map(({ finding }) => ({ ...finding, evidence: finding.evidence + too }));
+    });
+  };
   const titles = new Set(model.ranks.flatMap(leaksOf).map(({ title }) => title));
   return [...titles]
     .slice(0, MAX_LEAKS)

@@ -108,10 +108,15 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
         scene,
       )
     : undefined;
-  const placed = (line: Line) => (steps ? scene.entriesOf(line).flatMap(byStep) : scene.entriesOf(line));
+  const canHide = lines.length > 1 && !isStacked;
+  const isHidden = ({ label }: Line) => canHide && scene.hidden.includes(label);
+  const placed = (line: Line) =>
+    isHidden(line) ? [] : steps ? scene.entriesOf(line).flatMap(byStep) : scene.entriesOf(line);
   const xRange = steps?.range ?? scene.range;
 
-  const scaled = (value: number | null) => (value === null || !isLog ? value : value > 0 ? Math.log10(value) : null);
+  // uPlot finds no ticks for a value of more than 17 digits, as a loss that diverges has.
+  let magnitude = 1;
+  const scaled = (value: number) => (!isLog ? value / magnitude : value > 0 ? Math.log10(value) : null);
   /** `part` is the extreme of a merged entry, or nothing for its value. */
   const heightOf =
     (at: number, part = ""): Height =>
@@ -124,6 +129,7 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
 
   const yRange = (): Range => {
     let [low, high] = [Infinity, -Infinity];
+    magnitude = 1;
     const [from, to] = xRange();
     lines.forEach((line, at) => {
       const [lowOf, highOf, near] = [heightOf(at, " low"), heightOf(at, " high"), visible(placed(line), [from, to])];
@@ -133,10 +139,14 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
     });
     if (high < low) return [0, 1];
     if (unit !== "number" && !isLog) return [0, Math.max(unit === "percent" ? 100 : 0, 1.05 * high) || 1];
+    const power = Math.floor(Math.log10(Math.max(-low, high)));
+    if (!isLog && Number.isFinite(power) && Math.abs(power) > 6) magnitude = 10 ** power;
+    [low, high] = [low / magnitude, high / magnitude];
     const margin = 0.08 * (high - low || Math.abs(high) || 1);
     return [low >= 0 && !isLog ? Math.max(0, low - margin) : low - margin, high + margin];
   };
 
+  const marking = lines.filter((line) => placed(line).some(nonFiniteOf));
   const draw = (plot: uPlot) =>
     lines.forEach((line, at) => {
       const [entries, colour, height] = [visible(placed(line), xRange()), colours[at] as string, heightOf(at)];
@@ -148,7 +158,16 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
         else if (lines.length === 1 && chart.of === "samples") drawBand(plot, run, () => 0, height, faded(colour, 0.1));
         drawLine(plot, run, height, colour, line.estimated ?? false);
       }
-      drawMarks(plot, nonFiniteStretches(placed(line), steps ? 0 : (line.end ?? scene.view.end)), alarm);
+      const marks = nonFiniteStretches(placed(line), steps ? 0 : (line.end ?? scene.view.end));
+      // Beside other lines, a mark must say whose it is, and leave them in sight.
+      if (lines.length === 1) drawMarks(plot, marks, alarm, null);
+      else
+        drawMarks(
+          plot,
+          marks.map((mark) => ({ ...mark, label: `${line.label}: ${mark.label}` })),
+          colour,
+          marking.indexOf(line),
+        );
     });
 
   const values = lines.map(() => element("value"));
@@ -167,12 +186,18 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
   const keys = lines.map(({ label }, line) => {
     const swatch = element("swatch");
     swatch.style.background = colours[line] as string;
-    return element(
+    const key = element(
       "key",
       swatch,
       Object.assign(element("label", label), { title: label }),
       values[line] as HTMLElement,
     );
+    if (!canHide) return key;
+    const button = Object.assign(document.createElement("button"), { type: "button", className: "key" });
+    button.ariaPressed = String(!scene.hidden.includes(label));
+    button.append(...key.children);
+    button.addEventListener("click", () => scene.toggle(label));
+    return button;
   });
   const all = lines.flatMap(scene.entriesOf);
   const kinds = [...new Set(all.flatMap((entry) => nonFiniteOf(entry) ?? []))];
@@ -186,7 +211,7 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
     side: element("side", element("title", title), ...(isStacked ? keys.reverse() : keys), ...notes),
     height: Math.max(chart.of === "metrics" ? 150 : 104, 30 + 18 * (lines.length + notes.length)),
     yRange,
-    yAxis: valueAxisOf(unit, isLog),
+    yAxis: valueAxisOf(unit, (tick) => (isLog ? 10 ** tick : tick * magnitude), isLog),
     steps,
     draw,
     point,

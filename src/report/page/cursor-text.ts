@@ -12,13 +12,18 @@ function describeStep(scene: Scene, seconds: number): string | null {
   const sections = lane ? scene.entriesOf(lane) : [];
   const inside = entryAt(sections, seconds);
   // A step's loss may be logged before its section ends.
-  const time = inside?.count === 1 ? inside.start + 2e-6 : seconds;
+  const time = inside?.count === 1 ? inside.start + 2e-6 : seconds - 2e-6;
   const steps = scene.entriesOf({ rows: STEPS, view: lane?.view });
+  const logged = steps.find(({ start, end }) => start === end && Math.abs(end - seconds) < 2e-6)?.value("last");
+  if (logged != null) return formatSteps(logged, logged);
   const next = steps.find(({ to }) => to >= time);
   const [first, last] = [next?.value("first"), (next ?? steps.at(-1))?.value("last")];
   if (last == null) return null;
   if (first == null) return `after ${formatSteps(last, last)}`;
-  const isOutside = lane ? !inside : next === steps[0];
+  // From a step's end until its values are logged, it is still that step.
+  const earlier = sections.findLast(({ end }) => end < seconds);
+  const isLogging = earlier?.count === 1 && steps.find(({ to }) => to >= earlier.start + 2e-6) === next;
+  const isOutside = lane ? !inside && !isLogging : next === steps[0];
   return isOutside && first === last
     ? `${lane ? "before" : "up to"} ${formatSteps(first, first)}`
     : formatSteps(first, last);

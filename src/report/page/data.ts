@@ -126,6 +126,8 @@ export interface Place {
   at?: number;
   /** The id of the chart or table to scroll to. */
   show?: string;
+  /** The labels of the lines that are not drawn, one on each line. */
+  hide?: string;
   axis?: "step";
   scale?: "log";
 }
@@ -138,7 +140,7 @@ export function hashOf(place: Place): string {
 
 /** Leaves out what makes no sense. */
 export function placeOf(hash: string): Place {
-  const { view, show, axis, scale, ...times } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+  const { view, show, hide, axis, scale, ...times } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const [from = Number.NaN, to = Number.NaN, at] = [times.from, times.to, times.at].map((text) =>
     Number(text || Number.NaN),
   );
@@ -147,6 +149,7 @@ export function placeOf(hash: string): Place {
     ...(from >= 0 && to > from && to < 1e12 && { from, to }),
     ...(Number.isFinite(at) && { at }),
     show,
+    hide: hide || undefined,
     ...(axis === "step" && { axis }),
     ...(scale === "log" && { scale }),
   };

@@ -90,7 +90,7 @@ function go(change: Place): void {
   const hash = hashOf({ ...place, ...change });
   place = placeOf(hash);
   history.replaceState(null, "", hash);
-  if (["view", "axis", "scale"].some((key) => key in change)) show();
+  if (["view", "axis", "scale", "hide"].some((key) => key in change)) show();
   else {
     timeline.moveTo(place);
     void showDetail();
@@ -155,5 +155,5 @@ if (data.version) {
     take(next);
     show();
   };
-  void follow(data.version, () => !timeline.isDragging, takeAndShow);
+  void follow(data.version, () => !timeline.isPressed, takeAndShow);
 }

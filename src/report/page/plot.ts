@@ -9,6 +9,9 @@ export interface Scene {
   view: View;
   isByStep: boolean;
   isLog: boolean;
+  /** The labels of the lines that the reader has switched off. */
+  hidden: string[];
+  toggle(label: string): void;
   range(): Range;
   entriesOf(source: { rows: string; view?: string }): Entry[];
 }

@@ -18,6 +18,7 @@ export class Timeline {
   #scene!: Scene;
   #place: Place = {};
   #end = 0;
+  #isPressed = false;
   #drag: { plot: MountedPlot; clientX: number } | null = null;
   /** Where the mouse is, which goes before the place's own `at`. */
   #hover: { seconds: number; lane: Lane | undefined } | null = null;
@@ -28,8 +29,9 @@ export class Timeline {
     private readonly go: (change: Place) => void,
   ) {
     const container = this.#container;
-    container.addEventListener("dblclick", () => this.press("0"));
+    container.addEventListener("dblclick", ({ target }) => (target as Element).closest("button") || this.press("0"));
     container.addEventListener("pointerdown", (event) => {
+      this.#isPressed = true;
       const plot = event.button === 0 && this.#plots.find((each) => each.offsetYOf(event) !== null);
       this.#drag = plot ? { plot, clientX: event.clientX } : null;
     });
@@ -40,8 +42,9 @@ export class Timeline {
     addEventListener("resize", () => this.redraw());
   }
 
-  get isDragging(): boolean {
-    return this.#drag !== null;
+  /** A drag or a click is under way, which new plots would lose. */
+  get isPressed(): boolean {
+    return this.#isPressed;
   }
 
   get range(): Range {
@@ -51,7 +54,13 @@ export class Timeline {
 
   show(view: View, end: number, place: Place): void {
     [this.#end, this.#place] = [Math.max(end, MIN_SPAN_SECONDS), place];
+    const hidden = place.hide?.split("\n") ?? [];
     const scene: Scene = {
+      hidden,
+      toggle: (label) =>
+        this.go({
+          hide: (hidden.includes(label) ? hidden.filter((each) => each !== label) : [...hidden, label]).join("\n"),
+        }),
       view,
       isByStep: place.axis === "step" && !view.isOfSteps,
       isLog: place.scale === "log",
@@ -62,6 +71,7 @@ export class Timeline {
     const container = this.#container;
     // Without its height for a moment, the page would scroll.
     container.style.minHeight = `${container.offsetHeight}px`;
+    const focused = [...container.querySelectorAll("button")].indexOf(document.activeElement as HTMLButtonElement);
     for (const plot of this.#plots) plot.destroy();
     container.replaceChildren();
     const plots = view.charts.map((chart, index) => chartPlot(chart, index, scene));
@@ -73,6 +83,7 @@ export class Timeline {
       ),
     );
     container.style.minHeight = "";
+    container.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
     this.redraw();
   }
 
@@ -153,8 +164,8 @@ export class Timeline {
 
   #release(event: PointerEvent): void {
     const drag = this.#drag;
-    if (!drag) return;
     this.#endDrag();
+    if (!drag) return;
     this.#follow(event);
     const [first, last] = [drag.plot.secondsAt(drag.clientX), drag.plot.secondsAt(event.clientX)];
     if (Math.abs(event.clientX - drag.clientX) < MIN_DRAG_PIXELS) {
@@ -168,6 +179,7 @@ export class Timeline {
   #endDrag(): void {
     this.#drag?.plot.select(0, 0);
     this.#drag = null;
+    this.#isPressed = false;
   }
 
   #point(hover: { seconds: number; lane: Lane | undefined } | null): void {

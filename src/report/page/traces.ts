@@ -4,6 +4,7 @@ import { faded } from "./dom.js";
 import type { Entry } from "./rows.js";
 
 const MAX_DOTS = 40;
+const STRIP_HEIGHT = 15;
 
 export type Height = (entry: Entry) => number | null;
 
@@ -61,8 +62,16 @@ export function drawLine(plot: uPlot, run: Entry[], height: Height, colour: stri
   });
 }
 
-export function drawMarks(plot: uPlot, marks: { from: number; to: number; label: string }[], colour: string): void {
+/** `strip` is the row at the top that they keep to, or null for the whole height. */
+export function drawMarks(
+  plot: uPlot,
+  marks: { from: number; to: number; label: string }[],
+  colour: string,
+  strip: number | null,
+): void {
   const [{ ctx, bbox }, scale] = [plot, uPlot.pxRatio];
+  const [top, height] =
+    strip === null ? [bbox.top, bbox.height] : [bbox.top + strip * STRIP_HEIGHT * scale, STRIP_HEIGHT * scale];
   let labelledUntil = -Infinity;
   Object.assign(ctx, { font: `600 ${11 * scale}px system-ui, sans-serif`, textAlign: "left", textBaseline: "top" });
   for (const { from, to, label } of marks) {
@@ -70,13 +79,13 @@ export function drawMarks(plot: uPlot, marks: { from: number; to: number; label:
     const right = Math.min(bbox.left + bbox.width, plot.valToPos(to, "x", true));
     if (right < left) continue;
     ctx.fillStyle = faded(colour, 0.16);
-    ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    ctx.fillRect(left, top, right - left, height);
     ctx.fillStyle = colour;
-    ctx.fillRect(left, bbox.top, scale, bbox.height);
+    ctx.fillRect(left, top, scale, height);
     const { width } = ctx.measureText(label);
     const start = Math.min(left + 4 * scale, bbox.left + bbox.width - width - 4 * scale);
     if (start < labelledUntil) continue;
-    ctx.fillText(label, start, bbox.top + 2 * scale);
+    ctx.fillText(label, start, top + 2 * scale);
     labelledUntil = start + width + 4 * scale;
   }
 }

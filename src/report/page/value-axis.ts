@@ -29,9 +29,9 @@ function logTicks(min: number, max: number): number[] {
   return ticks.filter((_, index) => index % Math.ceil(ticks.length / MAX_LOG_TICKS) === 0);
 }
 
-export function valueAxisOf(unit: Unit, isLog: boolean): uPlot.Axis {
+export function valueAxisOf(unit: Unit, valueAt: (tick: number) => number, isLog: boolean): uPlot.Axis {
   const labelsOf = (ticks: number[]) => {
-    const values = ticks.map((tick) => (isLog ? 10 ** tick : tick));
+    const values = ticks.map(valueAt);
     const labels = values.map(FORMATS[unit]);
     // Zoomed in, a metric may change only in a late digit.
     return unit === "number" && new Set(labels).size < labels.length
