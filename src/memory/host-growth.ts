@@ -28,6 +28,9 @@ const [COARSE_BYTES, FINE_BYTES] = [256 * 1024, 512];
 const BURST_MS = 2000;
 const MAX_FINE_PROFILES = 2;
 const MIN_RECORD_SHARE = 0.005;
+// Of the pace at which memory rose before the last look. Below this share it has stopped rising.
+const MIN_PACE = 0.2;
+const FIRST_PATIENCE_MS = 1000;
 
 function record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
   for (const recorder of activeRecorders("oldest")) recorder.write(type, fields);
@@ -54,6 +57,9 @@ class HostGrowthWatch {
   #bySection: { rises: ResidentBySection; sinceMs: number } | null = null;
   #lastLook = { heap: Number.NaN, buffers: Number.NaN };
   #recent: number[] = [];
+  /** When the last look was, and how long memory had taken to rise enough for it. */
+  #lastRise = { atMs: this.#startMs, tookMs: 0 };
+  #patienceMs = FIRST_PATIENCE_MS;
   #lookMs = 0;
   #msPerByte = FIRST_MS_PER_BYTE;
   #fineProfiles = 0;
@@ -125,11 +131,23 @@ class HostGrowthWatch {
     this.#native[add](rest);
 
     if (this.#heap.isDue || this.#buffers.isDue || this.#isFineOver) this.#look(levels);
+    else if (this.#tracing) this.#stopIfLevel();
     if (this.#bySection && nowMs() - this.#bySection.sinceMs > BURST_MS) this.#endBurst();
     if (this.#native.isDue && !this.#bySection) {
       this.#bySection = { rises: new ResidentBySection(), sinceMs: nowMs() };
       this.#native.looked(rest, 0);
     }
+  }
+
+  /** Tracing slows the job, and after a warm-up no further look may come to end it. A leak that pauses gets ever longer. */
+  #stopIfLevel(): void {
+    const { atMs, tookMs } = this.#lastRise;
+    const waitedMs = nowMs() - atMs;
+    const rise = Math.max(this.#heap.rise, this.#buffers.rise);
+    if (waitedMs < this.#patienceMs || rise >= (MIN_PACE * waitedMs) / tookMs) return;
+    this.#stopTracing();
+    this.#heap.isConfirmed = this.#buffers.isConfirmed = false;
+    this.#patienceMs *= 4;
   }
 
   #endBurst(): void {
@@ -193,6 +211,7 @@ class HostGrowthWatch {
     else if (isFine && (ofBuffers || this.#isFineOver)) this.#startTracing(COARSE_BYTES);
     else if (!isFirst && !isFine && this.#buffers.isConfirmed && this.#fineProfiles++ < MAX_FINE_PROFILES)
       this.#startTracing(FINE_BYTES);
+    this.#lastRise = { atMs: nowMs(), tookMs: startMs - this.#lastRise.atMs };
     this.#lookMs += nowMs() - startMs;
     this.#msPerByte = (nowMs() - startMs) / kept.heap;
   }

@@ -8,6 +8,9 @@ import { threadEdges } from "../core/thread-edges.js";
 const MAX_EDGES = 4000;
 const MIN_REPEATS = 5;
 const MIN_RISE_BYTES = 2 ** 22;
+// A warm-up rises in fits and starts. Reading stops where so many edges pass with too little rise ever to name a section.
+const CHECKED_EDGES = 250;
+const MIN_CHECKED_RISE_BYTES = (MIN_RISE_BYTES * CHECKED_EDGES) / MAX_EDGES / 2;
 
 export class ResidentBySection {
   readonly #atStart = new WeakMap<Span, number>();
@@ -16,12 +19,17 @@ export class ResidentBySection {
   #edges = 0;
   #first = 0;
   #last = 0;
+  #checked = 0;
 
   constructor() {
     this.#stop = threadEdges.add((span, isBegin) => {
       this.#last = process.memoryUsage.rss();
       this.#first ||= this.#last;
-      if (++this.#edges >= MAX_EDGES) this.#stop();
+      if (++this.#edges % CHECKED_EDGES === 0) {
+        const hasRisen = this.#last - (this.#checked || this.#first) >= MIN_CHECKED_RISE_BYTES;
+        this.#checked = this.#last;
+        if (!hasRisen || this.#edges >= MAX_EDGES) this.#stop();
+      }
       if (isBegin) this.#atStart.set(span, this.#last);
       else if (this.#atStart.has(span) && !span.isDiscarded) this.#add(span);
     });

@@ -23,6 +23,11 @@ export class Suspicion {
     return this.#level - this.#base >= enough && this.#rises >= (this.isConfirmed ? 1 : MIN_RISES);
   }
 
+  /** Since the last look, as a share of the least that is worth another. */
+  get rise(): number {
+    return (this.#level - this.#base) / this.firstBytes;
+  }
+
   /** `level` may include garbage. */
   add(level: number): void {
     if (!(level >= this.#base)) this.startAt(level);

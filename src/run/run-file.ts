@@ -78,7 +78,11 @@ function shareWithLauncher(file: string, rank: number): void {
 
 /** In ASCII, which survives being saved in any encoding. */
 function toLine(record: object): string {
-  const json = JSON.stringify(record, (_, value) => (typeof value === "number" ? numberToJson(value) : value));
+  const plain = JSON.stringify(record);
+  // A replacer is several times slower, and only a number that is not finite, which comes out as null, needs one.
+  const json = plain.includes("null")
+    ? JSON.stringify(record, (_, value) => (typeof value === "number" ? numberToJson(value) : value))
+    : plain;
   return `${json.replace(/[\x7f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)}\n`;
 }
 
