@@ -22,14 +22,12 @@ const SILENCE_MS = 2000;
 const MAX_AGE_MS = 600_000;
 const [ENTER_SCREEN, LEAVE_SCREEN] = ["\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"];
 
-const { stdout } = process;
-
 interface Display {
   show(run: LiveRun, report: Report, silences: Silences): void;
   close(): void;
 }
 
-function screenDisplay(): Display {
+function screenDisplay(stdout: NodeJS.WriteStream): Display {
   const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
   const close = () => {
     for (const signal of signals) process.off(signal, leaveAndDie);
@@ -53,7 +51,7 @@ function screenDisplay(): Display {
   };
 }
 
-function lineDisplay(): Display {
+function lineDisplay(stdout: NodeJS.WriteStream): Display {
   const told = new Set<string>();
   let last = { version: "", ms: -Infinity };
   return {
@@ -105,6 +103,8 @@ function followSilences({ model }: LiveRun): () => Silences {
 }
 
 export async function watch(location: string): Promise<void> {
+  // Not as the module loads: opening the stream makes a pipe non-blocking, which the job of `run` would inherit.
+  const { stdout } = process;
   const run = await waitFor(location);
   const silences = followSilences(run);
   const goesOn = ({ state }: Report) => state === "running" || silences().size > 0;
@@ -113,7 +113,7 @@ export async function watch(location: string): Promise<void> {
     isRead = false;
   });
   if (goesOn(run.report)) {
-    const display = stdout.isTTY && process.env.TERM !== "dumb" ? screenDisplay() : lineDisplay();
+    const display = stdout.isTTY && process.env.TERM !== "dumb" ? screenDisplay(stdout) : lineDisplay(stdout);
     try {
       for (let { report } = run; isRead && goesOn(report); { report } = run) {
         display.show(run, report, silences());

@@ -31,7 +31,10 @@ test("past its limit a file all but stops growing, and its sections still add up
   expect(statSync(join(runDir, "rank-0.jsonl")).size).toBeLessThan(LIMIT + 1e6);
   const text = readFileSync(join(runDir, "rank-0.jsonl"), "utf8");
   const later = text.slice(text.indexOf('{"type":"sizeLimit"'));
-  expect(later.length).toBeLessThan(LIMIT / 4);
+  // A round has about 10 KB here, so there is one for each doubling of the run's length, and a last one.
+  const rounds = later.match(/"type":"sizeLimit"/g).length;
+  expect(rounds).toBeLessThanOrEqual(3 + Math.log2(live.seconds));
+  expect(later.length / rounds).toBeLessThan(LIMIT / 8);
   expect(later).not.toMatch(/"type":"(section|stacks)"/);
 
   const { processes, warnings, unseen, findings, state, totals } = await reportOf(runDir);
