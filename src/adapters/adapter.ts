@@ -51,6 +51,8 @@ export interface Advice {
   cpuBackend(info: FrameworkInfo): { title: string; advice: string } | null;
   /** By the `TensorHolder` of tensors that leak, or by the kind of what is not released. */
   leaks?: Record<string, string>;
+  /** How to see what fills its memory. */
+  nearlyFull?: string;
   /** For a loader that waits, where the framework has a means of its own to load ahead. */
   prefetch?: string;
   /** Why a weight or a gradient may be disposed, and what to do. */

@@ -139,3 +139,14 @@ test.each([
   await onDouble(`utilization 0 97 -5; allocate 0 ${GiB}; process 0 self ${GiB}; ${fault}`, body, { input: runDir });
   expect((await reportOf(runDir)).findings.map(({ kind }) => kind)).toEqual(kinds);
 });
+
+test.each([
+  [{ name: "tfjs", backend: "tensorflow", onGpu: true }, true],
+  [{ name: "onnxruntime", backend: "cuda", onGpu: true }, false],
+  [null, false],
+])("a nearly full card under %j is told of tfjs's census: %s", (framework, isTold) => {
+  const fields = { header: { framework }, status: { framework } };
+  const findings = findingsOf({ fields, sensors: (t) => ({ allocated: (t === 30 ? 23 : 8) * GiB }) });
+  expect(findings.map(({ kind }) => kind)).toEqual(["nearOutOfMemory"]);
+  expect(findings[0].advice.includes("peakCensus")).toBe(isTold);
+});

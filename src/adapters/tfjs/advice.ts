@@ -22,6 +22,7 @@ export const advice: Advice = {
           : "Install @tensorflow/tfjs-node-gpu, and import it in place of @tensorflow/tfjs.",
     };
   },
+  nearlyFull: "A section's option peakCensus lists what was alive.",
   prefetch:
     "Start loading the next batches while this one trains: with tf.data's prefetch, or by holding their promises.",
   disposedWeight: "tfjs disposes gradients after each step: use captureGradients.",

@@ -1,4 +1,5 @@
 // The finding that memory is nearly full, by the best limit that is known.
+import { adviceFor } from "../../adapters/index.js";
 import { formatBytes } from "../../base/units.js";
 import type { GpuChannel } from "../../figures/catalogue.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
@@ -24,8 +25,8 @@ function peakOf(process: ProcessModel, card: CardStats | undefined, channels: Gp
 }
 
 function nearlyFull(holder: string, share: number, evidence: string, subject: Subject, cost = 0.4): Finding[] {
-  const advice =
-    "One larger batch can end the job. Lower the batch size, or accumulate gradients. A section's option peakCensus lists what was alive.";
+  const ofFramework = adviceFor(subject.process?.framework?.name ?? "")?.nearlyFull;
+  const advice = `One larger batch can end the job. Lower the batch size; in training, gradients can be accumulated.${ofFramework ? ` ${ofFramework}` : ""}`;
   const title = `${holder} is close to out of memory: ${percent(Math.min(share, 1))} full`;
   return [{ kind: "nearOutOfMemory", cost, title, evidence, advice, subject }];
 }

@@ -55,8 +55,8 @@ function slowCodeOf(process: ProcessModel): Finding[] {
         title: `${label} takes ${percent(share)} of the loop`,
         evidence: `It ran for ${formatSeconds(seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${where ? `mostly in "${where}"` : "outside its sections"}.${detail}`,
         advice: blocks
-          ? "It waits for files or programs, and training waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
-          : "Do it less often, or once before the loop; or move it to a worker thread, where it runs beside training. The page has its flame graph.",
+          ? "It waits for files or programs, and the loop waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
+          : "Do it less often, or once before the loop; or move it to a worker thread, where it runs beside the loop. The page has its flame graph.",
         subject: { section: where },
       },
     ];
