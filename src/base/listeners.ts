@@ -16,6 +16,8 @@ export class Listeners<Args extends unknown[] = []> {
   }
 
   emit(...args: Args): void {
-    for (const listener of this.#all) listener(...args);
+    // An iterator costs more than a listener until V8 has optimized this, which takes thousands of sections.
+    const all = this.#all;
+    for (let index = 0; index < all.length; index++) (all[index] as (...args: Args) => void)(...args);
   }
 }

@@ -9,13 +9,27 @@ import { BETWEEN_STEPS, START_UP } from "../run/format.js";
 import { fitCallbackWithSuffix } from "../training/fit-callback.js";
 
 const MAX_NAMED_MODELS = 16;
-// They hand their tensors on to the next part of the step, so growth across them is no leak.
-const PARTS_OF_A_STEP = ["forward and backward", "optimizer"];
+// The parts of a step hand their tensors on to the next, so growth across them is no leak.
+const PART_OF_A_STEP = { holdsTensors: true };
+
+/** A class, since V8 makes an object literal with a computed key in its slow runtime. */
+class OpenRow implements Disposable {
+  constructor(
+    private readonly rows: AutomaticRows,
+    private readonly span: Span,
+    private readonly isStep: boolean,
+  ) {}
+
+  [Symbol.dispose](): void {
+    this.rows.end(this.span, this.isStep);
+  }
+}
 
 export class AutomaticRows implements TrainingObserver {
   /** For each kind of work, the models that have done it, with what each adds to its names. */
   readonly #suffixes = new Map<string, Map<string | null, string>>();
-  readonly #stepCounts = new Map<string, number>();
+  /** By suffix. */
+  readonly #losses = new Map<string, { name: string; step: number }>();
   #startUp: Span | null = null;
   #gap: Span | null = null;
 
@@ -56,22 +70,25 @@ export class AutomaticRows implements TrainingObserver {
     if (name === "step" && this.#gap) sections.end(this.#gap);
     this.leaveOpenRows();
     const isOfModel = name === "step" || model !== null;
-    const holdsTensors = PARTS_OF_A_STEP.includes(name);
-    const span = sections.begin(isOfModel ? name + this.#suffixOf(name, model) : name, "process", { holdsTensors });
-    return {
-      [Symbol.dispose]: () => {
-        this.leaveOpenRows();
-        sections.end(span);
-        if (name === "step" && jobsRecorders().length === 0) this.#gap = sections.begin(BETWEEN_STEPS, "process");
-      },
-    };
+    const options = name === "forward and backward" || name === "optimizer" ? PART_OF_A_STEP : undefined;
+    const span = sections.begin(isOfModel ? name + this.#suffixOf(name, model) : name, "process", options);
+    return new OpenRow(this, span, name === "step");
+  }
+
+  end(span: Span, isStep: boolean): void {
+    const { sections } = this.core;
+    this.leaveOpenRows();
+    sections.end(span);
+    if (isStep && jobsRecorders().length === 0) this.#gap = sections.begin(BETWEEN_STEPS, "process");
   }
 
   loss(value: number, model: string | null): void {
-    const name = `loss${this.#suffixOf("step", model)}`;
-    const step = (this.#stepCounts.get(name) ?? 0) + 1;
-    this.#stepCounts.set(name, step);
-    this.core.publishMetrics({ [name]: value }, "train", step);
+    const suffix = this.#suffixOf("step", model);
+    const series = this.#losses.get(suffix) ?? { name: `loss${suffix}`, step: 0 };
+    if (series.step++ === 0) this.#losses.set(suffix, series);
+    const values: Record<string, number> = {};
+    values[series.name] = value;
+    this.core.publishMetrics(values, "train", series.step);
   }
 
   settings(values: Settings, model: string | null): void {
@@ -80,9 +97,11 @@ export class AutomaticRows implements TrainingObserver {
 
   /** The first model to do a kind of work has the plain name, as a job's only model has. */
   #suffixOf(kind: string, model: string | null): string {
+    const known = this.#suffixes.get(kind)?.get(model);
+    if (known !== undefined) return known;
     const suffixes = this.#suffixes.get(kind) ?? new Map<string | null, string>();
     this.#suffixes.set(kind, suffixes);
-    if (!suffixes.has(model) && suffixes.size < MAX_NAMED_MODELS)
+    if (suffixes.size < MAX_NAMED_MODELS)
       suffixes.set(model, suffixes.size === 0 ? "" : ` (${model?.slice(0, 100) ?? "no model"})`);
     return suffixes.get(model) ?? " (other models)";
   }

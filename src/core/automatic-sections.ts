@@ -11,11 +11,15 @@ interface Fit {
   begunByJob: number | null;
 }
 
-const countBegunByJob = (path: Path) =>
-  jobsRecorders().reduce((count, recorder) => count + recorder.countBegun(path.names), 0);
+function countBegunByJob(path: Path): number {
+  const recorders = jobsRecorders();
+  return recorders.length === 0 ? 0 : recorders.reduce((count, each) => count + each.countBegun(path.names), 0);
+}
 
 export class AutomaticSections {
+  /** A section that began while the job had no profiler has none. */
   readonly #fits = new WeakMap<Span, Fit>();
+  #hasFits = false;
 
   constructor(private readonly paths: Paths) {}
 
@@ -24,7 +28,7 @@ export class AutomaticSections {
    * section has its name, as in `measure("predict", () => model.predict(x))`.
    */
   pathInJob(name: string, parent: Span | null): { path: Path; repeatsJobs: boolean } | null {
-    const around = this.#around();
+    const around = jobsRecorders().length === 0 ? null : this.#around();
     if (!around || (parent && this.#fits.get(parent)?.around === around.section)) return null;
     const outer = around.names.reduce((path, each) => this.paths.child(path, each), this.paths.root);
     const repeatsJobs = outer.name === name;
@@ -32,6 +36,8 @@ export class AutomaticSections {
   }
 
   began(span: Span, repeatsJobs: boolean): void {
+    if (jobsRecorders().length === 0) return;
+    this.#hasFits = true;
     this.#fits.set(span, {
       around: this.#around()?.section,
       begunByJob: repeatsJobs ? null : countBegunByJob(span.path),
@@ -40,7 +46,8 @@ export class AutomaticSections {
 
   /** Also true where the job has begun one of the same path meanwhile, as a callback of its own does. */
   isJobsToo(span: Span): boolean {
-    const begun = this.#fits.get(span)?.begunByJob ?? null;
+    const fit = this.#hasFits ? this.#fits.get(span) : undefined;
+    const begun = fit ? fit.begunByJob : 0;
     return begun === null || countBegunByJob(span.path) > begun;
   }
 

@@ -18,7 +18,9 @@ export interface Recorder {
 const KEY = Symbol.for("tensorglass.recorders.1");
 const holder = process as { [KEY]?: readonly Recorder[] };
 
-const recorders = () => holder[KEY] ?? [];
+const NONE: readonly Recorder[] = [];
+const recorders = () => holder[KEY] ?? NONE;
+let split = { all: NONE, jobs: NONE };
 
 /** Returns the undo. */
 export function addRecorder(recorder: Recorder): () => void {
@@ -29,10 +31,14 @@ export function addRecorder(recorder: Recorder): () => void {
 
 export const isRecording = () => recorders().length > 0;
 
-export const hasAutomaticRecorder = () => recorders().some(({ isAutomatic }) => isAutomatic);
+/** Oldest first. Each automatic section asks several times, so the list is kept until the recorders change. */
+export function jobsRecorders(): readonly Recorder[] {
+  const all = recorders();
+  if (all !== split.all) split = { all, jobs: all.filter(({ isAutomatic }) => !isAutomatic) };
+  return split.jobs;
+}
 
-/** Oldest first. */
-export const jobsRecorders = () => recorders().filter(({ isAutomatic }) => !isAutomatic);
+export const hasAutomaticRecorder = () => jobsRecorders().length < recorders().length;
 
 /** One for each run that is being recorded. `which` chooses among those that write to the launcher's. */
 export function activeRecorders(which: "oldest" | "newest"): readonly Recorder[] {

@@ -61,6 +61,12 @@ export function openRunFile(target: RunTarget, fields: HeaderFields, warn: Warn)
   }
 }
 
+/** Null where none is left. */
+function withoutLogged(values: Record<string, number>, phase: string, recorders: readonly Recorder[]) {
+  const entries = Object.entries(values).filter(([name]) => !recorders.some((each) => each.hasLogged(phase, name)));
+  return entries.length > 0 ? Object.fromEntries(entries) : null;
+}
+
 export interface RecordedParts {
   sampling: Sampling;
   paths: Paths;
@@ -110,7 +116,7 @@ export class Recording implements Recorder {
       ),
       // A reader takes what precedes a status for the old GPUs', and what follows for the new ones'.
       sampling.link.replacing.add(() => this.#flush()),
-      parts.sections.ended.add((span) => this.#limit.addSection(span)),
+      parts.sections.ended.add(this.#limit.addSection.bind(this.#limit)),
       sampling.changed.add(() => this.#noteChange()),
       every(1000, () => this.tick()),
       addRecorder(this),
@@ -146,8 +152,8 @@ export class Recording implements Recorder {
     if (step !== undefined && phase === "train") this.whereabouts.noteStep(step);
     if (this.isAutomatic) {
       const own = jobsRecorders();
-      const entries = Object.entries(values).filter(([name]) => !own.some((each) => each.hasLogged(phase, name)));
-      if (entries.length > 0) this.write("metrics", { phase, step, values: Object.fromEntries(entries) });
+      const unlogged = own.length > 0 ? withoutLogged(values, phase, own) : values;
+      if (unlogged) this.write("metrics", { phase, step, values: unlogged });
       return;
     }
     const logged = this.#logged.get(phase) ?? new Set();

@@ -68,7 +68,11 @@ export class SizeLimit {
   ) {}
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-    const kept = this.#sinceSeconds === null ? "all" : PAST_THE_LIMIT[type];
+    if (this.#sinceSeconds === null) {
+      this.file.write(type, fields);
+      return;
+    }
+    const kept = PAST_THE_LIMIT[type];
     if (kept === "latest") this.#hold(type, fields);
     const count = this.#eventCounts.get(type) ?? 0;
     if (kept === "firstFew") this.#eventCounts.set(type, count + 1);

@@ -76,7 +76,8 @@ export class LastStateFile {
   }
 
   begin(slot: number, pathId: number, start: number, repeat: number): void {
-    const [cells, at] = [this.#cells, SLOTS + SLOT_CELLS * slot];
+    const cells = this.#cells;
+    const at = SLOTS + SLOT_CELLS * slot;
     if (at >= CELL_COUNT) {
       (cells[UNLISTED] as number)++;
       return;

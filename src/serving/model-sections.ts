@@ -6,28 +6,33 @@ import { hasAutomaticRecorder, jobsRecorders } from "../core/recorders.js";
 import type { Span } from "../core/span.js";
 import { modelRunName } from "../run/format.js";
 
+const WRITTEN = { holdsTensors: true, isUnwritten: false };
+const UNWRITTEN = { holdsTensors: true, isUnwritten: true };
+
 /** Of a thread's profilers, one writes a model's sections to the launcher's run: the automatic one, which knows the requests. */
 function whatToKeep({ role, hasOwnFolder }: Core): "nothing" | "totals" | "all" {
   if (role === "automatic") return jobsRecorders().some((each) => each.hasOwnFolder) ? "nothing" : "all";
   return hasAutomaticRecorder() && !hasOwnFolder ? "totals" : "all";
 }
 
-/** `held` is weak, since a session may outlive a profiler that was dropped without being stopped. */
-export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSession): SessionListener {
+/** `held` may be weak, since a session may outlive a profiler that was dropped without being stopped. */
+export function sectionsOf(held: { deref(): Core | undefined }, { model, isLoading }: ModelSession): SessionListener {
   const runName = modelRunName(model);
   let span: Span | null = null;
+  let openIn: Core | undefined;
   const begin = (name: string) => {
     const core = held.deref();
     const kept = core ? whatToKeep(core) : "nothing";
     if (!core || kept === "nothing") return;
     // The call holds up the thread, so no async context has to carry the section.
-    span = core.sections.begin(name, "process", { holdsTensors: true, isUnwritten: kept === "totals" });
+    span = core.sections.begin(name, "process", kept === "totals" ? UNWRITTEN : WRITTEN);
+    openIn = core;
   };
   const end = (isKept: boolean) => {
-    const sections = held.deref()?.sections;
-    if (span && isKept) sections?.end(span);
-    else if (span) sections?.discard(span);
+    if (span && isKept) openIn?.sections.end(span);
+    else if (span) openIn?.sections.discard(span);
     span = null;
+    openIn = undefined;
   };
   if (isLoading) begin(`load (${model})`);
   return {

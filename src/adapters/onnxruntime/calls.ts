@@ -28,8 +28,9 @@ interface PublicClass {
 
 /** The calls of `create` that have not reached the binding yet, oldest first. */
 const creations = new Set<{ source: unknown; site: Site | null }>();
-/** By the object of fetches, which the runtime makes anew for each call and hands to the binding. */
-const askedRuns = new WeakMap<object, OnnxRun | null>();
+/** Set on the object of fetches, which the runtime makes anew for each call and hands to the binding alone. */
+const ASKED = Symbol("tensorglass run");
+type Fetches = { [ASKED]?: OnnxRun | null };
 const handlers = new WeakMap<Handler, ObservedSession | "native" | "nativeWithGpuOutputs">();
 const wrapped = new WeakSet<object>();
 const captureRunSite = rationedCapture(SITE_TIME_SHARE);
@@ -45,7 +46,7 @@ const newRun = (feeds: OnnxRun["feeds"], askedMs: number | null, site: Site | nu
 
 /** Null for a run that is followed from outside the binding. */
 export function runOf(feeds: OnnxRun["feeds"], fetches: object): OnnxRun | null {
-  const asked = askedRuns.get(fetches);
+  const asked = (fetches as Fetches | undefined)?.[ASKED];
   return asked === undefined ? newRun(feeds, null, null) : asked;
 }
 
@@ -76,7 +77,7 @@ function followHandlers(prototype: Handler): void {
         const site = known === "nativeWithGpuOutputs" ? shielded(SUBJECT, captureRunSite) : null;
         const run = newRun(feeds, nowMs(), site ?? null);
         const isOlder = typeof known === "object";
-        askedRuns.set(fetches, isOlder ? null : run);
+        (fetches as Fetches)[ASKED] = isOlder ? null : run;
         if (isOlder) return runOlder(known, run, () => next.call(this, feeds, fetches, ...rest));
         return next.call(this, feeds, fetches, ...rest);
       },
