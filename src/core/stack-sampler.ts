@@ -17,7 +17,7 @@ import { threadEdges } from "./thread-edges.js";
 
 // Pieces grow with the run, so that a short one has a shape in time and a long one a small file.
 const MAX_PIECE_MS = 4000;
-const PIECE_SHARE = 0.05;
+const PIECE_SHARE = 0.15;
 // A section's edge or a timer is the better moment. This much later, the running code is interrupted.
 const GRACE_SECONDS = 1;
 const MAX_LOGGED_EDGES = 100_000;

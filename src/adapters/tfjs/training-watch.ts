@@ -42,8 +42,8 @@ class TrainingWatch {
   /** The model that last asked each optimizer for a step. */
   readonly #models = new WeakMap<Optimizer, string>();
   readonly #described = new WeakSet<Optimizer>();
-  /** The names of the open sections, of which none is begun twice. */
-  readonly #inside = new Set<string>();
+  /** The names of the open sections, outermost first. None is begun twice. */
+  readonly #inside: string[] = [];
   /** Outside `fit`. One that `minimize` has not opened lasts from the first gradients to the update. */
   #step: { model: string | null; section: Disposable | undefined } | null = null;
   #expectsUpdates = false;
@@ -83,7 +83,7 @@ class TrainingWatch {
     interceptEngine(engine, "gradients", (next) => (forward, inputs, ...rest) => {
       const run = () => next.call(engine, forward, inputs, ...rest);
       const trains = (inputs as Tensor[] | undefined)?.[0]?.trainable !== undefined;
-      return trains && !this.#inside.has("forward and backward") ? this.#takeGradients(run) : run();
+      return trains && !this.#inside.includes("forward and backward") ? this.#takeGradients(run) : run();
     });
   }
 
@@ -92,8 +92,8 @@ class TrainingWatch {
   }
 
   #within<T>(name: string, model: string | null, body: () => T): T {
-    if (this.#inside.has(name)) return body();
-    this.#inside.add(name);
+    if (this.#inside.includes(name)) return body();
+    this.#inside.push(name);
     const section = this.#begin(name, model);
     let hasReturned = false;
     try {
@@ -102,7 +102,7 @@ class TrainingWatch {
       return result;
     } finally {
       if (!hasReturned) unwinding.emit();
-      this.#inside.delete(name);
+      this.#inside.pop();
       shielded(name, () => section?.[Symbol.dispose]());
     }
   }
@@ -171,7 +171,7 @@ class TrainingWatch {
       "minimize",
       (next) =>
         function (...args) {
-          if (watch.#fits.isStepping || watch.#inside.has("forward and backward")) return next.apply(this, args);
+          if (watch.#fits.isStepping || watch.#inside.includes("forward and backward")) return next.apply(this, args);
           watch.#endStep();
           // A layer's variable is named like "dense_Dense1/kernel".
           watch.#beginStep(watch.#models.get(this) ?? args[2]?.[0]?.name?.split("/")[0] ?? null);
@@ -224,7 +224,7 @@ class TrainingWatch {
         (next) =>
           function (...args) {
             const call = () => next?.apply(this, args);
-            if (watch.#inside.size > 0) return call();
+            if (watch.#inside.length > 0) return call();
             return name === "execute" ? watch.#within("predict", null, call) : watch.#until("predict", null, call);
           },
       );
@@ -250,7 +250,7 @@ class TrainingWatch {
       return call();
     });
     // Inside a step, a prediction is part of the forward pass.
-    around("predict", (model, call) => (this.#inside.size > 0 ? call() : this.#within("predict", nameOf(model), call)));
+    around("predict", (model, call) => (this.#inside.length > 0 ? call() : this.#within("predict", nameOf(model), call)));
     // While a model is being fitted, these two are its validation, which has its own section.
     around("evaluate", (model, call) => (model.isTraining ? call() : this.#within("evaluate", nameOf(model), call)));
     around("evaluateDataset", (model, call) =>

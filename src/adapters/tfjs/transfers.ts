@@ -65,7 +65,9 @@ function observe(engine: Engine, observer: TransferObserver): Undo[] {
   );
   const made = interceptEngine(engine, "makeTensor", (next) => {
     const timedUpload = upload(next, engine);
-    return (data, ...rest) => (data?.length > 1 ? timedUpload(data, ...rest) : next.call(engine, data, ...rest));
+    // Ops make a scalar of each number that they are given, so this runs for a third of all tensors.
+    return (data, shape, dtype, backend) =>
+      data?.length > 1 ? timedUpload(data, shape, dtype, backend) : next.call(engine, data, shape, dtype, backend);
   });
   return [...reads, ...makers, made];
 }
