@@ -250,7 +250,9 @@ class TrainingWatch {
       return call();
     });
     // Inside a step, a prediction is part of the forward pass.
-    around("predict", (model, call) => (this.#inside.length > 0 ? call() : this.#within("predict", nameOf(model), call)));
+    around("predict", (model, call) =>
+      this.#inside.length > 0 ? call() : this.#within("predict", nameOf(model), call),
+    );
     // While a model is being fitted, these two are its validation, which has its own section.
     around("evaluate", (model, call) => (model.isTraining ? call() : this.#within("evaluate", nameOf(model), call)));
     around("evaluateDataset", (model, call) =>
