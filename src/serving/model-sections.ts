@@ -15,8 +15,8 @@ function whatToKeep({ role, hasOwnFolder }: Core): "nothing" | "totals" | "all" 
   return hasAutomaticRecorder() && !hasOwnFolder ? "totals" : "all";
 }
 
-/** `held` may be weak, since a session may outlive a profiler that was dropped without being stopped. */
-export function sectionsOf(held: { deref(): Core | undefined }, { model, isLoading }: ModelSession): SessionListener {
+/** `held` is weak, since a session may outlive a profiler that was dropped without being stopped. */
+export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSession): SessionListener {
   const runName = modelRunName(model);
   let span: Span | null = null;
   let openIn: Core | undefined;

@@ -24,9 +24,7 @@ function whileAlive(core: Core, undo: Undo): void {
 }
 
 /** The listeners are made outside the class, so that they hold its profiler only weakly. */
-const sectionListener = (held: Pick<WeakRef<Core>, "deref">) => (session: ModelSession) => sectionsOf(held, session);
-/** A profiler that records lives until it is stopped, and a weak reference costs a call into V8's runtime. */
-const strongRef = (core: Core) => ({ deref: () => core });
+const sectionListener = (held: WeakRef<Core>) => (session: ModelSession) => sectionsOf(held, session);
 const requestListener = (held: WeakRef<RequestTotals>) => (request: HttpRequest) => held.deref()?.add(request);
 
 export class ServingWatch {
@@ -49,7 +47,7 @@ export class ServingWatch {
       core.on("closing", () => this.#write());
     }
     // Last, so that its sections are the closest around each call.
-    whileAlive(core, watchSessions(sectionListener(core.runFolder === null ? new WeakRef(core) : strongRef(core))));
+    whileAlive(core, watchSessions(sectionListener(new WeakRef(core))));
   }
 
   /** Only a profiler that records, or that serves metrics, has a use for requests. */

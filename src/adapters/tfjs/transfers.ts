@@ -65,7 +65,7 @@ function observe(engine: Engine, observer: TransferObserver): Undo[] {
   );
   const made = interceptEngine(engine, "makeTensor", (next) => {
     const timedUpload = upload(next, engine);
-    // Ops make a scalar of each number that they are given, so this runs for a third of all tensors.
+    // Ops make a scalar of each number that they are given, so this runs often, and takes no rest arguments.
     return (data, shape, dtype, backend) =>
       data?.length > 1 ? timedUpload(data, shape, dtype, backend) : next.call(engine, data, shape, dtype, backend);
   });
