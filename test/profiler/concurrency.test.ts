@@ -70,21 +70,40 @@ describe("a section finds its true parent", () => {
     const property = fc.asyncProperty(fc.array(task, { minLength: 1, maxLength: 4 }), async (tasks) => {
       using profiler = new GpuProfiler({ logger: silent });
       const expected = {};
-      const run = ({ name, namesParent, ms, children }, parent, outerPath) => {
+      const isNamed = ({ namesParent, children }) => namesParent && children.length === 0;
+      const run = (each, parent, outerPath) => {
+        const { name, ms, children } = each;
         const path = outerPath ? `${outerPath}/${name}` : name;
         expected[path] = (expected[path] ?? 0) + 1;
         const body = async (section) => {
           await sleep(ms);
-          await Promise.all(children.map((child) => run(child, section, path)));
+          // A measure that begins after an open section of its caller's is the next test's case.
+          const measuredFirst = children.toSorted((a, b) => isNamed(a) - isNamed(b));
+          await Promise.all(measuredFirst.map((child) => run(child, section, path)));
         };
-        if (!parent || !namesParent || children.length > 0) return profiler.measure(name, body);
+        if (!parent || !isNamed(each)) return profiler.measure(name, body);
         const section = parent.section(name);
         return body(section).then(() => section.end());
       };
       await Promise.all(tasks.map((each) => run(each, null, "")));
       expect(countsOf(profiler.sections())).toEqual(expected);
     });
-    await fc.assert(property, { seed: 12, numRuns: 60 });
+    await fc.assert(property, { seed: 12, numRuns: 300 });
+  });
+
+  test.each([
+    { first: "measured", paths: ["outer", "outer/named", "outer/named/measured"] },
+    { first: "named", paths: ["outer", "outer/named", "outer/measured"] },
+  ])("after an open section of its caller's, by their ends: $first ends first", async ({ first, paths }) => {
+    using profiler = new GpuProfiler({ logger: silent });
+    await profiler.measure("outer", async (outer) => {
+      const named = outer.section("named");
+      const measured = profiler.measure("measured", () => sleep(0));
+      if (first === "measured") await measured;
+      named.end();
+      await measured;
+    });
+    expect(profiler.sections().map(({ path }) => path)).toEqual(paths);
   });
 
   test("among 32,000 open requests", async () => {
