@@ -44,13 +44,14 @@ export const keyOfPath = (names: string[]) => names.join("\0");
 /** One row for each kind and line, longest first. */
 export function mergeTransfers(rows: RecordedTransfer[]): RecordedTransfer[] {
   const merged = groupBy(rows, ({ name, site }) => JSON.stringify([name, site?.file, site?.line])).map((same) => {
-    const sum = (key: "calls" | "bytes" | "seconds" | "spanSeconds") =>
-      same.reduce((total, row) => total + row[key], 0);
+    const sum = (key: "calls" | "untracedCalls" | "bytes" | "seconds" | "spanSeconds") =>
+      same.reduce((total, row) => total + (row[key] ?? 0), 0);
     const { name, site } = same[0] as RecordedTransfer;
     return {
       name,
       site,
       calls: sum("calls"),
+      untracedCalls: sum("untracedCalls"),
       bytes: sum("bytes"),
       seconds: sum("seconds"),
       spanSeconds: sum("spanSeconds"),

@@ -7,7 +7,7 @@ import type { Recording } from "./recording.js";
 import { type StackSubscription, subscribeToStacks } from "./stack-sampler.js";
 import { TransferTotals } from "./transfer-totals.js";
 
-const affordableSite = rationedCapture(0.002);
+const affordableSite = rationedCapture(0.0005);
 const RECORDED_TRANSFERS = 12;
 
 export class CodeWatch {

@@ -1,4 +1,5 @@
-// Adds up reads and uploads of tensors, by their kind and the user's line.
+// Adds up reads and uploads of tensors, by their kind and the user's line. A stack costs more than a short transfer, so of
+// many only a sample is traced, and each traced one stands for those of its kind and duration since the last.
 import type { Transfer } from "../adapters/types.js";
 import { nowMs } from "../base/clock.js";
 import { captureSite, type Site } from "../stacks/call-site.js";
@@ -9,6 +10,8 @@ export interface TransferRow {
   /** Null where the framework made the call by itself, or where there was no time to look. */
   site: Site | null;
   calls: number;
+  /** How many of the calls had no stack taken. Where any has a line, the row is an estimate. */
+  untracedCalls: number;
   bytes: number;
   seconds: number;
   /** From the start of the first call to the end of the last. */
@@ -17,9 +20,47 @@ export interface TransferRow {
 
 // Beside a transfer this long, a stack costs little.
 const ALWAYS_TRACED_SECONDS = 0.002;
+// Time for a stack comes free most often in a loop's longest gap. A draw keeps the call after it from being the only one traced.
+const TRIED_SHARE = 1 / 8;
+
+class Sum {
+  calls = 0;
+  untracedCalls = 0;
+  bytes = 0;
+  seconds = 0;
+  firstMs = Infinity;
+  lastMs = -Infinity;
+
+  addSeconds(seconds: number, endMs: number): void {
+    this.seconds += seconds;
+    this.firstMs = Math.min(this.firstMs, endMs - 1000 * seconds);
+    this.lastMs = endMs;
+  }
+
+  merge(other: Sum): void {
+    for (const key of ["calls", "untracedCalls", "bytes", "seconds"] as const) this[key] += other[key];
+    this.firstMs = Math.min(this.firstMs, other.firstMs);
+    this.lastMs = Math.max(this.lastMs, other.lastMs);
+  }
+}
+
+class Sums extends Map<Site | null, Sum> {
+  of(site: Site | null): Sum {
+    return this.get(site) ?? (this.set(site, new Sum()).get(site) as Sum);
+  }
+}
+
+interface Kind {
+  bySite: Sums;
+  /** By the power of two of their seconds: the transfers since the last traced one, and its line. */
+  untraced: Map<number, { sum: Sum; site: Site | null }>;
+}
 
 export class TransferTotals {
-  readonly #rows = new Map<Site | null, Map<string, TransferRow & { firstMs: number }>>();
+  readonly #kinds = new Map<string, Kind>();
+  #isRationed = false;
+  /** `Math.random` may be the job's seeded one, whose numbers are not ours to take. */
+  #draw = 1;
 
   /** `capture` is a `rationedCapture`, for the lines of short transfers. */
   constructor(private readonly capture: () => Site | null | undefined) {}
@@ -27,26 +68,57 @@ export class TransferTotals {
   /** Call it on the transfer's own stack. What it returns takes the time that the transfer needs after an `await`. */
   add({ name, bytes, seconds }: Transfer): (laterSeconds: number) => void {
     const endMs = nowMs();
-    const site = (seconds >= ALWAYS_TRACED_SECONDS ? captureSite() : this.capture()) ?? null;
-    const ofSite = this.#rows.get(site) ?? new Map();
-    const firstMs = endMs - 1000 * seconds;
-    const row = ofSite.get(name) ?? { name, site, calls: 0, bytes: 0, seconds: 0, spanSeconds: 0, firstMs };
-    this.#rows.set(site, ofSite.set(name, row));
-    row.calls++;
-    row.bytes += bytes;
-    const addSeconds = (more: number, ms = nowMs()) => {
-      row.seconds += more;
-      row.spanSeconds = (ms - row.firstMs) / 1000;
-    };
-    addSeconds(seconds, endMs);
-    return addSeconds;
+    const kind = this.#kinds.get(name) ?? { bySite: new Sums(), untraced: new Map() };
+    this.#kinds.set(name, kind);
+    const sumNow = seconds < ALWAYS_TRACED_SECONDS ? this.#placeShort(kind, seconds) : placeAt(kind, captureSite());
+    const sum = sumNow();
+    sum.calls++;
+    sum.bytes += bytes;
+    sum.addSeconds(seconds, endMs);
+    return (laterSeconds) => sumNow().addSeconds(laterSeconds, nowMs());
   }
 
   /** Longest first. */
   rows(): TransferRow[] {
-    return [...this.#rows.values()]
-      .flatMap((ofSite) => [...ofSite.values()])
-      .map(({ firstMs: _, site, ...row }) => ({ ...row, site: site && { ...site } }))
-      .sort((a, b) => b.seconds - a.seconds);
+    const rows = [...this.#kinds].flatMap(([name, { bySite, untraced }]) => {
+      const all = new Sums();
+      for (const [site, sum] of bySite) all.of(site).merge(sum);
+      for (const { site, sum } of untraced.values()) if (sum.lastMs > -Infinity) all.of(site).merge(sum);
+      return [...all].map(([site, { firstMs, lastMs, ...sum }]) => ({
+        name,
+        site: site && { ...site },
+        ...sum,
+        spanSeconds: (lastMs - firstMs) / 1000,
+      }));
+    });
+    return rows.sort((a, b) => b.seconds - a.seconds);
+  }
+
+  /** Gives what finds the transfer's sum, which for an untraced one changes at the next stack. */
+  #placeShort(kind: Kind, seconds: number): () => Sum {
+    const power = Math.floor(Math.log2(seconds));
+    const similar = kind.untraced.get(power) ?? { sum: new Sum(), site: null };
+    kind.untraced.set(power, similar);
+    const site = this.#sampleSite();
+    if (site === undefined) {
+      similar.sum.untracedCalls++;
+      return () => similar.sum;
+    }
+    kind.bySite.of(site).merge(similar.sum);
+    similar.sum = new Sum();
+    similar.site = site;
+    return placeAt(kind, site);
+  }
+
+  #sampleSite(): Site | null | undefined {
+    if (this.#isRationed) {
+      this.#draw = (Math.imul(this.#draw, 1_664_525) + 1_013_904_223) | 0;
+      if (this.#draw >>> 0 >= TRIED_SHARE * 2 ** 32) return undefined;
+    }
+    const site = this.capture();
+    this.#isRationed = site === undefined;
+    return site;
   }
 }
+
+const placeAt = (kind: Kind, site: Site | null) => () => kind.bySite.of(site);

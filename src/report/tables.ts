@@ -154,7 +154,8 @@ export function sectionTable(processes: ProcessReport[]): ReportTable {
   ]);
 }
 
-const SAMPLED = "Sampled every 10 ms.";
+const SAMPLED = "From sampled stacks.";
+const PARTLY_TRACED = "Only a sample of the short transfers had its line traced.";
 
 export function hotspotTable(processes: ProcessReport[]): ReportTable {
   const [rows, process] = gather(processes, ({ hotspots }) => hotspots ?? []);
@@ -200,13 +201,15 @@ export function describeSampled({ sampledSeconds }: ProcessReport): string | nul
 
 export function transferTable(processes: ProcessReport[]): ReportTable {
   const [rows, process] = gather(processes, ({ transfers }) => transfers);
+  const figureOf = (key: "calls" | "seconds" | "bytes") => (row: (typeof rows)[number]) =>
+    row.untracedCalls ? estimated(row[key], PARTLY_TRACED) : measured(row[key]);
   return table("Transfers", rows, [
     process,
     { title: "Call", text: (row) => row.name },
     { title: "Line", text: ({ site }) => (site ? formatSite(site) : "in tfjs, or not traced") },
-    { title: "Calls", figure: (row) => measured(row.calls), format: formatCount },
-    { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
-    { title: "Bytes", figure: (row) => measured(row.bytes), format: formatBytes },
+    { title: "Calls", figure: figureOf("calls"), format: formatCount },
+    { title: "Time", figure: figureOf("seconds"), format: formatSeconds },
+    { title: "Bytes", figure: figureOf("bytes"), format: formatBytes },
   ]);
 }
 

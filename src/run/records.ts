@@ -133,6 +133,7 @@ const transfer = v.object({
   name: text,
   site: v.nullable(line),
   calls: whole,
+  untracedCalls: v.optional(whole),
   bytes: amount,
   seconds: duration,
   spanSeconds: duration,

@@ -87,6 +87,17 @@ test("readback gives the line, and goes when only the result is read", async () 
   expect((await runJob(STEP + jobOf("big.max().dataSync()[0]"))).kinds).toEqual([]);
 });
 
+test("readback gives the line of reads that are too short and too many for a stack each", async () => {
+  const jobOf = (read) =>
+    `const small = tf.ones([400, 20]); for (const end = Date.now() + 5000; Date.now() < end; ) tf.tidy(() => {\n${read}; });`;
+  const slow = await runJob(jobOf("small.arraySync()"));
+  expect(slow.kinds).toEqual(["readback"]);
+  expect(textOf(slow)).toMatch(/at job.cjs:3 takes \d+%.*About [\d,]+ calls of arraySync/);
+  const [{ calls, untracedCalls }] = slow.job.transfers;
+  expect(untracedCalls).toBeGreaterThan(calls / 2);
+  expect((await runJob(jobOf("small.square().max().dataSync()"))).kinds).toEqual([]);
+});
+
 test("slowingDown names the function that grew, and not one that is merely slow", async () => {
   const { report } = await runJob(`function steady() { SPIN(25); }\nfunction growing(i) { SPIN(i); }
     (async () => { for (let i = 0; i < 70; i++) { steady(); growing(i); await model.trainOnBatch(xs, ys); } })();`);

@@ -69,7 +69,7 @@ function readbackOf(process: ProcessModel): Finding[] {
   const utilization = process.framework?.onGpu ? (process.cards[0]?.levels.utilization.mean ?? null) : null;
   if ((utilization ?? 0) >= BUSY_CARD_PERCENT) return [];
   const loop = loopOf(process);
-  return process.transfers.flatMap(({ name, site, calls, bytes, seconds, spanSeconds }): Finding[] => {
+  return process.transfers.flatMap(({ name, site, calls, untracedCalls, bytes, seconds, spanSeconds }): Finding[] => {
     const loopSeconds = Math.max(spanSeconds, loop ? loop.end - loop.start : 0);
     const [share, cost] = [seconds / loopSeconds, Math.min(1, seconds / process.seconds)];
     const isLarge = share >= MIN_READBACK_SHARE && cost >= MIN_LOST_SHARE && seconds >= MIN_READBACK_SECONDS;
@@ -80,7 +80,7 @@ function readbackOf(process: ProcessModel): Finding[] {
         kind: "readback",
         cost,
         title: `Reading tensors back at ${formatShortSite(site)} takes ${percent(share)} of the loop`,
-        evidence: `${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}${describeIdle(process, loop?.paths.length === 1 ? (loop.paths[0] as string) : null)}`,
+        evidence: `${untracedCalls ? "About " : ""}${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}${describeIdle(process, loop?.paths.length === 1 ? (loop.paths[0] as string) : null)}`,
         advice: `Keep the work in tensors and read only its result, or read every few steps.${name.startsWith("array") ? " A nested array costs far more than dataSync's typed one." : ""}`,
       },
     ];
