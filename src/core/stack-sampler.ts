@@ -10,7 +10,7 @@ import type { Undo } from "../base/listeners.js";
 import { ownRoot } from "../stacks/call-site.js";
 import { ProfileReader } from "../stacks/profile-reader.js";
 import { addTime, StackTimes, type TimesByPath } from "../stacks/stack-times.js";
-import { startV8Profiler, type V8Profiler } from "../stacks/v8-profiler.js";
+import { FIRST_INTERVAL_MS, startV8Profiler, type V8Profiler } from "../stacks/v8-profiler.js";
 import { EdgeLog } from "./edge-log.js";
 import { recordStacks } from "./stack-records.js";
 import { threadEdges } from "./thread-edges.js";
@@ -21,6 +21,9 @@ const PIECE_SHARE = 0.15;
 // A section's edge or a timer is the better moment. This much later, the running code is interrupted.
 const GRACE_SECONDS = 1;
 const MAX_LOGGED_EDGES = 100_000;
+// So many samples of a busy thread give any share within two points. After them, a quarter as many will do.
+const DENSE_SAMPLES = 2000;
+const SPARSE_INTERVAL_MS = 4 * FIRST_INTERVAL_MS;
 
 /** One profiler's share. */
 export interface StackSubscription {
@@ -45,6 +48,7 @@ class StackSampler {
   #parts: { v8: V8Profiler; reader: ProfileReader; alarm: Alarm | null } | null = null;
   #dueMs = 0;
   #isBusy = false;
+  #busySamples = 0;
 
   constructor() {
     try {
@@ -78,8 +82,10 @@ class StackSampler {
     this.#isBusy = true;
     const { v8, reader } = this.#parts;
     try {
-      const profile = isLast ? v8.stop() : v8.next();
-      if (profile) this.#add(reader, profile);
+      const { intervalMs } = v8;
+      const thinsOut = this.#busySamples >= DENSE_SAMPLES && intervalMs !== SPARSE_INTERVAL_MS;
+      const profile = isLast ? v8.stop() : thinsOut ? v8.nextAt(SPARSE_INTERVAL_MS) : v8.next();
+      if (profile) this.#add(reader, profile, intervalMs / FIRST_INTERVAL_MS);
     } catch (error) {
       this.error = `Some sampled stacks were lost: ${messageOf(error)}.`;
     }
@@ -104,8 +110,10 @@ class StackSampler {
     this.#parts.alarm?.set(pieceMs / 1000 + GRACE_SECONDS);
   }
 
-  #add(reader: ProfileReader, profile: Profiler.Profile): void {
+  /** Each sample of a line counts `weight` times. */
+  #add(reader: ProfileReader, profile: Profiler.Profile, weight: number): void {
     const { start, times, stacks, lines } = reader.read(profile);
+    for (const line of lines) line[2] *= weight;
     for (const bundle of reader.bundles)
       this.error ??= `${bundle} has tfjs in it and no source map, so none of its functions is named. Build it with one.`;
     const live = [...this.sums].flatMap(([owner, sums]) => (sums ? { owner, sums, times: new Map() } : []));
@@ -114,6 +122,7 @@ class StackSampler {
     stacks.forEach((stack, index) => {
       const time = Math.max(last, times[index] as number);
       const isIdle = stack.frame.kind === "idle";
+      if (!isIdle) this.#busySamples++;
       // Node takes no samples while it waits, so the one that ends a wait stands for all of it.
       this.#edges.advanceTo(1000 * (isIdle ? (last + time) / 2 : time) + this.#offsetMs);
       addTime(recorded, this.#edges.place()?.text ?? null, stack, time - last);

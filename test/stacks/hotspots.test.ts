@@ -35,6 +35,21 @@ describe("functions of 60%, 30% and 10% get their file, line and share", () => {
     expectPlanted((await runJob(`${planted()}\n${IN_TURN}`)).job, "job.cjs");
   });
 
+  test("once a long job is sampled less often", async () => {
+    const early = "function early() { SPIN(32_000); } early();";
+    const { job, out } = await runJob(`${planted()}\n${early} for (let j = 0; j < 5; j++) ${IN_TURN}`);
+    expectPlanted(job, "job.cjs");
+    const sampled = Object.values(job.sampledSeconds).reduce((sum, seconds) => sum + seconds);
+    expect(sampled).toBeGreaterThan(0.98 * (32 + 40 * 0.3));
+
+    const lines = readFileSync(join(out, "rank-0.jsonl"), "utf8").trim().split("\n");
+    const pieces = lines.map((line) => JSON.parse(line)).filter(({ type }) => type === "stacks");
+    const counts = pieces.at(-2).lines.filter((_, index) => index % 3 === 2);
+    expect(counts.map((count) => count % 4)).toEqual(counts.map(() => 0));
+    expect(counts.reduce((sum, count) => sum + count) / pieces.at(-2).d).toBeGreaterThan(50);
+    expect(counts.reduce((sum, count) => sum + count) / pieces.at(-2).d).toBeLessThan(110);
+  }, 120_000);
+
   test("after an await", async () => {
     const loop =
       "(async () => { for (let i = 0; i < 8; i++) for (const each of [large, medium, small]) { await sleep(20); each(); } })();";
