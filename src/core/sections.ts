@@ -143,7 +143,8 @@ export class Sections {
     span.reading = reading;
     span.conditions = sampling.conditions;
     nesting.leave(span);
-    if (isCounted) span.path.totals.add(reading);
+    // Nobody can ask the automatic profiler for totals. The report sums them up from its file.
+    if (isCounted && !this.#automatic) span.path.totals.add(reading);
     span.observer?.afterEnd(span);
     span.observer = null;
     threadEdges.emit(span, false, this.owner);

@@ -5,12 +5,12 @@ import { basename, dirname, join, resolve } from "node:path";
 import { native } from "../addon/load.js";
 import { nowMs, unixSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { numberToJson } from "../base/exact-json.js";
 import type { Warn } from "../base/logger.js";
 import { threads } from "../base/package-files.js";
 import { redactCommand } from "../base/redact.js";
 import { Appender } from "./appender.js";
 import { FORMAT_NAME, FORMAT_VERSION, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "./format.js";
+import { toLine, toMetricsLine } from "./record-lines.js";
 import type { FieldsOf, Header, RecordType } from "./records.js";
 import { SAMPLE_LAYOUT, SECTION_LAYOUT } from "./value-layout.js";
 
@@ -76,16 +76,6 @@ function shareWithLauncher(file: string, rank: number): void {
   }
 }
 
-/** In ASCII, which survives being saved in any encoding. */
-function toLine(record: object): string {
-  const plain = JSON.stringify(record);
-  // A replacer is several times slower, and only a number that is not finite, which comes out as null, needs one.
-  const json = plain.includes("null")
-    ? JSON.stringify(record, (_, value) => (typeof value === "number" ? numberToJson(value) : value))
-    : plain;
-  return `${json.replace(/[\x7f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)}\n`;
-}
-
 export class RunFile {
   readonly appender: Appender;
   readonly isLaunchers: boolean;
@@ -128,7 +118,8 @@ export class RunFile {
   }
 
   lineOf<T extends RecordType>(type: T, fields: FieldsOf<T>): string {
-    return toLine({ type, t: Math.round(this.seconds * 1e6) / 1e6, ...fields });
+    const t = Math.round(this.seconds * 1e6) / 1e6;
+    return type === "metrics" ? toMetricsLine(t, fields as FieldsOf<"metrics">) : toLine({ type, t, ...fields });
   }
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
