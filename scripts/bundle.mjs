@@ -18,6 +18,10 @@ const lazyBuiltins = {
   },
 };
 
+/** The library in one file, as `plugin` changes its sources. `outfile` must be one level below the root, as in dist/. */
+export const bundleVariant = (outfile, plugin) =>
+  build({ ...bundled, outdir: undefined, outfile, entryPoints: ["src/index.ts"], plugins: [plugin, lazyBuiltins] });
+
 export async function bundle() {
   rmSync("dist", { recursive: true, force: true });
   // Node 20 and 22 cannot parse `using`, so the examples are compiled too.

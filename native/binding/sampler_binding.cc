@@ -160,7 +160,7 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   options.descendantsOnly = settings.Get("descendantsOnly").As<Napi::Boolean>();
   options.countsSharedPagesOnce = settings.Get("countsSharedPagesOnce").As<Napi::Boolean>();
   options.tensorCells = handle->exchange;
-  if (!options.descendantsOnly) options.isolate = Isolate::current();
+  if (settings.Get("watchesHeap").As<Napi::Boolean>()) options.isolate = Isolate::current();
   handle->sampler = std::make_unique<Sampler>(options);
 
   auto object = Napi::Object::New(env);

@@ -1,6 +1,4 @@
 // Interleaved runs, their spread, and the printing of a figure beside its target.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { controlFile } from "../../test/doubles/build.mjs";
@@ -33,29 +31,6 @@ export async function interleave(rounds, cases) {
 
 export const ratios = (values, baseline) => values.map((value, i) => value / baseline[i]);
 export const slowdowns = (values, baseline) => ratios(values, baseline).map((ratio) => 100 * (ratio - 1));
-
-/** The process says when it is ready, and answers each message with the time of a turn. */
-async function startTakingTurns([program, ...args]) {
-  const child = spawn(program, args, { stdio: ["ignore", "ignore", "ignore", "ipc"] });
-  child.on("exit", (code) => {
-    if (code !== 0) throw new Error(`${program} ${args.join(" ")} failed`);
-  });
-  const answer = async () => (await once(child, "message"))[0];
-  await answer();
-  return { child, turn: () => child.send("go") && answer() };
-}
-
-/** The median slowdown in each of `count` pairs of processes, which take turns. `watched` gives a command for each pair. */
-export async function slowdownsOfProcesses(count, plain, watched) {
-  const percents = [];
-  for (let round = 0; round < count; round++) {
-    const [off, on] = await Promise.all([plain, watched()].map(startTakingTurns));
-    const ms = await interleave(30, { off: off.turn, on: on.turn });
-    percents.push(spread(slowdowns(ms.on, ms.off)).median);
-    await Promise.all([off, on].map(({ child }) => child.send("stop") && once(child, "exit")));
-  }
-  return percents;
-}
 
 export async function timeMs(body) {
   const start = performance.now();

@@ -3,8 +3,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { GpuProfiler } from "tensorglass";
-import { interleave, quiet, report, slowdowns, slowdownsOfProcesses } from "./harness.mjs";
+import { interleave, quiet, report, slowdowns } from "./harness.mjs";
 import { startModel } from "./onnx-job.mjs";
+import { slowdownsOfProcesses } from "./whole-processes.mjs";
 
 const SCALE = Number(process.env.BENCH_SCALE ?? 1);
 const PAIRS = 300 * SCALE;
@@ -43,8 +44,10 @@ async function underRun() {
   const job = [process.execPath, "scripts/bench/onnx-job.mjs", width];
   for (const flags of [["--no-stacks"], []]) {
     const watched = () => ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, "--", ...job];
-    const percents = await slowdownsOfProcesses(Math.ceil(9 * SCALE), job, watched);
-    report(["tensorglass run", ...flags].join(" "), percents, "%", flags.length > 0 ? { atMost: 1 } : {});
+    const { early, late } = await slowdownsOfProcesses(Math.ceil(9 * SCALE), job, watched);
+    const label = ["tensorglass run", ...flags].join(" ");
+    report(`${label}, at first`, early, "%");
+    report(`${label}, later`, late, "%", flags.length > 0 ? { atMost: 1 } : {});
   }
   rmSync(folder, { recursive: true });
 }

@@ -4,7 +4,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { countFlops, defaultHooks, fitCallback, GpuProfiler, profileOps, TensorBoardHook } from "tensorglass";
-import { interleave, quiet, report, slowdowns, slowdownsOfProcesses, spread } from "./harness.mjs";
+import { slowdownsByCrossover } from "./crossover.mjs";
+import { interleave, quiet, report, slowdowns, spread } from "./harness.mjs";
+import { slowdownsOfProcesses } from "./whole-processes.mjs";
+import { buildWithout, MEMORY_AND_ENDING } from "./without-parts.mjs";
 
 const SCALE = Number(process.env.BENCH_SCALE ?? 1);
 const SHORT_TURNS = { pairs: 600 * SCALE, steps: 6 };
@@ -12,7 +15,9 @@ const SHORT_TURNS = { pairs: 600 * SCALE, steps: 6 };
 const LONG_TURNS = { pairs: 100 * SCALE, steps: 100 };
 // Linux takes a new thread for a busy one at first, and for a tenth of a second crowds the job's threads onto one core.
 const SETTLING_STEPS = 25;
-const PROCESSES = 9;
+const PROCESSES = Math.ceil(9 * SCALE);
+// Long enough for the watch on host memory to take its first looks.
+const CROSSOVER = { rounds: Math.ceil(11 * SCALE), steps: 2000 };
 
 // Loading tfjs takes a second, which the benchmarks that merely list this file need not pay.
 const loadJob = () => import("./training-job.mjs");
@@ -68,7 +73,14 @@ async function byStacks() {
   await compare("a profiler with stacks, against one without", SHORT_TURNS.pairs / 3, turns, { atMost: 2 });
 }
 
-/** Host memory and the last state are watched only while recording, and cannot be switched off apart from it. */
+async function byMemoryAndEnding() {
+  const { batchSize } = await startJob("tiny");
+  const builds = [await buildWithout("less", MEMORY_AND_ENDING), await buildWithout("whole", [])];
+  const percents = await slowdownsByCrossover({ ...CROSSOVER, batchSize, builds });
+  report("a profiler that records, against a build without these", percents, "%", { atMost: 0.5 });
+}
+
+/** Its turns end before the watch on host memory acts. */
 async function byRecording() {
   const job = await startJob("tiny");
   const parent = mkdtempSync(join(tmpdir(), "tensorglass-"));
@@ -118,26 +130,17 @@ async function byOps() {
   report("profileOps' slowdown beside tf.profile's", ours / theirs, "×", { atMost: 0.5 });
 }
 
-/** For what cannot be switched off again, and for a cost that outlasts a profiler, such as slower compiled code. */
-async function inWholeProcesses() {
+/** With `flags`, under `tensorglass run`. */
+async function inWholeProcesses(label, watching, flags, target) {
   const { batchSize } = await startJob("tiny");
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
-  const commandOf = ([watching, ...flags]) => {
-    const job = [process.execPath, "scripts/bench/training-process.mjs", watching, batchSize];
-    return flags.length > 0
-      ? ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, ...job]
-      : job;
-  };
-  const cases = {
-    "tensorglass run": ["never", "--"],
-    "tensorglass run --no-stacks": ["never", "--no-stacks", "--"],
-    "a profiler, one section a step": ["always"],
-    "after a profiler has stopped": ["earlier"],
-  };
-  for (const [label, settings] of Object.entries(cases)) {
-    const percents = await slowdownsOfProcesses(PROCESSES, commandOf(["never"]), () => commandOf(settings));
-    report(label, percents, "%", label === "tensorglass run" ? { atMost: 4 } : {});
-  }
+  const jobOf = (when) => [process.execPath, "scripts/bench/training-process.mjs", when, batchSize];
+  const launcher = () =>
+    flags ? ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, "--"] : [];
+  const watched = () => [...launcher(), ...jobOf(watching)];
+  const { early, late } = await slowdownsOfProcesses(PROCESSES, jobOf("never"), watched);
+  report(`${label}, at first`, early, "%");
+  report(`${label}, later`, late, "%", target);
   rmSync(folder, { recursive: true });
 }
 
@@ -169,6 +172,16 @@ export const benchmarks = {
   "slowdown by recording": { run: byRecording },
   "slowdown by hooks": { run: byHooks },
   "slowdown by FLOP counting and the op table": { run: byOps },
-  "slowdown in whole processes": { run: inWholeProcesses },
+  "slowdown by accounting for host memory and the ending": { run: byMemoryAndEnding },
+  "slowdown in whole processes, under run": {
+    run: () => inWholeProcesses("tensorglass run", "never", [], { atMost: 4 }),
+  },
+  "slowdown in whole processes, without stacks": {
+    run: () => inWholeProcesses("tensorglass run --no-stacks", "never", ["--no-stacks"]),
+  },
+  "slowdown in whole processes, by a profiler": { run: () => inWholeProcesses("one section a step", "always") },
+  "slowdown in whole processes, once a profiler has stopped": {
+    run: () => inWholeProcesses("a stopped profiler", "earlier"),
+  },
   "heap of live tensors": { run: heapOfLiveTensors },
 };

@@ -1,8 +1,9 @@
-// The training job in a process of its own. Each message runs one turn.
+// The training job in a process of its own.
 import { quiet } from "./harness.mjs";
 import { SIZES, TrainingJob } from "./training-job.mjs";
+import { takeTurns } from "./whole-processes.mjs";
 
-const STEPS_A_TURN = 10;
+const STEPS_A_TURN = 20;
 const WARM_UP_STEPS = 200;
 
 const [watching, batchSize] = process.argv.slice(2);
@@ -19,7 +20,4 @@ await job.timeSteps(WARM_UP_STEPS, profiler ? inSection : job.step);
 if (watching === "earlier") profiler.stop();
 const step = watching === "always" ? inSection : job.step;
 await job.timeSteps(WARM_UP_STEPS, step);
-process.on("message", async (order) =>
-  order === "stop" ? process.exit() : process.send(await job.timeSteps(STEPS_A_TURN, step)),
-);
-process.on("disconnect", () => process.exit()).send("ready");
+takeTurns(() => job.timeSteps(STEPS_A_TURN, step, 0));

@@ -43,6 +43,8 @@ export interface SamplerSettings {
   intervalSeconds: number;
   syncTimeoutSeconds: number;
   descendantsOnly: boolean;
+  /** The JS heap of the calling thread. */
+  watchesHeap: boolean;
   /** Fills the channel `hostMemory`, at the price of walking page tables now and then. */
   countsSharedPagesOnce: boolean;
 }

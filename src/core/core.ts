@@ -133,6 +133,7 @@ export class Core {
       intervalSeconds,
       syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
       descendantsOnly: role.kind === "launcher",
+      watchesHeap: role.kind !== "launcher",
       countsSharedPagesOnce: target !== null,
       request: {
         device: options.device,
