@@ -10,7 +10,7 @@ const ENERGY = gpuFigures.findIndex(({ statistic }) => statistic === "energy");
 
 const SERIES: [key: keyof CallFigures, name: string, help: string][] = [
   ["count", "requests_total", "Requests that have ended."],
-  ["failed", "requests_failed_total", "Requests with a status of 500 or more, or whose connection closed early."],
+  ["failed", "requests_failed_total", "Requests whose status means an error of the server, or that were cut off."],
   ["perSecond", "requests_per_second", "From the first request to the last."],
   ["seconds", "request_seconds_total", "Time in requests that have ended."],
   ["p50Seconds", "request_p50_seconds", "Median latency, over the whole run."],

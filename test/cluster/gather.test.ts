@@ -1,12 +1,11 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { join as joinPath } from "node:path";
 import fc from "fast-check";
 import { computeMetrics, joinCluster } from "tensorglass";
 import { describe, expect, test } from "vitest";
 import { findProgram } from "../../scripts/steps.mjs";
 import { freePort, serverProgram } from "../../scripts/valkey.mjs";
 import { readRank } from "../../src/base/rank-identity.js";
+import { certificateIn } from "../support/certificate.js";
 import { all, describeWithServer, join, joinAll, range, resumed, server, soon } from "../support/cluster.js";
 import { inProcess, scratchDir } from "../support/process.js";
 import { describeWith } from "../support/tools.js";
@@ -216,9 +215,7 @@ describeWithServer("a server that", () => {
 
 describeWith("valkey-server and openssl", serverProgram && findProgram("openssl"), "TLS", () => {
   test("works with the server's authority, and is refused without", async () => {
-    const [key, cert] = ["key.pem", "cert.pem"].map((name) => joinPath(scratchDir(), name));
-    const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(" ");
-    execFileSync(findProgram("openssl"), [...request, "-keyout", key, "-out", cert], { stdio: "ignore" });
+    const { key, cert } = certificateIn(scratchDir());
     const port = await freePort();
     await server(0, "--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no");
     const url = `rediss://127.0.0.1:${port}`;

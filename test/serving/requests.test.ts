@@ -13,7 +13,7 @@ import { eventually, startLeader } from "../support/launch.js";
 import { describeOnnx, hasOnnx } from "../support/onnx.js";
 import { runNode, runProgram } from "../support/process.js";
 import { describeWith } from "../support/tools.js";
-import { countsOf, library, onnxProject, SERVE, setUp, tinyModel } from "./support.js";
+import { BURSTS, countsOf, library, onnxProject, SERVE, setUp, tinyModel } from "./support.js";
 
 const projectWith = (code) => projectOf({ "job.cjs": `${SERVE} (async () => {\n${code}\n})();` });
 const runServer = (code, options = {}) => runIn(projectWith(code), undefined, options);
@@ -210,8 +210,6 @@ describeOnnx("under run, a job with a profiler of its own", () => {
     expect(ran.job.requests).toMatchObject([{ count: 3 }]);
   });
 });
-
-const BURSTS = Array.from({ length: 12 }, (_, i) => `utilization 0 ${i % 2 ? 0 : 95} ${0.6 * i}`).join("; ");
 
 test.each([
   ["a server that waits for requests is not", 'await server.ask("/");', []],

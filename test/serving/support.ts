@@ -43,6 +43,9 @@ export const SERVE =
   (answer) => answer.resume().on("end", () => done(answer.statusCode))).on("error", fail).end());
   return { ask, port, close: () => { server.close(); server.closeAllConnections(); } }; };`.replaceAll("\n", "");
 
+/** For the driver double: a card that falls idle six times. */
+export const BURSTS = Array.from({ length: 12 }, (_, i) => `utilization 0 ${i % 2 ? 0 : 95} ${0.6 * i}`).join("; ");
+
 const WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "the", "card", "is", "idle", "busy"];
 const tokens = { type: "int64", dims: ["n", "n"] };
 const special = (id) => ({ id, content: WORDS[id], special: true, normalized: false, lstrip: false, rstrip: false });

@@ -19,7 +19,7 @@ export const failedRequests: Detector = (model) =>
           kind: "failedRequests",
           cost: 0.9 * (failed / count),
           title: `${percent(failed / count)} of the requests failed`,
-          evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status of 500 or more, or lost their connection: ${named.join(", ")}.`,
+          evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off: ${named.join(", ")}.`,
           advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
           subject: { section: worst[0]?.route },
         },
