@@ -4,6 +4,9 @@ import { markedLines } from "../support/lines.js";
 import { silent } from "../support/logger.js";
 import { describeTf, engineIsWrapped, smallData, smallModel, tf } from "../support/tf.js";
 
+// Stacks are rationed by the time that they take, and on a slow or busy machine these tests would spend the allowance.
+vi.spyOn(performance, "now").mockReturnValue(performance.now());
+
 const at = markedLines(import.meta.url);
 const start = (options = {}) => new GpuProfiler({ logger: silent, ...options });
 
