@@ -77,7 +77,7 @@ async function byMemoryAndEnding() {
   const { batchSize } = await startJob("tiny");
   const builds = [await buildWithout("less", MEMORY_AND_ENDING), await buildWithout("whole", [])];
   const percents = await slowdownsByCrossover({ ...CROSSOVER, batchSize, builds });
-  report("a profiler that records, against a build without these", percents, "%", { atMost: 0.5 });
+  report("a recording profiler, against a build without these", percents, "%", { atMost: 0.5 });
 }
 
 /** Its turns end before the watch on host memory acts. */
