@@ -124,7 +124,7 @@ function idleCards({ cards, seconds, ranks }: RunModel): Finding[] {
         cost: Math.min(1, activity.idleSeconds / seconds),
         title: `The GPU is idle ${percent(share)} of the time, probably waiting for data`,
         evidence: `${gpu.name} fell idle ${activity.pauses} times between bursts of work, for ${formatSeconds(activity.idleSeconds)} in all.`,
-        advice: `${ADVICE.unknown} Checkpoints and logging can idle it too.`,
+        advice: `${ADVICE.unknown} Checkpoints and logging can idle it too, and in a server that waits for messages it is no fault.`,
         subject: { process },
       },
     ];
