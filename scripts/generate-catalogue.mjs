@@ -76,6 +76,7 @@ namespace tensorglass {
 constexpr size_t kMaxGpus = ${catalogue.MAX_GPUS};
 constexpr int kNoPath = ${catalogue.NO_PATH};
 constexpr double kMinMeasuredSeconds = ${catalogue.MIN_MEASURED_SECONDS};
+constexpr double kPeakTolerance = ${catalogue.PEAK_TOLERANCE};
 
 constexpr bool isPartial(double coveredSeconds, double seconds) {
   return coveredSeconds + ${catalogue.COVERAGE_SLACK_SECONDS} < ${catalogue.MIN_COVERED_SHARE} * seconds;

@@ -11,6 +11,7 @@ namespace tensorglass {
 constexpr size_t kMaxGpus = 64;
 constexpr int kNoPath = -1;
 constexpr double kMinMeasuredSeconds = 1;
+constexpr double kPeakTolerance = 1.02;
 
 constexpr bool isPartial(double coveredSeconds, double seconds) {
   return coveredSeconds + 0.000001 < 0.98 * seconds;

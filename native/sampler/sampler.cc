@@ -102,12 +102,26 @@ void Sampler::backdate(SpanId span, double seconds) {
   if (state.spans.isOpen(span)) state.spans.backdate(span, seconds);
 }
 
+// The sample follows the edge, so that its time is not the section's.
+void Sampler::keepHostPeakUp(int path, std::unique_lock<std::mutex>& lock) {
+  Figure& peak = measurement_.figures[kHostMemoryPeakBytes];
+  const double time = measurement_.start + measurement_.seconds;
+  if (!hostPeaks_.add(path, time, peak)) return;
+  lock.unlock();
+  scheduler_->host().readHostNow();
+  lock.lock();
+  const double bytes = scheduler_->state().spans.peakSince(kResident, time);
+  if (bytes > 0) hostPeaks_.add(path, time, peak = {bytes, kMeasured});
+}
+
 const Measurement* Sampler::end(SpanId span, int path, Wait wait) {
-  const auto lock = edge(wait);
+  auto lock = edge(wait);
   SharedState& state = scheduler_->state();
   if (!state.spans.isOpen(span)) return nullptr;
   state.spans.close(span, path, measurement_);
-  if (path > kNoPath && state.sink) state.pending.add(path, measurement_);
+  if (path <= kNoPath) return &measurement_;
+  keepHostPeakUp(path, lock);
+  if (state.sink) state.pending.add(path, measurement_);
   return &measurement_;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sampler/device_waiter.h"
+#include "sampler/host_peaks.h"
 #include "sampler/scheduler.h"
 #include "sources/js_heap.h"
 #include "sources/live_tensors.h"
@@ -61,6 +62,7 @@ class Sampler {
 
  private:
   std::unique_lock<std::mutex> edge(Wait wait);
+  void keepHostPeakUp(int path, std::unique_lock<std::mutex>& lock);
   void stop();
   bool waitForDevices(Wait wait);
 
@@ -78,6 +80,7 @@ class Sampler {
 
   std::vector<Peak> peaks_;
   Measurement measurement_;
+  HostPeaks hostPeaks_;
   uint32_t stateVersion_ = 0;
 };
 

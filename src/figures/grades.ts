@@ -46,6 +46,8 @@ export function gradedFigure(value: number, grade: number, whyMissing: () => str
 /** A sensor that refreshes every 100 to 200 ms leaves too much unknown at the ends of a shorter span. */
 export const MIN_MEASURED_SECONDS = 1;
 export const MIN_COVERED_SHARE = 0.98;
+/** A held reading casts doubt on a path's sampled peak where it is more than this many times as high. */
+export const PEAK_TOLERANCE = 1.02;
 /** Absorbs rounding, in spans not much longer than this. */
 export const COVERAGE_SLACK_SECONDS = 1e-6;
 

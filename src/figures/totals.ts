@@ -1,13 +1,13 @@
 // Adds up the ended sections of one path, in bounded memory. A live profiler, Prometheus and a stored run all use it.
 import { combineTwo, type Rule, STATISTICS, type Statistic } from "./definitions.js";
-import { GRADE, isPartial } from "./grades.js";
+import { GRADE, isPartial, PEAK_TOLERANCE } from "./grades.js";
 import { type Buckets, Histogram } from "./histogram.js";
 import { figureAt, firstFigureOf, gpuFigures, hostFigures, MAX_GPUS, type Reading, type Uncounted } from "./reading.js";
 
-// The cells: these, then four for each figure.
+// The cells: these, then five for each figure.
 const [COUNT, SECONDS, MIN_SECONDS, MAX_SECONDS, UNSYNCHRONIZED, FIGURES] = [0, 1, 2, 3, 4, 5] as const;
 /** `COVERED` is the time of the sections that had the figure, and `WEIGHT` the time that its mean rests on. */
-const [VALUE, GRADE_PLUS_ONE, COVERED, WEIGHT, CELLS] = [0, 1, 2, 3, 4] as const;
+const [VALUE, GRADE_PLUS_ONE, COVERED, WEIGHT, HIGHEST_HELD, CELLS] = [0, 1, 2, 3, 4, 5] as const;
 
 const { held: HELD, missing: MISSING } = GRADE;
 
@@ -81,6 +81,8 @@ export class Totals {
 
       // A held peak was sampled in some other section, so it gives way to any that was sampled in this one.
       const yields = (rule === "peak" || rule === "bits") && (grade === HELD) !== (before === HELD);
+      if (grade === HELD && rule === "peak" && value > (cells[at + HIGHEST_HELD] as number))
+        cells[at + HIGHEST_HELD] = value;
       if (before < 0 || (yields && before === HELD)) {
         cells[at + VALUE] = value;
         cells[at + GRADE_PLUS_ONE] = grade + 1;
@@ -123,10 +125,12 @@ export class Totals {
     const cells = this.#cells;
     const figures: number[] = [];
     for (let position = 0, at = FIGURES; at < cells.length; position++, at += CELLS) {
-      const grade = (cells[at + GRADE_PLUS_ONE] as number) - 1;
+      let grade = (cells[at + GRADE_PLUS_ONE] as number) - 1;
       const hasGaps = !figureAt(position).noGaps && isPartial(cells[at + COVERED] as number, this.seconds);
       // CPU time is read late and then corrected, so its mean over overlapping repeats can come out just below 0.
       const value = Math.max(0, cells[at + VALUE] as number);
+      // A repeat that had no sample began at a higher level, which may or may not have lasted into it.
+      if ((cells[at + HIGHEST_HELD] as number) > PEAK_TOLERANCE * value) grade = Math.max(grade, GRADE.short);
       figures.push(value, grade < 0 ? MISSING : hasGaps ? Math.max(grade, GRADE.partial) : grade);
     }
     return { seconds: this.seconds, unsynchronized: cells[UNSYNCHRONIZED] === 1, figures, uncounted: null };

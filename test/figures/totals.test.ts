@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { GRADE } from "../../src/figures/grades.js";
 import { gradeAt, hostFigures, valueAt } from "../../src/figures/reading.js";
 import { Totals } from "../../src/figures/totals.js";
@@ -12,13 +12,17 @@ const readingOf = (bytes, grade) => ({
   figures: hostFigures.flatMap((_, index) => (index === PEAK ? [bytes, grade] : [Number.NaN, GRADE.missing])),
 });
 
-const [borrowed, sampled] = [readingOf(900, GRADE.held), readingOf(5, GRADE.measured)];
+const sampled = readingOf(500, GRADE.measured);
 
-test.each([
-  ["first", [borrowed, sampled]],
-  ["last", [sampled, borrowed]],
-])("a peak that the %s repeat borrowed from outside never becomes its path's peak", (_, readings) => {
-  const totals = new Totals();
-  for (const reading of readings) totals.add(reading);
-  expect([valueAt(totals.reading(), PEAK), gradeAt(totals.reading(), PEAK)]).toEqual([5, GRADE.measured]);
+describe.each(["first", "last"])("a peak that the %s repeat borrowed from outside", (which) => {
+  test.each([
+    ["never becomes its path's peak, but makes that an estimate", 900, GRADE.short],
+    ["leaves its path's peak measured where it is about the same", 505, GRADE.measured],
+    ["leaves its path's peak measured where it is lower", 100, GRADE.measured],
+  ])("%s", (_, bytes, grade) => {
+    const totals = new Totals();
+    const borrowed = readingOf(bytes, GRADE.held);
+    for (const reading of which === "first" ? [borrowed, sampled] : [sampled, borrowed]) totals.add(reading);
+    expect([valueAt(totals.reading(), PEAK), gradeAt(totals.reading(), PEAK)]).toEqual([500, grade]);
+  });
 });

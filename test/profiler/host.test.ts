@@ -26,6 +26,41 @@ describe("host figures", () => {
     expect(grown).toBeLessThan(400 * MiB);
   });
 
+  test("the peak of a section that is too short for samples keeps up with growing memory", async () => {
+    const { peak, resident } = await inProcess(({ GpuProfiler, logger, block, MiB }) => {
+      const profiler = new GpuProfiler({ logger });
+      const kept = [];
+      profiler.measure("short", () => block(100));
+      for (let step = 0; step < 20; step++) {
+        kept.push(Buffer.alloc(10 * MiB, 1));
+        block(50);
+        profiler.measure("short", () => {});
+      }
+      return { peak: profiler.sections()[0].hostMemoryPeakBytes, resident: kept && process.memoryUsage.rss() };
+    });
+    expect(resident).toBeGreaterThan(200 * MiB);
+    expect(peak.value / resident).toBeGreaterThan(0.85);
+  });
+
+  test("a spike that is freed just before a short section stays out of its peak", async () => {
+    const peaks = await inProcess(({ GpuProfiler, logger, block, MiB }) => {
+      const profiler = new GpuProfiler({ logger });
+      profiler.measure("short", () => block(100));
+      for (let step = 0; step < 5; step++) {
+        const memory = new ArrayBuffer(0, { maxByteLength: 200 * MiB });
+        profiler.measure("spike", () => {
+          memory.resize(200 * MiB);
+          new Uint8Array(memory).fill(1);
+          block(120);
+          memory.resize(0);
+        });
+        profiler.measure("short", () => {});
+      }
+      return profiler.sections().map(({ hostMemoryPeakBytes }) => hostMemoryPeakBytes.value);
+    });
+    expect(peaks[1] - peaks[0]).toBeGreaterThan(150 * MiB);
+  });
+
   test("CPU agrees with the kernel's own account", async () => {
     const { figure, expected } = await inProcess(({ GpuProfiler, logger, block }) => {
       const profiler = new GpuProfiler({ logger });
