@@ -1,68 +1,66 @@
 // Remembers section edges until the stack samples between them are there, and then says where each sample fell.
+// It keeps no object for an ended section. That would outlive the young generation, and bring on full collections.
+import { type OpenSection, OpenSections } from "./open-sections.js";
 import type { Path } from "./paths.js";
 import type { Span } from "./span.js";
 
-// With more open than this, the job is a server under load, and no sample can be placed.
-const MAX_OPEN = 64;
-
-function isWithin(inner: Path | null, outer: Path): boolean {
-  let path = inner;
-  while (path && path.depth > outer.depth) path = path.parent;
-  return path === outer;
-}
-
-/** The innermost path. Where sections overlap without nesting, either may have been running, so it is what holds both. */
-function placeAmong(open: Set<Span>): Path | null {
-  if (open.size === 0 || open.size > MAX_OPEN) return null;
-  const paths = [...open].flatMap((span) => (span.isDiscarded ? [] : span.path));
-  const innermost = paths.filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
-  let common: Path | null = innermost[0] ?? null;
-  while (common && !innermost.every((path) => isWithin(path, common as Path))) common = common.parent;
-  return common?.parent ? common : null;
-}
-
 export class EdgeLog {
-  /** By profiler. */
-  readonly #open = new Map<object, Set<Span>>();
-  #edges: { ms: number; span: Span; isBegin: boolean; owner: object }[] = [];
-  #next = 0;
+  readonly #open = new OpenSections();
+  /** The spans that may still be open, in order of start. */
+  #unended: Span[] = [];
+  #length = 0;
+  // One item of each for an edge. They are written over, so that they stop growing.
+  readonly #times: number[] = [];
+  /** Negative for an end. */
+  readonly #serials: number[] = [];
+  readonly #owners: (object | null)[] = [];
+  /** For an end, the path that its section turned out to have. Null for one that was discarded. */
+  readonly #paths: (Path | null)[] = [];
 
   get length(): number {
-    return this.#edges.length;
+    return this.#length;
   }
 
+  /** It has no loop and calls no function of ours, so an interrupt cannot replay the log halfway through it. */
   add(span: Span, isBegin: boolean, owner: object, ms: number): void {
-    this.#edges.push({ ms, span, isBegin, owner });
+    const at = this.#length;
+    this.#times[at] = ms;
+    this.#serials[at] = isBegin ? span.serial : -span.serial;
+    this.#owners[at] = owner;
+    this.#paths[at] = isBegin || span.isDiscarded ? null : span.path;
+    this.#length = at + 1;
+    const unended = this.#unended;
+    if (isBegin) unended.push(span);
+    else if (unended[unended.length - 1] === span) unended.pop();
   }
 
-  /** Goes on to that time, on the clock of `nowMs`. */
-  advanceTo(ms: number): void {
-    for (let edge = this.#edges[this.#next]; edge && edge.ms <= ms; edge = this.#edges[++this.#next]) {
-      this.pass(edge.span, edge.isBegin, edge.owner);
+  /** Calls `body` with what goes on to a time on the clock of `nowMs`, and gives the sections then. It empties the log. */
+  replay(body: (openAt: (ms: number) => OpenSections) => void): void {
+    const sections = this.#sectionsBySerial();
+    let next = 0;
+    const openAt = (ms: number) => {
+      for (; next < this.#length && (this.#times[next] as number) <= ms; next++) {
+        const [serial, owner] = [this.#serials[next] as number, this.#owners[next] as object];
+        const section = sections.get(serial);
+        if (section) this.#open.begin(section, owner);
+        else if (serial < 0) this.#open.end(-serial, owner);
+      }
+      return this.#open;
+    };
+    body(openAt);
+    openAt(Infinity);
+    this.#unended = this.#unended.filter(({ reading }) => !reading);
+    this.#owners.fill(null);
+    this.#paths.fill(null);
+    this.#length = 0;
+  }
+
+  #sectionsBySerial(): Map<number, OpenSection> {
+    const sections = new Map<number, OpenSection>(this.#unended.map((span) => [span.serial, span]));
+    for (let at = 0; at < this.#length; at++) {
+      const [serial, path] = [-(this.#serials[at] as number), this.#paths[at]];
+      if (path) sections.set(serial, { serial, path, isDiscarded: false });
     }
-  }
-
-  /** Takes an edge at once, without logging it. */
-  pass(span: Span, isBegin: boolean, owner: object): void {
-    const open = this.#open.get(owner) ?? new Set();
-    if (isBegin) open.add(span);
-    else open.delete(span);
-    if (open.size > 0) this.#open.set(owner, open);
-    else this.#open.delete(owner);
-  }
-
-  /** Drops the edges that have been passed. */
-  trim(): void {
-    this.#edges = this.#edges.slice(this.#next);
-    this.#next = 0;
-  }
-
-  /** In the sections of one profiler. With no `owner`, in those of the profiler whose open section is the newest. */
-  place(owner?: object): Path | null {
-    if (owner) return placeAmong(this.#open.get(owner) ?? new Set());
-    const newest = (open: Set<Span>) =>
-      Math.max(...[...open].slice(-MAX_OPEN).map((span) => (span.isDiscarded ? -1 : span.serial)));
-    const [latest] = [...this.#open.values()].sort((a, b) => newest(b) - newest(a));
-    return latest ? placeAmong(latest) : null;
+    return sections;
   }
 }

@@ -5,7 +5,7 @@ import { openKernelAccount } from "../devices/cupti.js";
 import { describeFault } from "../devices/faults.js";
 import { type KernelData, NO_COUNTS } from "../figures/kernel-profile.js";
 import { START_UP } from "../run/format.js";
-import { EdgeLog } from "./edge-log.js";
+import { OpenSections } from "./open-sections.js";
 import type { Path } from "./paths.js";
 import { threadEdges } from "./thread-edges.js";
 
@@ -30,7 +30,7 @@ export class KernelWatch {
   readonly #error: string | null;
   /** By path. Null is outside all sections. */
   readonly #nodes = new Map<string | null, number>();
-  readonly #edges = new EdgeLog();
+  readonly #open = new OpenSections();
   readonly #stopFollowing: Undo | undefined;
   #isLate = false;
   #final: KernelData | null = null;
@@ -51,8 +51,9 @@ export class KernelWatch {
     account.cut(node, node, false);
     this.#stopFollowing = threadEdges.add((span, isBegin, edgeOwner) => {
       if (owner && edgeOwner !== owner) return;
-      this.#edges.pass(span, isBegin, edgeOwner);
-      const path = this.#edges.place(owner);
+      if (isBegin) this.#open.begin(span, edgeOwner);
+      else this.#open.end(span.serial, edgeOwner);
+      const path = this.#open.place(owner);
       const next = this.#nodeOf(path);
       account.cut(span.isDiscarded ? next : node, next, keepsDetail && path !== null && isDetailed(path));
       node = next;

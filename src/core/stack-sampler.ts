@@ -119,18 +119,18 @@ class StackSampler {
     const live = [...this.sums].flatMap(([owner, sums]) => (sums ? { owner, sums, times: new Map() } : []));
     const recorded: TimesByPath = new Map();
     let last = start;
-    stacks.forEach((stack, index) => {
-      const time = Math.max(last, times[index] as number);
-      const isIdle = stack.frame.kind === "idle";
-      if (!isIdle) this.#busySamples++;
-      // Node takes no samples while it waits, so the one that ends a wait stands for all of it.
-      this.#edges.advanceTo(1000 * (isIdle ? (last + time) / 2 : time) + this.#offsetMs);
-      addTime(recorded, this.#edges.place()?.text ?? null, stack, time - last);
-      for (const each of live) addTime(each.times, this.#edges.place(each.owner)?.text ?? null, stack, time - last);
-      last = time;
-    });
-    this.#edges.advanceTo(nowMs());
-    this.#edges.trim();
+    this.#edges.replay((openAt) =>
+      stacks.forEach((stack, index) => {
+        const time = Math.max(last, times[index] as number);
+        const isIdle = stack.frame.kind === "idle";
+        if (!isIdle) this.#busySamples++;
+        // Node takes no samples while it waits, so the one that ends a wait stands for all of it.
+        const open = openAt(1000 * (isIdle ? (last + time) / 2 : time) + this.#offsetMs);
+        addTime(recorded, open.place()?.text ?? null, stack, time - last);
+        for (const each of live) addTime(each.times, open.place(each.owner)?.text ?? null, stack, time - last);
+        last = time;
+      }),
+    );
     for (const each of live) {
       each.sums.add(start, last, each.times);
       for (const line of lines) each.sums.addLine(...line);
