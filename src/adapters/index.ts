@@ -4,6 +4,8 @@ import { adapters, describe, whenLoaded } from "./registry.js";
 import { homeOfTensors, watchAllocationFailures, watchTensors } from "./tensors.js";
 import { isInTrainingCallback, watchTraining } from "./training.js";
 
+export { KNOWN_VERSIONS as KNOWN_ONNX_VERSIONS } from "./onnxruntime/binding.js";
+export { onnxProbeScript } from "./onnxruntime/probe.js";
 export { adviceFor, NO_FRAMEWORK } from "./registry.js";
 export { probeScript } from "./tfjs/probe.js";
 

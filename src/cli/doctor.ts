@@ -1,7 +1,5 @@
 // `tensorglass doctor`: what this machine can measure.
-import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { probeScript } from "../adapters/index.js";
 import { native } from "../addon/load.js";
 import { silentLogger } from "../base/logger.js";
 import { printable, wrap } from "../base/terminal.js";
@@ -12,19 +10,12 @@ import { LONGEST_START_SECONDS } from "../devices/gpu-link.js";
 import type { Figure } from "../figures/figure.js";
 import type { GpuSummary } from "../figures/summary.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
+import { type Check, frameworkChecks } from "./framework-checks.js";
 import { printJson, styleFor } from "./output.js";
 import { POOL_WARNING } from "./pool-warning.js";
 
 // Long enough for the slowest sensor.
 const WATCH_MS = 700;
-const PROBE_TIMEOUT_MS = 60_000;
-
-interface Check {
-  name: string;
-  ok: boolean;
-  /** What was found, or the cause of the gap and its fix. */
-  detail: string;
-}
 
 function sensor<T>(name: string, figure: Figure<T>, format: (value: T) => string): Check {
   return figure.quality === "unavailable"
@@ -74,44 +65,6 @@ function cuptiCheck(): Check {
   return { name: "Kernel tracing", ok: !error, detail: error ?? `${library} starts` };
 }
 
-/** In a process of its own, since loading TensorFlow can take the whole card, or crash. */
-function frameworkCheck(hasGpu: boolean): Check {
-  const name = "TensorFlow.js";
-  const env = { ...process.env, TF_FORCE_GPU_ALLOW_GROWTH: "true" };
-  const { stdout, signal } = spawnSync(process.execPath, ["-e", probeScript], {
-    encoding: "utf8",
-    env,
-    timeout: PROBE_TIMEOUT_MS,
-  });
-  const answer = stdout?.split("\n").findLast((line) => line.startsWith('{"package"'));
-  if (!answer)
-    return {
-      name,
-      ok: false,
-      detail: `Loading it ${signal ? `ended with ${signal}` : "failed"}. Import it in Node to see why.`,
-    };
-  const found: { package: string | null; error?: string; backend?: string; onGpu?: boolean } = JSON.parse(answer);
-  if (!found.package)
-    return {
-      name,
-      ok: false,
-      detail:
-        "It is not installed here. Run this in your project, or npm install @tensorflow/tfjs-node-gpu. Other jobs need none.",
-    };
-  if (found.error)
-    return {
-      name,
-      ok: false,
-      detail: `${found.package} does not load: ${found.error} Try npm rebuild ${found.package}.`,
-    };
-  const detail = `${found.package}, backend "${found.backend}", on the ${found.onGpu ? "GPU" : "CPU"}`;
-  if (found.onGpu || !hasGpu) return { name, ok: true, detail };
-  const fix = found.package.endsWith("-gpu")
-    ? "It needs CUDA 11 and cuDNN 8 on the library path."
-    : "Install @tensorflow/tfjs-node-gpu to use the card.";
-  return { name, ok: false, detail: `${detail}. ${fix}` };
-}
-
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
   // A driver that is only slow to start is waited for.
   native().addon?.inventory(LONGEST_START_SECONDS + 1);
@@ -130,7 +83,7 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
     { name: "Native addon", ok: !error, detail: error ?? "loaded" },
     ...(error ? [] : sampled),
     ...(error ? [] : [cuptiCheck()]),
-    frameworkCheck(gpus.length > 0),
+    ...frameworkChecks(gpus.length > 0),
   ];
   const { width, alarm } = styleFor(process.stdout);
   const indent = " ".repeat(22);

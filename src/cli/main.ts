@@ -156,7 +156,7 @@ program
   .command("doctor")
   .summary("say what this machine can measure")
   .description(
-    "Says what this machine can measure, and how to close each gap. Run it in your project, where it finds tfjs.",
+    "Says what this machine can measure, and how to close each gap. Run it in your project, where it finds tfjs and ONNX Runtime.",
   )
   .option("--json", "print the same as data")
   .addHelpText("after", examples("doctor"))

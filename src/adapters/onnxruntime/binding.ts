@@ -20,8 +20,8 @@ export type {
 } from "./session.js";
 
 // A bundler that copies the file adds a hash to its name.
-const BINDING_FILE = /onnxruntime_binding[^\\/]*\.node$/;
-const METHODS = ["loadModel", "run", "dispose"] as const;
+export const BINDING_FILE = /onnxruntime_binding[^\\/]*\.node$/;
+export const METHODS = ["loadModel", "run", "dispose"] as const;
 
 interface Binding {
   InferenceSession: new () => NativeSession;
@@ -35,8 +35,10 @@ let isWaiting = false;
 /** `gap` says why a binding that is loaded cannot be followed. */
 export const bindingState: Readonly<typeof state> = state;
 
+export const KNOWN_VERSIONS = "Versions 1.21 to 1.31 are known; use one of them, or a newer tensorglass.";
+
 function noteUnknown(how: string): void {
-  state.gap ??= `This version of onnxruntime-node is not profiled: ${how}. Versions 1.21 to 1.31 are known; use one of them, or a newer tensorglass.`;
+  state.gap ??= `This version of onnxruntime-node is not profiled: ${how}. ${KNOWN_VERSIONS}`;
 }
 
 /** Null for arguments of a form that is not known. */
