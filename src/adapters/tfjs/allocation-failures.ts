@@ -20,12 +20,13 @@ function requestedBytes(message: string): number | null {
 function wrapBinding(engine: Engine, observer: (failure: AllocationFailure) => void): Undo | undefined {
   const backend = engine.backendInstance as { binding?: Binding } | null | undefined;
   const binding = backend?.binding;
-  const next = binding?.executeOp;
+  // V8 compiles a bound function's target into its caller, and not one that is reached through `call`.
+  const next = binding?.executeOp?.bind(binding);
   if (!backend || !binding || !next) return undefined;
   let isWatching = true;
   const executeOp: Binding[string] = (name, attributes, inputs, outputCount) => {
     try {
-      return next.call(binding, name, attributes, inputs, outputCount);
+      return next(name, attributes, inputs, outputCount);
     } catch (error) {
       // The stack then reads as it would without this frame. tfjs throws the error again in any case.
       if (error instanceof Error) Error.captureStackTrace(error, executeOp);
