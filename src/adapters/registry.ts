@@ -30,7 +30,12 @@ export function firstAnswer<T>(ask: (adapter: Adapter) => T | null | undefined):
   return null;
 }
 
-export const adapterNamed = (name: string) => registered.find((adapter) => adapter.name === name);
+/** A plain loop, since it is asked twice for each kernel of an op table. */
+export function adapterNamed(name: string): Adapter | undefined {
+  for (let index = 0; index < registered.length; index++)
+    if (registered[index]?.name === name) return registered[index];
+  return undefined;
+}
 
 /** `name` is that of a `FrameworkInfo`. Null for one that this version does not know, as a newer run may have. */
 export const adviceFor = (name: string): Advice | null => adapterNamed(name)?.advice ?? null;

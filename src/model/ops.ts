@@ -1,11 +1,12 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
 
 import { frameworks } from "../adapters/index.js";
-import type { KernelRun, ModelLike, Undo } from "../adapters/types.js";
+import type { ModelLike, Undo } from "../adapters/types.js";
 import { nowMs } from "../base/clock.js";
 import { type TransferRow, TransferTotals } from "../core/transfer-totals.js";
 import { rationedCapture } from "../stacks/call-site.js";
 import { type FlopCount, FlopTally } from "./flops.js";
+import { OpRows } from "./op-rows.js";
 import { OpTrace } from "./op-trace.js";
 
 export interface OpRow {
@@ -43,51 +44,9 @@ export interface OpProfile<Row = OpRow> {
   byLayer: Row[];
 }
 
-/** Past this, kernels on new shapes share a row with no shapes. */
-const MAX_OP_ROWS = 20_000;
-
-const RECENT_KERNELS = 8192;
 const affordableSite = rationedCapture(0.002);
 
 export const LAUNCH_ONLY = "The GPU was not waited for, so a kernel's time may be only that of its launch.";
-
-type Shapes = (readonly number[])[];
-
-function hashOf(kernel: string, shapes: Shapes): number {
-  let hash = kernel.length * 128 + kernel.charCodeAt(0);
-  for (const shape of shapes) {
-    hash = (Math.imul(hash, 31) + 7) | 0;
-    for (let axis = 0; axis < shape.length; axis++) hash = (Math.imul(hash, 1_000_003) + (shape[axis] as number)) | 0;
-  }
-  return hash >> 2; // a small integer, which a Map need not box
-}
-
-function sameShape(given: readonly number[], known: readonly number[] | undefined): boolean {
-  if (given.length !== known?.length) return false;
-  for (let axis = 0; axis < given.length; axis++) if (given[axis] !== known[axis]) return false;
-  return true;
-}
-
-interface Entry {
-  row: OpRow;
-  /** Where it last stood among the recent kernels. */
-  position: number;
-}
-
-const phaseOf = ({ phase, isUpdate }: KernelRun) => (isUpdate ? "optimizer" : phase);
-
-/** A row with no shapes fits any. */
-function fits({ row }: Entry, run: KernelRun): boolean {
-  if (row.kernel !== run.name || row.layer !== run.layer || row.phase !== phaseOf(run)) return false;
-  const known = row.inputShapes;
-  if (known === null) return true;
-  let count = 0;
-  for (const name in run.inputs) {
-    const input = run.inputs[name];
-    if (input && !sameShape(input.shape, known[count++])) return false;
-  }
-  return count === known.length;
-}
 
 /** A row of any framework. */
 export type AnyOpRow = Omit<OpRow, "peakBytes"> & { peakBytes?: number; provider?: string };
@@ -114,13 +73,7 @@ export function regroup<Row extends AnyOpRow>(rows: Row[], erase: Partial<Row>):
 export class OpRecorder {
   readonly stop: Undo;
   readonly #tally = new FlopTally();
-  readonly #rows: OpRow[] = [];
-  /** By a hash of the input shapes, since making a string for each kernel would double the cost. */
-  readonly #index = new Map<number, Entry[]>();
-  /** Steps repeat, so a kernel is nearly always the one that followed its predecessor last time. */
-  readonly #recent: (Entry | null)[] = new Array(RECENT_KERNELS).fill(null);
-  #position = 0;
-  #expectedAt = 0;
+  readonly #rows = new OpRows();
   readonly #trace = OpTrace.start();
   #synchronized = !this.#trace;
   readonly #transfers = new TransferTotals(affordableSite);
@@ -146,7 +99,10 @@ export class OpRecorder {
       },
       after: (run) => {
         wait();
-        this.#add(run, (nowMs() - start) / 1000, cells[1] as number);
+        const seconds = (nowMs() - start) / 1000;
+        const peakBytes = cells[1] as number;
+        const row = this.#rows.add(run, seconds, this.#tally.add(run), frameworks.outputBytesOf(run), peakBytes);
+        this.#trace?.afterOp(row);
       },
     });
     const stopTransfers = frameworks.watchTransfers((transfer) => this.#transfers.add(transfer));
@@ -162,11 +118,7 @@ export class OpRecorder {
 
   result(): OpProfile {
     const traced = this.#trace?.read();
-    const rows = this.#rows.map((row) => ({
-      ...row,
-      seconds: traced?.secondsOf(row) ?? row.seconds,
-      inputShapes: row.inputShapes?.map((shape) => [...shape]) ?? null,
-    }));
+    const rows = this.#rows.list(traced?.secondsOf);
     const flops = this.#tally.result();
     const transfers = this.#transfers.rows();
     const secondsOf = (all: { seconds: number }[]) => all.reduce((total, row) => total + row.seconds, 0);
@@ -184,52 +136,5 @@ export class OpRecorder {
       byShapes: regroup(rows, { layer: null }),
       byLayer: regroup(rows, { kernel: null, inputShapes: null }),
     };
-  }
-
-  #add(run: KernelRun, seconds: number, peakBytes: number): void {
-    let entry = this.#recent[this.#expectedAt];
-    if (!entry?.row.inputShapes || !fits(entry, run)) {
-      const shapes = Object.values(run.inputs).flatMap((input) => (input ? [input.shape] : []));
-      entry = this.#entryOf(run, shapes);
-      this.#expectedAt = entry.position;
-    }
-    this.#recent[this.#position] = entry;
-    entry.position = this.#position;
-    this.#position = (this.#position + 1) % RECENT_KERNELS;
-    this.#expectedAt = (this.#expectedAt + 1) % RECENT_KERNELS;
-    const { row } = entry;
-    this.#trace?.afterOp(row);
-    const flops = this.#tally.add(run);
-    row.calls++;
-    row.seconds += seconds;
-    if (flops === null) row.uncountedCalls++;
-    else row.flops = (row.flops as number) + flops;
-    row.outputBytes += frameworks.outputBytesOf(run);
-    if (peakBytes > row.peakBytes) row.peakBytes = peakBytes;
-  }
-
-  #entryOf(run: KernelRun, shapes: Shapes | null): Entry {
-    const { name: kernel, layer } = run;
-    const hash = shapes ? hashOf(kernel, shapes) : Number.NaN;
-    const candidates = this.#index.get(hash) ?? [];
-    for (const entry of candidates) if (fits(entry, run)) return entry;
-    if (shapes && this.#rows.length >= MAX_OP_ROWS) return this.#entryOf(run, null);
-    const inputShapes = shapes?.map((shape) => [...shape]) ?? null;
-    const row: OpRow = {
-      kernel,
-      inputShapes,
-      layer,
-      phase: phaseOf(run),
-      calls: 0,
-      seconds: 0,
-      flops: 0,
-      uncountedCalls: 0,
-      outputBytes: 0,
-      peakBytes: 0,
-    };
-    const entry = { row, position: 0 };
-    this.#index.set(hash, [...candidates, entry]);
-    this.#rows.push(row);
-    return entry;
   }
 }

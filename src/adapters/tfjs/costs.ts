@@ -70,9 +70,15 @@ const KERNELS: [Formula, string][] = [
   ],
 ];
 
+/** By way of an object, whose keys V8 interns. A lookup then compares pointers, and not letters. */
+function formulasByName(): Map<string, Formula> {
+  const named = KERNELS.flatMap(([formula, names]) => names.split(/\s+/).map((name) => [name, formula] as const));
+  return new Map(Object.entries(Object.fromEntries(named)));
+}
+
 let formulas: Map<string, Formula> | undefined;
 
 export function costOf(run: KernelRun): KernelCost | null {
-  formulas ??= new Map(KERNELS.flatMap(([formula, names]) => names.split(/\s+/).map((name) => [name, formula])));
+  formulas ??= formulasByName();
   return formulas.get(run.name)?.(run) ?? null;
 }

@@ -44,7 +44,8 @@ export class TensorList {
   /** It may be left out for a tensor that is made inside `scope`. */
   add(tensor: Tensor): void {
     const outermost = this.engine.state.scopeStack[0] ?? null;
-    if (outermost !== this.scope) this.#catchUp();
+    // What the gradient tape has kept in the forward pass is disposed by the end of the backward one.
+    if (outermost !== this.scope) this.#catchUp(!this.engine.state.activeTape);
     if (!outermost && !isVariable(tensor)) this.#record(tensor);
   }
 
@@ -114,7 +115,7 @@ export class TensorList {
     return tensor.isDisposed ? undefined : this.engine.state.tensorInfo.get(tensor.dataId);
   }
 
-  #catchUp(): void {
+  #catchUp(takesKept = true): void {
     const outermost = this.engine.state.scopeStack[0] ?? null;
     if (this.scope !== outermost) {
       const track = this.scope?.track ?? [];
@@ -122,12 +123,16 @@ export class TensorList {
       this.scope = outermost;
       this.firstScopeId = outermost?.id ?? Infinity;
     }
+    if (takesKept && this.#kept.length > 0) this.#recordKept();
+    this.changed();
+  }
+
+  #recordKept(): void {
     for (const tensor of this.#kept) {
       if (this.#record(tensor) && (tensor.scopeId as number) >= this.firstScopeId)
         this.firstScopeId = this.engine.state.nextScopeId;
     }
     this.#kept = [];
-    this.changed();
   }
 
   /** False for a tensor that needs no record. */
