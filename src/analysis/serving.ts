@@ -12,7 +12,11 @@ export interface Serving {
   unreleased: OfThread<RecordedUnreleased>[];
   /** Why a runtime that was loaded is not followed. */
   gaps: string[];
+  /** Most of its models' work followed clients' messages, as over a WebSocket. */
+  servesMessages: boolean;
 }
+
+const MIN_MESSAGE_SHARE = 0.5;
 
 const SHARED_CARD =
   "Several threads or processes served requests, and each saw the energy of all. Divide the run's energy by the sum of their requests.";
@@ -28,6 +32,7 @@ export function servingOf(files: FileState[]): Serving {
     requests: records.flatMap(({ thread, requests }) => (requests ? { ...requests, thread } : [])),
     unreleased: records.flatMap(({ thread, leaks }) => leaks.map((leak) => ({ ...leak, thread }))),
     gaps: records.flatMap(({ gap }) => gap ?? []),
+    servesMessages: records.some(({ messageShare = 0 }) => messageShare >= MIN_MESSAGE_SHARE),
   };
 }
 

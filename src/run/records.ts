@@ -319,6 +319,7 @@ const RECORDS = {
       v.object({ ...calls.entries, joulesEach: figure, routes: v.array(v.object({ route: text, ...calls.entries })) }),
     ),
     leaks: v.array(unreleased),
+    messageShare: v.optional(amount),
     gap: v.nullable(text),
   }),
   limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),

@@ -5,6 +5,7 @@ import { after, nowMs } from "../base/clock.js";
 import type { Undo } from "../base/listeners.js";
 import type { Core } from "../core/core.js";
 import { type HttpRequest, watchRequests } from "./http-requests.js";
+import { MessageWatch } from "./messages.js";
 import { sectionsOf } from "./model-sections.js";
 import { ModelTotals } from "./model-totals.js";
 import { RequestTotals } from "./request-totals.js";
@@ -30,6 +31,8 @@ const requestListener = (held: WeakRef<RequestTotals>) => (request: HttpRequest)
 export class ServingWatch {
   readonly #models = new Map<string, ModelTotals>();
   readonly #unreleased = new Unreleased();
+  readonly #messages = new MessageWatch();
+  #messageShare = 0;
   readonly #startMs = nowMs();
   #requests: RequestTotals | null = null;
   #cancelWrite: Undo | null = null;
@@ -39,6 +42,7 @@ export class ServingWatch {
     watches.set(core, this);
     if (core.runFolder !== null) {
       this.followRequests();
+      core.on("stopping", this.#messages.start());
       core.on(
         "stopping",
         watchSessions((session) => this.#totalsOf(session)),
@@ -90,13 +94,15 @@ export class ServingWatch {
   }
 
   #write(): void {
+    if (this.#cancelWrite && this.#models.size > 0) this.#messageShare = this.#messages.look();
     this.#cancelWrite?.();
     this.#cancelWrite = null;
     const models = [...this.#models.values()].map((totals) => totals.read());
     const [requests, gap] = [this.#requests?.read() ?? null, inferenceGap()];
     this.#isGapRecorded = gap !== null;
+    const messageShare = Number(this.#messageShare.toFixed(3)) || undefined;
     if (models.length > 0 || requests || gap)
-      this.core.record("serving", { models, requests, leaks: this.#unreleased.leaks(), gap });
+      this.core.record("serving", { models, requests, leaks: this.#unreleased.leaks(), gap, messageShare });
   }
 }
 

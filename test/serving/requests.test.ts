@@ -220,6 +220,45 @@ test.each([
   expect((await runServer(code, { env: doubleEnv(BURSTS) })).kinds).toEqual(kinds);
 });
 
+describeOnnx("a model whose card idles between", () => {
+  const LISTEN = `await new Promise((done) => server.listen(0, "127.0.0.1", done)); const { port } = server.address();`;
+  const ANSWERED = "await new Promise((done) => client.once('data', done));";
+  test.each([
+    [
+      "the messages of an upgraded connection is not waiting for data",
+      `const server = http.createServer().on("upgrade", (_, socket) => socket.on("data", () => answer(socket)).write("101"));
+        ${LISTEN} const client = net.connect(port, "127.0.0.1");
+        client.write("GET / HTTP/1.1\\r\\nHost: a\\r\\nConnection: Upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n"); ${ANSWERED}`,
+      `client.write("x"); ${ANSWERED}`,
+      [],
+    ],
+    [
+      "short TCP connections is not either",
+      `const server = net.createServer((socket) => socket.on("data", () => answer(socket))); ${LISTEN}`,
+      `const client = net.connect(port, "127.0.0.1"); client.write("x"); ${ANSWERED} client.end();`,
+      [],
+    ],
+    [
+      "its own batches is, though a silent client is connected and a health check was answered",
+      `const server = net.createServer(() => {}); ${LISTEN} net.connect(port, "127.0.0.1");
+        await (await serve((_, response) => response.end())).ask("/");`,
+      "await session.run(rows());",
+      ["dataWait"],
+    ],
+  ])("%s", async (_, start, step, kinds) => {
+    const job = `${setUp()} ${SERVE} const net = require("node:net"); (async () => {
+      const session = await ort.InferenceSession.create("tiny.onnx");
+      const answer = (socket) => session.run(rows()).then(() => socket.write("y"));
+      ${start}
+      for (let i = 0; i < 12; i++) { ${step} await sleep(600); }
+      process.exit();
+    })();`;
+    const ran = await runIn(onnxProject({ "job.cjs": job }), undefined, { env: doubleEnv(BURSTS) });
+    expect(ran.job.models[0].runs.count).toBe(12);
+    expect(ran.kinds.filter((kind) => kind !== "cpuBackend")).toEqual(kinds);
+  });
+});
+
 test.each([
   ["in each request is no wait for data", 'await server.ask("/");', []],
   [

@@ -113,6 +113,7 @@ function waitsInSections(process: ProcessModel): Finding[] {
 
 /** For a job with no sections, such as one in Python. */
 function idleCards({ cards, seconds, ranks }: RunModel): Finding[] {
+  if (ranks.some(({ serving }) => serving.servesMessages)) return [];
   const requests = ranks.reduce((sum, { serving }) => sum + requestCountOf(serving), 0);
   return cards.flatMap(({ card: { activity, gpu }, process }): Finding[] => {
     const share = activity.idleSeconds / activity.seconds;
@@ -124,7 +125,7 @@ function idleCards({ cards, seconds, ranks }: RunModel): Finding[] {
         cost: Math.min(1, activity.idleSeconds / seconds),
         title: `The GPU is idle ${percent(share)} of the time, probably waiting for data`,
         evidence: `${gpu.name} fell idle ${activity.pauses} times between bursts of work, for ${formatSeconds(activity.idleSeconds)} in all.`,
-        advice: `${ADVICE.unknown} Checkpoints and logging can idle it too, and in a server that waits for messages it is no fault.`,
+        advice: `${ADVICE.unknown} Checkpoints and logging can idle it too, and in a worker that waits for a queue it is no fault.`,
         subject: { process },
       },
     ];
