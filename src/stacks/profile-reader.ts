@@ -1,8 +1,9 @@
 // Turns V8's profiles into stacks of the user's sources, with no more of a library's frames than help a reader.
 import type { Profiler, Runtime } from "node:inspector";
+import { lastLineOf } from "./function-extent.js";
 import { originOf } from "./origins.js";
 import type { Site } from "./site.js";
-import { sourceOf } from "./source-maps.js";
+import { sourceOf, toPath } from "./source-maps.js";
 import { type Frame, type FrameKind, type Stack, StackTree } from "./stack-tree.js";
 
 export interface Samples {
@@ -36,7 +37,19 @@ function callSiteAt(file: string, line: number, column: number): NodeJS.CallSite
 }
 
 export function sourceAt(url: string, line: number, column: number): Site {
-  return sourceOf(url, line, column, callSiteAt(url, line, column));
+  const site = sourceOf(url, line, column, callSiteAt(url, line, column));
+  const file = toPath(url);
+  // A profile has a URL for every file, and Babel's formatter knows a CommonJS one by its path.
+  const isUnmapped = site.file === file && site.line === line && file !== url;
+  return isUnmapped ? sourceOf(url, line, column, callSiteAt(file, line, column)) : site;
+}
+
+/** Whether a function of another file that `caller` calls runs on this line number. */
+function isLineOfCallee(line: number, caller: Runtime.CallFrame, callees: Profiler.ProfileNode[]): boolean {
+  return callees.some(
+    ({ callFrame: { url, lineNumber }, positionTicks = [] }) =>
+      url && url !== caller.url && line > lineNumber && positionTicks.some((each) => each.line >= line),
+  );
 }
 
 export class ProfileReader {
@@ -45,6 +58,7 @@ export class ProfileReader {
   readonly bundles = new Set<string>();
   /** Null for a frame of this package. */
   readonly #frames = new Map<string, Frame | null>();
+  readonly #lastLines = new Map<Frame, number>();
   readonly #ownWork = this.tree.frame({ name: "(tensorglass)", file: "", line: 0, kind: "other" });
   readonly #nativeCall = this.tree.frame({ name: "(native call)", file: "", line: 0, kind: "native" });
 
@@ -65,7 +79,11 @@ export class ProfileReader {
       stacks.set(next.id, frame ? outer : this.tree.push(outer, this.#ownWork));
       for (const id of children) pending.push({ id, outer, libraryDepth });
       if (frame?.kind !== "user") continue;
-      for (const { line, ticks } of positionTicks) lines.push([frame, this.#lineOf(frame, callFrame, line), ticks]);
+      const callees = children.map((id) => byId.get(id) as Profiler.ProfileNode);
+      for (const { line, ticks } of positionTicks) {
+        const own = this.#lineOf(frame, callFrame, line, callees);
+        if (own !== null) lines.push([frame, own, ticks]);
+      }
     }
     const times: number[] = [];
     for (const delta of timeDeltas) times.push((times.at(-1) ?? startTime / 1e6) + delta / 1e6);
@@ -96,10 +114,17 @@ export class ProfileReader {
     return libraryDepth < MAX_LIBRARY_DEPTH && frame.name !== "(anonymous)" && !NOISE.test(frame.name);
   }
 
-  /** V8 gives no column for a running line, so on a line of minified code the function's own position must do. */
-  #lineOf(frame: Frame, { url, lineNumber }: Runtime.CallFrame, line: number): number {
-    const source = line === lineNumber + 1 ? frame : sourceAt(url, line, LAST_COLUMN);
-    return source.file === frame.file ? source.line : frame.line;
+  /** Null for a line of a function that was inlined, which V8 often gives as the caller's, with no word of its file. */
+  #lineOf(frame: Frame, callFrame: Runtime.CallFrame, line: number, callees: Profiler.ProfileNode[]): number | null {
+    const { url, functionName, lineNumber, columnNumber } = callFrame;
+    // V8 gives no column for a running line, so on a line of minified code the function's own position must do.
+    if (line === lineNumber + 1) return frame.line;
+    const isScript = !functionName && lineNumber === 0 && columnNumber === 0;
+    if (line <= lineNumber || (isScript && isLineOfCallee(line, callFrame, callees))) return null;
+    const source = sourceAt(url, line, LAST_COLUMN);
+    if (source.file !== frame.file) return frame.line;
+    if (!this.#lastLines.has(frame)) this.#lastLines.set(frame, lastLineOf(frame.file, frame.line, isScript));
+    return source.line >= frame.line && source.line <= (this.#lastLines.get(frame) as number) ? source.line : null;
   }
 
   #frameOf(callFrame: Runtime.CallFrame): Frame | null {
