@@ -30,6 +30,7 @@ export interface ModelRun {
   askedMs: number | null;
   startMs: number;
   endMs: number;
+  feeds: object;
   /** Null where it threw. */
   outputs: object | null;
   /** The user's line that asked for it. Only for some of the runs that leave buffers on the GPU. */

@@ -92,8 +92,8 @@ export class ProcessModel {
   /** By `keyOfPath`, in the order in which they first came. */
   readonly sections = new Map<string, SectionStats>();
   readonly leaks: RecordedLeak[];
-  /** Of each profiler that has sampled stacks. `thread` is 0 for the main one. */
-  readonly stacks: { thread: number; times: StackTimes }[];
+  /** Of each profiler that has sampled stacks. `thread` is 0 for the main one; `repeats` is of its most repeated section. */
+  readonly stacks: { thread: number; times: StackTimes; repeats: number }[];
   readonly serving: Serving;
   readonly transfers: RecordedTransfer[];
   /** By thread, of its first profiler that has any. */
@@ -130,8 +130,10 @@ export class ProcessModel {
     const withLeaks = files.filter(({ status }) => status?.leaks.length);
     const ofJob = withLeaks.filter(({ header }) => !header.automatic);
     this.leaks = (ofJob.length > 0 ? ofJob : withLeaks).flatMap(({ status }) => status?.leaks ?? []);
-    this.stacks = files.flatMap(({ header, stacks }) =>
-      stacks ? { thread: header.thread ?? 0, times: stacks.times } : [],
+    const repeatsIn = ({ sections }: FileState) =>
+      [...sections.values()].reduce((most, section) => Math.max(most, section?.count ?? 0), 0);
+    this.stacks = files.flatMap((file) =>
+      file.stacks ? { thread: file.header.thread ?? 0, times: file.stacks.times, repeats: repeatsIn(file) } : [],
     );
     this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
     this.serving = servingOf(files);

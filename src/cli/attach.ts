@@ -11,6 +11,7 @@ import { Core } from "../core/core.js";
 import { describeError, isFatal, observeUncaught } from "../core/failure-records.js";
 import { isRecording, jobsRecorders } from "../core/recorders.js";
 import { recordHostGrowth } from "../memory/host-growth.js";
+import { guardModels } from "../numerics/model-guard.js";
 import { nanGuard } from "../numerics/nan-guard.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { INTERVAL_VARIABLE } from "../run/format.js";
@@ -101,6 +102,8 @@ frameworks.whenLoaded(() =>
     core.on("closing", () => rows.leaveOpenRows());
     frameworks.watchTraining(rows);
     if (settings.ops) core.on("closing", profileOpsOf(core, settings.ops));
-    if (settings.nan) nanGuard({ logger: silentLogger });
+    if (!settings.nan) return;
+    nanGuard({ logger: silentLogger });
+    guardModels();
   }),
 );

@@ -62,7 +62,7 @@ function offenderAt(path: string, value: number | TensorLike | NumberArray): Non
   return nan + inf > 0 ? { path, nan, inf, shape } : null;
 }
 
-function findOffenders(root: unknown, label: string): NonFinite[] {
+export function findOffenders(root: unknown, label: string): NonFinite[] {
   const offenders: NonFinite[] = [];
   const seen = new Set<object>();
   const pending: [string, unknown][] = [[label, root]];

@@ -18,3 +18,6 @@ export const isModelRunName = (name: string) => name.startsWith("run (");
 
 /** A training step, of the job's only model or of a named one. */
 export const isStepName = (name: string) => name === "step" || name.startsWith("step (");
+
+/** How a `finding` begins that is about the outputs of a loaded model, and not about training. */
+export const MODEL_NOT_FINITE = "First output that is not finite, of";

@@ -35,6 +35,13 @@ test("slowCode names the caller of a helper in another file, and goes when the w
   expect((await runJob(`${STEP} function augment() { SPIN(100); } augment(); ${loopOf("")}`)).kinds).toEqual([]);
 });
 
+test("slowCode adds up a function's own callbacks, none of which is large alone", async () => {
+  const prepare = `function prepare() {\n${"  [1].map(() => { SPIN(20); });\n".repeat(5)}}`;
+  const slow = await runJob(`${prepare}\n${loopOf("prepare()")}`);
+  expect(textOf(slow)).toMatch(/^prepare \(job.cjs:2\) takes (8[5-9]|9\d|100)% of the loop.*is in its callbacks/);
+  expect((await runJob(`${STEP}\n${prepare} prepare();\n${loopOf("")}`)).kinds).toEqual([]);
+});
+
 test("slowCode finds a callback, and goes when that runs less often", async () => {
   const fitWith = (every) => `${STEP}\nfunction log(batch) { if (batch % ${every} === 0) SPIN(100); }
     model.fit(tf.ones([20, 4]), tf.ones([20, 1]), { batchSize: 1, verbose: 0, callbacks: { onBatchEnd: log } });`;

@@ -4,6 +4,7 @@ import { formatShortSite } from "../../stacks/call-site.js";
 import { innermostUsers, lineToShow } from "../../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../../stacks/stack-times.js";
 import type { Frame, Stack } from "../../stacks/stack-tree.js";
+import { percent } from "./finding.js";
 
 export const DATA_NAME =
   /^(data|(data|batch)[ _-]?(wait|load\w*)|load\w*([ _-]?(data|batch))?|input|fetch\w*|(next|get)[ _-]?batch)$/i;
@@ -12,6 +13,7 @@ export const DATA_NAME =
 const MODEL_WORK =
   /(^|\.)(fit|train|predict|evaluate|execute|minimize|save|standardizeUserData|(data|array)(Sync)?$)|grad|^\(anonymous\)$/i;
 const BLOCKING_FILE = /^node:(internal\/)?(fs|child_process)/;
+const NETWORK_FILE = /^node:(net|_?http|_?tls|internal\/(http2|stream_base|streams\/writable))/;
 // A function that has this much of its caller's time is all that the caller does.
 const NEARLY_ALL = 0.8;
 
@@ -39,6 +41,14 @@ const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(s
 export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle";
 export const isBlockedOnFiles = ({ stack }: Timed) =>
   framesBeneathUsers(stack).some(({ file }) => BLOCKING_FILE.test(file));
+
+/** Writing to a socket, and not to the console. */
+export function isSending({ stack }: Timed): boolean {
+  const files = framesBeneathUsers(stack).map(({ file }) => file);
+  return (
+    files.some((file) => NETWORK_FILE.test(file)) && !files.some((file) => /^node:internal\/(console|fs)/.test(file))
+  );
+}
 
 /** The user's own JavaScript and the libraries that it calls; tensor ops too, but only where they prepare or log. */
 export function isUsersWork({ path, stack }: Timed): boolean {
@@ -84,16 +94,31 @@ function tallyFunctions(work: Timed[]): Map<Frame, Tally> {
   return tallies;
 }
 
+const isNamed = ({ name }: Frame) => name !== "(anonymous)";
+
+/** By named function: its time as the innermost, with that of the nameless ones beneath it that its file has after its start. */
+function withOwnCallbacks(work: Timed[]): Map<Frame, number> {
+  const totals = new Map<Frame, number>();
+  for (const { stack, seconds } of work) {
+    const users = stack.frames.filter(({ kind }) => kind === "user");
+    const index = users.findLastIndex(isNamed);
+    const named = users[index];
+    if (named && users.slice(index).every(({ file, line }) => file === named.file && line >= named.line))
+      totals.set(named, (totals.get(named) ?? 0) + seconds);
+  }
+  return totals;
+}
+
 /**
  * The function behind most of `work`: the innermost one that has most time. Where that has no name or is in another file
- * than its one caller, and is all that the caller does, it is a helper, and the caller is named.
+ * than its one caller, and is all that the caller does, it is a helper, and the caller is named. So is a function
+ * whose time is spread over its own callbacks, as in a chain of `map`.
  */
 export function culpritOf(all: StackTimes, work: Timed[]): Culprit | null {
   const tallies = tallyFunctions(work);
   const of = (frame: Frame) => tallies.get(frame) as Tally;
   const [hottest] = [...tallies.keys()].sort((a, b) => of(b).innermost - of(a).innermost);
   if (!hottest) return null;
-  const isNamed = ({ name }: Frame) => name !== "(anonymous)";
   const through = (caller: Frame, callee: Frame) => of(caller).callees.get(callee) ?? 0;
   const mainCallerOf = (callee: Frame) =>
     [...tallies.keys()].find((caller) => through(caller, callee) >= NEARLY_ALL * of(callee).seconds);
@@ -107,6 +132,13 @@ export function culpritOf(all: StackTimes, work: Timed[]): Culprit | null {
   if (isHelper && mainCallerOf(caller) !== hottest && through(caller, hottest) >= NEARLY_ALL * of(caller).seconds) {
     const detail = ` Nearly all of that is in ${labelOf(hottest)}.`;
     return { label: labelOf(caller), seconds: of(caller).seconds, detail };
+  }
+  const [spread] = [...withOwnCallbacks(work)].sort((a, b) => b[1] - a[1]);
+  if (spread && of(hottest).innermost < NEARLY_ALL * spread[1]) {
+    const [frame, seconds] = spread;
+    const most = caller === frame && !isNamed(hottest) ? `, the longest being ${labelOf(hottest)}` : "";
+    const detail = ` Of that, ${percent(1 - of(frame).innermost / seconds)} is in its callbacks${most}.`;
+    return { label: labelOf(frame), seconds, detail };
   }
   const detail = caller ? ` It is called from ${labelOf(caller)}.` : "";
   return { label: labelOf(hottest), seconds: of(hottest).innermost, detail };

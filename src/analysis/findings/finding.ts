@@ -5,6 +5,7 @@ export interface Finding {
   kind:
     | "failed"
     | "failedRequests"
+    | "failedRuns"
     | "outOfMemory"
     | "hostLeak"
     | "diverging"

@@ -2,7 +2,7 @@ import type { RunModel } from "../run-model.js";
 import { cpuFallback } from "./cpu-fallback.js";
 import { dataWait } from "./data-wait.js";
 import { ending } from "./ending.js";
-import { failedRequests } from "./failed-requests.js";
+import { failedRequests, failedRuns } from "./failed-requests.js";
 import type { Detector } from "./finding.js";
 import { nearOutOfMemory } from "./full-memory.js";
 import { cpuBackend, sharedCard, throttled } from "./hardware.js";
@@ -18,6 +18,7 @@ import { slowingDown } from "./slowing-down.js";
 const DETECTORS: Detector[] = [
   ending,
   failedRequests,
+  failedRuns,
   nonFinite,
   diverging,
   explodingGradients,

@@ -28,6 +28,7 @@ export const idOfTimeChart = (path: string) => `time ${path}`;
 const SHOWN_IN: Record<string, string> = {
   failed: "lanes",
   failedRequests: "requests",
+  failedRuns: "models",
   outOfMemory: "host-memory",
   hostLeak: "host-memory",
   leak: "tensor-memory",

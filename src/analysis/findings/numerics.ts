@@ -1,11 +1,14 @@
 // Findings about the numbers that training produces.
 import { formatMetric, formatSeconds } from "../../base/units.js";
+import { MODEL_NOT_FINITE } from "../../run/format.js";
 import type { Mark } from "../metric-stats.js";
 import { median } from "../series.js";
 import { type Detector, type Finding, worstOf } from "./finding.js";
 
 const GRADIENT_NORM = /^(l2_norm_grad|grad(ient)?[ _-]?norm)$/i;
 const MIN_EXPLOSION = 100;
+const MODEL_ADVICE =
+  "Where the inputs have it, look at how they are prepared. Else check their scale, or try a float32 export of a float16 model.";
 
 const when = ({ step, seconds }: Mark) => (step === null ? `after ${formatSeconds(seconds)}` : `at step ${step}`);
 
@@ -29,13 +32,14 @@ export const nonFinite: Detector = (model) =>
     if (events.length === 0) return [];
     const first = Math.min(...events.map(({ seconds }) => seconds));
     const [inMetric] = earliest(logged);
+    const isOfModel = events.every(({ message }) => message.startsWith(MODEL_NOT_FINITE));
     return [
       {
         kind: "nonFinite",
         subject: { seconds: first, step: inMetric?.seconds === first ? inMetric.step : null, metric: inMetric?.metric },
         // All that follows is wasted, and the rank that had it first is the one to look at.
         cost: 1 - 0.05 * Math.min(1, Math.max(0, first / model.seconds) || 0),
-        title: "Training produced NaN or infinity",
+        title: `${isOfModel ? "A model" : "Training"} produced NaN or infinity`,
         evidence: events
           .map(({ message }) =>
             message
@@ -44,7 +48,9 @@ export const nonFinite: Detector = (model) =>
               .replace(/\.?$/, "."),
           )
           .join(" "),
-        advice: `${process.totals.nonFinite.some(({ message }) => /^(\[tensorglass\] )?First /.test(message)) ? "" : "tensorglass run --nan, or nanGuard() in code, names the op and the line. "}Usual causes: log or division at 0, bad input, a learning rate that is too high.`,
+        advice: isOfModel
+          ? MODEL_ADVICE
+          : `${process.totals.nonFinite.some(({ message }) => /^(\[tensorglass\] )?First /.test(message)) ? "" : "tensorglass run --nan, or nanGuard() in code, names the op and the line. "}Usual causes: log or division at 0, bad input, a learning rate that is too high.`,
       },
     ];
   });

@@ -1,0 +1,40 @@
+// For `tensorglass run --nan`: the first run of a loaded model whose outputs are not finite. Its nodes cannot be seen.
+import { watchSessions } from "../adapters/inference.js";
+import { printable } from "../base/terminal.js";
+import { recordInActiveRuns } from "../core/recorders.js";
+import { MODEL_NOT_FINITE } from "../run/format.js";
+import { findOffenders, type NonFinite } from "./check-finite.js";
+
+const MAX_NAMED = 3;
+
+const listOf = (offenders: NonFinite[]) =>
+  offenders
+    .slice(0, MAX_NAMED)
+    .map(({ path, nan, inf }) => `${path} has ${nan} NaN and ${inf} Inf`)
+    .join(", ");
+
+export function guardModels(): void {
+  let isFound = false;
+  let hasSaidUnread = false;
+  const offendersIn = (tensors: object) => findOffenders(tensors, "").filter(({ nan }) => nan !== null);
+  watchSessions(({ model }) => {
+    let count = 0;
+    return {
+      afterRun({ feeds, outputs }) {
+        count++;
+        const all = outputs && !isFound ? findOffenders(outputs, "") : [];
+        const offenders = all.filter(({ nan }) => nan !== null);
+        if (offenders.length < all.length && !hasSaidUnread) {
+          hasSaidUnread = true;
+          recordInActiveRuns("note", { message: `--nan does not read the outputs that "${model}" leaves on the GPU.` });
+        }
+        if (offenders.length === 0) return;
+        isFound = true;
+        const inputs = listOf(offendersIn(feeds));
+        const origin = inputs ? `Of its inputs, ${inputs}.` : "No such value was found in its inputs.";
+        const message = `${MODEL_NOT_FINITE} "${model}", in run ${count} of its session: ${listOf(offenders)}. ${origin}`;
+        recordInActiveRuns("finding", { kind: "nonFinite", message: printable(message) });
+      },
+    };
+  });
+}
