@@ -34,9 +34,9 @@ export interface Standard {
 }
 
 // A rise of resident memory must be this many times its wandering. TensorFlow's threads and malloc's arenas warm up by
-// 100 MB in fits and starts, so over a short time it must be much cleaner.
+// 100 MB in fits and starts, so over a short time or a few repeats it must be much cleaner.
 const [CLARITY, WARM_UP_CLARITY] = [12, 60];
-const [WARM_UP_SECONDS, MIN_SAMPLED_SECONDS] = [10, 2.5];
+const [WARM_UP_SECONDS, WARM_UP_REPEATS, MIN_SAMPLED_SECONDS] = [10, 30, 2.5];
 const MIN_REPEATS = 8;
 const MIN_POINTS = 4;
 const MIN_SECONDS = { bySection: 1, byTime: 8 };
@@ -109,7 +109,8 @@ function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard):
     keepsUp(0.9, 1, END_SHARE) &&
     rateOf(0.75, 1) >= END_SHARE * grownBytes &&
     pairs.every(([x], index) => x - (pairs[index - 1]?.[0] ?? x) < 0.6 * length);
-  const isClear = grownBytes >= Math.max(minBytes, noise * (seconds < WARM_UP_SECONDS ? WARM_UP_CLARITY : CLARITY));
+  const mayWarmUp = seconds < WARM_UP_SECONDS || (axis.section && axis.at(axis.to) < WARM_UP_REPEATS);
+  const isClear = grownBytes >= Math.max(minBytes, noise * (mayWarmUp ? WARM_UP_CLARITY : CLARITY));
   if (!isSteady || !isClear || (isSampled && seconds < MIN_SAMPLED_SECONDS)) return null;
   return {
     axis,

@@ -55,6 +55,15 @@ test.each([
 });
 
 test.each([
+  ["a dozen repeats may be a warm-up", 2, []],
+  ["hundreds are a leak", 0.04, ["hostLeak"]],
+])("memory that wanders upwards over %s", (_, train, kinds) => {
+  const sensors = (t) => ({ hostMemory: MB * (600 + 4 * t + 6 * Math.sin(2.3 * t)) });
+  const { findings } = reportOn({ seconds: 24, sensors, step: () => ({ data: 0.001, train }) });
+  expect(findings.map(({ kind }) => kind)).toEqual(kinds);
+});
+
+test.each([
   ["rises without end", (i) => 2 * 1.3 ** i, ["diverging"]],
   ["has learned and then blows up", (i) => (i < 45 ? 2 * 0.8 ** i : 60), ["diverging"]],
   ["blows up and stays high", (i) => (i < 9 ? 66 : i < 15 ? 1e11 : 300), ["diverging"]],
