@@ -61,7 +61,7 @@ class Scope {
       case Statistic::kExactPeak: return exactPeak(channel, NoGaps);
       case Statistic::kIncrease: {
         const double increase = end_.channels[channel].value - start_.channels[channel].value;
-        return std::isnan(increase) ? Figure{} : Figure{increase, kMeasured};
+        return std::isnan(increase) ? Figure{} : Figure{increase, unlessPartial(covered(channel), kMeasured)};
       }
       case Statistic::kBits: {
         const Figure peak = sampledPeak(channel);

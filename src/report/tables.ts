@@ -183,7 +183,7 @@ export function hotspotTable(processes: ProcessReport[]): ReportTable {
 }
 
 /** Null without sampled stacks. */
-export function describeSampled({ sampledSeconds }: ProcessReport): string | null {
+export function describeSampled({ sampledSeconds, durationSeconds }: ProcessReport): string | null {
   if (!sampledSeconds) return null;
   const total = Object.values(sampledSeconds).reduce((sum, seconds) => sum + seconds, 0);
   const { user, library, native, garbageCollection, idle, other } = sampledSeconds;
@@ -196,7 +196,8 @@ export function describeSampled({ sampledSeconds }: ProcessReport): string | nul
     other,
   };
   const shares = Object.entries(parts).map(([name, seconds]) => `${name} ${Math.round((100 * seconds) / total)}%`);
-  return `Of ${formatSeconds(total)} of sampled stacks: ${shares.join(", ")}.`;
+  const threads = total > 1.05 * durationSeconds ? ", in several threads" : "";
+  return `Of ${formatSeconds(total)} of sampled stacks${threads}: ${shares.join(", ")}.`;
 }
 
 export function transferTable(processes: ProcessReport[]): ReportTable {
