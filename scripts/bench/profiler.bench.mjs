@@ -1,7 +1,9 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync, readdirSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { GpuProfiler } from "tensorglass";
-import { run, toolsDir } from "../steps.mjs";
+import { root, run, toolsDir } from "../steps.mjs";
 import { block, gpu, interleave, quiet, ratios, report, threadCpuSeconds, timeMs } from "./harness.mjs";
 
 const MB = 2 ** 20;
@@ -21,8 +23,18 @@ function residentMb() {
 async function sectionEdges() {
   const count = 1000; // the marks are cleared outside the timing, before their buffers grow
   const profiler = new GpuProfiler({ ...quiet, sync: false });
-  const { section, mark } = await interleave(1000, {
+  const { now } = createRequire(import.meta.url)(join(root, "build/Release/tensorglass.node"));
+  const context = new AsyncLocalStorage();
+  const { section, least, mark } = await interleave(1000, {
     section: () => timeMs(() => enterAndExit(profiler, count)),
+    // What a section needs before any figure: a call of the addon that reads the clock at each edge, and a context.
+    least: () =>
+      timeMs(() => {
+        for (let i = 0; i < count; i++) {
+          context.enterWith({ outer: context.getStore() && null, start: now() });
+          now();
+        }
+      }),
     mark() {
       performance.clearMarks();
       performance.clearMeasures();
@@ -35,6 +47,7 @@ async function sectionEdges() {
     },
   });
   report("performance.mark and measure", mark, "µs");
+  report("two calls of the addon and an async context", least, "µs");
   report("section enter and exit", section, "µs");
   report("ratio", ratios(section, mark), "×", { atMost: 1 });
 }

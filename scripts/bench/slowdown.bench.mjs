@@ -130,14 +130,14 @@ async function byOps() {
   report("profileOps' slowdown beside tf.profile's", ours / theirs, "×", { atMost: 0.5 });
 }
 
-/** With `flags`, under `tensorglass run`. */
-async function inWholeProcesses(label, watching, flags, target) {
+/** With `flags`, under `tensorglass run`. `nodeFlags` are for the watched job alone. */
+async function inWholeProcesses(label, watching, { flags, nodeFlags = [], target } = {}) {
   const { batchSize } = await startJob("tiny");
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
-  const jobOf = (when) => [process.execPath, "scripts/bench/training-process.mjs", when, batchSize];
+  const jobOf = (when, ...own) => [process.execPath, ...own, "scripts/bench/training-process.mjs", when, batchSize];
   const launcher = () =>
     flags ? ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, "--"] : [];
-  const watched = () => [...launcher(), ...jobOf(watching)];
+  const watched = () => [...launcher(), ...jobOf(watching, ...nodeFlags)];
   const { early, late } = await slowdownsOfProcesses(PROCESSES, jobOf("never"), watched);
   report(`${label}, at first`, early, "%");
   report(`${label}, later`, late, "%", target);
@@ -174,10 +174,14 @@ export const benchmarks = {
   "slowdown by FLOP counting and the op table": { run: byOps },
   "slowdown by accounting for host memory and the ending": { run: byMemoryAndEnding },
   "slowdown in whole processes, under run": {
-    run: () => inWholeProcesses("tensorglass run", "never", [], { atMost: 4 }),
+    run: () => inWholeProcesses("tensorglass run", "never", { flags: [], target: { atMost: 4 } }),
   },
   "slowdown in whole processes, without stacks": {
-    run: () => inWholeProcesses("tensorglass run --no-stacks", "never", ["--no-stacks"]),
+    run: () => inWholeProcesses("tensorglass run --no-stacks", "never", { flags: ["--no-stacks"] }),
+  },
+  // Whatever is loaded before tfjs has V8 enlarge it sooner, and V8 then makes some of tfjs's short-lived objects old.
+  "slowdown in whole processes, by a large young generation alone": {
+    run: () => inWholeProcesses("no profiler", "never", { nodeFlags: ["--min-semi-space-size=16"] }),
   },
   "slowdown in whole processes, by a profiler": { run: () => inWholeProcesses("one section a step", "always") },
   "slowdown in whole processes, once a profiler has stopped": {
