@@ -1,30 +1,47 @@
 // Where a function ends in its source. V8 tells only where it begins.
 import { readFileSync } from "node:fs";
 
-const CLOSER = /^\s*[)\]}]/;
-const OPENER = /([{([]|=>)\s*$/;
+const BLANK = -1;
+/** `REOPENS` is such as `) {`, after parameters on lines of their own. */
+const [PLAIN, CLOSES, REOPENS] = [0, 1, 2];
 
-const indentOf = (line: string) => line.search(/\S/);
+/** What the end of a function is told by, for each line. Indentation serves any language that has a source map. */
+export class Outline {
+  readonly #indents: Int32Array;
+  readonly #kinds: Uint8Array;
 
-/** By indentation, which serves any language that has a source map. It errs towards too early. Lines count from 1. */
-export function lastLineIn(lines: string[], firstLine: number): number {
-  const indent = indentOf(lines[firstLine - 1] ?? "");
-  for (let index = firstLine; index < lines.length; index++) {
-    const line = lines[index] as string;
-    if (indentOf(line) < 0 || indentOf(line) > indent) continue;
-    if (!CLOSER.test(line)) return index;
-    // Such as `) {`, after parameters on lines of their own.
-    if (!OPENER.test(line)) return index + 1;
+  constructor(source: string) {
+    const lines = source.split(/\r\n|[\n\r]/);
+    const kindOf = (line: string) =>
+      /^\s*[)\]}]/.test(line) ? (/([{([]|=>)\s*$/.test(line) ? REOPENS : CLOSES) : PLAIN;
+    this.#indents = Int32Array.from(lines, (line) => line.search(/\S/));
+    this.#kinds = Uint8Array.from(lines, kindOf);
   }
-  return lines.length;
+
+  get lineCount(): number {
+    return this.#indents.length;
+  }
+
+  /** Of the function that begins on `firstLine`. It errs towards too early. Lines count from 1. */
+  lastLineOf(firstLine: number): number {
+    const first = this.#indents[firstLine - 1] ?? 0;
+    for (let index = firstLine; index < this.lineCount; index++) {
+      const indent = this.#indents[index] as number;
+      if (indent === BLANK || indent > first || this.#kinds[index] === REOPENS) continue;
+      return this.#kinds[index] === CLOSES ? index + 1 : index;
+    }
+    return this.lineCount;
+  }
 }
 
-/** Infinity where the file cannot be read. A script lasts to its file's end. */
-export function lastLineOf(file: string, firstLine: number, isScript: boolean): number {
+const outlines = new Map<string, Outline | null>();
+
+/** Null where the file cannot be read. Each is read once, since a bundle may have many megabytes. */
+export function outlineOf(file: string): Outline | null {
   try {
-    const lines = readFileSync(file, "utf8").split(/\r\n|[\n\r]/);
-    return isScript ? lines.length : lastLineIn(lines, firstLine);
+    if (!outlines.has(file)) outlines.set(file, new Outline(readFileSync(file, "utf8")));
   } catch {
-    return Infinity;
+    outlines.set(file, null);
   }
+  return outlines.get(file) ?? null;
 }

@@ -1,6 +1,6 @@
 // Turns V8's profiles into stacks of the user's sources, with no more of a library's frames than help a reader.
 import type { Profiler, Runtime } from "node:inspector";
-import { lastLineOf } from "./function-extent.js";
+import { outlineOf } from "./function-extent.js";
 import { originOf } from "./origins.js";
 import type { Site } from "./site.js";
 import { sourceOf, toPath } from "./source-maps.js";
@@ -58,7 +58,6 @@ export class ProfileReader {
   readonly bundles = new Set<string>();
   /** Null for a frame of this package. */
   readonly #frames = new Map<string, Frame | null>();
-  readonly #lastLines = new Map<Frame, number>();
   readonly #ownWork = this.tree.frame({ name: "(tensorglass)", file: "", line: 0, kind: "other" });
   readonly #nativeCall = this.tree.frame({ name: "(native call)", file: "", line: 0, kind: "native" });
 
@@ -123,8 +122,9 @@ export class ProfileReader {
     if (line <= lineNumber || (isScript && isLineOfCallee(line, callFrame, callees))) return null;
     const source = sourceAt(url, line, LAST_COLUMN);
     if (source.file !== frame.file) return frame.line;
-    if (!this.#lastLines.has(frame)) this.#lastLines.set(frame, lastLineOf(frame.file, frame.line, isScript));
-    return source.line >= frame.line && source.line <= (this.#lastLines.get(frame) as number) ? source.line : null;
+    const outline = outlineOf(frame.file);
+    const last = (isScript ? outline?.lineCount : outline?.lastLineOf(frame.line)) ?? Infinity;
+    return source.line >= frame.line && source.line <= last ? source.line : null;
   }
 
   #frameOf(callFrame: Runtime.CallFrame): Frame | null {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
-import { lastLineIn } from "../../src/stacks/function-extent.js";
+import { Outline } from "../../src/stacks/function-extent.js";
 import { ProfileReader } from "../../src/stacks/profile-reader.js";
 import { projectOf, runIn, runJob, SETUP } from "../support/job.js";
 
@@ -52,14 +52,17 @@ test.each([
   ["an argument", "  tidy(() => {\n    a();\n  });\n  c();", 3],
   ["a block that ends the file", "function f() {\n  a(); }", 2],
 ])("a function of %s ends where it should", (_, source, last) => {
-  expect(lastLineIn(source.split("\n"), 1)).toBe(last);
+  expect(new Outline(source).lastLineOf(1)).toBe(last);
 });
 
 test("the functions of this package end where their formatter has closed them", () => {
   const lines = readFileSync(join(root, "src/analysis/steady-rise.ts"), "utf8").split("\n");
   const firsts = lines.flatMap((line, index) => (/^(export )?function /.test(line) ? index + 1 : []));
+  const outline = new Outline(lines.join("\n"));
   expect(firsts.length).toBeGreaterThan(3);
-  expect(firsts.map((first) => lastLineIn(lines, first))).toEqual(firsts.map((first) => lines.indexOf("}", first) + 1));
+  expect(firsts.map((first) => outline.lastLineOf(first))).toEqual(
+    firsts.map((first) => lines.indexOf("}", first) + 1),
+  );
 });
 
 test("a loader that knows a file by its path, as Babel's does, has its lines mapped", async () => {
