@@ -1,7 +1,22 @@
 // The rows of an op table while kernels run: one for each kernel, layer, phase and set of input shapes.
 // A kernel leaves the processor's caches cold, so a row's sums and shapes lie side by side in one array.
 import type { KernelRun } from "../adapters/types.js";
-import type { OpRow } from "./ops.js";
+
+export interface OpRow {
+  /** Each of these three is null in the lists that do not group by it. `layer` is also null outside any layer. */
+  kernel: string | null;
+  inputShapes: number[][] | null;
+  layer: string | null;
+  phase: "forward" | "backward" | "optimizer";
+  calls: number;
+  seconds: number;
+  /** Null where a kernel of the row has no formula and the others have no FLOPs. */
+  flops: number | null;
+  uncountedCalls: number;
+  outputBytes: number;
+  /** The most that all live tensors held during one of the calls. */
+  peakBytes: number;
+}
 
 /** Past this, kernels on new shapes share a row with no shapes. */
 const MAX_OP_ROWS = 20_000;

@@ -6,24 +6,10 @@ import { nowMs } from "../base/clock.js";
 import { type TransferRow, TransferTotals } from "../core/transfer-totals.js";
 import { rationedCapture } from "../stacks/call-site.js";
 import { type FlopCount, FlopTally } from "./flops.js";
-import { OpRows } from "./op-rows.js";
+import { type OpRow, OpRows } from "./op-rows.js";
 import { OpTrace } from "./op-trace.js";
 
-export interface OpRow {
-  /** Each of these three is null in the lists that do not group by it. `layer` is also null outside any layer. */
-  kernel: string | null;
-  inputShapes: number[][] | null;
-  layer: string | null;
-  phase: "forward" | "backward" | "optimizer";
-  calls: number;
-  seconds: number;
-  /** Null where a kernel of the row has no formula and the others have no FLOPs. */
-  flops: number | null;
-  uncountedCalls: number;
-  outputBytes: number;
-  /** The most that all live tensors held during one of the calls. */
-  peakBytes: number;
-}
+export type { OpRow };
 
 export interface OpProfile<Row = OpRow> {
   kind: "ops";
