@@ -179,7 +179,7 @@ export const benchmarks = {
   "slowdown in whole processes, without stacks": {
     run: () => inWholeProcesses("tensorglass run --no-stacks", "never", { flags: ["--no-stacks"] }),
   },
-  // Whatever is loaded before tfjs has V8 enlarge it sooner, and V8 then makes some of tfjs's short-lived objects old.
+  // A package that is loaded before tfjs can have V8 enlarge it sooner, and V8 then makes some of tfjs's short-lived objects old.
   "slowdown in whole processes, by a large young generation alone": {
     run: () => inWholeProcesses("no profiler", "never", { nodeFlags: ["--min-semi-space-size=16"] }),
   },

@@ -7,6 +7,7 @@ import { findOffenders, type NonFinite } from "./check-finite.js";
 
 const MAX_NAMED = 3;
 
+const wasRead = ({ nan }: NonFinite) => nan !== null;
 const listOf = (offenders: NonFinite[]) =>
   offenders
     .slice(0, MAX_NAMED)
@@ -16,21 +17,20 @@ const listOf = (offenders: NonFinite[]) =>
 export function guardModels(): void {
   let isFound = false;
   let hasSaidUnread = false;
-  const offendersIn = (tensors: object) => findOffenders(tensors, "").filter(({ nan }) => nan !== null);
   watchSessions(({ model }) => {
     let count = 0;
     return {
       afterRun({ feeds, outputs }) {
         count++;
         const all = outputs && !isFound ? findOffenders(outputs, "") : [];
-        const offenders = all.filter(({ nan }) => nan !== null);
+        const offenders = all.filter(wasRead);
         if (offenders.length < all.length && !hasSaidUnread) {
           hasSaidUnread = true;
           recordInActiveRuns("note", { message: `--nan does not read the outputs that "${model}" leaves on the GPU.` });
         }
         if (offenders.length === 0) return;
         isFound = true;
-        const inputs = listOf(offendersIn(feeds));
+        const inputs = listOf(findOffenders(feeds, "").filter(wasRead));
         const origin = inputs ? `Of its inputs, ${inputs}.` : "No such value was found in its inputs.";
         const message = `${MODEL_NOT_FINITE} "${model}", in run ${count} of its session: ${listOf(offenders)}. ${origin}`;
         recordInActiveRuns("finding", { kind: "nonFinite", message: printable(message) });

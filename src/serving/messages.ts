@@ -20,8 +20,13 @@ export class MessageWatch {
     return () => void channels.unsubscribe("net.server.socket", accept);
   }
 
-  /** Call it after a stretch of work. Gives the share of such stretches in which a client had sent something. */
-  look(): number {
+  /** Of the looks so far, those before which a client had sent something. */
+  get share(): number {
+    return this.#looksWithNews / (this.#looks || 1);
+  }
+
+  /** Call it after a stretch of work. */
+  look(): void {
     let hasNews = this.#hasClosedWithNews;
     this.#hasClosedWithNews = false;
     for (const [socket, bytes] of this.#bytesRead) {
@@ -29,7 +34,7 @@ export class MessageWatch {
       this.#bytesRead.set(socket, socket.bytesRead);
     }
     if (hasNews) this.#looksWithNews++;
-    return this.#looksWithNews / ++this.#looks;
+    this.#looks++;
   }
 
   #accept(socket: Socket): void {

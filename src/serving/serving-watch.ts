@@ -32,7 +32,6 @@ export class ServingWatch {
   readonly #models = new Map<string, ModelTotals>();
   readonly #unreleased = new Unreleased();
   readonly #messages = new MessageWatch();
-  #messageShare = 0;
   readonly #startMs = nowMs();
   #requests: RequestTotals | null = null;
   #cancelWrite: Undo | null = null;
@@ -94,13 +93,13 @@ export class ServingWatch {
   }
 
   #write(): void {
-    if (this.#cancelWrite && this.#models.size > 0) this.#messageShare = this.#messages.look();
+    if (this.#cancelWrite && this.#models.size > 0) this.#messages.look();
     this.#cancelWrite?.();
     this.#cancelWrite = null;
     const models = [...this.#models.values()].map((totals) => totals.read());
     const [requests, gap] = [this.#requests?.read() ?? null, inferenceGap()];
     this.#isGapRecorded = gap !== null;
-    const messageShare = Number(this.#messageShare.toFixed(3)) || undefined;
+    const messageShare = Number(this.#messages.share.toFixed(3)) || undefined;
     if (models.length > 0 || requests || gap)
       this.core.record("serving", { models, requests, leaks: this.#unreleased.leaks(), gap, messageShare });
   }

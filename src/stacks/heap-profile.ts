@@ -1,7 +1,7 @@
 // V8's sampling heap profiler: which of the user's functions made the objects that are still alive.
 import type { HeapProfiler, Runtime } from "node:inspector";
 import { originOf } from "./origins.js";
-import { sourceAt } from "./profile-reader.js";
+import { isWholeScript, sourceAt } from "./profile-reader.js";
 import type { Site } from "./site.js";
 
 export interface Survivors {
@@ -20,11 +20,12 @@ function survivorsOf(head: HeapProfiler.SamplingHeapProfileNode, ownRoot: string
   const found: Survivors[] = [];
   // What the profiler makes in an interrupt lies beneath whichever function of the user's was running.
   type Owner = (Omit<Survivors, "bytes"> & { isOwn: boolean }) | null;
-  const within = (outer: Owner, { url, functionName, lineNumber, columnNumber }: Runtime.CallFrame): Owner => {
+  const within = (outer: Owner, callFrame: Runtime.CallFrame): Owner => {
+    const { url, functionName, lineNumber, columnNumber } = callFrame;
     const site = url && originOf(url, ownRoot) === "user" ? sourceAt(url, lineNumber + 1, columnNumber + 1) : null;
     const origin = url ? originOf(site?.file ?? url, ownRoot) : "node";
     if (site && origin === "user") {
-      const isScript = !functionName && lineNumber === 0 && columnNumber === 0;
+      const isScript = isWholeScript(callFrame);
       return { name: functionName, site, isScript, callees: [], isInFramework: false, isOwn: false };
     }
     if (!outer) return null;

@@ -44,6 +44,10 @@ export function sourceAt(url: string, line: number, column: number): Site {
   return isUnmapped ? sourceOf(url, line, column, callSiteAt(file, line, column)) : site;
 }
 
+/** V8 gives a file's top level as a function with no name at its first character. */
+export const isWholeScript = ({ functionName, lineNumber, columnNumber }: Runtime.CallFrame) =>
+  !functionName && lineNumber === 0 && columnNumber === 0;
+
 /** Whether a function of another file that `caller` calls runs on this line number. */
 function isLineOfCallee(line: number, caller: Runtime.CallFrame, callees: Profiler.ProfileNode[]): boolean {
   return callees.some(
@@ -115,10 +119,10 @@ export class ProfileReader {
 
   /** Null for a line of a function that was inlined, which V8 often gives as the caller's, with no word of its file. */
   #lineOf(frame: Frame, callFrame: Runtime.CallFrame, line: number, callees: Profiler.ProfileNode[]): number | null {
-    const { url, functionName, lineNumber, columnNumber } = callFrame;
+    const { url, lineNumber } = callFrame;
     // V8 gives no column for a running line, so on a line of minified code the function's own position must do.
     if (line === lineNumber + 1) return frame.line;
-    const isScript = !functionName && lineNumber === 0 && columnNumber === 0;
+    const isScript = isWholeScript(callFrame);
     if (line <= lineNumber || (isScript && isLineOfCallee(line, callFrame, callees))) return null;
     const source = sourceAt(url, line, LAST_COLUMN);
     if (source.file !== frame.file) return frame.line;
