@@ -10,6 +10,7 @@ import { threads } from "../base/package-files.js";
 import { Core } from "../core/core.js";
 import { describeError, isFatal, observeUncaught } from "../core/failure-records.js";
 import { isRecording, jobsRecorders } from "../core/recorders.js";
+import { tellWorkersOfFlags } from "../memory/heap-room.js";
 import { recordHostGrowth } from "../memory/host-growth.js";
 import { guardModels } from "../numerics/model-guard.js";
 import { nanGuard } from "../numerics/nan-guard.js";
@@ -90,6 +91,7 @@ function start(): NonNullable<typeof started> {
 // The main thread feeds its workers, and only its file tells how the process ended.
 if (!isWorker) whenWorkerIsProfiled(() => orUnprofiled(start));
 recordWorkerErrors();
+tellWorkersOfFlags();
 
 // Whichever library launches work on a GPU is an addon. A process that loads none, such as npm, is left alone.
 if (settings.kernels) {

@@ -12,7 +12,15 @@ const MAX_USED_BYTES = 2 ** 27;
 const JOBS_FLAGS = /heap[-_]growing[-_]percent|freeze[-_]flags/;
 // A job may change `execArgv` for its children, and a worker's need not have the process's flags.
 const startFlags = process.execArgv.join(" ");
-const maySetFlag = () => threads().isMainThread && !JOBS_FLAGS.test(startFlags);
+const MAY_SET_FLAG = "tensorglass.maySetHeapFlag";
+
+function maySetFlag(): boolean {
+  const { isMainThread, getEnvironmentData } = threads();
+  return isMainThread ? !JOBS_FLAGS.test(startFlags) : getEnvironmentData(MAY_SET_FLAG) === true;
+}
+
+/** Only the main thread knows the process's flags. Workers that start from now on inherit what it knows. */
+export const tellWorkersOfFlags = () => threads().setEnvironmentData(MAY_SET_FLAG, maySetFlag());
 
 /** Whether the job would still have that first room, had `forcedCount` of its full collections not been forced. */
 export const hasFirstRoom = ({ fullCollections, usedBytes, limitBytes }: HeapLevels, forcedCount: number) =>

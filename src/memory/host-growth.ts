@@ -12,7 +12,7 @@ import { activeRecorders } from "../core/recorders.js";
 import type { FieldsOf, RecordType } from "../run/records.js";
 import { ownRoot } from "../stacks/call-site.js";
 import { HeapProfile, type Survivors } from "../stacks/heap-profile.js";
-import { hasFirstRoom, keepingFirstRoom } from "./heap-room.js";
+import { hasFirstRoom, keepingFirstRoom, tellWorkersOfFlags } from "./heap-room.js";
 import { ResidentBySection } from "./resident-by-section.js";
 import { Gains, makerOfBuffers, ReadArrays, retainerOf } from "./retainers.js";
 import { Suspicion } from "./suspicion.js";
@@ -229,6 +229,7 @@ let watch: HostGrowthWatch | null = null;
 
 /** For a core that records. A thread has one watch, which its oldest such core serves. */
 export function recordHostGrowth(core: Core): void {
+  tellWorkersOfFlags();
   cores.push(core);
   watch ??= new HostGrowthWatch(core);
   core.on("closing", () => {

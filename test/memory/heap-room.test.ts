@@ -11,23 +11,28 @@ const CHURN = `${SETUP} const recent = [];
     await sleep(10);
   } })();`;
 
-async function collectionsOf(...flags) {
+const IN_WORKER = `new (require("node:worker_threads").Worker)("./churn.cjs");`;
+
+async function collectionsOf(job, ...flags) {
   const args = ["--trace-gc", "--max-old-space-size=4096", ...flags, "job.cjs"];
-  const { stdout, kinds } = await runIn(projectOf({ "job.cjs": CHURN }), args);
+  const { stdout, kinds } = await runIn(projectOf({ "job.cjs": job, "churn.cjs": CHURN }), args);
   const full = stdout.split("\n").filter((line) => line.includes("Mark-Compact"));
   const forced = full.filter((line) => line.includes("sampling profiler")).length;
   return { forced, own: full.length - forced, kinds };
 }
 
-test("a healthy job that drops many buffers is not driven into one full collection after another", async () => {
-  const { forced, own, kinds } = await collectionsOf();
+test.each([
+  ["job", CHURN],
+  ["worker", IN_WORKER],
+])("a healthy %s that drops many buffers is not driven into one full collection after another", async (_, job) => {
+  const { forced, own, kinds } = await collectionsOf(job);
   expect(forced).toBeGreaterThan(0);
   expect(own).toBeLessThan(10);
   expect(kinds).toEqual([]);
 });
 
 test("where V8's flags are frozen, that does happen, and the job goes on", async () => {
-  const { forced, own, kinds } = await collectionsOf("--freeze-flags-after-init");
+  const { forced, own, kinds } = await collectionsOf(CHURN, "--freeze-flags-after-init");
   expect(forced).toBeGreaterThan(0);
   expect(own).toBeGreaterThan(10);
   expect(kinds).toEqual([]);
