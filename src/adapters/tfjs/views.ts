@@ -29,18 +29,19 @@ function isWholeView(kernelName: string, { attrs }: KernelArguments, source: Ten
 }
 
 function isRowView(kernelName: string, { attrs }: KernelArguments, source: Tensor, output: Tensor): boolean {
-  const row = source.shape.slice(1);
+  const { shape } = source;
   const elementBytes = bytesPerElement(source.dtype);
   const aligned = (elements: number) => (elements * elementBytes) % ALIGNMENT_BYTES === 0;
-  if (kernelName === "Slice" && row.length === 0) {
+  if (kernelName === "Slice" && shape.length <= 1) {
     const begin = Number(attrs?.begin);
     return aligned(begin) && aligned(begin + output.size);
   }
   const keepsRows =
     kernelName === "Unpack"
       ? attrs?.axis === 0
-      : (kernelName === "Slice" || kernelName === "SplitV") && String(output.shape.slice(1)) === String(row);
-  return keepsRows && aligned(source.size / (source.shape[0] as number));
+      : (kernelName === "Slice" || kernelName === "SplitV") &&
+        output.shape.every((size, axis) => axis === 0 || size === shape[axis]);
+  return keepsRows && aligned(source.size / (shape[0] as number));
 }
 
 export function isTensorFlowView(kernelName: string, args: KernelArguments, source: Tensor, output: Tensor): boolean {
