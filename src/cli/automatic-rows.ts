@@ -28,8 +28,8 @@ class OpenRow implements Disposable {
 export class AutomaticRows implements TrainingObserver {
   /** For each kind of work, the models that have done it, with what each adds to its names. */
   readonly #suffixes = new Map<string, Map<string | null, string>>();
-  /** By suffix. */
-  readonly #losses = new Map<string, { name: string; step: number }>();
+  /** By suffix. A step that accumulates gradients has several losses, all with its number. */
+  readonly #steps = new Map<string, { lossName: string; begun: number }>();
   #startUp: Span | null = null;
   #gap: Span | null = null;
 
@@ -72,6 +72,7 @@ export class AutomaticRows implements TrainingObserver {
     const isOfModel = name === "step" || model !== null;
     const options = name === "forward and backward" || name === "optimizer" ? PART_OF_A_STEP : undefined;
     const span = sections.begin(isOfModel ? name + this.#suffixOf(name, model) : name, "process", options);
+    if (name === "step") this.#stepsOf(model).begun++;
     return new OpenRow(this, span, name === "step");
   }
 
@@ -83,16 +84,23 @@ export class AutomaticRows implements TrainingObserver {
   }
 
   loss(value: number, model: string | null): void {
-    const suffix = this.#suffixOf("step", model);
-    const series = this.#losses.get(suffix) ?? { name: `loss${suffix}`, step: 0 };
-    if (series.step++ === 0) this.#losses.set(suffix, series);
+    const { lossName, begun } = this.#stepsOf(model);
     const values: Record<string, number> = {};
-    values[series.name] = value;
-    this.core.publishMetrics(values, "train", series.step);
+    values[lossName] = value;
+    this.core.publishMetrics(values, "train", begun);
   }
 
   settings(values: Settings, model: string | null): void {
     this.core.recordSettings(values, this.#suffixOf("step", model));
+  }
+
+  #stepsOf(model: string | null): { lossName: string; begun: number } {
+    const suffix = this.#suffixOf("step", model);
+    const known = this.#steps.get(suffix);
+    if (known) return known;
+    const steps = { lossName: `loss${suffix}`, begun: 0 };
+    this.#steps.set(suffix, steps);
+    return steps;
   }
 
   /** The first model to do a kind of work has the plain name, as a job's only model has. */

@@ -54,6 +54,15 @@ describe("rows", () => {
     });
   });
 
+  test("and findings number the updates, not the passes", async () => {
+    const { report } = await runJob(`const optimizer = tf.train.sgd(0.1);
+      const gradients = (scale) => tf.variableGrads(() => model.apply(xs).mean().mul(scale)).grads;
+      for (let i = 1; i <= 6; i++) tf.tidy(() => { gradients(1); gradients(i === 5 ? NaN : 1); optimizer.applyGradients(gradients(1)); });`);
+    expect(report.findings).toMatchObject([
+      { kind: "nonFinite", evidence: expect.stringContaining("first NaN at step 5;"), where: { firstStep: 5 } },
+    ]);
+  });
+
   test("and losses are each model's own", async () => {
     const { job, sections } =
       await runJob(`(async () => { const [a, b] = [modelOf(0), modelOf(0)]; const zeros = tf.zeros([8, 4]);
