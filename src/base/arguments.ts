@@ -45,7 +45,9 @@ export function anInteger(min: number, max = Number.POSITIVE_INFINITY): Rule {
 }
 
 export function oneOf(...choices: unknown[]): Rule {
-  return { allowed: `one of ${choices.map(show).join(", ")}`, accepts: (value) => choices.includes(value) };
+  // Not `show`, since rules are made at import and in each step, and `inspect` is slow.
+  const shown = choices.map((choice) => (typeof choice === "string" ? `'${choice}'` : String(choice)));
+  return { allowed: `one of ${shown.join(", ")}`, accepts: (value) => choices.includes(value) };
 }
 
 export function aListOf(item: Rule): Rule {
