@@ -8,6 +8,10 @@ const mapsOnDisk = new Map<string, { map: SourceMap; url: URL } | null>();
 
 const modules = () => process.getBuiltinModule("node:module");
 
+let mainError: ErrorConstructor | undefined;
+const errorOfMainContext = (): ErrorConstructor =>
+  (mainError ??= process.getBuiltinModule("node:vm").runInThisContext("Error"));
+
 export const toPath = (name: string) => (name.startsWith("file:") ? fileURLToPath(name) : name);
 
 /** Node reads source maps only under --enable-source-maps. */
@@ -38,7 +42,9 @@ function throughSourceMap(name: string, line: number, column: number): Site | nu
 
 /** Test runners and TypeScript loaders keep their maps in memory, and apply them when a stack is printed. */
 function throughStackFormatter(frame: NodeJS.CallSite, raw: Site): Site | null {
-  const text = String(Error.prepareStackTrace?.(new Error(), [frame]));
+  // For a test in a context of its own, Node falls back on the main context's formatter.
+  const format = Error.prepareStackTrace ?? errorOfMainContext().prepareStackTrace;
+  const text = String(format?.call(Error, new Error(), [frame]));
   const [, file, line] = /^\s+at (?:async )?(?:.*? \()?(.+?):(\d+):\d+\)?$/m.exec(text) ?? [];
   return file && (toPath(file) !== raw.file || Number(line) !== raw.line)
     ? { file: toPath(file), line: Number(line) }
