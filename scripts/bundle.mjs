@@ -1,6 +1,8 @@
 // One file for each entry point: Node takes far longer to load many small ES modules than one large one.
+import { isAscii } from "node:buffer";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { run } from "./steps.mjs";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
 const bundled = { ...common, outdir: "dist", bundle: true, packages: "external" };
@@ -22,19 +24,56 @@ const lazyBuiltins = {
 export const bundleVariant = (outfile, plugin) =>
   build({ ...bundled, outdir: undefined, outfile, entryPoints: ["src/index.ts"], plugins: [plugin, lazyBuiltins] });
 
+// A tracer that picks the files to deploy, as in Next.js, resolves the portable module, and Node then asks for these.
+const FILES_OF_NODE = `function filesOfNode() { return [${["index.js", "index.cjs", "library.js"].map((name) => `new URL("./${name}", import.meta.url)`)}]; }`;
+
+const smallEntry = (name, contents) =>
+  build({
+    ...bundled,
+    outdir: undefined,
+    outfile: `dist/${name}.js`,
+    stdin: { contents, resolveDir: "src/entry" },
+    sourcemap: false,
+    plugins: [lazyBuiltins],
+  });
+
+/** Node gets a script with a code cache, by package.json's condition `node-addons`. Bundlers and Jest get a plain module. */
+async function bundleLibrary() {
+  const { metafile } = await build({
+    ...bundled,
+    entryPoints: { portable: "src/index.ts" },
+    footer: { js: FILES_OF_NODE },
+    plugins: [lazyBuiltins],
+    metafile: true,
+  });
+  await build({
+    ...bundled,
+    entryPoints: { library: "src/entry/library.ts" },
+    format: "cjs",
+    define: { "import.meta.url": "ownUrl" },
+    banner: { js: '(function (ownUrl) { "use strict"; const module = {};' },
+    footer: { js: "return module.exports; })" },
+    sourcemap: false,
+    plugins: [lazyBuiltins],
+  });
+  const names = metafile.outputs["dist/portable.js"].exports.join(", ");
+  const load = 'import { loadLibrary, writeCodeCache } from "./load.js";';
+  await smallEntry("index", `${load} export const { ${names} } = loadLibrary();`);
+  await smallEntry("attach", `${load} loadLibrary().attach();`);
+  await smallEntry("write-code-cache", `${load} writeCodeCache();`);
+  for (const name of ["index", "portable"])
+    writeFileSync(`dist/${name}.cjs`, `module.exports = require("./${name}.js");\n`);
+  if (!isAscii(readFileSync("dist/library.js")))
+    throw new Error("dist/library.js is read as ASCII. Escape the other characters of its regular expressions.");
+  run(process.execPath, ["dist/write-code-cache.js"]);
+}
+
 export async function bundle() {
   rmSync("dist", { recursive: true, force: true });
   // Node 20 and 22 cannot parse `using`, so the examples are compiled too.
   const examples = readdirSync("examples").map((name) => `examples/${name}`);
   await build({ ...common, entryPoints: examples, outdir: "out/examples" });
-  // The preload and a job's own import share one chunk, so that a process has one copy of the package's state.
-  await build({
-    ...bundled,
-    entryPoints: { index: "src/index.ts", attach: "src/cli/attach.ts" },
-    splitting: true,
-    chunkNames: "[name]-[hash]",
-    plugins: [lazyBuiltins],
-  });
+  await bundleLibrary();
   await build({
     ...bundled,
     entryPoints: {
@@ -56,7 +95,6 @@ export async function bundle() {
     banner: { js: `#!/usr/bin/env sh\n":" /*\n${readFileSync("src/cli/entry.sh", "utf8")}*/;` },
   });
   chmodSync("dist/cli.js", 0o755);
-  writeFileSync("dist/index.cjs", 'module.exports = require("./index.js");\n');
   await build({
     entryPoints: ["src/cli/preload.cts"],
     outfile: "dist/preload.cjs",

@@ -1,4 +1,4 @@
-// Loaded into each Node thread under `tensorglass run`. It measures nothing until the process loads a framework or takes a request.
+// Runs in each Node thread under `tensorglass run`. It measures nothing until the process loads a framework or takes a request.
 
 import { frameworks } from "../adapters/index.js";
 import { hasSessions, watchSessions } from "../adapters/inference.js";
@@ -34,6 +34,8 @@ const PROFILED = "tensorglass.profiled";
 // A worker that has no tensors needs only its stacks sampled.
 const WORKER_INTERVAL_MS = 5000;
 
+const isWorker = () => !threads().isMainThread;
+
 function startCore(intervalMs: number, kernels?: false): Core {
   return new Core({ intervalMs, kernels, logger: silentLogger }, { kind: "automatic" });
 }
@@ -47,16 +49,8 @@ function orUnprofiled<T>(start: () => T): T | undefined {
   }
 }
 
-const settings = runSettings();
-const isWorker = !threads().isMainThread;
-const ofWorker =
-  isWorker && settings.stacks !== false && threads().getEnvironmentData(PROFILED)
-    ? orUnprofiled(() => startCore(WORKER_INTERVAL_MS, false))
-    : undefined;
-if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
-
-// A process that is not profiled gets a file only to say what it died of.
-observeUncaught((error) => {
+/** A process that is not profiled gets a file only to say what it died of. */
+function recordUnprofiledFailure(error: unknown): void {
   if (isRecording() || !isFatal()) return;
   try {
     const core = startCore(WORKER_INTERVAL_MS, false);
@@ -65,8 +59,9 @@ observeUncaught((error) => {
   } catch {
     // Standard error must be the job's alone.
   }
-});
+}
 
+let ofWorker: Core | undefined;
 let started: { core: Core; profiler: GpuProfiler } | undefined;
 let endStartUp = () => {};
 let hasServed = false;
@@ -78,7 +73,7 @@ function start(): NonNullable<typeof started> {
   if (core.kernels && !core.kernels.account)
     console.error(`tensorglass: kernels are not traced. ${core.kernels.read().error}`);
   ofWorker?.stop(() => {});
-  if (isWorker && !threads().getEnvironmentData(PROFILED)) announceProfiled();
+  if (isWorker() && !threads().getEnvironmentData(PROFILED)) announceProfiled();
   threads().setEnvironmentData(PROFILED, true);
   // Before the profiler's own watches, so that their sections do not begin inside the start-up.
   watchSessions(() => void endStartUp());
@@ -88,13 +83,8 @@ function start(): NonNullable<typeof started> {
   return started;
 }
 
-// The main thread feeds its workers, and only its file tells how the process ended.
-if (!isWorker) whenWorkerIsProfiled(() => orUnprofiled(start));
-recordWorkerErrors();
-tellWorkersOfFlags();
-
-// Whichever library launches work on a GPU is an addon. A process that loads none, such as npm, is left alone.
-if (settings.kernels) {
+/** Whichever library launches work on a GPU is an addon. A process that loads none, such as npm, is left alone. */
+function startWithFirstAddon(): void {
   const stopWaiting = intercept(process, "dlopen", (next) => (module, file, ...rest) => {
     if (!String(file).endsWith("tensorglass.node")) stopWaiting();
     next.call(process, module, file, ...rest);
@@ -102,25 +92,36 @@ if (settings.kernels) {
   });
 }
 
-beforeFirstRequest(() => {
-  hasServed = true;
-  orUnprofiled(start);
-});
+function followFramework({ ops, nan }: ReturnType<typeof runSettings>): void {
+  const { core, profiler } = start();
+  const hasStartUp = !isWorker() && !hasServed && jobsRecorders().length === 0;
+  const rows = new AutomaticRows(core, profiler, hasStartUp ? nowMs() / 1000 : null);
+  endStartUp = () => rows.started();
+  // A thread that leaves its models to workers loads none. A worker beside a training loop only feeds it.
+  if (hasStartUp) whenClusterStarts(endStartUp);
+  if (hasStartUp && hasSessions(frameworks.describe()?.name ?? "")) whenThreadStarts(endStartUp);
+  core.on("closing", () => rows.leaveOpenRows());
+  frameworks.watchTraining(rows);
+  if (ops) core.on("closing", profileOpsOf(core, ops));
+  if (!nan) return;
+  nanGuard({ logger: silentLogger });
+  guardModels();
+}
 
-frameworks.whenLoaded(() =>
-  orUnprofiled(() => {
-    const { core, profiler } = start();
-    const hasStartUp = !isWorker && !hasServed && jobsRecorders().length === 0;
-    const rows = new AutomaticRows(core, profiler, hasStartUp ? nowMs() / 1000 : null);
-    endStartUp = () => rows.started();
-    // A thread that leaves its models to workers loads none. A worker beside a training loop only feeds it.
-    if (hasStartUp) whenClusterStarts(endStartUp);
-    if (hasStartUp && hasSessions(frameworks.describe()?.name ?? "")) whenThreadStarts(endStartUp);
-    core.on("closing", () => rows.leaveOpenRows());
-    frameworks.watchTraining(rows);
-    if (settings.ops) core.on("closing", profileOpsOf(core, settings.ops));
-    if (!settings.nan) return;
-    nanGuard({ logger: silentLogger });
-    guardModels();
-  }),
-);
+export function attach(): void {
+  const settings = runSettings();
+  if (isWorker() && settings.stacks !== false && threads().getEnvironmentData(PROFILED))
+    ofWorker = orUnprofiled(() => startCore(WORKER_INTERVAL_MS, false));
+  if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
+  observeUncaught(recordUnprofiledFailure);
+  // The main thread feeds its workers, and only its file tells how the process ended.
+  if (!isWorker()) whenWorkerIsProfiled(() => orUnprofiled(start));
+  recordWorkerErrors();
+  tellWorkersOfFlags();
+  if (settings.kernels) startWithFirstAddon();
+  beforeFirstRequest(() => {
+    hasServed = true;
+    orUnprofiled(start);
+  });
+  frameworks.whenLoaded(() => orUnprofiled(() => followFramework(settings)));
+}

@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
@@ -87,9 +87,12 @@ describeTf("tensorglass run, on a script that knows nothing of it,", () => {
 
   test("keeps the faults of its own profiler from the script", async () => {
     // The attached profiler is out of a script's reach, so it is caught as it publishes its first loss.
-    const chunk = readdirSync(join(root, "dist")).find((name) => /^chunk-.*\.js$/.test(name));
-    const file = scriptOf(`const { Core } = await import(${JSON.stringify(join(root, "dist", chunk))});
-      let core, refused = 0;
+    const library = JSON.stringify(join(root, "dist/index.js"));
+    const file = scriptOf(`const { GpuProfiler, TrainingMonitor } = await import(${library});
+      let Core, core, refused = 0;
+      const own = new GpuProfiler({ runDir: false, logger: { info() {}, warn() {}, error() {} } });
+      new TrainingMonitor({ profiler: own, hooks: [{ attach(state) { Core = state.core.constructor; } }] });
+      own.stop();
       Core.prototype.publishMetrics = function () { core = this; };
       await model.fit(xs, ys, settings);
       const { dataSync } = tf.Tensor.prototype;

@@ -1,4 +1,14 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -98,8 +108,26 @@ test("where the prebuilt addon does not fit, importing works and says why, and a
   const { stdout, stderr } = await consumer.run("node", ["first.mjs"]);
   expect(stdout).toMatch(/^Section +Count/m);
   expect(stderr).toMatch(/native addon cannot be loaded: .*npm rebuild tensorglass/);
+  const caches = () => readdirSync(join(consumer.installed, "dist")).filter((name) => name.endsWith(".cache"));
+  expect(caches()).toEqual([]);
   await consumer.run("npm", ["rebuild", "tensorglass"]);
+  expect(caches()).toEqual([expect.stringContaining(process.version)]);
   await expectToWork(consumer);
+});
+
+test("the files that Next.js's tracer picks for a deployment are enough to import it", async () => {
+  const consumer = project();
+  await consumer.run("npm", ["install", ...QUIETLY, "--ignore-scripts", tarball, "@vercel/nft@1.11.23"]);
+  const time = 'console.log(new GpuProfiler().measure("answer", () => 42));';
+  consumer.write("app.mjs", `import { GpuProfiler } from "tensorglass"; ${time}`);
+  consumer.write("app.cjs", `const { GpuProfiler } = require("tensorglass"); ${time}`);
+  for (const app of ["app.mjs", "app.cjs"]) {
+    const trace = `require("@vercel/nft").nodeFileTrace(["${app}"]).then(({ fileList }) => console.log([...fileList].join()))`;
+    const cwd = scratchDir();
+    for (const file of (await consumer.run("node", ["-e", trace])).stdout.trim().split(","))
+      cpSync(join(consumer.cwd, file), join(cwd, file));
+    expect((await succeed("node", [app], { cwd })).stdout).toBe("42\n");
+  }
 });
 
 test("a git URL works", async () => {

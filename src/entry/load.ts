@@ -1,0 +1,41 @@
+// Runs dist/library.js from V8's code cache, which Node 20 cannot do for a module. Compiling is over half of an import.
+import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { Script } from "node:vm";
+
+type Library = typeof import("./library.js");
+
+const url = new URL("./library.js", import.meta.url);
+const filename = fileURLToPath(url);
+const LOADED = Symbol.for(`tensorglass.library.${filename}`);
+
+/** The file is ASCII, and this decoding is a millisecond quicker than UTF-8. */
+const readSource = () => readFileSync(filename, "latin1");
+
+/** V8 checks only its own version and flags, and the source's length. */
+const cacheFile = () =>
+  `${filename}.${process.version}-${process.arch}-${Math.floor(statSync(filename).mtimeMs / 1000)}.cache`;
+
+function compile(): (ownUrl: string) => Library {
+  // Jest runs a test, and its tfjs, in a context of its own. A `Script` would run outside it, and see no tensor.
+  // biome-ignore lint/security/noGlobalEval: only eval compiles into the caller's context
+  if (!(Script instanceof Function)) return globalThis.eval(`${readSource()}//# sourceURL=${url}`);
+  const file = cacheFile();
+  const cachedData = existsSync(file) ? readFileSync(file) : undefined;
+  return new Script(readSource(), { filename, cachedData }).runInThisContext();
+}
+
+/** The preload and a job's own import get the same one, so that they have one copy of the package's state. */
+export function loadLibrary(): Library {
+  const library: Library = Reflect.get(globalThis, LOADED) ?? compile()(url.href);
+  Reflect.defineProperty(globalThis, LOADED, { value: library });
+  return library;
+}
+
+/** For this version of Node. The script is run first, so that the cache has the functions that run at import. */
+export function writeCodeCache(): void {
+  const [file, script] = [cacheFile(), new Script(readSource(), { filename })];
+  script.runInThisContext()(url.href);
+  writeFileSync(`${file}.${process.pid}`, script.createCachedData());
+  renameSync(`${file}.${process.pid}`, file);
+}
