@@ -9,6 +9,8 @@ import { OpRecorder } from "../model/ops.js";
 import { NO_OPS, OPS_WARM_UP as WARM_UP } from "../run/format.js";
 
 const PREDICT = /^predict( \(|$)/;
+const NO_TRAINING = /^(predict|evaluate|test|callbacks)( \(|$)/;
+const PART_OF_A_STEP = /^(forward and backward|optimizer)$/;
 
 /** Returns the function that ends the profiles, and says whether any model ran. */
 function profileOnnxRunsOf(core: Core, count: number): () => boolean {
@@ -39,6 +41,7 @@ function profileOnnxRunsOf(core: Core, count: number): () => boolean {
 /** Returns the function that records what is still being profiled, for when the job ends. */
 export function profileOpsOf(core: Core, count: number): () => void {
   let [steps, predictions] = [0, 0];
+  const open = { noTraining: 0, partsOfSteps: 0 };
   let ofSteps: OpRecorder | null = null;
   let ofPrediction: OpRecorder | null = null;
   const start = () => new OpRecorder(() => core.waitForDevice(), undefined);
@@ -52,7 +55,9 @@ export function profileOpsOf(core: Core, count: number): () => void {
 
   threadEdges.add(({ name }, isBegin, owner) => {
     if (owner !== core.sections.owner) return;
-    // From the end of one pass to the end of another, so that all that a loop does between them is in it.
+    if (NO_TRAINING.test(name)) open.noTraining += isBegin ? 1 : -1;
+    if (PART_OF_A_STEP.test(name)) open.partsOfSteps += isBegin ? 1 : -1;
+    // From the end of one pass to the end of another, so that what a loop does for its steps between them is in it.
     if (name === "forward and backward" && !isBegin) {
       if (++steps === WARM_UP) ofSteps = start();
       if (steps === WARM_UP + count) finishSteps();
@@ -63,6 +68,8 @@ export function profileOpsOf(core: Core, count: number): () => void {
       recordOps("predictions", ofPrediction);
       ofPrediction = null;
     }
+    // A callback may train a model of its own, and an evaluation that nobody awaits may overlap the steps.
+    ofSteps?.setPaused(open.noTraining > 0 && open.partsOfSteps === 0);
   });
   return () => {
     finishSteps();

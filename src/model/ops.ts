@@ -65,6 +65,8 @@ export class OpRecorder {
   readonly #transfers = new TransferTotals(affordableSite);
   readonly #startMs: number;
   #endMs: number | null = null;
+  #pausedAtMs: number | null = null;
+  #pausedMs = 0;
 
   /** `waitForDevice` returns whether it could. */
   constructor(waitForDevice: () => boolean, model: ModelLike | undefined) {
@@ -78,12 +80,14 @@ export class OpRecorder {
     const stopWatching = frameworks.watchKernels({
       attribute: { sites: false, model },
       before: () => {
+        if (this.#pausedAtMs !== null) return;
         wait();
         cells[1] = cells[0] as number;
         this.#trace?.beforeOp();
         start = nowMs();
       },
       after: (run) => {
+        if (this.#pausedAtMs !== null) return;
         wait();
         const seconds = (nowMs() - start) / 1000;
         const peakBytes = cells[1] as number;
@@ -91,9 +95,12 @@ export class OpRecorder {
         this.#trace?.afterOp(row);
       },
     });
-    const stopTransfers = frameworks.watchTransfers((transfer) => this.#transfers.add(transfer));
+    const stopTransfers = frameworks.watchTransfers((transfer) =>
+      this.#pausedAtMs === null ? this.#transfers.add(transfer) : () => {},
+    );
     this.#startMs = nowMs();
     this.stop = () => {
+      this.setPaused(false);
       this.#endMs ??= nowMs();
       stopTransfers();
       stopWatching();
@@ -102,13 +109,22 @@ export class OpRecorder {
     };
   }
 
+  /** While it is paused, neither kernels, transfers nor time count. Call it outside any kernel. */
+  setPaused(isPaused: boolean): void {
+    if (isPaused) this.#pausedAtMs ??= nowMs();
+    else if (this.#pausedAtMs !== null) {
+      this.#pausedMs += nowMs() - this.#pausedAtMs;
+      this.#pausedAtMs = null;
+    }
+  }
+
   result(): OpProfile {
     const traced = this.#trace?.read();
     const rows = this.#rows.list(traced?.secondsOf);
     const flops = this.#tally.result();
     const transfers = this.#transfers.rows();
     const secondsOf = (all: { seconds: number }[]) => all.reduce((total, row) => total + row.seconds, 0);
-    const wallSeconds = ((this.#endMs ?? nowMs()) - this.#startMs) / 1000;
+    const wallSeconds = ((this.#endMs ?? nowMs()) - this.#startMs - this.#pausedMs) / 1000;
     return {
       kind: "ops",
       timing: traced || this.#synchronized ? "device" : "host",

@@ -110,6 +110,17 @@ describe("with no change of code,", () => {
     expect(predicted).toContainEqual(expect.objectContaining({ kernel: "_FusedMatMul", calls: 5 }));
   });
 
+  test("--ops keeps validation, callbacks and predictions out of the steps, with their time", async () => {
+    const { job } = await runJob(
+      `const onEpochEnd = () => { tf.tidy(() => model.predict(xs).square()); SPIN(300); };
+      model.fit(xs, ys, { epochs: 5, batchSize: 4, validationData: [xs, ys], verbose: 0, callbacks: { onEpochEnd } });`,
+      { flags: ["--ops"] },
+    );
+    const ofSteps = job.ops.filter(({ section }) => section === "steps 4 to 8");
+    expect(ofSteps).toContainEqual(expect.objectContaining({ kernel: "_FusedMatMul", phase: "forward", calls: 5 }));
+    expect(job.opSections.find(({ section }) => section === "steps 4 to 8").wallSeconds).toBeLessThan(0.5);
+  });
+
   test("--ops says when there was nothing to time, and when its number is the command", async () => {
     expect((await runJob("", { flags: ["--ops"] })).report.warnings).toEqual([expect.stringContaining("warm-up")]);
     expect(await cli(["run", "--ops", "node", "job.js"])).toMatchObject({
