@@ -7,6 +7,7 @@ import { REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
 import { findingsOf } from "./findings/index.js";
 import type { LocatedFinding } from "./findings/locate.js";
+import { ownWorkWarnings } from "./own-work.js";
 import type { ProcessModel, State } from "./process-model.js";
 import { describeProcess, type ProcessReport } from "./process-report.js";
 import type { Setting } from "./process-totals.js";
@@ -143,6 +144,6 @@ export function buildReport(model: RunModel): Report {
     findings: findingsOf(model),
     unseen: unseenOf(model, state, details.processes),
     ...details,
-    warnings: model.warnings,
+    warnings: [...model.warnings, ...ownWorkWarnings(model.ranks)],
   };
 }

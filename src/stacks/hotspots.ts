@@ -1,6 +1,6 @@
 // Gives sampled time to the user's innermost function.
 import { mergeStretches, type StackTimes } from "./stack-times.js";
-import type { Frame, Stack } from "./stack-tree.js";
+import { type Frame, OWN_WORK, type Stack } from "./stack-tree.js";
 
 export interface Hotspot {
   name: string;
@@ -46,6 +46,8 @@ export function innermostUsers(stack: Stack): Stack | null {
   return users;
 }
 
+export const isOwnWork = ({ frame }: Stack) => frame.kind === "other" && frame.name === OWN_WORK;
+
 /** The line to show for a function, given all its time and that of its own code. */
 export const lineToShow = (all: StackTimes, frame: Frame, seconds: number, ownSeconds: number) =>
   ownSeconds >= MIN_OWN_SHARE * seconds ? all.busiestLineOf(frame) : frame.line;
@@ -56,7 +58,7 @@ export function hotspotsOf(all: StackTimes): Hotspot[] {
     const byFrame = new Map<Frame, Omit<Hotspot, "name" | "file" | "line">>();
     for (const [stack, seconds] of stacks) {
       const frame = innermostUsers(stack)?.frame;
-      if (!frame) continue;
+      if (!frame || isOwnWork(stack)) continue;
       const sums = byFrame.get(frame) ?? { seconds: 0, path, librarySeconds: 0, nativeSeconds: 0 };
       byFrame.set(frame, sums);
       sums.seconds += seconds;

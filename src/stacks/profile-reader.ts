@@ -4,7 +4,7 @@ import { outlineOf } from "./function-extent.js";
 import { originOf } from "./origins.js";
 import type { Site } from "./site.js";
 import { sourceOf, toPath } from "./source-maps.js";
-import { type Frame, type FrameKind, type Stack, StackTree } from "./stack-tree.js";
+import { type Frame, type FrameKind, OWN_WORK, type Stack, StackTree } from "./stack-tree.js";
 
 /** The samples in which a stack that ends in a function of the user's was on one line. */
 export interface LineSamples {
@@ -74,7 +74,7 @@ export class ProfileReader {
   readonly bundles = new Set<string>();
   /** Null for a frame of this package. */
   readonly #frames = new Map<string, Frame | null>();
-  readonly #ownWork = this.tree.frame({ name: "(tensorglass)", file: "", line: 0, kind: "other" });
+  readonly #ownWork = this.tree.frame({ name: OWN_WORK, file: "", line: 0, kind: "other" });
   readonly #nativeCall = this.tree.frame({ name: "(native call)", file: "", line: 0, kind: "native" });
 
   constructor(private readonly ownRoot: string) {}

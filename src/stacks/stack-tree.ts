@@ -4,6 +4,9 @@
 export const FRAME_KINDS = ["user", "framework", "library", "node", "native", "gc", "idle", "other"] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 
+/** The name of the frame that stands for all of this package's own. */
+export const OWN_WORK = "(tensorglass)";
+
 export interface FrameFields {
   name: string;
   /** Empty, with line 0, for what has no source. */

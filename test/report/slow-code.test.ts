@@ -1,7 +1,7 @@
 // Each fault is planted in a real job, and its finding goes when the advice is followed.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { generateRun } from "../../scripts/generate-run.mjs";
 import { buildReport } from "../../src/analysis/report.js";
 import { RunModel } from "../../src/analysis/run-model.js";
@@ -49,13 +49,72 @@ test("slowCode names the helper itself where its caller also trains the model", 
   expect(text).not.toMatch(/Garbage collection/);
 });
 
-test("slowCode says how much more went to garbage collection", async () => {
-  const litter = "function litter() { const start = Date.now(); gc(); const ms = 2 * (Date.now() - start); SPIN(ms); }";
-  const job = `${SETUP} const kept = Array.from({ length: 1e6 }, (_, i) => ({ i }));\n${litter}\n${loopOf("litter(kept)")}`;
-  const slow = await runIn(projectOf({ "job.cjs": job }), ["--expose-gc", "job.cjs"]);
-  const [, own, collecting] = textOf(slow).match(/^litter .* ran for (.+?) of .* collection took another (.+?), which/);
+describe("slowCode and garbage collection", () => {
   const secondsOf = (text) => Number.parseFloat(text) / (text.endsWith("ms") ? 1000 : 1);
-  expect(Math.abs(Math.log2(secondsOf(own) / secondsOf(collecting) / 2))).toBeLessThan(1);
+  /** `ms` is how long the collection took. Each step waits for `stepShare` times that, inside tfjs. */
+  function runLitter(rest, stepShare = 0) {
+    const step = STEP.replace("0, 0, 60", `0, 0, ${stepShare} * ms`);
+    const job = `${SETUP} ${step} const kept = Array.from({ length: 1e6 }, (_, i) => ({ i })); let ms = 0;
+      function litter() { const start = Date.now(); gc(); ms = Date.now() - start; ${rest}; }
+      function other() { SPIN(ms); }
+      ${loopOf("litter(kept)").replace("i < 20", "i < 40")}`;
+    return runIn(projectOf({ "job.cjs": job }), ["--expose-gc", "job.cjs"]);
+  }
+
+  test("a function that is alone in its section reaches the threshold with the collections there", async () => {
+    // Of 7.5 parts, 2 are the function's own, which is under 30%, and 1 is the collection.
+    const text = textOf(await runLitter("SPIN(2 * ms)", 4.5));
+    const [, share, own, collecting] = text.match(
+      /^litter .* takes (\d+)% .* ran for (.+?) of .* includes another (.+?) of/,
+    );
+    expect(Math.abs(share - 40)).toBeLessThan(8);
+    expect(Math.abs(Math.log2(secondsOf(own) / secondsOf(collecting) / 2))).toBeLessThan(1);
+  });
+
+  test("where other code runs beside it, they are given to no function", async () => {
+    const text = textOf(await runLitter("SPIN(2 * ms); other()"));
+    const [, own, collecting] = text.match(/^litter .* ran for (.+?) of .* collection took another (.+?), which/);
+    expect(Math.abs(Math.log2(secondsOf(own) / secondsOf(collecting) / 2))).toBeLessThan(1);
+    expect(text).not.toContain("includes");
+  });
+
+  test("a small function is not blamed for long collections that fall beside it", async () => {
+    expect((await runLitter("SPIN(ms / 5)")).kinds).toEqual([]);
+  });
+});
+
+test("slowCode says for how long the function also read tensors back", async () => {
+  const inspect = `const large = tf.ones([20000, 4]); let reading = 0; process.on("exit", () => console.log(reading / 1000));
+    function inspect() { const start = performance.now(); while (performance.now() - start < 20) large.arraySync(); reading += performance.now() - start; SPIN(80); }`;
+  const slow = await runJob(`${inspect}\n${loopOf("inspect()")}`);
+  const [, told, unit] = textOf(slow).match(/It also read tensors back for ([\d.]+) (m?s), which its share leaves out/);
+  expect(Math.abs(Math.log2(told / (unit === "s" ? 1 : 1000) / Number(slow.stdout)))).toBeLessThan(1);
+});
+
+test("dataWait names the package where no function of the user's is above the loader's work", async () => {
+  const folder = projectOf({
+    "job.cjs": `${SETUP} const { load } = require("./lib/node_modules/decoder"); ${fitOn("await load()")}`,
+  });
+  mkdirSync(join(folder, "lib/node_modules/decoder"), { recursive: true });
+  writeFileSync(
+    join(folder, "lib/node_modules/decoder/index.js"),
+    withSpins("exports.load = async () => { await null; SPIN(50); };"),
+  );
+  expect(textOf(await runIn(folder))).toMatch(
+    /The loader computes, (8\d|9\d|100)% of the time in the code of decoder\./,
+  );
+});
+
+test("the profiler's own work is given to no function, and the report says where it distorts the times", async () => {
+  const job = `function tiny() { for (let i = 0; i < 500; i++) xs.add(xs).dispose(); }
+    for (const end = Date.now() + 4000; Date.now() < end; ) { tiny(); model.predict(xs).dispose(); }`;
+  const traced = await runJob(job, { flags: ["--leak-sites", "full"] });
+  const { user, library, native } = traced.job.sampledSeconds;
+  expect(traced.job.hotspots.reduce((sum, { seconds }) => sum + seconds, 0)).toBeLessThan(
+    user + library + native + 0.1,
+  );
+  expect(traced.report.warnings).toContainEqual(expect.stringMatching(/^tensorglass's own work took \d+%/));
+  expect((await runJob(job)).report.warnings).toEqual([]);
 });
 
 test("slowCode adds up a function's own callbacks, none of which is large alone", async () => {

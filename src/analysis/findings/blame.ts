@@ -14,6 +14,7 @@ export const DATA_NAME =
 // What a loop asks the framework for, which is its purpose or has a finding of its own.
 const MODEL_WORK =
   /(^|\.)(fit|train|predict|evaluate|execute|minimize|save|standardizeUserData|(data|array)(Sync)?$)|grad|^\(anonymous\)$/i;
+const READ = /(^|\.)(data|array)(Sync)?$/;
 const BLOCKING_FILE = /^node:(internal\/)?(fs|child_process)/;
 const NETWORK_FILE = /^node:(net|_?http|_?tls|internal\/(http2|stream_base|streams\/writable))/;
 // A function that has this much of its caller's time is all that the caller does.
@@ -40,8 +41,10 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
 }
 
 const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
+const frameworkCallOf = (stack: Stack) => framesBeneathUsers(stack).find(({ kind }) => kind === "framework");
 
 export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle";
+export const isCollecting = ({ stack }: Timed) => stack.frame.kind === "gc";
 export const isBlockedOnFiles = ({ stack }: Timed) =>
   framesBeneathUsers(stack).some(({ file }) => BLOCKING_FILE.test(file));
 
@@ -56,11 +59,42 @@ export function isSending({ stack }: Timed): boolean {
 /** The user's own JavaScript and the libraries that it calls; tensor ops too, but only where they prepare or log. */
 export function isUsersWork({ path, stack }: Timed): boolean {
   if (!innermostUsers(stack) || stack.frame.kind === "other") return false;
-  const called = framesBeneathUsers(stack).find(({ kind }) => kind === "framework");
+  const called = frameworkCallOf(stack);
   if (!called) return true;
   const name = lastNameOf(path);
   const isAside = name === BETWEEN_STEPS || name === "callbacks" || DATA_NAME.test(name);
   return isAside && !MODEL_WORK.test(called.name);
+}
+
+/** V8 gives garbage collection to no function. In a section where nearly nothing but `work` runs, it is that work's doing. */
+export function collectionSecondsOf(work: Timed[], whole: Timed[]): number {
+  return groupBy(work, ({ path }) => path).reduce((sum, own) => {
+    const there = whole.filter((each) => each.path === own[0]?.path && !isIdle(each));
+    const collecting = secondsIn(there.filter(isCollecting));
+    const share = secondsIn(own) / (secondsIn(there) - collecting);
+    // V8 also collects in tasks of its own, wherever a loop yields, and a small function there is not their cause.
+    return share >= NEARLY_ALL && collecting <= secondsIn(own) ? sum + share * collecting : sum;
+  }, 0);
+}
+
+/** The time in which the innermost functions of `work` read tensors back, which `isUsersWork` leaves out. */
+export function readingSecondsOf(work: Timed[], whole: Timed[]): number {
+  const functions = new Set(work.map(({ stack }) => innermostUsers(stack)?.frame));
+  const reads = ({ stack }: Timed) => READ.test(frameworkCallOf(stack)?.name ?? "");
+  return secondsIn(whole.filter((each) => functions.has(innermostUsers(each.stack)?.frame) && reads(each)));
+}
+
+const packageOf = (frame: Frame | undefined) => /^(@[^/]+\/)?[^/]+/.exec(frame?.file ?? "")?.[0];
+
+/** The package whose code runs longest with no function of the user's above it, as after its own `await`. */
+export function busiestPackageOf(all: Timed[]): { name: string; seconds: number } | null {
+  const named = all.flatMap((each) => {
+    const isOfPackage = ({ kind }: Frame) => kind === "framework" || kind === "library";
+    const name = !innermostUsers(each.stack) && packageOf(each.stack.frames.find(isOfPackage));
+    return name ? { ...each, name } : [];
+  });
+  const [most] = groupBy(named, ({ name }) => name).sort((a, b) => secondsIn(b) - secondsIn(a));
+  return most?.[0] ? { name: most[0].name, seconds: secondsIn(most) } : null;
 }
 
 export interface Culprit {
@@ -128,7 +162,7 @@ function describeLibraryCall(own: Timed[]): string {
     if (!called) break;
     chain.push(called);
   }
-  const library = /^(@[^/]+\/)?[^/]+/.exec(chain[0]?.file ?? "")?.[0];
+  const library = packageOf(chain[0]);
   return library
     ? ` Nearly all of that is in its calls of ${library}: ${chain.map(({ name }) => name).join(" > ")}.`
     : "";

@@ -3,11 +3,23 @@
 import { adviceFor } from "../../adapters/index.js";
 import { formatSeconds } from "../../base/units.js";
 import { BETWEEN_STEPS } from "../../run/format.js";
+import type { StackTimes } from "../../stacks/stack-times.js";
 import type { ProcessModel } from "../process-model.js";
 import type { RunModel } from "../run-model.js";
 import type { SectionStats } from "../section-stats.js";
 import { isRoute, requestCountOf } from "../serving.js";
-import { culpritOf, DATA_NAME, isBlockedOnFiles, isIdle, isWithin, secondsIn, timedIn } from "./blame.js";
+import {
+  busiestPackageOf,
+  collectionSecondsOf,
+  culpritOf,
+  DATA_NAME,
+  isBlockedOnFiles,
+  isIdle,
+  isWithin,
+  secondsIn,
+  type Timed,
+  timedIn,
+} from "./blame.js";
 import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 
@@ -18,6 +30,8 @@ const FULLY_BUSY_PERCENT = 90;
 const MIN_IDLE_SHARE = 0.3;
 // Ten samples.
 const MIN_SAMPLED_SECONDS = 0.1;
+const MIN_NAMED_SHARE = 0.2;
+const MIN_GC_SHARE = 0.1;
 
 const ADVICE = {
   waits: "Start loading the next batches while this one is at work: prefetch them, as by holding their promises.",
@@ -67,6 +81,22 @@ export function dataSectionOf(process: ProcessModel) {
   return { longest, others: ofLoop.slice(1), loop, loopSeconds, share, cost, utilization };
 }
 
+/** The end of a sentence on the loader. */
+function describeWhere(times: StackTimes, sampled: Timed[]): string {
+  const total = secondsIn(sampled);
+  const culprit = culpritOf(times, sampled);
+  const collected = culprit ? collectionSecondsOf(culprit.work, sampled) : 0;
+  if (culprit && culprit.seconds + collected >= MIN_NAMED_SHARE * total) {
+    const collecting =
+      collected >= MIN_GC_SHARE * total ? ` and ${percent(collected / total)} in collecting its garbage` : "";
+    return `, ${percent(culprit.seconds / total)} of the time in ${culprit.label}${collecting}.${culprit.detail}`;
+  }
+  const busiest = busiestPackageOf(sampled);
+  return busiest && busiest.seconds >= MIN_NAMED_SHARE * total
+    ? `, ${percent(busiest.seconds / total)} of the time in the code of ${busiest.name}.`
+    : ".";
+}
+
 /** What the loader does, by its sampled stacks. */
 function causeOf(process: ProcessModel, section: SectionStats): { evidence: string; advice: string } {
   const [most] = sampledIn(process, section).sort((a, b) => secondsIn(b.sampled) - secondsIn(a.sampled));
@@ -83,13 +113,11 @@ function causeOf(process: ProcessModel, section: SectionStats): { evidence: stri
     return { evidence, advice: adviceFor(process.framework?.name ?? "")?.prefetch ?? ADVICE.waits };
   }
   const blocks = secondsIn(sampled.filter(isBlockedOnFiles)) > total / 2;
-  const culprit = culpritOf(times, sampled);
   const doing = blocks ? "is blocked on files" : "computes";
-  const named =
-    culprit && culprit.seconds >= 0.2 * total
-      ? `, ${percent(culprit.seconds / total)} of the time in ${culprit.label}.${culprit.detail}`
-      : ".";
-  return { evidence: ` The loader ${doing}${named}`, advice: blocks ? ADVICE.blocks : ADVICE.computes };
+  return {
+    evidence: ` The loader ${doing}${describeWhere(times, sampled)}`,
+    advice: blocks ? ADVICE.blocks : ADVICE.computes,
+  };
 }
 
 function waitsInSections(process: ProcessModel): Finding[] {

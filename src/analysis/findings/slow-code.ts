@@ -2,7 +2,19 @@
 import { formatBytes, formatSeconds, plural } from "../../base/units.js";
 import { formatShortSite } from "../../stacks/call-site.js";
 import type { ProcessModel } from "../process-model.js";
-import { culpritOf, isBlockedOnFiles, isSending, isUsersWork, isWithin, secondsIn, timedIn } from "./blame.js";
+import {
+  collectionSecondsOf,
+  culpritOf,
+  isBlockedOnFiles,
+  isCollecting,
+  isSending,
+  isUsersWork,
+  isWithin,
+  readingSecondsOf,
+  secondsIn,
+  type Timed,
+  timedIn,
+} from "./blame.js";
 import { dataSectionOf, MIN_REPEATS } from "./data-wait.js";
 import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
@@ -12,6 +24,7 @@ const MIN_CODE_SHARE = 0.3;
 const MIN_SAMPLED_SECONDS = 0.3;
 const MOST = 0.8;
 const MIN_GC_SHARE = 0.1;
+const MIN_TOLD_SHARE = 0.03;
 const MIN_READBACK_SHARE = 0.2;
 const MIN_READBACK_SECONDS = 0.1;
 // A read then mostly waits for kernels that would have to run anyway.
@@ -34,6 +47,22 @@ function describePlace(path: string | null, share: number): string {
   return share >= MOST ? `mostly ${place}` : `${percent(share)} of it ${place}`;
 }
 
+/** `collected` is the garbage collection that is laid to `work`. */
+function describeFurtherTime(work: Timed[], loop: Timed[], collected: number): string {
+  const unplaced = secondsIn(loop.filter(isCollecting)) - collected;
+  const reading = readingSecondsOf(work, loop);
+  return [
+    collected >= MIN_TOLD_SHARE * secondsIn(work) &&
+      ` Its share includes another ${formatSeconds(collected)} of garbage collection, in sections where little else ran.`,
+    unplaced >= MIN_GC_SHARE * secondsIn(loop) &&
+      ` Garbage collection took another ${formatSeconds(unplaced)}, which is given to no function.`,
+    reading >= MIN_TOLD_SHARE * secondsIn(work) &&
+      ` It also read tensors back for ${formatSeconds(reading)}, which its share leaves out.`,
+  ]
+    .filter(Boolean)
+    .join("");
+}
+
 function slowCodeOf(process: ProcessModel): Finding[] {
   const loop = loopOf(process);
   // With no framework, the user's code is the work itself.
@@ -52,24 +81,21 @@ function slowCodeOf(process: ProcessModel): Finding[] {
     );
     const culprit = culpritOf(times, work, sampled);
     if (!culprit) return [];
-    const { label, seconds, detail } = culprit;
+    const { label, detail } = culprit;
+    const collected = collectionSecondsOf(culprit.work, sampled);
+    const seconds = culprit.seconds + collected;
     const [share, cost] = [seconds / secondsIn(sampled), Math.min(1, seconds / process.seconds)];
     if (share < MIN_CODE_SHARE || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
     const byPath = new Map<string | null, number>();
     for (const each of culprit.work) byPath.set(each.path, (byPath.get(each.path) ?? 0) + each.seconds);
     const [where, secondsThere] = [...byPath].reduce((most, each) => (each[1] > most[1] ? each : most));
     const blocks = secondsIn(culprit.work.filter(isBlockedOnFiles)) > secondsIn(culprit.work) / 2;
-    const gcSeconds = secondsIn(sampled.filter(({ stack }) => stack.frame.kind === "gc"));
-    const collecting =
-      gcSeconds >= MIN_GC_SHARE * secondsIn(sampled)
-        ? ` Garbage collection took another ${formatSeconds(gcSeconds)}, which is given to no function.`
-        : "";
     return [
       {
         kind: "slowCode",
         cost,
         title: `${label} takes ${percent(share)} of the loop`,
-        evidence: `It ran for ${formatSeconds(seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}${collecting}`,
+        evidence: `It ran for ${formatSeconds(culprit.seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}${describeFurtherTime(culprit.work, sampled, collected)}`,
         advice: blocks
           ? "It waits for files or programs, and the loop waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
           : `Do it less often, or once before the loop${thread > 0 ? "" : "; or move it to a worker thread, where it runs beside the loop"}. The page has its flame graph.`,
