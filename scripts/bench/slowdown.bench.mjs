@@ -37,6 +37,8 @@ async function compare(label, pairs, { off, on }, target) {
   const ms = await interleave(pairs, { off, on });
   const percents = slowdowns(ms.on, ms.off);
   report(label, percents, "%", target);
+  // The host's speed drifts after the step has been calibrated.
+  report("  of a step that took", spread(ms.off).median, "ms");
   return spread(percents).median;
 }
 
@@ -178,6 +180,10 @@ export const benchmarks = {
   },
   "slowdown in whole processes, without stacks": {
     run: () => inWholeProcesses("tensorglass run --no-stacks", "never", { flags: ["--no-stacks"] }),
+  },
+  "slowdown in whole processes, by V8's profiler alone": {
+    run: () =>
+      inWholeProcesses("no tensorglass", "never", { nodeFlags: ["-r", "./scripts/bench/bare-v8-profiler.cjs"] }),
   },
   // A package that is loaded before tfjs can have V8 enlarge it sooner, and V8 then makes some of tfjs's short-lived objects old.
   "slowdown in whole processes, by a large young generation alone": {
