@@ -26,7 +26,8 @@ export class TrainingJob {
   /** With the batch size that makes a step last about `stepMs`. */
   static async calibrated({ width, stepMs }) {
     const job = new TrainingJob(width);
-    for (let round = 0; round < 8; round++) {
+    // The step keeps getting quicker for some thousand steps, as V8 optimizes it.
+    for (let round = 0; round < 20; round++) {
       const times = [];
       for (let i = 0; i < 7; i++) times.push(await job.timeSteps(Math.ceil(75 / stepMs)));
       job.#resize(Math.ceil((job.batchSize * stepMs) / spread(times).median));
