@@ -37,7 +37,7 @@ const smallEntry = (name, contents) =>
     plugins: [lazyBuiltins],
   });
 
-/** Node gets a script with a code cache, by package.json's condition `node-addons`. Bundlers and Jest get a plain module. */
+/** Node gets a script with a code cache, by package.json's condition `node-addons`. Bundlers get a plain module. */
 async function bundleLibrary() {
   const { metafile } = await build({
     ...bundled,

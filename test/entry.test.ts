@@ -1,5 +1,14 @@
 // How the package loads: from V8's code cache, and in a test runner's own context.
-import { readdirSync, readFileSync, rmSync, statSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { root } from "../scripts/steps.mjs";
@@ -23,10 +32,13 @@ describe("the code cache", () => {
     expect(await printErrorName("--profile-deserialization")).toContain(`from ${statSync(cache).size} bytes`);
   });
 
-  test("does no harm where V8 has other flags, or where it is cut short", async () => {
+  test("does no harm where V8 has other flags, where it is cut short, or where it cannot be read", async () => {
     const { cache, printErrorName } = await cachedCopy();
     expect(await printErrorName("--no-opt")).toBe("ProfilingUnavailable\n");
     truncateSync(cache, statSync(cache).size >> 1);
+    expect(await printErrorName()).toBe("ProfilingUnavailable\n");
+    rmSync(cache);
+    mkdirSync(cache);
     expect(await printErrorName()).toBe("ProfilingUnavailable\n");
   });
 

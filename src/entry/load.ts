@@ -1,5 +1,5 @@
 // Runs dist/library.js from V8's code cache, which Node 20 cannot do for a module. Compiling is over half of an import.
-import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
 
@@ -16,13 +16,20 @@ const readSource = () => readFileSync(filename, "latin1");
 const cacheFile = () =>
   `${filename}.${process.version}-${process.arch}-${Math.floor(statSync(filename).mtimeMs / 1000)}.cache`;
 
+/** Undefined where there is none, or where the user that wrote it keeps it private. */
+function readCache(): Buffer | undefined {
+  try {
+    return readFileSync(cacheFile());
+  } catch {
+    return undefined;
+  }
+}
+
 function compile(): (ownUrl: string) => Library {
   // Jest runs a test, and its tfjs, in a context of its own. A `Script` would run outside it, and see no tensor.
   // biome-ignore lint/security/noGlobalEval: only eval compiles into the caller's context
   if (!(Script instanceof Function)) return globalThis.eval(`${readSource()}//# sourceURL=${url}`);
-  const file = cacheFile();
-  const cachedData = existsSync(file) ? readFileSync(file) : undefined;
-  return new Script(readSource(), { filename, cachedData }).runInThisContext();
+  return new Script(readSource(), { filename, cachedData: readCache() }).runInThisContext();
 }
 
 /** The preload and a job's own import get the same one, so that they have one copy of the package's state. */
