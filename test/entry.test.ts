@@ -58,6 +58,9 @@ test("in a test runner's own context, it sees the tensors of that context, and t
       import { assertNoLeaks } from ${JSON.stringify(join(root, "dist/index.js"))};
       test("leaks", () => assertNoLeaks(() => void tf.ones([3])));`,
   });
-  const { stderr } = await runNode([join(root, "node_modules/vitest/vitest.mjs"), "run"], { cwd: folder });
+  const { stderr } = await runNode([join(root, "node_modules/vitest/vitest.mjs"), "run"], {
+    cwd: folder,
+    env: { NO_COLOR: "1" },
+  });
   expect(stderr).toMatch(/\+1 float32 \[3\].*\n +1 from \S+leak\.test\.mjs:3\n/);
 });

@@ -2,12 +2,12 @@
 import { readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
+import { sharedByCopies } from "../base/shared-by-copies.js";
 
 type Library = typeof import("./library.js");
 
 const url = new URL("./library.js", import.meta.url);
 const filename = fileURLToPath(url);
-const LOADED = Symbol.for(`tensorglass.library.${filename}`);
 
 /** The file is ASCII, and this decoding is a millisecond quicker than UTF-8. */
 const readSource = () => readFileSync(filename, "latin1");
@@ -25,18 +25,14 @@ function readCache(): Buffer | undefined {
   }
 }
 
-function compile(): (ownUrl: string) => Library {
+export function loadLibrary(): Library {
   // Jest runs a test, and its tfjs, in a context of its own. A `Script` would run outside it, and see no tensor.
   // biome-ignore lint/security/noGlobalEval: only eval compiles into the caller's context
-  if (!(Script instanceof Function)) return globalThis.eval(`${readSource()}//# sourceURL=${url}`);
-  return new Script(readSource(), { filename, cachedData: readCache() }).runInThisContext();
-}
-
-/** The preload and a job's own import get the same one, so that they have one copy of the package's state. */
-export function loadLibrary(): Library {
-  const library: Library = Reflect.get(globalThis, LOADED) ?? compile()(url.href);
-  Reflect.defineProperty(globalThis, LOADED, { value: library });
-  return library;
+  if (!(Script instanceof Function)) return globalThis.eval(`${readSource()}//# sourceURL=${url}`)(url.href);
+  // The preload and a job's own import get the same one, so that they have one copy of the package's state.
+  return sharedByCopies(`library.${filename}`, () =>
+    new Script(readSource(), { filename, cachedData: readCache() }).runInThisContext()(url.href),
+  );
 }
 
 /** For this version of Node. The script is run first, so that the cache has the functions that run at import. */
