@@ -84,11 +84,11 @@ describe("slowCode and garbage collection", () => {
 });
 
 test("slowCode says for how long the function also read tensors back", async () => {
-  const inspect = `const large = tf.ones([20000, 4]); let reading = 0; process.on("exit", () => console.log(reading / 1000));
-    function inspect() { const start = performance.now(); while (performance.now() - start < 20) large.arraySync(); reading += performance.now() - start; SPIN(80); }`;
-  const slow = await runJob(`${inspect}\n${loopOf("inspect()")}`);
-  const [, told, unit] = textOf(slow).match(/It also read tensors back for ([\d.]+) (m?s), which its share leaves out/);
-  expect(Math.abs(Math.log2(told / (unit === "s" ? 1 : 1000) / Number(slow.stdout)))).toBeLessThan(1);
+  const inspect = `const backend = tf.backend(), slowRead = Atomics.wait.bind(null, new Int32Array(new SharedArrayBuffer(4)), 0, 0, 40);
+    function inspect() { backend.readSync = slowRead; xs.dataSync(); delete backend.readSync; SPIN(80); }`;
+  const text = textOf(await runJob(`${inspect}\n${loopOf("inspect()")}`));
+  const [, told, unit] = text.match(/It also read tensors back for ([\d.]+) (m?s), which its share leaves out/);
+  expect(Math.abs(Math.log2(told / (unit === "s" ? 1 : 1000) / (20 * 0.04)))).toBeLessThan(0.5);
 });
 
 test("dataWait names the package where no function of the user's is above the loader's work", async () => {
