@@ -1,5 +1,5 @@
 // Findings about the user's own code in a training loop.
-import { formatBytes, formatSeconds, plural } from "../../base/units.js";
+import { formatBytes, formatSeconds, plural, sentences } from "../../base/units.js";
 import { formatShortSite } from "../../stacks/call-site.js";
 import type { ProcessModel } from "../process-model.js";
 import {
@@ -51,16 +51,14 @@ function describePlace(path: string | null, share: number): string {
 function describeFurtherTime(work: Timed[], loop: Timed[], collected: number): string {
   const unplaced = secondsIn(loop.filter(isCollecting)) - collected;
   const reading = readingSecondsOf(work, loop);
-  return [
+  return sentences(
     collected >= MIN_TOLD_SHARE * secondsIn(work) &&
-      ` Its share includes another ${formatSeconds(collected)} of garbage collection, in sections where little else ran.`,
+      `Its share includes another ${formatSeconds(collected)} of garbage collection, in sections where little else ran.`,
     unplaced >= MIN_GC_SHARE * secondsIn(loop) &&
-      ` Garbage collection took another ${formatSeconds(unplaced)}, which is given to no function.`,
+      `Garbage collection took another ${formatSeconds(unplaced)}, which is given to no function.`,
     reading >= MIN_TOLD_SHARE * secondsIn(work) &&
-      ` It also read tensors back for ${formatSeconds(reading)}, which its share leaves out.`,
-  ]
-    .filter(Boolean)
-    .join("");
+      `It also read tensors back for ${formatSeconds(reading)}, which its share leaves out.`,
+  );
 }
 
 function slowCodeOf(process: ProcessModel): Finding[] {
@@ -95,7 +93,10 @@ function slowCodeOf(process: ProcessModel): Finding[] {
         kind: "slowCode",
         cost,
         title: `${label} takes ${percent(share)} of the loop`,
-        evidence: `It ran for ${formatSeconds(culprit.seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}${describeFurtherTime(culprit.work, sampled, collected)}`,
+        evidence: sentences(
+          `It ran for ${formatSeconds(culprit.seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
+          describeFurtherTime(culprit.work, sampled, collected),
+        ),
         advice: blocks
           ? "It waits for files or programs, and the loop waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
           : `Do it less often, or once before the loop${thread > 0 ? "" : "; or move it to a worker thread, where it runs beside the loop"}. The page has its flame graph.`,
