@@ -5,7 +5,7 @@ import { jobsRecorders } from "../core/recorders.js";
 import type { Span } from "../core/span.js";
 import { threadEdges } from "../core/thread-edges.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
-import { BETWEEN_STEPS, START_UP } from "../run/format.js";
+import { BETWEEN_STEPS, isPartOfStep, START_UP } from "../run/format.js";
 import { fitCallbackWithSuffix } from "../training/fit-callback.js";
 
 const MAX_NAMED_MODELS = 16;
@@ -70,7 +70,7 @@ export class AutomaticRows implements TrainingObserver {
     if (name === "step" && this.#gap) sections.end(this.#gap);
     this.leaveOpenRows();
     const isOfModel = name === "step" || model !== null;
-    const options = name === "forward and backward" || name === "optimizer" ? PART_OF_A_STEP : undefined;
+    const options = isPartOfStep(name) ? PART_OF_A_STEP : undefined;
     const span = sections.begin(isOfModel ? name + this.#suffixOf(name, model) : name, "process", options);
     if (name === "step") this.#stepsOf(model).begun++;
     return new OpenRow(this, span, name === "step");

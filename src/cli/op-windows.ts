@@ -6,11 +6,10 @@ import { threadEdges } from "../core/thread-edges.js";
 import { onnxProfileOf } from "../model/onnx-ops.js";
 import { recordOnnxOps, recordOps } from "../model/op-records.js";
 import { OpRecorder } from "../model/ops.js";
-import { NO_OPS, OPS_WARM_UP as WARM_UP } from "../run/format.js";
+import { isPartOfStep, NO_OPS, OPS_WARM_UP as WARM_UP } from "../run/format.js";
 
 const PREDICT = /^predict( \(|$)/;
 const NO_TRAINING = /^(predict|evaluate|test|callbacks)( \(|$)/;
-const PART_OF_A_STEP = /^(forward and backward|optimizer)$/;
 
 /** Returns the function that ends the profiles, and says whether any model ran. */
 function profileOnnxRunsOf(core: Core, count: number): () => boolean {
@@ -56,7 +55,7 @@ export function profileOpsOf(core: Core, count: number): () => void {
   threadEdges.add(({ name }, isBegin, owner) => {
     if (owner !== core.sections.owner) return;
     if (NO_TRAINING.test(name)) open.noTraining += isBegin ? 1 : -1;
-    if (PART_OF_A_STEP.test(name)) open.partsOfSteps += isBegin ? 1 : -1;
+    if (isPartOfStep(name)) open.partsOfSteps += isBegin ? 1 : -1;
     // From the end of one pass to the end of another, so that what a loop does for its steps between them is in it.
     if (name === "forward and backward" && !isBegin) {
       if (++steps === WARM_UP) ofSteps = start();

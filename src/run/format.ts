@@ -26,6 +26,8 @@ export const runCountOf = (models: { runs: { count: number } | null }[]) =>
 /** A training step, of the job's only model or of a named one. */
 export const isStepName = (name: string) => name === "step" || name.startsWith("step (");
 
+export const isPartOfStep = (name: string) => name === "forward and backward" || name === "optimizer";
+
 export const OPS_WARM_UP = 3;
 /** The note of a thread in which `run --ops` found nothing to profile. */
 export const NO_OPS = `--ops leaves out ${OPS_WARM_UP} steps or predictions as warm-up, and the job had no more.`;

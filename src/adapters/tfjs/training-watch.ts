@@ -3,6 +3,7 @@
 import { intercept } from "../../base/intercept.js";
 import { loadedModules } from "../../base/package-files.js";
 import { unwinding } from "../../base/unwinding.js";
+import { isPartOfStep } from "../../run/format.js";
 import { shielded } from "../faults.js";
 import type { Settings, TrainingObserver, Undo } from "../types.js";
 import { readAside } from "./aside.js";
@@ -23,8 +24,6 @@ interface Model {
 type Methods<Self> = Record<string, (this: Self, ...args: unknown[]) => unknown>;
 
 const OWN_FRAMES = 7;
-// These call the user's own code, which must find the limit as it was.
-const PARTS_OF_TRAINING = ["forward and backward", "optimizer"];
 
 /** An error's stack is cut at ten frames, and the wrappers' own must not push the user's line out of it. */
 function withRoomForOwnFrames<T>(body: () => T): T {
@@ -97,7 +96,8 @@ class TrainingWatch {
     const section = this.#begin(name, model);
     let hasReturned = false;
     try {
-      const result = PARTS_OF_TRAINING.includes(name) ? body() : withRoomForOwnFrames(body);
+      // The parts of a step call the user's own code, which must find the limit as it was.
+      const result = isPartOfStep(name) ? body() : withRoomForOwnFrames(body);
       hasReturned = true;
       return result;
     } finally {
