@@ -117,6 +117,18 @@ test("the profiler's own work is given to no function, and the report says where
   expect((await runJob(job)).report.warnings).toEqual([]);
 });
 
+test("dataWait gives a loader none of the profiler's own work", async () => {
+  const job = `function tiny() { for (let i = 0; i < 3000; i++) xs.add(xs).dispose(); }\n${fitOn("tiny()")}`;
+  const traced = await runJob(job, { flags: ["--leak-sites", "full"] });
+  const secondsOf = (all) => all.reduce((sum, { seconds }) => sum + seconds, 0);
+  const inHotspots = secondsOf(traced.job.hotspots.filter(({ name }) => name === "tiny"));
+  const loading = traced.job.sections.find(({ path }) => path.endsWith("data wait")).totalSeconds.value;
+  // A function with under a fifth of the time is not named.
+  const [, told = 20] = textOf(traced).match(/(\d+)% of the time in tiny/) ?? [];
+  expect(traced.kinds).toContain("dataWait");
+  expect(told / 100).toBeLessThan(Math.max(0.2, inHotspots / loading) + 0.05);
+});
+
 test("slowCode adds up a function's own callbacks, none of which is large alone", async () => {
   const prepare = `function prepare() {\n${"  [1].map(() => { SPIN(20); });\n".repeat(5)}}`;
   const slow = await runJob(`${prepare}\n${loopOf("prepare()")}`);

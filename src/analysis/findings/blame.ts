@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { groupBy } from "../../base/group-by.js";
 import { BETWEEN_STEPS } from "../../run/format.js";
 import { formatShortSite } from "../../stacks/call-site.js";
-import { innermostUsers, lineToShow } from "../../stacks/hotspots.js";
+import { innermostUsers, isOwnWork, lineToShow } from "../../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../../stacks/stack-times.js";
 import type { Frame, Stack } from "../../stacks/stack-tree.js";
 import { percent } from "./finding.js";
@@ -84,11 +84,13 @@ export function readingSecondsOf(work: Timed[], whole: Timed[]): number {
   return secondsIn(whole.filter((each) => functions.has(innermostUsers(each.stack)?.frame) && reads(each)));
 }
 
+const withoutOwnWork = (all: Timed[]) => all.filter(({ stack }) => !isOwnWork(stack));
+
 const packageOf = (frame: Frame | undefined) => /^(@[^/]+\/)?[^/]+/.exec(frame?.file ?? "")?.[0];
 
 /** The package whose code runs longest with no function of the user's above it, as after its own `await`. */
 export function busiestPackageOf(all: Timed[]): { name: string; seconds: number } | null {
-  const named = all.flatMap((each) => {
+  const named = withoutOwnWork(all).flatMap((each) => {
     const isOfPackage = ({ kind }: Frame) => kind === "framework" || kind === "library";
     const name = !innermostUsers(each.stack) && packageOf(each.stack.frames.find(isOfPackage));
     return name ? { ...each, name } : [];
@@ -169,11 +171,12 @@ function describeLibraryCall(own: Timed[]): string {
 }
 
 /**
- * The function behind most of `work`: the innermost one that has most time. Where that has no name or is in another file
+ * The function behind most of `sampled`: the innermost one that has most time. Where that has no name or is in another file
  * than its one caller, and is all that the caller does, it is a helper, and the caller is named. So is a function
- * whose time is spread over its own callbacks, as in a chain of `map`. `whole` also has what a caller does beside `work`.
+ * whose time is spread over its own callbacks, as in a chain of `map`. `whole` also has what a caller does beside that.
  */
-export function culpritOf(all: StackTimes, work: Timed[], whole = work): Culprit | null {
+export function culpritOf(all: StackTimes, sampled: Timed[], whole = sampled): Culprit | null {
+  const work = withoutOwnWork(sampled);
   const tallies = tallyFunctions(work);
   const of = (frame: Frame) => tallies.get(frame) as Tally;
   const [hottest] = [...tallies.keys()].sort((a, b) => of(b).innermost - of(a).innermost);
@@ -196,7 +199,7 @@ export function culpritOf(all: StackTimes, work: Timed[], whole = work): Culprit
   if (
     isHelper &&
     mainCallerOf(caller) !== hottest &&
-    through(caller, hottest) >= NEARLY_ALL * secondsIn(beneath(caller, whole))
+    through(caller, hottest) >= NEARLY_ALL * secondsIn(beneath(caller, withoutOwnWork(whole)))
   ) {
     const detail = ` Nearly all of that is in ${labelOf(hottest)}.`;
     return { label: labelOf(caller), seconds: of(caller).seconds, work: beneath(caller), detail };
