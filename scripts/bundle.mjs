@@ -27,11 +27,18 @@ export const bundleVariant = (outfile, plugin) =>
 // A tracer that picks the files to deploy, as in Next.js, resolves the portable module, and Node then asks for these.
 const FILES_OF_NODE = `function filesOfNode() { return [${["index.js", "index.cjs", "library.js"].map((name) => `new URL("./${name}", import.meta.url)`)}]; }`;
 
-const smallEntry = (name, contents) =>
+const AS_COMMONJS = {
+  format: "cjs",
+  define: { "import.meta.url": "ownUrl" },
+  banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+};
+
+const smallEntry = (file, contents) =>
   build({
     ...bundled,
+    ...(file.endsWith(".cjs") && AS_COMMONJS),
     outdir: undefined,
-    outfile: `dist/${name}.js`,
+    outfile: `dist/${file}`,
     stdin: { contents, resolveDir: "src/entry" },
     sourcemap: false,
     plugins: [lazyBuiltins],
@@ -49,8 +56,7 @@ async function bundleLibrary() {
   await build({
     ...bundled,
     entryPoints: { library: "src/entry/library.ts" },
-    format: "cjs",
-    define: { "import.meta.url": "ownUrl" },
+    ...AS_COMMONJS,
     banner: { js: '(function (ownUrl) { "use strict"; const module = {};' },
     footer: { js: "return module.exports; })" },
     sourcemap: false,
@@ -58,11 +64,12 @@ async function bundleLibrary() {
   });
   const names = metafile.outputs["dist/portable.js"].exports.join(", ");
   const load = 'import { loadLibrary, writeCodeCache } from "./load.js";';
-  await smallEntry("index", `${load} export const { ${names} } = loadLibrary();`);
-  await smallEntry("attach", `${load} loadLibrary().attach();`);
-  await smallEntry("write-code-cache", `${load} writeCodeCache();`);
-  for (const name of ["index", "portable"])
-    writeFileSync(`dist/${name}.cjs`, `module.exports = require("./${name}.js");\n`);
+  // Jest's `require` cannot load a module.
+  for (const file of ["index.js", "index.cjs"])
+    await smallEntry(file, `${load} export const { ${names} } = loadLibrary();`);
+  await smallEntry("attach.js", `${load} loadLibrary().attach();`);
+  await smallEntry("write-code-cache.js", `${load} writeCodeCache();`);
+  writeFileSync("dist/portable.cjs", 'module.exports = require("./portable.js");\n');
   if (!isAscii(readFileSync("dist/library.js")))
     throw new Error("dist/library.js is read as ASCII. Escape the other characters of its regular expressions.");
   run(process.execPath, ["dist/write-code-cache.js"]);

@@ -3,14 +3,15 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   statSync,
   truncateSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { dirname, join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { root } from "../scripts/steps.mjs";
 import { projectOf } from "./support/job.js";
 import { installedCopy } from "./support/launch.js";
@@ -28,8 +29,18 @@ describe("the code cache", () => {
   }
 
   test("is taken by V8", async () => {
-    const { cache, printErrorName } = await cachedCopy();
-    expect(await printErrorName("--profile-deserialization")).toContain(`from ${statSync(cache).size} bytes`);
+    const { library, cache, printErrorName } = await cachedCopy();
+    const size = statSync(cache).size - Buffer.byteLength(`${library}\0`);
+    expect(await printErrorName("--profile-deserialization")).toContain(`from ${size} bytes`);
+  });
+
+  test("does not give the package's frames their former path once it has moved", async () => {
+    const from = dirname(dirname((await cachedCopy()).library));
+    const to = `${from}-moved`;
+    renameSync(from, to);
+    onTestFinished(() => rmSync(to, { recursive: true }));
+    const code = `try { require(${JSON.stringify(join(to, "dist/index.cjs"))}).writeReport(1); } catch ({ stack }) { console.log(stack); }`;
+    expect((await runNode(["-e", code])).stdout).toContain(`(${join(to, "dist/library.js")}:`);
   });
 
   test("does no harm where V8 has other flags, where it is cut short, or where it cannot be read", async () => {
@@ -63,4 +74,11 @@ test("in a test runner's own context, it sees the tensors of that context, and t
     env: { NO_COLOR: "1" },
   });
   expect(stderr).toMatch(/\+1 float32 \[3\].*\n +1 from \S+leak\.test\.mjs:3\n/);
+});
+
+test("require needs no loading of modules, which Jest lacks, and gives what import gives", async () => {
+  const [cjs, esm] = ["index.cjs", "index.js"].map((name) => JSON.stringify(join(root, "dist", name)));
+  const code = `const required = require(${cjs});
+    import(${esm}).then((imported) => console.log(require("node:util").isDeepStrictEqual({ ...required }, { ...imported })));`;
+  expect((await runNode(["--no-experimental-require-module", "-e", code])).stdout).toBe("true\n");
 });

@@ -16,10 +16,14 @@ const readSource = () => readFileSync(filename, "latin1");
 const cacheFile = () =>
   `${filename}.${process.version}-${process.arch}-${Math.floor(statSync(filename).mtimeMs / 1000)}.cache`;
 
-/** Undefined where there is none, or where the user that wrote it keeps it private. */
+/** A cache begins with its script's path, since V8 gives that path to every stack frame, wherever the package has moved. */
+const header = Buffer.from(`${filename}\0`);
+
+/** Undefined where there is none for this path, or where the user that wrote it keeps it private. */
 function readCache(): Buffer | undefined {
   try {
-    return readFileSync(cacheFile());
+    const cache = readFileSync(cacheFile());
+    return header.equals(cache.subarray(0, header.length)) ? cache.subarray(header.length) : undefined;
   } catch {
     return undefined;
   }
@@ -39,6 +43,6 @@ export function loadLibrary(): Library {
 export function writeCodeCache(): void {
   const [file, script] = [cacheFile(), new Script(readSource(), { filename })];
   script.runInThisContext()(url.href);
-  writeFileSync(`${file}.${process.pid}`, script.createCachedData());
+  writeFileSync(`${file}.${process.pid}`, Buffer.concat([header, script.createCachedData()]));
   renameSync(`${file}.${process.pid}`, file);
 }
