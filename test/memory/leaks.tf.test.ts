@@ -1,5 +1,5 @@
 import { assertNoLeaks, GpuProfiler } from "tensorglass";
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { markedLines } from "../support/lines.js";
 import { silent } from "../support/logger.js";
 import { describeTf, engineIsWrapped, smallData, smallModel, tf } from "../support/tf.js";
@@ -141,6 +141,36 @@ describeTf("repeats of a section", () => {
       stepsLeft: { value: null },
     });
     expect(leak.sites[0]).toMatchObject(at("steady"));
+  });
+
+  describe.each([true, "full"])("with leakSites %s", (leakSites) => {
+    test.each(["before", "after"])("give no bytes to views of data that was made %s the profiler", (when) => {
+      const makeData = () => tf.buffer([1000, 256]).toTensor();
+      const older = when === "before" ? makeData() : null;
+      using profiler = start({ leakSites });
+      const data = older ?? makeData();
+      for (let i = 0; i < 200; i++) {
+        using _ = profiler.section("step");
+        const row = data.slice(i, 1);
+        row.sum(-1); // @beside views
+      }
+      const [{ bytesPerStep, sites }] = profiler.leaks();
+      expect(bytesPerStep).toBe(4);
+      expect(sites[0]).toMatchObject(at("beside views"));
+      expect(sites.reduce((sum, { leftBytes }) => sum + leftBytes, 0)).toBeLessThanOrEqual(200 * 4);
+    });
+
+    test("count a leaked buffer once, however many leaked views it has", () => {
+      using profiler = start({ leakSites });
+      for (let i = 0; i < 200; i++) {
+        using _ = profiler.section("step");
+        tf.tidy(() => tf.buffer([4, 256]).toTensor().unstack());
+      }
+      const [{ bytesPerStep, sites }] = profiler.leaks();
+      expect(bytesPerStep).toBe(4096);
+      expect(sites[0].leftBytes).toBeGreaterThan(100 * 4096);
+      expect(sites[0].leftBytes).toBeLessThan(250 * 4096);
+    });
   });
 });
 
