@@ -148,7 +148,7 @@ export class RunModel {
     return [
       ...new Set([
         ...this.#run.warnings,
-        ...all.flatMap(({ warnings }) => warnings).filter((warning) => !(hasWork && warning === NO_OPS)),
+        ...all.flatMap(({ warnings }) => warnings).filter((warning) => !(hasWork && warning.startsWith(NO_OPS))),
         ...(lacksKernels ? [NO_KERNELS] : []),
       ]),
     ];

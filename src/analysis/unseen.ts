@@ -6,6 +6,7 @@ import type { Frame } from "../stacks/stack-tree.js";
 import { culpritOf, isUsersWork, timedIn } from "./findings/blame.js";
 import { MIN_REPEATS } from "./findings/data-wait.js";
 import { percent } from "./findings/finding.js";
+import { MIN_CODE_SHARE } from "./findings/slow-code.js";
 import { unjudgedSlowing } from "./findings/slowing-down.js";
 import type { ProcessModel, State } from "./process-model.js";
 import type { ProcessReport } from "./process-report.js";
@@ -73,14 +74,20 @@ function unjudgedLibrary({ stacks, seconds }: ProcessModel): string[] {
   ];
 }
 
-/** Whether the workers waited for such a function cannot be told, so it is no `slowCode`. */
-function unjudgedFeeder({ stacks, seconds }: ProcessModel): string[] {
+/** A long function on a main thread that has no loop is no `slowCode`: it may run once, or beside the workers' loop. */
+function unjudgedFunction({ stacks, seconds, framework }: ProcessModel): string[] {
   const main = stacks.find(({ thread, repeats }) => thread === 0 && repeats < MIN_REPEATS);
-  if (!main || !stacks.some(({ repeats }) => repeats >= MIN_REPEATS)) return [];
+  const workersLoop = stacks.some(({ repeats }) => repeats >= MIN_REPEATS);
+  // With no framework, the user's code is the work itself.
+  if (!main || !(workersLoop || framework)) return [];
   const culprit = culpritOf(main.times, timedIn(main.times.stretches, (path) => path === null).filter(isUsersWork));
-  if (!culprit || culprit.seconds < Math.max(MIN_UNSEEN_SECONDS, MIN_FEEDER_SHARE * seconds)) return [];
+  const least = workersLoop ? MIN_FEEDER_SHARE : MIN_CODE_SHARE;
+  if (!culprit || culprit.seconds < Math.max(MIN_UNSEEN_SECONDS, least * seconds)) return [];
+  const why = workersLoop
+    ? "Whether the workers waited for it was not judged."
+    : "It was not judged, since no step, prediction or section repeats. Wrap the loop's body in a section.";
   return [
-    `${culprit.label} takes ${percent(Math.min(1, culprit.seconds / seconds))} of the main thread's time. Whether the workers waited for it was not judged.`,
+    `${culprit.label} takes ${percent(Math.min(1, culprit.seconds / seconds))} of the main thread's time. ${why}`,
   ];
 }
 
@@ -102,7 +109,7 @@ export function unseenOf(model: RunModel, state: State, processes: ProcessReport
     ...(model.ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : []),
     ...model.ranks.flatMap(uncheckedFallback).slice(0, 1),
     ...model.ranks.flatMap(unjudgedLibrary).slice(0, 1),
-    ...model.ranks.flatMap(unjudgedFeeder).slice(0, 1),
+    ...model.ranks.flatMap(unjudgedFunction).slice(0, 1),
     ...model.ranks.flatMap(unjudgedSlowing).slice(0, 1),
     ...(cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : []),
     ...(limited.length > 0 ? ["Past the size limit, too little was kept to see slow code or a trend."] : []),

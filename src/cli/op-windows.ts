@@ -10,6 +10,7 @@ import { isPartOfStep, NO_OPS, OPS_WARM_UP as WARM_UP } from "../run/format.js";
 
 const PREDICT = /^predict( \(|$)/;
 const NO_TRAINING = /^(predict|evaluate|test|callbacks)( \(|$)/;
+const NONE_SEEN = "It had no optimizer's step and no model's prediction at all. Wrap other tensor ops in profileOps.";
 
 /** Returns the function that ends the profiles, and says whether any model ran. */
 function profileOnnxRunsOf(core: Core, count: number): () => boolean {
@@ -72,6 +73,7 @@ export function profileOpsOf(core: Core, count: number): () => void {
   });
   return () => {
     finishSteps();
-    if (!finishOnnx() && Math.max(steps, predictions) <= WARM_UP) core.record("note", { message: NO_OPS });
+    if (finishOnnx() || Math.max(steps, predictions) > WARM_UP) return;
+    core.record("note", { message: steps + predictions > 0 ? NO_OPS : `${NO_OPS} ${NONE_SEEN}` });
   };
 }

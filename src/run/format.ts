@@ -29,7 +29,7 @@ export const isStepName = (name: string) => name === "step" || name.startsWith("
 export const isPartOfStep = (name: string) => name === "forward and backward" || name === "optimizer";
 
 export const OPS_WARM_UP = 3;
-/** The note of a thread in which `run --ops` found nothing to profile. */
+/** How the note begins of a thread in which `run --ops` found nothing to profile. */
 export const NO_OPS = `--ops leaves out ${OPS_WARM_UP} steps or predictions as warm-up, and the job had no more.`;
 
 /** How a `finding` begins that is about the outputs of a loaded model, and not about training. */

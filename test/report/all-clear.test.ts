@@ -70,3 +70,12 @@ test("the wrappers' frames do not push the user's line out of an error's stack",
     "The job died of an uncaught error at job.cjs:3",
   ]);
 });
+
+test("a long function beside bare tensor ops, where no loop is seen, is named as not judged", async () => {
+  const jobOf = (repeat) => `function prepare() { SPIN(30); }\nconst big = tf.ones([200, 200]); prepare();
+    for (const end = Date.now() + 2500; Date.now() < end; ) { ${repeat}; big.matMul(big).dispose(); }`;
+  const slow = await runJob(jobOf("prepare(); prepare(); prepare()"), { flags: ["--ops"] });
+  expect(slow.report.unseen).toEqual([expect.stringMatching(/^prepare \(job.cjs:2\) takes \d+% .* not judged/)]);
+  expect(slow.report.warnings).toEqual([expect.stringMatching(/Wrap other tensor ops in profileOps/)]);
+  expect((await runJob(jobOf(""))).report.unseen).toEqual([]);
+});

@@ -145,6 +145,22 @@ test("slowCode finds a callback, and goes when that runs less often", async () =
   expect((await runJob(fitWith(10))).kinds).toEqual([]);
 });
 
+test("slowCode finds a callback that waits, and goes when fit does not await it", async () => {
+  const fitWith = (callback) => `${STEP} model.fit(tf.ones([20, 4]), tf.ones([20, 1]),
+    { batchSize: 1, verbose: 0, callbacks: { onBatchEnd: ${callback} } });`;
+  const slow = await runJob(fitWith("() => sleep(100)"));
+  expect(slow.kinds).toEqual(["slowCode"]);
+  expect(textOf(slow)).toMatch(/^Callbacks that wait take [56]\d% .* took (1\.9|2\.[012])\d s of.*without awaiting/);
+  expect((await runJob(fitWith("() => void sleep(100)"))).kinds).toEqual([]);
+});
+
+test("slowCode gives the whole length of a loop, also where it judged a part", async () => {
+  const result = await runJob(`function prepare() { SPIN(100); }
+    for (let i = 0; i < 16; i++) { prepare(); model.predict(xs).dispose(); }`);
+  const [, seconds] = textOf(result).match(/(?:the loop's|in a loop of) ([\d.]+) s/);
+  expect(Number(seconds)).toBeGreaterThan(0.95 * 15 * 0.1);
+});
+
 test("slowCode counts the tensor ops of a function that runs between steps", async () => {
   const slow = await runJob(
     `const big = tf.ones([200000, 4]);\nfunction probe() { for (const end = Date.now() + 50; Date.now() < end; ) model.apply(big).dispose(); }\n${loopOf("probe()")}`,

@@ -7,6 +7,7 @@ import {
   culpritOf,
   isBlockedOnFiles,
   isCollecting,
+  isIdle,
   isSending,
   isUsersWork,
   isWithin,
@@ -19,10 +20,11 @@ import { dataSectionOf, MIN_REPEATS } from "./data-wait.js";
 import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 
-const MIN_CODE_SHARE = 0.3;
+export const MIN_CODE_SHARE = 0.3;
 // Thirty samples.
 const MIN_SAMPLED_SECONDS = 0.3;
 const MOST = 0.8;
+const NEARLY_WHOLE = 0.95;
 const MIN_GC_SHARE = 0.1;
 const MIN_TOLD_SHARE = 0.03;
 const MIN_READBACK_SHARE = 0.2;
@@ -45,6 +47,13 @@ function loopOf(process: ProcessModel): { paths: string[]; start: number; end: n
 function describePlace(path: string | null, share: number): string {
   const place = path ? `in "${path}"` : "outside its sections";
   return share >= MOST ? `mostly ${place}` : `${percent(share)} of it ${place}`;
+}
+
+/** Samples outside the loop's sections are left out near its start and end, where they cannot be told from other work. */
+function describeLoopTime(sampledSeconds: number, loopSeconds: number): string {
+  return sampledSeconds >= NEARLY_WHOLE * loopSeconds
+    ? `the loop's ${formatSeconds(sampledSeconds)}`
+    : `the ${formatSeconds(sampledSeconds)} that were judged in a loop of ${formatSeconds(loopSeconds)}`;
 }
 
 /** `collected` is the garbage collection that is laid to `work`. */
@@ -94,7 +103,7 @@ function slowCodeOf(process: ProcessModel): Finding[] {
         cost,
         title: `${label} takes ${percent(share)} of the loop`,
         evidence: sentences(
-          `It ran for ${formatSeconds(culprit.seconds)} of the loop's ${formatSeconds(secondsIn(sampled))}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
+          `It ran for ${formatSeconds(culprit.seconds)} of ${describeLoopTime(secondsIn(sampled), loop.end - loop.start)}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
           describeFurtherTime(culprit.work, sampled, collected),
         ),
         advice: blocks
@@ -106,11 +115,44 @@ function slowCodeOf(process: ProcessModel): Finding[] {
   });
 }
 
-export const slowCode: Detector = (model) => worstOf(model, model.ranks, slowCodeOf);
+const keepsCardBusy = ({ framework, cards }: ProcessModel) =>
+  Boolean(framework?.onGpu) && (cards[0]?.levels.utilization.mean ?? 0) >= BUSY_CARD_PERCENT;
+
+/** An idle thread has no stack, so the callback that `fit` awaits cannot be named. */
+function waitingCallbacksOf(process: ProcessModel): Finding[] {
+  const loop = loopOf(process);
+  if (!loop || keepsCardBusy(process)) return [];
+  const callbacks = [...process.sections.values()]
+    .filter(({ names }) => names.at(-1) === "callbacks" && loop.paths.includes(names[0] as string))
+    .sort((a, b) => b.totalSeconds - a.totalSeconds);
+  const paths = new Set<string | null>(callbacks.map(({ path }) => path));
+  const sampled = process.stacks.flatMap(({ times }) => timedIn(times.stretches, (path) => paths.has(path)));
+  const idleShare = secondsIn(sampled.filter(isIdle)) / secondsIn(sampled);
+  // The sections inside, such as a `save` or a `predict`, are not judged.
+  const inside = [...process.sections.values()].filter(({ names }) => paths.has(names.slice(0, -1).join("/")));
+  const totalOf = (sections: typeof inside) => sections.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
+  const [seconds, loopSeconds] = [totalOf(callbacks) - totalOf(inside), loop.end - loop.start];
+  const [share, cost] = [Math.min(1, seconds / loopSeconds), Math.min(1, (idleShare * seconds) / process.seconds)];
+  if (!(idleShare * share >= MIN_CODE_SHARE) || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
+  return [
+    {
+      kind: "slowCode",
+      cost,
+      title: `Callbacks that wait take ${percent(share)} of the loop`,
+      evidence: `They took ${formatSeconds(seconds)} of the loop's ${formatSeconds(loopSeconds)}. For ${percent(idleShare)} of that the thread was idle, waiting for I/O, a timer or a worker.`,
+      advice: "fit awaits each callback. Start that work without awaiting it, or do it less often.",
+      subject: { section: callbacks[0]?.path },
+    },
+  ];
+}
+
+export const slowCode: Detector = (model) => [
+  ...worstOf(model, model.ranks, slowCodeOf),
+  ...worstOf(model, model.ranks, waitingCallbacksOf),
+];
 
 function readbackOf(process: ProcessModel): Finding[] {
-  const utilization = process.framework?.onGpu ? (process.cards[0]?.levels.utilization.mean ?? null) : null;
-  if ((utilization ?? 0) >= BUSY_CARD_PERCENT) return [];
+  if (keepsCardBusy(process)) return [];
   const loop = loopOf(process);
   return process.transfers.flatMap(({ name, site, calls, untracedCalls, bytes, seconds, spanSeconds }): Finding[] => {
     const loopSeconds = Math.max(spanSeconds, loop ? loop.end - loop.start : 0);
