@@ -60,6 +60,7 @@ describeTf("the peak of live tensors", () => {
       using profiler = start();
       const x = tf.ones([1, 4096, 4096]).add(1);
       const rows = x.reshape([4096, 4096]);
+      const pair = tf.concat([x, x]);
       const ops = {
         tile: () => x.tile([1, 1, 1]),
         stack: () => tf.stack([x]),
@@ -79,6 +80,13 @@ describeTf("the peak of live tensors", () => {
         addN: () => tf.addN([x]),
         rows: () => rows.slice([1, 0], [4000, -1]),
         unalignedRange: () => x.reshape([-1]).slice(1, 16_000_000),
+        stridedRows: () => tf.stridedSlice(rows, [1, 0], [4000, 4096], [1, 1]),
+        stridedFirstAxis: () => tf.stridedSlice(rows, [1], [4000], [1]),
+        stridedColumns: () => tf.stridedSlice(rows, [0, 1], [4096, 4000], [1, 1]),
+        stridedBackwards: () => tf.stridedSlice(rows, [4000, 0], [1, 4096], [-1, 1]),
+        stridedShrunk: () => tf.stridedSlice(pair, [1], [2], [1], 0, 0, 0, 0, 1),
+        stridedRange: () => tf.stridedSlice(x.reshape([-1]), [-16_000_000], [-16], [1]),
+        stridedUnalignedRange: () => tf.stridedSlice(x.reshape([-1]), [1], [16_000_001], [1]),
         reversed: () => tf.reverse(x),
       };
       for (const [name, op] of Object.entries(ops)) {

@@ -28,6 +28,24 @@ function isWholeView(kernelName: string, { attrs }: KernelArguments, source: Ten
   return moved.every((axis, i) => i === 0 || axis > (moved[i - 1] as number));
 }
 
+function isStridedRowView(
+  attrs: Record<string, unknown>,
+  { shape, size }: Tensor,
+  output: Tensor,
+  aligned: (elements: number) => boolean,
+): boolean {
+  const { begin, strides, beginMask, shrinkAxisMask } = attrs as Record<string, number[]>;
+  if (strides?.some((stride) => stride !== 1)) return false;
+  if (shape.length > 1) {
+    const rowShape = output.shape.slice(Number(shrinkAxisMask) === 1 ? 0 : 1);
+    const keepsRows = rowShape.length === shape.length - 1 && rowShape.every((each, axis) => each === shape[axis + 1]);
+    return keepsRows && aligned(size / (shape[0] as number));
+  }
+  const given = Number(beginMask) & 1 ? 0 : (begin?.[0] ?? 0);
+  const first = given < 0 ? Math.max(0, size + given) : given;
+  return aligned(first) && aligned(first + output.size);
+}
+
 function isRowView(kernelName: string, { attrs }: KernelArguments, source: Tensor, output: Tensor): boolean {
   const { shape } = source;
   const elementBytes = bytesPerElement(source.dtype);
@@ -36,6 +54,7 @@ function isRowView(kernelName: string, { attrs }: KernelArguments, source: Tenso
     const begin = Number(attrs?.begin);
     return aligned(begin) && aligned(begin + output.size);
   }
+  if (kernelName === "StridedSlice") return isStridedRowView(attrs ?? {}, source, output, aligned);
   const keepsRows =
     kernelName === "Unpack"
       ? attrs?.axis === 0
