@@ -85,7 +85,7 @@ class FitFollower implements FitListener {
       loop.beginTraining({ epochs: epochs && epochs + initialEpoch - index, stepsPerEpoch, initialEpoch, initialStep });
       this.#plan = null;
     }
-    loop.beginEpoch();
+    loop.openEpoch();
   }
 
   /** What other callbacks have added to the logs becomes epoch-only metrics. */

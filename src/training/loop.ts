@@ -151,13 +151,18 @@ export class Loop implements TrainingState {
   }
 
   beginEpoch(): void {
+    this.openEpoch();
+    this.awaitData();
+  }
+
+  /** With no wait for data yet, for a loop that has callbacks to run first. */
+  openEpoch(): void {
     if (!this.#training) this.beginTraining({});
     this.endEpoch();
     this.epoch++;
     this.train.beginEpoch();
     this.#epoch = this.core.sections.begin(`epoch${this.driver.suffix}`, "process");
     this.#hooks.run("beforeEpoch", this);
-    this.awaitData();
   }
 
   endEpoch(): void {

@@ -154,6 +154,14 @@ test("slowCode finds a callback that waits, and goes when fit does not await it"
   expect((await runJob(fitWith("() => void sleep(100)"))).kinds).toEqual([]);
 });
 
+test("the time of onEpochBegin is the callbacks', and no wait for data", async () => {
+  const { kinds, sections } = await runJob(`function plot() { SPIN(50); }
+    model.fit(xs, ys, { epochs: 20, verbose: 0, callbacks: { onEpochBegin: plot } });`);
+  expect(kinds).toEqual(["slowCode"]);
+  expect(sections["epoch/callbacks"].totalSeconds.value).toBeGreaterThan(0.95);
+  expect(sections["epoch/data wait"].count).toBe(20);
+});
+
 test("slowCode gives the whole length of a loop, also where it judged a part", async () => {
   const result = await runJob(`function prepare() { SPIN(100); }
     for (let i = 0; i < 16; i++) { prepare(); model.predict(xs).dispose(); }`);
