@@ -5,7 +5,10 @@ import { formatSite } from "../stacks/call-site.js";
 
 const MAX_LINES = 3;
 
-export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsLeft }: RecordedLeak): string {
+export const growsOnlyInSize = ({ tensorsPerStep, sites }: RecordedLeak) => tensorsPerStep === 0 && sites.length === 0;
+
+export function describeLeak(leak: RecordedLeak): string {
+  const { path, bytesPerStep, tensorsPerStep, sites, stepsLeft } = leak;
   // Less than a tensor a repeat is one in so many.
   const repeats = tensorsPerStep > 0 ? Math.max(1, Math.round(1 / tensorsPerStep)) : 1;
   const tensors = repeats * tensorsPerStep;
@@ -17,6 +20,8 @@ export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsL
       : path === BETWEEN_STEPS
         ? "Between each two steps"
         : `With each "${path}"`;
+  const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
+  if (growsOnlyInSize(leak)) return `${each}, tensors grow by ${formatBytes(bytesPerStep)}, but not in number.${left}`;
   const sized = sites
     .slice(0, MAX_LINES)
     .flatMap(({ leftBytes, ...site }) =>
@@ -24,6 +29,7 @@ export function describeLeak({ path, bytesPerStep, tensorsPerStep, sites, stepsL
     );
   const where =
     sized.length > 1 ? ` in all, from ${sized.join(" and ")}` : sites[0] ? `, from ${formatSite(sites[0])}` : "";
-  const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
-  return `${each}, the job leaks ${rate}${where}.${left}`;
+  const addsNoMemory = bytesPerStep === 0 && sites.length > 0 && sites.every(({ leftBytes }) => leftBytes === 0);
+  const views = addsNoMemory ? " They are views or empty, and take no more memory." : "";
+  return `${each}, the job leaks ${rate}${where}.${views}${left}`;
 }

@@ -1,11 +1,13 @@
 // What a report cannot vouch for. Only where this is nothing may it say that there are no problems.
 import { formatBytes, formatSeconds } from "../base/units.js";
+import { isStepName } from "../run/format.js";
 import { formatSite } from "../stacks/call-site.js";
 import { innermostUsers } from "../stacks/hotspots.js";
 import type { Frame } from "../stacks/stack-tree.js";
-import { culpritOf, isUsersWork, timedIn } from "./findings/blame.js";
+import { culpritOf, isIdle, isUsersWork, secondsIn, timedIn } from "./findings/blame.js";
 import { MIN_REPEATS } from "./findings/data-wait.js";
 import { percent } from "./findings/finding.js";
+import { unjudgedTensors } from "./findings/memory.js";
 import { MIN_CODE_SHARE } from "./findings/slow-code.js";
 import { unjudgedSlowing } from "./findings/slowing-down.js";
 import type { ProcessModel, State } from "./process-model.js";
@@ -91,6 +93,24 @@ function unjudgedFunction({ stacks, seconds, framework }: ProcessModel): string[
   ];
 }
 
+/** Between one `fit` and the next there is no section, and a wait there may be for data or for the job's next task. */
+function unjudgedWait(process: ProcessModel): string[] {
+  const { stacks, sections, serving, seconds } = process;
+  const main = stacks.find(({ thread, repeats }) => thread === 0 && repeats >= MIN_REPEATS);
+  const steps = [...sections.values()]
+    .filter(({ names, count }) => count >= MIN_REPEATS && isStepName(names.at(-1) as string))
+    .flatMap(({ series }) => series.thinned(1));
+  if (!main || steps.length === 0 || serving.servesMessages || serving.requests.length > 0) return [];
+  const [from, to] = [Math.min(...steps.map(({ start }) => start)), Math.max(...steps.map(({ end }) => end))];
+  const during = timedIn(main.times.stretches, (_, { start, end }) => start >= from && end <= to);
+  const idle = secondsIn(during.filter((each) => each.path === null && isIdle(each)));
+  const share = idle / secondsIn(during);
+  if (idle < Math.max(MIN_UNSEEN_SECONDS, MAX_UNSEEN_SHARE * seconds) || share < MIN_CODE_SHARE) return [];
+  return [
+    `For ${percent(share)} of the training, the thread was idle outside any section. That was not judged. If it waits for data, load the next part meanwhile.`,
+  ];
+}
+
 export function unseenOf(model: RunModel, state: State, processes: ProcessReport[]): string[] {
   const ranks = processes.filter(({ rank }) => rank !== null);
   const cut = ranks.find((rank) => rank.state === "killed");
@@ -110,6 +130,8 @@ export function unseenOf(model: RunModel, state: State, processes: ProcessReport
     ...model.ranks.flatMap(uncheckedFallback).slice(0, 1),
     ...model.ranks.flatMap(unjudgedLibrary).slice(0, 1),
     ...model.ranks.flatMap(unjudgedFunction).slice(0, 1),
+    ...model.ranks.flatMap(unjudgedWait).slice(0, 1),
+    ...(hasLeaks ? [] : model.ranks.flatMap(unjudgedTensors).slice(0, 1)),
     ...model.ranks.flatMap(unjudgedSlowing).slice(0, 1),
     ...(cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : []),
     ...(limited.length > 0 ? ["Past the size limit, too little was kept to see slow code or a trend."] : []),

@@ -124,10 +124,14 @@ export class GrowthWatch {
     return this.#lastEnd > other.#endBefore && other.#lastEnd > this.#endBefore;
   }
 
-  /** As when the whole loop ran inside one `tidy`. */
-  wasFreedSince(): boolean {
-    const left = this.tensors.countMadeBetween(this.#firstMark, this.#lastMark);
+  /** As when the whole loop ran inside one `tidy`, or each repeat had larger data of its own. */
+  wasFreedSince(bytesNow: number): boolean {
     const { repeats } = this.#counts;
+    if (this.#counts.steadyRate() === null) {
+      const gained = Math.min(this.#bytes.growthSince(this.firstBytes), (this.#bytes.steadyRate() ?? 0) * repeats);
+      return this.#bytes.growthSince(bytesNow) > gained / 2;
+    }
+    const left = this.tensors.countMadeBetween(this.#firstMark, this.#lastMark);
     return left < Math.min(this.grownCount, (this.#counts.steadyRate() ?? 0) * repeats) / 4;
   }
 

@@ -64,7 +64,7 @@ export class LeakWatch {
   find(run: () => Summary): Leak[] {
     // The level of live tensors is the process's, so it rises under every section that repeats.
     const steady = this.#watched().filter(([, growth]) => growth.read().trend === "steady");
-    const rising = steady.filter(([, growth]) => !growth.wasFreedSince());
+    const rising = steady.filter(([, growth]) => !growth.wasFreedSince(this.core.tensorBytes - heldByLoops.bytes));
     const atFault = rising.filter(([, growth]) => growth.ownCount > growth.grownCount / 2);
     const suspects = new Map(atFault.length > 0 ? atFault : rising);
     // An inner section may hand its tensors on to the next, so of two with the same repeats the outer is named.

@@ -79,3 +79,43 @@ test("a long function beside bare tensor ops, where no loop is seen, is named as
   expect(slow.report.warnings).toEqual([expect.stringMatching(/Wrap other tensor ops in profileOps/)]);
   expect((await runJob(jobOf(""))).report.unseen).toEqual([]);
 });
+
+test("a wait between one fit and the next is named as not judged", async () => {
+  const jobOf = (between) => `(async () => { for (const end = Date.now() + 3000; Date.now() < end; ) {
+    ${between}; await model.fit(xs, ys, { verbose: 0 }); } })();`;
+  expect((await runJob(jobOf("await sleep(60)"))).report.unseen).toEqual([
+    expect.stringMatching(/^For (8\d|9\d|100)% of the training, the thread was idle outside any section/),
+  ]);
+  expect((await runJob(jobOf(""))).report.unseen.join()).not.toContain("idle");
+});
+
+test("tensors that rise to the end of a brief job with no sections get no all-clear", async () => {
+  const jobOf = (last) =>
+    `(async () => { for (let i = 0; i < 45; i++) { tf.ones([5000])${last}; await sleep(20); } })();`;
+  const { report } = await runJob(jobOf(""));
+  expect([...report.unseen, ...report.findings.map(({ title }) => title)]).toEqual([
+    expect.stringMatching(/^Live tensors were still rising|^Tensors keep growing/),
+  ]);
+  expect((await runJob(jobOf(".dispose()"))).report).toMatchObject({ unseen: [], findings: [] });
+});
+
+test("a tensor that keeps growing is found, and growing data that is disposed is no leak", async () => {
+  const loopOf = (body) => `let all = tf.zeros([1, 4]); (async () => { for (let i = 1; i <= 40; i++) { ${body} } })();`;
+  const grows = "const old = all; all = old.concat(xs); old.dispose(); await model.trainOnBatch(xs, ys);";
+  expect((await runJob(loopOf(grows))).report.findings).toMatchObject([
+    { title: "Tensors keep growing", evidence: expect.stringContaining("tensors grow by 128 B, but not in number") },
+  ]);
+  for (const call of ["trainOnBatch(...data)", "fit(...data, { batchSize: 64, verbose: 0 })"]) {
+    const body = `const data = [tf.ones([8 * i, 4]), tf.ones([8 * i, 1])]; await model.${call}; tf.dispose(data);`;
+    expect((await runJob(loopOf(body))).kinds).not.toContain("leak");
+  }
+});
+
+test.each([
+  ["data.slice(i, 1)", true],
+  ["data.slice(i, 1).sum().dataSync()", false],
+])("the leak of %s is said to take no memory: %s", async (leak, isViews) => {
+  const { report } = await runJob(`const data = tf.ones([100, 16]);
+    (async () => { for (let i = 0; i < 40; i++) { await model.trainOnBatch(xs, ys); ${leak}; } })();`);
+  expect(report.findings.find(({ kind }) => kind === "leak").evidence.includes("They are views")).toBe(isViews);
+});

@@ -6,13 +6,14 @@ import { formatBytes, formatSeconds, formatShape, plural } from "../../base/unit
 import type { RecordedLeak, RecordedSite } from "../../run/records.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
-import { describeLeak } from "../leak-text.js";
+import { describeLeak, growsOnlyInSize } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import { workOf } from "../steady-rise.js";
 import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
 import { unreleased } from "./served-models.js";
 
 const MIN_REPEATS = 8;
+const MAX_BRIEF_SAMPLES = 16;
 const MIN_GROWTH_SECONDS = 20;
 const MIN_GROWTH_SHARE = 0.05;
 const [SMALL_LEAK_BYTES, SMALL_LEAK_COST] = [2 ** 20, 0.3];
@@ -39,8 +40,17 @@ function costOf(leak: RecordedLeak): number {
   return leakedBytesOf(leak) < SMALL_LEAK_BYTES ? SMALL_LEAK_COST : LEAK_COST;
 }
 
-function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
+function adviceOn(leak: RecordedLeak, process: ProcessModel): string {
+  const { sites, holder } = leak;
+  if (growsOnlyInSize(leak))
+    return "Look for a tensor that is replaced by a larger one, as by concat. If the data or the batch is meant to grow, it is no fault.";
+  if (sites.length === 0)
+    return `${DISPOSE} tensorglass run --leak-sites full, or the option leakSites: "full", finds the line.`;
   const byHolder = adviceFor(process.framework?.name ?? "")?.leaks ?? {};
+  return Object.entries(byHolder).find(([each]) => each === holder)?.[1] ?? DISPOSE;
+}
+
+function leaksInSections(process: ProcessModel): (Finding & { site: string })[] {
   // Of sections that show the same leak, the most frequent is nearest to a step.
   return process.leaks
     .toSorted((a, b) => b.repeats - a.repeats)
@@ -48,12 +58,9 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
       kind: "leak",
       site: lineOf(leak.sites[0]),
       cost: costOf(leak),
-      title: `Tensors leak${lineOf(leak.sites[0])}`,
+      title: growsOnlyInSize(leak) ? "Tensors keep growing" : `Tensors leak${lineOf(leak.sites[0])}`,
       evidence: `${describeLeak(leak)} ${describeTotal(leak)}`,
-      advice:
-        leak.sites.length > 0
-          ? (Object.entries(byHolder).find(([holder]) => holder === leak.holder)?.[1] ?? DISPOSE)
-          : `${DISPOSE} tensorglass run --leak-sites full, or the option leakSites: "full", finds the line.`,
+      advice: adviceOn(leak, process),
       subject: { section: leak.path },
     }));
 }
@@ -70,6 +77,8 @@ function leakInCensuses(process: ProcessModel): Finding[] {
   return [{ kind: "leak", cost: LEAK_COST, title: `Tensors leak${lineOf(site)}`, evidence, advice: DISPOSE }];
 }
 
+const hasRepeats = ({ sections }: ProcessModel) => [...sections.values()].some(({ count }) => count >= MIN_REPEATS);
+
 /** By how much a sampled value's floor has kept rising, up to the end. */
 function steadyGrowth(process: ProcessModel, channel: number): number {
   const trend = new Trend();
@@ -77,11 +86,24 @@ function steadyGrowth(process: ProcessModel, channel: number): number {
   return (trend.steadyRate() ?? 0) * trend.repeats;
 }
 
+/** The remark on a job with no repeated section that ends before `growthOfTensors` has the samples that it needs. */
+export function unjudgedTensors(process: ProcessModel): string[] {
+  if (hasRepeats(process) || growthOfTensors(process).length > 0) return [];
+  const channel = hostSampleIndex("tensors");
+  const levels = process.samples.series.thinned(64).flatMap((row) => row.min(channel) ?? []);
+  // The last sample follows the one before at once.
+  const [first = 0, second = 0, third = 0] = levels.slice(-4, -1);
+  const last = process.lastTensorBytes ?? 0;
+  const rises = first < second && second < third && last >= Math.max(third, 1.5 * first);
+  return rises && levels.length <= MAX_BRIEF_SAMPLES
+    ? ["Live tensors were still rising at the end, over too short a time to call it a leak. A longer run tells."]
+    : [];
+}
+
 /** For a job with no repeated section, which is where leaks are otherwise followed. */
 function growthOfTensors(process: ProcessModel): Finding[] {
   const grown = steadyGrowth(process, hostSampleIndex("tensors"));
-  const hasRepeats = [...process.sections.values()].some(({ count }) => count >= MIN_REPEATS);
-  if (hasRepeats || grown === 0 || grown < (process.samples.host.tensors.peak ?? 0) / 2) return [];
+  if (hasRepeats(process) || grown === 0 || grown < (process.samples.host.tensors.peak ?? 0) / 2) return [];
   // What was freed again, or was all there before the work began, is data that was loaded.
   const { start, seconds, lastTensorBytes } = process;
   if ((lastTensorBytes ?? grown) < grown / 2 || (workOf(process)[0]?.from ?? start) > start + 0.75 * seconds) return [];
