@@ -209,7 +209,9 @@ test.each([
 });
 
 test("time in no section and no stack withholds the all-clear, and the flag that it names brings it", async () => {
-  const [blind, seen] = await Promise.all([runJob("SPIN(4000);", { flags: ["--no-stacks"] }), runJob("SPIN(4000);")]);
+  const job = `const big = tf.ones([200, 200]);
+    for (const end = Date.now() + 4000; Date.now() < end; ) big.matMul(big).dispose();`;
+  const [blind, seen] = await Promise.all([runJob(job, { flags: ["--no-stacks"] }), runJob(job)]);
   expect(blind.report.unseen).toEqual([expect.stringContaining("without --no-stacks")]);
   expect([blind, seen].map(({ stderr }) => stderr.includes("No problems found."))).toEqual([false, true]);
 });
