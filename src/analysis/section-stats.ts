@@ -148,3 +148,15 @@ export class SectionStats {
     return { ...figures, ...Object.fromEntries(noTimes), totalSeconds: unavailable(NEVER_ENDED) };
   }
 }
+
+export const totalSecondsOf = (sections: SectionStats[]) =>
+  sections.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
+
+/** From their first start to their last end. */
+export function extentOf(sections: SectionStats[]): { start: number; end: number } {
+  const rows = sections.flatMap(({ series }) => series.thinned(1));
+  return {
+    start: rows.reduce((first, { start }) => Math.min(first, start), Infinity),
+    end: rows.reduce((last, { end }) => Math.max(last, end), 0),
+  };
+}

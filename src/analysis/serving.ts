@@ -65,5 +65,7 @@ export const withGrowingInputs = ({ models }: Serving) =>
 
 export const requestCountOf = ({ requests }: Serving) => requests.reduce((sum, { count }) => sum + count, 0);
 
+export const isServer = ({ servesMessages, requests }: Serving) => servesMessages || requests.length > 0;
+
 export const isRoute = ({ requests }: Serving, name: string | undefined) =>
   requests.some(({ routes }) => routes.some(({ route }) => route === name));

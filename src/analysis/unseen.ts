@@ -13,6 +13,8 @@ import { unjudgedSlowing } from "./findings/slowing-down.js";
 import type { ProcessModel, State } from "./process-model.js";
 import type { ProcessReport } from "./process-report.js";
 import type { RunModel } from "./run-model.js";
+import { extentOf } from "./section-stats.js";
+import { isServer } from "./serving.js";
 import { loadsOf } from "./steady-rise.js";
 import { unjudgedGrowthOf } from "./unjudged-growth.js";
 
@@ -94,15 +96,14 @@ function unjudgedFunction({ stacks, seconds, framework }: ProcessModel): string[
 }
 
 /** Between one `fit` and the next there is no section, and a wait there may be for data or for the job's next task. */
-function unjudgedWait(process: ProcessModel): string[] {
-  const { stacks, sections, serving, seconds } = process;
+function unjudgedWait({ stacks, sections, serving, seconds }: ProcessModel): string[] {
   const main = stacks.find(({ thread, repeats }) => thread === 0 && repeats >= MIN_REPEATS);
-  const steps = [...sections.values()]
-    .filter(({ names, count }) => count >= MIN_REPEATS && isStepName(names.at(-1) as string))
-    .flatMap(({ series }) => series.thinned(1));
-  if (!main || steps.length === 0 || serving.servesMessages || serving.requests.length > 0) return [];
-  const [from, to] = [Math.min(...steps.map(({ start }) => start)), Math.max(...steps.map(({ end }) => end))];
-  const during = timedIn(main.times.stretches, (_, { start, end }) => start >= from && end <= to);
+  const steps = [...sections.values()].filter(
+    ({ names, count }) => count >= MIN_REPEATS && isStepName(names.at(-1) as string),
+  );
+  if (!main || steps.length === 0 || isServer(serving)) return [];
+  const training = extentOf(steps);
+  const during = timedIn(main.times.stretches, (_, { start, end }) => start >= training.start && end <= training.end);
   const idle = secondsIn(during.filter((each) => each.path === null && isIdle(each)));
   const share = idle / secondsIn(during);
   if (idle < Math.max(MIN_UNSEEN_SECONDS, MAX_UNSEEN_SHARE * seconds) || share < MIN_CODE_SHARE) return [];

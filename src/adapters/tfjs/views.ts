@@ -21,27 +21,34 @@ export function viewSource({ inputs }: KernelArguments): Tensor | undefined {
   return inputs.x ?? inputs.input ?? inputs.value ?? inputs[0];
 }
 
+const hasUnitStrides = (attrs: KernelArguments["attrs"]) =>
+  ((attrs?.strides ?? []) as number[]).every((stride) => stride === 1);
+
 function isWholeView(kernelName: string, { attrs }: KernelArguments, source: Tensor): boolean {
-  if (kernelName === "StridedSlice") return ((attrs?.strides ?? []) as number[]).every((stride) => stride === 1);
+  if (kernelName === "StridedSlice") return hasUnitStrides(attrs);
   if (kernelName !== "Transpose") return true;
   const moved = ((attrs?.perm ?? []) as number[]).filter((axis) => source.shape[axis] !== 1);
   return moved.every((axis, i) => i === 0 || axis > (moved[i - 1] as number));
 }
 
 function isStridedRowView(
-  attrs: Record<string, unknown>,
+  attrs: KernelArguments["attrs"],
   { shape, size }: Tensor,
   output: Tensor,
   aligned: (elements: number) => boolean,
 ): boolean {
-  const { begin, strides, beginMask, shrinkAxisMask } = attrs as Record<string, number[]>;
-  if (strides?.some((stride) => stride !== 1)) return false;
+  if (!hasUnitStrides(attrs)) return false;
+  const {
+    begin,
+    beginMask = 0,
+    shrinkAxisMask,
+  } = (attrs ?? {}) as { begin?: number[]; beginMask?: number; shrinkAxisMask?: number };
   if (shape.length > 1) {
-    const rowShape = output.shape.slice(Number(shrinkAxisMask) === 1 ? 0 : 1);
+    const rowShape = output.shape.slice(shrinkAxisMask === 1 ? 0 : 1);
     const keepsRows = rowShape.length === shape.length - 1 && rowShape.every((each, axis) => each === shape[axis + 1]);
     return keepsRows && aligned(size / (shape[0] as number));
   }
-  const given = Number(beginMask) & 1 ? 0 : (begin?.[0] ?? 0);
+  const given = beginMask & 1 ? 0 : (begin?.[0] ?? 0);
   const first = given < 0 ? Math.max(0, size + given) : given;
   return aligned(first) && aligned(first + output.size);
 }
@@ -54,7 +61,7 @@ function isRowView(kernelName: string, { attrs }: KernelArguments, source: Tenso
     const begin = Number(attrs?.begin);
     return aligned(begin) && aligned(begin + output.size);
   }
-  if (kernelName === "StridedSlice") return isStridedRowView(attrs ?? {}, source, output, aligned);
+  if (kernelName === "StridedSlice") return isStridedRowView(attrs, source, output, aligned);
   const keepsRows =
     kernelName === "Unpack"
       ? attrs?.axis === 0

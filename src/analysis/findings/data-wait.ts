@@ -6,7 +6,7 @@ import { BETWEEN_STEPS } from "../../run/format.js";
 import type { StackTimes } from "../../stacks/stack-times.js";
 import type { ProcessModel } from "../process-model.js";
 import type { RunModel } from "../run-model.js";
-import type { SectionStats } from "../section-stats.js";
+import { extentOf, type SectionStats, totalSecondsOf } from "../section-stats.js";
 import { isRoute, requestCountOf } from "../serving.js";
 import {
   busiestPackageOf,
@@ -71,10 +71,9 @@ export function dataSectionOf(process: ProcessModel) {
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return null;
   // The waits of one loop count together, as those of an epoch's training and of its validation.
   const ofLoop = waits.filter(({ names }) => names[0] === longest.names[0]);
-  const spans = ofLoop.flatMap(({ series }) => series.thinned(1));
-  const loop = { start: Math.min(...spans.map(({ start }) => start)), end: Math.max(...spans.map(({ end }) => end)) };
+  const loop = extentOf(ofLoop);
   const loopSeconds = loop.end - loop.start;
-  const seconds = ofLoop.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
+  const seconds = totalSecondsOf(ofLoop);
   const share = Math.min(1, seconds / loopSeconds);
   const cost = Math.min(1, seconds / process.seconds);
   if (!(share >= MIN_DATA_SHARE) || cost < MIN_LOST_SHARE) return null;

@@ -79,18 +79,20 @@ function leakInCensuses(process: ProcessModel): Finding[] {
 
 const hasRepeats = ({ sections }: ProcessModel) => [...sections.values()].some(({ count }) => count >= MIN_REPEATS);
 
+const floorsOf = ({ samples }: ProcessModel, channel: number) =>
+  samples.series.thinned(64).flatMap((row) => row.min(channel) ?? []);
+
 /** By how much a sampled value's floor has kept rising, up to the end. */
 function steadyGrowth(process: ProcessModel, channel: number): number {
   const trend = new Trend();
-  for (const floor of process.samples.series.thinned(64).flatMap((row) => row.min(channel) ?? [])) trend.add(floor);
+  for (const floor of floorsOf(process, channel)) trend.add(floor);
   return (trend.steadyRate() ?? 0) * trend.repeats;
 }
 
 /** The remark on a job with no repeated section that ends before `growthOfTensors` has the samples that it needs. */
 export function unjudgedTensors(process: ProcessModel): string[] {
   if (hasRepeats(process) || growthOfTensors(process).length > 0) return [];
-  const channel = hostSampleIndex("tensors");
-  const levels = process.samples.series.thinned(64).flatMap((row) => row.min(channel) ?? []);
+  const levels = floorsOf(process, hostSampleIndex("tensors"));
   // The last sample follows the one before at once.
   const [first = 0, second = 0, third = 0] = levels.slice(-4, -1);
   const last = process.lastTensorBytes ?? 0;

@@ -2,6 +2,8 @@
 import { formatBytes, formatSeconds, plural, sentences } from "../../base/units.js";
 import { formatShortSite } from "../../stacks/call-site.js";
 import type { ProcessModel } from "../process-model.js";
+import { extentOf, totalSecondsOf } from "../section-stats.js";
+import { isServer } from "../serving.js";
 import {
   collectionSecondsOf,
   culpritOf,
@@ -35,13 +37,8 @@ const BUSY_CARD_PERCENT = 70;
 /** The outermost sections that repeat or hold some that do, and the time from their first start to their last end. */
 function loopOf(process: ProcessModel): { paths: string[]; start: number; end: number } | null {
   const repeated = [...process.sections.values()].filter(({ count }) => count >= MIN_REPEATS);
-  const spans = repeated.flatMap(({ series }) => series.thinned(1));
-  if (spans.length === 0) return null;
-  return {
-    paths: [...new Set(repeated.map(({ names }) => names[0] as string))],
-    start: spans.reduce((first, { start }) => Math.min(first, start), Infinity),
-    end: spans.reduce((last, { end }) => Math.max(last, end), 0),
-  };
+  if (repeated.length === 0) return null;
+  return { paths: [...new Set(repeated.map(({ names }) => names[0] as string))], ...extentOf(repeated) };
 }
 
 function describePlace(path: string | null, share: number): string {
@@ -76,7 +73,7 @@ function slowCodeOf(process: ProcessModel): Finding[] {
   if (!loop || !process.framework) return [];
   const loading = dataSectionOf(process)?.longest.path;
   // Sending its answers is what a server is for.
-  const isServer = process.serving.servesMessages || process.serving.requests.length > 0;
+  const serves = isServer(process.serving);
   return process.stacks.flatMap(({ times, repeats, thread }): Finding[] => {
     const sampled = timedIn(times.stretches, (path, { start, end }) =>
       path === null ? start >= loop.start && end <= loop.end : loop.paths.some((outer) => isWithin(path, outer)),
@@ -84,7 +81,7 @@ function slowCodeOf(process: ProcessModel): Finding[] {
     // A thread that has none of the loop's sections works beside it. Those of a small model may hold no sample.
     if (repeats < MIN_REPEATS && sampled.every(({ path }) => path === null)) return [];
     const work = sampled.filter(
-      (each) => isUsersWork(each) && !(loading && isWithin(each.path, loading)) && !(isServer && isSending(each)),
+      (each) => isUsersWork(each) && !(loading && isWithin(each.path, loading)) && !(serves && isSending(each)),
     );
     const culprit = culpritOf(times, work, sampled);
     if (!culprit) return [];
@@ -130,8 +127,7 @@ function waitingCallbacksOf(process: ProcessModel): Finding[] {
   const idleShare = secondsIn(sampled.filter(isIdle)) / secondsIn(sampled);
   // The sections inside, such as a `save` or a `predict`, are not judged.
   const inside = [...process.sections.values()].filter(({ names }) => paths.has(names.slice(0, -1).join("/")));
-  const totalOf = (sections: typeof inside) => sections.reduce((sum, { totalSeconds }) => sum + totalSeconds, 0);
-  const [seconds, loopSeconds] = [totalOf(callbacks) - totalOf(inside), loop.end - loop.start];
+  const [seconds, loopSeconds] = [totalSecondsOf(callbacks) - totalSecondsOf(inside), loop.end - loop.start];
   const [share, cost] = [Math.min(1, seconds / loopSeconds), Math.min(1, (idleShare * seconds) / process.seconds)];
   if (!(idleShare * share >= MIN_CODE_SHARE) || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
   return [
