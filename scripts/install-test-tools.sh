@@ -27,6 +27,7 @@ environment toolchain gxx_linux-64=13 sysroot_linux-64=2.17
 command -v nvcc >/dev/null || environment nvcc cuda-nvcc=13
 environment node22 nodejs=22
 environment node24 nodejs=24
+environment node26 nodejs=26
 environment tensorflow "libtensorflow=2.8.0=cpu*"
 environment tensorflow-cuda libprotobuf=3.18 openssl=1.1.1 libcurl snappy=1.1 giflib jpeg=9
 

@@ -6,7 +6,7 @@ import { root } from "../scripts/steps.mjs";
 // The order of docs/architecture.md.
 const FOLDERS = {
   src: "base figures addon stacks run adapters devices core analysis memory numerics model serving profiler cluster export training report cli entry",
-  native: "base driver sources sampler kernels stats record launch binding",
+  native: "base driver sources sampler kernels stats record stacks launch binding",
 };
 
 /** Each source file of a tree, with the files of that tree that it imports. */

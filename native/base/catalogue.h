@@ -52,7 +52,6 @@ enum HeapCell : size_t {
     kHeapCellResidentBytes = 1,
     kHeapCellLimitBytes = 2,
     kHeapCellBufferBytes = 3,
-    kHeapCellYoungCollectedBytes = 4,
     kHeapCellFullCollections = 5,
     kHeapCellCollectedAt = 6,
     kHeapCellKeptBytes = 7,

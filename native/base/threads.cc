@@ -14,6 +14,13 @@
 #include "base/profiler_cpu.h"
 
 namespace tensorglass {
+namespace {
+
+thread_local double wokeAt = 0;
+
+}  // namespace
+
+double lastWokeAt() { return wokeAt; }
 
 bool startThread(const char* name, std::function<void()> body) {
   sigset_t all, before;
@@ -51,6 +58,7 @@ void Signal::waitUntil(uint32_t seen, double deadline) {
   syscall(SYS_futex, &count_, FUTEX_WAIT_BITSET_PRIVATE, seen, &until, nullptr, FUTEX_BITSET_MATCH_ANY);
   noteThreadAsleep(false);
   --sleepers_;
+  wokeAt = monotonicSeconds();
 }
 
 }  // namespace tensorglass

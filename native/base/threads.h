@@ -13,6 +13,9 @@ namespace tensorglass {
 // what it uses. Signals are blocked in it, so they reach the job's threads. False if the OS refuses.
 bool startThread(const char* name, std::function<void()> body);
 
+// When the calling thread last woke from a Signal, on the monotonic clock.
+double lastWokeAt();
+
 // A counter that threads can sleep on. std::condition_variable would do, but its deadlines follow
 // the wall clock before glibc 2.30.
 class Signal {

@@ -8,14 +8,21 @@
 namespace tensorglass {
 
 void exportDrivers(Napi::Object exports);
-void exportInterrupt(Napi::Object exports);
 void exportKernels(Napi::Object exports);
 void exportLaunch(Napi::Object exports);
 void exportMemory(Napi::Object exports);
 void exportRecord(Napi::Object exports);
 void exportSampler(Napi::Object exports);
 void exportSockets(Napi::Object exports);
+void exportStacks(Napi::Object exports);
 void exportStats(Napi::Object exports);
+
+class RunWriter;
+struct ScriptRules;
+
+// From what an appender's `writer()` gave. Null for null, and once the writer's sampler has stopped.
+std::shared_ptr<RunWriter> writerOf(Napi::Value value);
+ScriptRules scriptRulesOf(Napi::Value value);
 
 // `{ call, code }`, or null for success.
 Napi::Value toJs(Napi::Env env, Fault fault);

@@ -5,6 +5,8 @@
 namespace tensorglass {
 namespace {
 
+using WriterHandle = Napi::External<std::weak_ptr<RunWriter>>;
+
 // Shared by the functions of one appender object. After close() they do nothing.
 struct File {
   std::shared_ptr<Appender> appender;
@@ -44,10 +46,18 @@ Napi::Value createAppender(const Napi::CallbackInfo& info) {
   define(object, "size", [file](const Napi::CallbackInfo& call) {
     return Napi::Number::New(call.Env(), file->appender ? static_cast<double>(file->appender->size()) : 0);
   });
+  define(object, "writer", [file](const Napi::CallbackInfo& call) {
+    return WriterHandle::New(call.Env(), new std::weak_ptr<RunWriter>(file->writer),
+                             [](Napi::Env, std::weak_ptr<RunWriter>* writer) { delete writer; });
+  });
   return object;
 }
 
 }  // namespace
+
+std::shared_ptr<RunWriter> writerOf(Napi::Value value) {
+  return value.IsExternal() ? value.As<WriterHandle>().Data()->lock() : nullptr;
+}
 
 void exportRecord(Napi::Object exports) { define(exports, "createAppender", createAppender); }
 

@@ -1,6 +1,7 @@
 #include "base/profiler_cpu.h"
 #include "binding/binding.h"
 #include "sampler/sampler.h"
+#include "stacks/heap_tracer.h"
 
 namespace tensorglass {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 // stop() they do nothing.
 struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
+  std::weak_ptr<HeapTracer> heapTracer;
   double* exchange = nullptr;        // as src/addon/exchange.ts lays it out
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the array is let go
 
@@ -87,6 +89,28 @@ Napi::Value publishHeapTo(Handle& handle, const Napi::CallbackInfo& info) {
   heap->publishTo(cells.Data());
   handle.heapCells = Napi::Persistent(cells);
   return {};
+}
+
+Napi::Value traceHeap(Handle& handle, const Napi::CallbackInfo& info) {
+  JsHeap* heap = handle.sampler->heap();
+  if (!heap) return {};
+  heap->observe(nullptr);
+  if (!info[0].IsObject()) return {};
+  const auto settings = info[0].As<Napi::Object>();
+  const auto isOn = [&](const char* name) { return settings.Get(name).ToBoolean() && hasStackFunctions(); };
+  HeapTracer::Options options{Isolate::current(), writerOf(settings.Get("writer")),
+                              scriptRulesOf(settings.Get("rules")), isOn("samples"), isOn("forcesCollections")};
+  if (!options.file) return {};
+  const auto tracer = std::make_shared<HeapTracer>(std::move(options));
+  handle.heapTracer = tracer;
+  heap->observe(tracer);
+  return {};
+}
+
+Napi::Value takeSurvivors(Handle& handle, const Napi::CallbackInfo& info) {
+  const auto tracer = handle.heapTracer.lock();
+  const auto lines = tracer ? tracer->takeSurvivors() : std::vector<std::string>();
+  return toArray(info.Env(), lines, [](const std::string& line) { return line; });
 }
 
 template <class Number>
@@ -197,6 +221,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   });
   method("attach", attach);
   method("publishHeapTo", publishHeapTo);
+  method("traceHeap", traceHeap);
+  method("takeSurvivors", takeSurvivors);
   method("refresh", refresh);
   method("timeline", timeline);
   method("state", state);

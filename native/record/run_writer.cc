@@ -2,38 +2,13 @@
 
 #include <utility>
 
+#include "record/json_text.h"
+
 namespace tensorglass {
-namespace {
 
-constexpr int kTimeDecimals = 7;
+void RunWriter::number(const char* before, double value, int decimals) { appendNumber(text_, before, value, decimals); }
 
-}  // namespace
-
-// printf would follow the locale's decimal comma, and take several times as long.
-void RunWriter::number(const char* before, double value, int decimals) {
-  text_ += before;
-  double scaled = std::abs(value);
-  for (int i = 0; i < decimals; ++i) scaled *= 10;
-  if (!(scaled < 9e18)) {
-    text_ += "null";
-    return;
-  }
-  auto digits = static_cast<uint64_t>(std::llround(scaled));
-  for (; decimals > 0 && digits % 10 == 0; --decimals) digits /= 10;
-  char buffer[32];
-  char* first = std::end(buffer);
-  do {
-    *--first = static_cast<char>('0' + digits % 10);
-    if (--decimals == 0) *--first = '.';
-  } while ((digits /= 10) > 0 || decimals >= 0);
-  if (value < 0) *--first = '-';
-  text_.append(first, std::end(buffer));
-}
-
-void RunWriter::begin(const char* type, double time) {
-  text_.append("{\"type\":\"").append(type);
-  number("\",\"t\":", time - origin_, kTimeDecimals);
-}
+void RunWriter::begin(const char* type, double time) { beginRecord(text_, type, time - origin_); }
 
 template <class HostList, class GpuList>
 void RunWriter::channels(const char* name, const Row& row, const HostList& host, const GpuList& gpu) {
@@ -111,7 +86,7 @@ void RunWriter::stillOpen(double time, const std::vector<OpenSection>& sections)
 void RunWriter::mergeSamples(const std::vector<Row>& rows, bool writes) {
   for (const Row& row : rows) {
     if (merged_) {
-      append(*merged_, row);
+      tensorglass::append(*merged_, row);
     } else {
       merged_ = row;
     }

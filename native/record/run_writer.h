@@ -19,6 +19,11 @@ class RunWriter : public RecordSink {
   void flush() override { file_->flush(kFlushSeconds); }
   // From now on no section is written, and samples are merged into one, which is written only while not `holdsSample`.
   void summarize(bool holdsSample) { mode_ = holdsSample ? Mode::kHoldSample : Mode::kWriteSample; }
+  bool isSummarizing() const { return mode_ != Mode::kEverything; }
+
+  // For records that others put together, from any thread.
+  double origin() const { return origin_; }
+  void append(std::string_view lines) const { file_->append(lines); }
 
  private:
   static constexpr double kFlushSeconds = 0.5;

@@ -18,12 +18,18 @@ constexpr double kStaleSeconds = 0.1;
 void JsHeap::attach() {
   isolate_.addGcCallbacks(beforeCollection, afterCollection, this);
   readNow();
-  cells_[kHeapCellYoungCollectedBytes] = levels_.usedBytes;
   const std::lock_guard lock(mutex_);
   isAttached_ = true;
 }
 
+void JsHeap::observe(std::shared_ptr<HeapObserver> observer) {
+  observer_ = std::move(observer);
+  const std::lock_guard lock(mutex_);
+  isObserved_ = observer_ != nullptr;
+}
+
 void JsHeap::detach() {
+  observe(nullptr);
   const std::lock_guard lock(mutex_);
   if (std::exchange(isAttached_, false)) isolate_.removeGcCallbacks(beforeCollection, afterCollection, this);
   published_ = nullptr;
@@ -48,6 +54,7 @@ void JsHeap::readNow() {
   // V8 frees dead buffers on another thread, a little after the collection.
   cells_[kHeapCellKeptBufferBytes] = std::min(cells_[kHeapCellKeptBufferBytes], levels.bufferBytes);
   publish();
+  if (observer_) observer_->onReading(levels);
   const std::lock_guard lock(mutex_);
   levels_ = levels;
   readAt_ = monotonicSeconds();
@@ -63,23 +70,39 @@ void JsHeap::afterCollection(void* /*isolate*/, int type, int flags, void* self)
   auto& heap = *static_cast<JsHeap*>(self);
   double* cells = heap.cells_;
   heap.gcSeconds_ += monotonicSeconds() - heap.collectionStart_;
+  const double usedBeforeBytes = heap.levels_.usedBytes;
   heap.readNow();
-  cells[kHeapCellYoungCollectedBytes] = heap.levels_.usedBytes;
+  HeapObserver* observer = heap.observer_.get();
   if (type == Isolate::kFullCollection) {
     ++cells[kHeapCellFullCollections];
     cells[kHeapCellCollectedAt] = heap.readAt_;
     cells[kHeapCellKeptBytes] = heap.levels_.usedBytes;
     cells[kHeapCellKeptBufferBytes] = heap.levels_.bufferBytes;
-    cells[kHeapCellWasLastResort] = (flags & Isolate::kCollectAllGarbage) != 0;
+    cells[kHeapCellWasLastResort] = Isolate::isLastResort(flags) && !(observer && observer->isForcing());
   }
   heap.publish();
+  if (!observer) return;
+  observer->onCollection(type == Isolate::kFullCollection, usedBeforeBytes);
+  const std::lock_guard lock(heap.mutex_);
+  if (type == Isolate::kFullCollection) heap.requestInterrupt();
+}
+
+void JsHeap::requestInterrupt() {
+  if (std::exchange(isInterruptPending_, true)) return;
+  isolate_.interrupt(interrupted, new std::shared_ptr<JsHeap>(shared_from_this()));
 }
 
 void JsHeap::interrupted(void* /*isolate*/, void* self) {
   const std::unique_ptr<std::shared_ptr<JsHeap>> held(static_cast<std::shared_ptr<JsHeap>*>(self));
   JsHeap& heap = **held;
   if (heap.isAttached_) heap.readNow();
+  try {
+    if (heap.observer_) heap.observer_->onInterrupt();
+  } catch (const std::exception&) {
+    heap.observe(nullptr);  // Out of memory. The exception must not unwind V8's frames.
+  }
   const std::lock_guard lock(heap.mutex_);
+  heap.interruptedAt_ = monotonicSeconds();
   heap.isInterruptPending_ = false;
 }
 
@@ -88,9 +111,7 @@ Outcome JsHeap::read(Readings& out, double lifeSeconds) {
   std::unique_lock lock(mutex_);
   if (!isAttached_) return {Outcome::kNothingNew};
   // An idle thread takes the interrupt when it next runs JavaScript, and until then its heap stays as it is.
-  if (now - readAt_ > kStaleSeconds && !std::exchange(isInterruptPending_, true)) {
-    isolate_.interrupt(interrupted, new std::shared_ptr<JsHeap>(shared_from_this()));
-  }
+  if (now - (isObserved_ ? interruptedAt_ : readAt_) > kStaleSeconds) requestInterrupt();
   const HeapLevels levels = levels_;
   lock.unlock();
   out.addLevel(kHeap, now, levels.usedBytes, lifeSeconds);

@@ -1,6 +1,7 @@
 // The types of the addon (native/binding).
 import type { Fault } from "./fault.js";
 import type { KernelAddon } from "./kernels.js";
+import type { HeapTraceSettings, StackAddon, WriterHandle } from "./stacks.js";
 
 export type { Fault };
 
@@ -79,6 +80,10 @@ export interface NativeSampler {
   readHeap(): void;
   /** Keeps these cells, as `HEAP_CELL` lays them out, up to date from now on. */
   publishHeapTo(cells: Float64Array): void;
+  /** Has this thread's collections recorded from now on, or with null no longer. */
+  traceHeap(settings: HeapTraceSettings | null): void;
+  /** The `survivors` records since the last call. Null once stopped. */
+  takeSurvivors(): string[] | null;
   noteFrameworkDevices(): void;
   /** Hands what has not been recorded yet to the appender that follows it. */
   flushRecords(): void;
@@ -103,17 +108,11 @@ export interface NativeAppender {
   summarize(holdsSample: boolean): number;
   /** The bytes appended so far. */
   size(): number;
+  /** For the addon's other parts to write here too, after `follow`. */
+  writer(): WriterHandle | null;
 }
 
-/** Calls back once on its own thread when the time has run out, and interrupts running JavaScript to do so. */
-export interface Alarm {
-  set(seconds: number): void;
-  stop(): void;
-}
-
-export interface Addon extends KernelAddon {
-  /** Null where V8 does not offer interrupts. */
-  createAlarm(callback: () => void): Alarm | null;
+export interface Addon extends KernelAddon, StackAddon {
   /** Grows the file to `bytes`. Null on a file system where writing to mapped memory is not safe. */
   mapFile(file: number, bytes: number): ArrayBuffer | null;
   /** Gives a function that tells whether the collector has left `object`. */

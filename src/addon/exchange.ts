@@ -27,8 +27,7 @@ export const HEAP_CELL = {
   residentBytes: 1,
   limitBytes: 2,
   bufferBytes: 3,
-  /** What the last collection of any kind left. */
-  youngCollectedBytes: 4,
+  // Cell 4 is unused. The others keep their places, since the state that a killed job leaves is stored.
   fullCollections: 5,
   /** The rest are of the last full collection: its time on the sampler's clock, and what it left. */
   collectedAt: 6,

@@ -3,7 +3,7 @@ import { HEAP_CELL } from "./exchange.js";
 
 export type HeapLevels = Record<keyof typeof HEAP_CELL, number>;
 
-export const HEAP_CELL_COUNT = Object.keys(HEAP_CELL).length;
+export const HEAP_CELL_COUNT = Math.max(...Object.values(HEAP_CELL)) + 1;
 
 /** Null where the addon has written none. */
 export function decodeHeap(cells: Float64Array): HeapLevels | null {

@@ -52,6 +52,8 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     backdate() {},
     readHost() {},
     readHeap() {},
+    traceHeap() {},
+    takeSurvivors: () => null,
     publishHeapTo() {},
     noteFrameworkDevices() {},
     flushRecords() {},

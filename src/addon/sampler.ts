@@ -1,4 +1,5 @@
 // The addon's sampler with its arrays decoded. No position in them leaves this folder.
+
 import {
   type ByChannel,
   gpuChannels,
@@ -11,6 +12,7 @@ import type { Fault, GpuTarget, JobProcesses, NativeSampler, NativeState, Sample
 import { EXCHANGE_LENGTH, NO_PATH, SLOT, WAIT } from "./exchange.js";
 import { native } from "./load.js";
 import { createPlainSampler } from "./plain-sampler.js";
+import type { HeapTraceSettings } from "./stacks.js";
 
 export type Wait = keyof typeof WAIT;
 
@@ -147,6 +149,14 @@ export class Sampler {
   /** Has the levels of this thread's heap kept in `cells`, for `decodeHeap`. */
   publishHeapTo(cells: Float64Array): void {
     this.#native.publishHeapTo(cells);
+  }
+
+  traceHeap(settings: HeapTraceSettings | null): void {
+    this.#native.traceHeap(settings);
+  }
+
+  takeSurvivors(): string[] {
+    return this.#native.takeSurvivors() ?? [];
   }
 
   readHeap(): void {

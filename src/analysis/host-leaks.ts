@@ -1,11 +1,12 @@
 // Which kinds of a process's host memory grow steadily.
 import type { RecordedRetainer } from "../run/records.js";
-import { BUFFERS, type Collections, HEAP } from "./collections.js";
+import type { Collections } from "./collections.js";
 import { type MemoryKinds, meansOf, splitMemory } from "./host-memory.js";
+import { keptGrowthOf } from "./kept-growth.js";
 import type { ProcessModel } from "./process-model.js";
 import type { Row } from "./series.js";
-import { axesOf, loadsOf, type Point, type Rise, steadyRise } from "./steady-rise.js";
-import { byStackSampling, unjudgedGrowthOf } from "./unjudged-growth.js";
+import { axesOf, floorsOf, loadsOf, type Rise, steadyRise } from "./steady-rise.js";
+import { byFewCollections, type UnjudgedGrowth, unjudgedGrowthOf } from "./unjudged-growth.js";
 
 export interface HostLeak {
   /** `resident` is memory whose kind is not known, as in a job that is not Node's. */
@@ -26,34 +27,16 @@ export interface HostLeak {
 
 export interface HostGrowth {
   leaks: HostLeak[];
-  /** On a steady rise that may be the doing of the stacks' sampling. */
+  /** On a rise that may be garbage. */
   remark: string | null;
 }
 
 const MB = 2 ** 20;
-const COLLECTED = { minBytes: 12 * MB, isSampled: false };
 const RESIDENT = { minBytes: 24 * MB, isSampled: true };
 /** For growth that only serves to explain other growth. */
 const ANY = { minBytes: MB, isSampled: false };
-const BLOCKS = 32;
 // Slower growth ends no job.
 const MAX_SECONDS_LEFT = 90 * 86_400;
-
-/** The lowest of each block, which temporaries do not raise. The last row may be of a process that is letting go. */
-function floorsOf(process: ProcessModel, levelOf: (row: Row) => number | null | undefined): Point[] {
-  const { rows } = process.samples.memory;
-  const points = rows.slice(0, -1).flatMap((row) => {
-    const bytes = levelOf(row);
-    return bytes == null ? [] : { seconds: row.end, bytes };
-  });
-  const size = Math.max(2, Math.ceil(points.length / BLOCKS));
-  return Array.from({ length: Math.floor(points.length / size) }, (_, block) =>
-    points
-      .slice((points.length % size) + block * size)
-      .slice(0, size)
-      .reduce((a, b) => (b.bytes < a.bytes ? b : a)),
-  );
-}
 
 function limitOf(process: ProcessModel, kind: HostLeak["kind"], thread: number, rise: Rise): HostLeak["limit"] {
   const limits = process.limitsOf(thread);
@@ -102,47 +85,32 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[]): 
   const kindAt = (kind: keyof MemoryKinds) => (row: Row) => splitMemory(meansOf(row), process.framework)?.[kind];
   const tensors = steadyRise(floorsOf(process, kindAt("tensorBytes")), axes, ANY);
   const leaks: HostLeak[] = [];
-  for (const { thread, collections } of process.collections) {
-    for (const [kind, channel] of [
-      ["heap", HEAP],
-      ["arrayBuffers", BUFFERS],
-    ] as const) {
-      const points = collections.levels.rows
-        .flatMap((row) => (row.min(channel) === null ? [] : { seconds: row.start, bytes: row.min(channel) as number }))
-        .sort((a, b) => a.seconds - b.seconds);
-      const rise = steadyRise(points, axes, COLLECTED);
+  const main = process.collections.find(({ thread }) => thread === 0)?.collections;
+  const threads = [{ thread: 0, collections: main }, ...process.collections.filter(({ thread }) => thread !== 0)];
+  const uncollected: UnjudgedGrowth[] = [];
+  for (const { thread, collections } of threads) {
+    for (const kind of ["heap", "arrayBuffers"] as const) {
+      const growth = keptGrowthOf(process, axes, kind, thread, collections);
+      if (!growth) continue;
       // A tensor that no kernel has used yet is an array buffer too.
-      const isTensors = kind === "arrayBuffers" && rise && (tensors?.bytesPerSecond ?? 0) > rise.bytesPerSecond / 2;
-      if (rise && !isTensors && !hasStopped(process, channel, thread, points, rise))
-        leaks.push(leakOf(process, kind, thread, rise, collections));
+      const grownBytes = "rise" in growth ? growth.rise.grownBytes : growth.unjudgedBytes;
+      if (kind === "arrayBuffers" && (tensors?.grownBytes ?? 0) > grownBytes / 2) continue;
+      if ("rise" in growth) leaks.push(leakOf(process, kind, thread, growth.rise, collections));
+      else uncollected.push(byFewCollections(kind, thread, grownBytes));
     }
   }
   const hasKinds = splitMemory(process.samples.lastMemory ?? [], process.framework) !== null;
   const rest = steadyRise(floorsOf(process, hasKinds ? kindAt("nativeBytes") : (row) => row.mean(0)), axes, RESIDENT);
   const known = rateOfAll([...others, ...leaks, ...(tensors ? [tensors] : [])]);
-  const main = process.collections.find(({ thread }) => thread === 0)?.collections;
   if (rest && rest.bytesPerSecond > 2 * known)
     leaks.push(leakOf(process, hasKinds ? "native" : "resident", 0, rest, main));
-  const unjudged = unjudgedGrowthOf([process]);
-  const rises = leaks.filter(
-    (leak) => (leak.limit?.secondsLeft ?? 0) < MAX_SECONDS_LEFT && !unjudged.some(({ covers }) => covers(leak)),
-  );
-  const sampling = byStackSampling(process);
-  if (!sampling || !rises.some(sampling.covers)) return { leaks: rises, remark: null };
-  return { leaks: rises.filter((rise) => !sampling.covers(rise)), remark: sampling.remark };
-}
-
-/** Where memory no longer rises, no collection comes to say so. With its garbage it then stays below what a leak would reach. */
-function hasStopped(process: ProcessModel, channel: number, thread: number, points: Point[], rise: Rise): boolean {
-  const last = points.at(-1) as Point;
-  const { axis } = rise;
-  const expected = (axis.at(axis.to) - axis.at(last.seconds)) * rise.bytesPerUnit;
-  if (expected < rise.grownBytes / 4) return false;
-  const { rows } = process.samples.memory;
-  // A worker's heap and buffers are sampled only as part of the resident memory.
-  const sampled = thread !== 0 ? 0 : channel === HEAP ? 2 : 3;
-  const levelAt = (seconds: number) => (rows.find(({ end }) => end >= seconds) ?? rows.at(-1))?.max(sampled) ?? 0;
-  return levelAt(axis.to) - levelAt(last.seconds + 0.4) < expected / 3;
+  const unjudged = [...unjudgedGrowthOf([process]), ...uncollected];
+  return {
+    leaks: leaks.filter(
+      (leak) => (leak.limit?.secondsLeft ?? 0) < MAX_SECONDS_LEFT && !unjudged.some(({ covers }) => covers(leak)),
+    ),
+    remark: uncollected[0]?.remark ?? null,
+  };
 }
 
 /** By process. A launcher has one only where the processes below it do not explain its growth. */

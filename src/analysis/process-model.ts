@@ -89,6 +89,8 @@ function briefWorkersOf(files: FileState[]): number {
   return isMany ? workers.filter((each) => each.every(({ cursor }) => cursor.lastSeconds < BRIEF_SECONDS)).length : 0;
 }
 
+const countCollections = ({ collections }: FileState) => collections?.levels.rows.length ?? -1;
+
 export class ProcessModel {
   readonly header: Header;
   /** On the run's clock. */
@@ -113,7 +115,7 @@ export class ProcessModel {
   readonly stacks: { thread: number; times: StackTimes; repeats: number }[];
   readonly serving: Serving;
   readonly transfers: RecordedTransfer[];
-  /** By thread, of its first profiler that has any. */
+  /** By thread, of its profiler that has most. */
   readonly collections: { thread: number; collections: Collections }[];
   /** Every profiler of a process traces all its launches, so this is the file of the one that saw most. */
   readonly kernelFile: FileState | undefined;
@@ -151,14 +153,16 @@ export class ProcessModel {
     this.leaks = (ofJob.length > 0 ? ofJob : withLeaks).flatMap(({ status }) => status?.leaks ?? []);
     const repeatsIn = ({ sections }: FileState) =>
       [...sections.values()].reduce((most, section) => Math.max(most, section?.count ?? 0), 0);
-    this.stacks = files.flatMap((file) =>
-      file.stacks ? { thread: file.header.thread ?? 0, times: file.stacks.times, repeats: repeatsIn(file) } : [],
-    );
+    this.stacks = files.flatMap((file) => {
+      const times = file.stacks?.times.stretches.length ? file.stacks.times : file.olderStacks?.times;
+      return times ? { thread: file.header.thread ?? 0, times, repeats: repeatsIn(file) } : [];
+    });
+    this.warnings.push(...new Set(files.flatMap(({ stacks }) => stacks?.error ?? [])));
     this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
     this.serving = servingOf(files);
     this.warnings.push(...this.serving.gaps);
     this.collections = groupBy(files, ({ header }) => header.thread ?? 0).flatMap((ofThread) => {
-      const { collections, header } = ofThread.find((file) => file.collections) ?? {};
+      const { collections, header } = ofThread.toSorted((a, b) => countCollections(b) - countCollections(a))[0] ?? {};
       return collections ? { thread: header?.thread ?? 0, collections } : [];
     });
     [this.kernelFile] = files.filter(({ kernels }) => kernels).sort((a, b) => tracedSeconds(b) - tracedSeconds(a));

@@ -16,6 +16,7 @@ import type { StoredFile } from "../run/run-folder.js";
 import { SectionDecoder } from "../run/section-values.js";
 import { type GpuOperation, StoredKernels } from "../run/stored-kernels.js";
 import { hostSampleIndex } from "../run/value-layout.js";
+import { SampledStacks } from "../stacks/sampled-stacks.js";
 import { Collections } from "./collections.js";
 import { MEMORY_CHANNELS } from "./host-memory.js";
 import { LoadHistory } from "./load-history.js";
@@ -23,6 +24,7 @@ import { MetricStats } from "./metric-stats.js";
 import { type Sample, SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
+import { storedSources } from "./stored-sources.js";
 import { StoredStacks } from "./stored-stacks.js";
 
 export const CHART_ROWS = 4096;
@@ -76,7 +78,8 @@ export interface FileState {
   readonly earlierCards: { until: number; indexes: number[] }[];
   /** The latest, which replaces those before it. */
   status: RecordOf<"status"> | undefined;
-  stacks: StoredStacks | undefined;
+  stacks: SampledStacks | undefined;
+  olderStacks: StoredStacks | undefined;
   readonly load: LoadHistory;
   /** For each of `MEMORY_CHANNELS`, its position in a sample's `v`, and in its `x`. */
   readonly memoryAt: [number, number][];
@@ -173,6 +176,7 @@ export class ProcessTotals {
       earlierCards: [],
       status: undefined,
       stacks: undefined,
+      olderStacks: undefined,
       load: new LoadHistory(),
       memoryAt: MEMORY_CHANNELS.map((name) => [hostSampleIndex(name), header.sampleExtras?.host.indexOf(name) ?? -1]),
       collections: undefined,
@@ -218,15 +222,23 @@ export class ProcessTotals {
         file.sizeLimit = record;
         break;
       case "stacks":
-        file.stacks ??= new StoredStacks();
-        file.stacks.add(at, record);
+        file.olderStacks ??= new StoredStacks();
+        file.olderStacks.add(at, record);
+        break;
+      case "sampled":
+      case "sources":
+        file.stacks ??= new SampledStacks(storedSources(file.header).of);
+        if (record.type === "sampled") file.stacks.add(at - record.d, at, record);
+        else file.stacks.setSources(record.sites);
         break;
       case "load":
         file.load.add(at, record);
         break;
       case "collected":
+      case "scavenged":
+      case "survivors":
       case "retained":
-        file.collections ??= new Collections();
+        file.collections ??= new Collections(storedSources(file.header));
         file.collections.add(at, record);
         break;
       case "kernelName":

@@ -2,7 +2,7 @@
 import { isStepName, modelLoadName } from "../run/format.js";
 import type { ProcessModel } from "./process-model.js";
 import type { SectionStats } from "./section-stats.js";
-import { median } from "./series.js";
+import { median, type Row } from "./series.js";
 import { isRoute } from "./serving.js";
 
 export interface Point {
@@ -41,11 +41,28 @@ export interface Standard {
 const [CLARITY, WARM_UP_CLARITY] = [12, 60];
 const [WARM_UP_SECONDS, WARM_UP_REPEATS, MIN_SAMPLED_SECONDS] = [10, 30, 2.5];
 const MIN_REPEATS = 8;
+const BLOCKS = 32;
 const MAX_AXES = 3;
-const MIN_POINTS = 4;
+export const MIN_POINTS = 4;
 const MIN_SECONDS = { bySection: 1, byTime: 8 };
 // Of the mean rate: what each quarter must reach, and the last tenth.
 const [QUARTER_SHARE, END_SHARE] = [0.55, 0.3];
+
+/** The lowest of each block, which temporaries do not raise. The last row may be of a process that is letting go. */
+export function floorsOf(process: ProcessModel, levelOf: (row: Row) => number | null | undefined): Point[] {
+  const { rows } = process.samples.memory;
+  const points = rows.slice(0, -1).flatMap((row) => {
+    const bytes = levelOf(row);
+    return bytes == null ? [] : { seconds: row.end, bytes };
+  });
+  const size = Math.max(2, Math.ceil(points.length / BLOCKS));
+  return Array.from({ length: Math.floor(points.length / size) }, (_, block) =>
+    points
+      .slice((points.length % size) + block * size)
+      .slice(0, size)
+      .reduce((a, b) => (b.bytes < a.bytes ? b : a)),
+  );
+}
 
 /** Between the two nearest pairs, which are in order of their first number. */
 function interpolate(pairs: [number, number][], x: number): number {

@@ -1,4 +1,4 @@
-// The sampled stacks of one file, as its profiler had them.
+// The `stacks` records of one file. Runs that were recorded with V8's CPU profiler have them in place of `sampled`.
 import type { RecordOf } from "../run/records.js";
 import { addTime, StackTimes, type TimesByPath } from "../stacks/stack-times.js";
 import { type Frame, type Stack, StackTree } from "../stacks/stack-tree.js";
@@ -6,7 +6,7 @@ import { type Frame, type Stack, StackTree } from "../stacks/stack-tree.js";
 const MAX_IDS = 100_000;
 
 export class StoredStacks {
-  readonly times = new StackTimes();
+  readonly times = new StackTimes(false);
   readonly #tree = new StackTree();
   readonly #frames = new Map<number, Frame>();
   readonly #stacks = new Map<number, Stack>([[0, this.#tree.root]]);
@@ -28,7 +28,7 @@ export class StoredStacks {
     this.times.add(writtenAt - ageSeconds - d, writtenAt - ageSeconds, piece);
     for (let at = 0; at < lines.length; at += 3) {
       const frame = this.#frames.get(lines[at] as number);
-      if (frame) this.times.addLine(frame, lines[at + 1] as number, lines[at + 2] as number);
+      if (frame) this.times.addLine(frame, null, lines[at + 1] as number, lines[at + 2] as number);
     }
   }
 }

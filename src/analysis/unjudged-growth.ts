@@ -1,7 +1,6 @@
 // Host memory that grows like a leak and may be none. What is here is no `hostLeak`, and the report says that it was not judged.
-import { frameworks } from "../adapters/index.js";
 import { formatBytes, formatCount } from "../base/units.js";
-import { MEMORY_CHANNELS } from "./host-memory.js";
+import type { KeptKind } from "./kept-growth.js";
 import type { ProcessModel } from "./process-model.js";
 import { withGrowingInputs } from "./serving.js";
 
@@ -15,7 +14,6 @@ const [KEPT_OF_A_THREAD, MAX_KEPT_OF_THREADS] = [8 * MB, 512 * MB];
 const MIN_COPY_BYTES = 8 * MB;
 // A copy's size is read only now and then, and malloc adds to it.
 const MAX_COPY_FACTOR = 1.5;
-const [GAPS_PER_TENSOR_BYTE, MAX_GAP_BYTES] = [2, 512 * MB];
 
 function byInputs({ serving }: ProcessModel): UnjudgedGrowth | null {
   const [model] = withGrowingInputs(serving);
@@ -45,18 +43,12 @@ function byFileCopies({ serving: { lateCopyBytes } }: ProcessModel): UnjudgedGro
   };
 }
 
-/**
- * V8's profiler leaves small blocks between tensors that come and go, so malloc's heap grows while its bytes in use do not.
- * Nearly every run has this cause, so it is worth a remark only where it covers a rise.
- */
-export function byStackSampling({ stacks, framework, samples }: ProcessModel): UnjudgedGrowth | null {
-  if (stacks.length === 0 || frameworks.homeOfTensors(framework) !== "native") return null;
-  const channel = MEMORY_CHANNELS.indexOf("tensors");
-  const peakBytes = samples.memory.rows.reduce((most, row) => Math.max(most, row.max(channel) ?? 0), 0);
-  const gapBytes = Math.min(GAPS_PER_TENSOR_BYTE * peakBytes, MAX_GAP_BYTES);
+/** A worker's heap is part of the native rest, which its garbage then raises too. */
+export function byFewCollections(kind: KeptKind, thread: number, bytes: number): UnjudgedGrowth {
+  const subject = `${kind === "heap" ? "The JS heap" : "Memory in array buffers"}${thread ? ` of worker ${thread}` : ""}`;
   return {
-    covers: ({ kind, grownBytes }) => kind === "native" && grownBytes < gapBytes,
-    remark: `Native memory rose steadily, by less than the ${formatBytes(gapBytes)} that sampling stacks can add beside tensors of this size. So it was not judged. tensorglass run --no-stacks, or a longer run, tells.`,
+    covers: (leak) => thread !== 0 && leak.kind === "native",
+    remark: `${subject} grew by ${formatBytes(bytes)}, and V8 collected too seldom to tell a leak from garbage, so it was not judged. A longer run tells, or tensorglass run --leak-sites full.`,
   };
 }
 

@@ -3,7 +3,7 @@ import { formatBytes, formatSeconds } from "../base/units.js";
 import { isStepName } from "../run/format.js";
 import { formatSite } from "../stacks/call-site.js";
 import { innermostUsers } from "../stacks/hotspots.js";
-import type { Frame } from "../stacks/stack-tree.js";
+import { type Frame, UNPLACED } from "../stacks/stack-tree.js";
 import { culpritOf, isIdle, isUsersWork, secondsIn, timedIn } from "./findings/blame.js";
 import { MIN_REPEATS } from "./findings/data-wait.js";
 import { percent } from "./findings/finding.js";
@@ -78,6 +78,16 @@ function unjudgedLibrary({ stacks, seconds }: ProcessModel): string[] {
   ];
 }
 
+/** Where V8's own profiler could not tell which function made them. docs/slow.md says when that is. */
+function unplacedCalls({ stacks, seconds }: ProcessModel): string[] {
+  const sampled = stacks.flatMap(({ times }) => timedIn(times.stretches, () => true));
+  const unplaced = secondsIn(sampled.filter(({ stack }) => stack.frame.name === UNPLACED.name));
+  if (unplaced < Math.max(MIN_UNSEEN_SECONDS, MAX_UNSEEN_SHARE * seconds)) return [];
+  return [
+    `${percent(Math.min(1, unplaced / seconds))} of the time is in built-ins or native calls whose caller could not be told, so it was not judged. Wrap such calls in sections, or run the job with node --cpu-prof.`,
+  ];
+}
+
 /** A long function on a main thread that has no loop is no `slowCode`: it may run once, or beside the workers' loop. */
 function unjudgedFunction({ stacks, seconds, framework }: ProcessModel): string[] {
   const main = stacks.find(({ thread, repeats }) => thread === 0 && repeats < MIN_REPEATS);
@@ -130,6 +140,7 @@ export function unseenOf(model: RunModel, state: State, processes: ProcessReport
     ...(model.ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : []),
     ...model.ranks.flatMap(uncheckedFallback).slice(0, 1),
     ...model.ranks.flatMap(unjudgedLibrary).slice(0, 1),
+    ...model.ranks.flatMap(unplacedCalls).slice(0, 1),
     ...model.ranks.flatMap(unjudgedFunction).slice(0, 1),
     ...model.ranks.flatMap(unjudgedWait).slice(0, 1),
     ...(hasLeaks ? [] : model.ranks.flatMap(unjudgedTensors).slice(0, 1)),

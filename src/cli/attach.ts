@@ -10,7 +10,6 @@ import { threads } from "../base/package-files.js";
 import { Core } from "../core/core.js";
 import { describeError, isFatal, observeUncaught } from "../core/failure-records.js";
 import { isRecording, jobsRecorders } from "../core/recorders.js";
-import { tellWorkersOfFlags } from "../memory/heap-room.js";
 import { recordHostGrowth } from "../memory/host-growth.js";
 import { guardModels } from "../numerics/model-guard.js";
 import { nanGuard } from "../numerics/nan-guard.js";
@@ -112,12 +111,11 @@ export function attach(): void {
   const settings = runSettings();
   if (isWorker() && settings.stacks !== false && threads().getEnvironmentData(PROFILED))
     ofWorker = orUnprofiled(() => startCore(WORKER_INTERVAL_MS, false));
-  if (ofWorker?.runFolder) recordHostGrowth(ofWorker);
+  if (ofWorker?.runFolder) recordHostGrowth(ofWorker, settings.leakSites === "full");
   observeUncaught(recordUnprofiledFailure);
   // The main thread feeds its workers, and only its file tells how the process ended.
   if (!isWorker()) whenWorkerIsProfiled(() => orUnprofiled(start));
   recordWorkerErrors();
-  tellWorkersOfFlags();
   if (settings.kernels) startWithFirstAddon();
   beforeFirstRequest(() => {
     hasServed = true;

@@ -1,10 +1,10 @@
 // What the option `stacks` turns on for one profiler: sampled stacks, and for its run the reads and uploads of tensors.
 import { frameworks } from "../adapters/index.js";
-import type { Undo } from "../base/listeners.js";
+import { Listeners, type Undo } from "../base/listeners.js";
 import { rationedCapture } from "../stacks/call-site.js";
 import { hasAutomaticRecorder } from "./recorders.js";
 import type { Recording } from "./recording.js";
-import { type StackSubscription, subscribeToStacks } from "./stack-sampler.js";
+import { StackSubscription } from "./stack-sampler.js";
 import { TransferTotals } from "./transfer-totals.js";
 
 const affordableSite = rationedCapture(0.0005);
@@ -12,19 +12,26 @@ const RECORDED_TRANSFERS = 12;
 
 export class CodeWatch {
   readonly stacks: StackSubscription;
+  /** Told of each read or upload, which may be our only turn in a loop that has no sections. */
+  readonly transferred = new Listeners();
   readonly #stopTransfers: Undo | undefined;
 
   /** `owner` is what the profiler's section edges name. */
   constructor(owner: object, recording: Recording | null, isAutomatic: boolean) {
-    this.stacks = subscribeToStacks(owner, !isAutomatic);
+    this.stacks = new StackSubscription(isAutomatic ? null : owner, recording);
     if (!recording) return;
     // The automatic profiler has the transfers of the whole thread.
     const transfers = isAutomatic || !hasAutomaticRecorder() ? new TransferTotals(affordableSite) : null;
-    if (transfers) this.#stopTransfers = frameworks.watchTransfers((transfer) => transfers.add(transfer));
+    if (transfers) {
+      this.#stopTransfers = frameworks.watchTransfers((transfer) => {
+        this.transferred.emit();
+        return transfers.add(transfer);
+      });
+    }
     recording.closing.add(() => this.stacks.stop());
     recording.writingStatus.add((status) => {
       status.transfers = transfers?.rows().slice(0, RECORDED_TRANSFERS);
-      status.stacksError = this.stacks.error ?? undefined;
+      status.stacksError = this.stacks.startError ?? undefined;
     });
   }
 

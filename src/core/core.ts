@@ -3,6 +3,7 @@
 import { frameworks } from "../adapters/index.js";
 import type { Settings, TensorWatch } from "../adapters/types.js";
 import type { HeapLevels } from "../addon/heap.js";
+import type { HeapTraceSettings } from "../addon/stacks.js";
 import { Listeners, type Undo } from "../base/listeners.js";
 import { type Logger, type Warn, warnOnce } from "../base/logger.js";
 import { guessRank, type RankIdentity, type RankOptions } from "../base/rank-identity.js";
@@ -236,6 +237,16 @@ export class Core {
   /** Null where nothing is recorded, or V8 does not tell. */
   readHeap(): HeapLevels | null {
     return this.#recording?.readHeap() ?? null;
+  }
+
+  /** Has the addon record this thread's collections, or with null no longer. */
+  traceHeap(settings: Omit<HeapTraceSettings, "writer"> | null): void {
+    this.#sampling.sampler.traceHeap(settings && { ...settings, writer: this.#recording?.writer ?? null });
+  }
+
+  /** The `survivors` records that the addon has written since the last call. */
+  takeSurvivors(): string[] {
+    return this.#sampling.sampler.takeSurvivors();
   }
 
   /** Has a status recorded at the end of the next section, or within a second. */

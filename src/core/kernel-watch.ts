@@ -51,9 +51,9 @@ export class KernelWatch {
     account.cut(node, node, false);
     this.#stopFollowing = threadEdges.add((span, isBegin, edgeOwner) => {
       if (owner && edgeOwner !== owner) return;
-      if (isBegin) this.#open.begin(span, edgeOwner);
-      else this.#open.end(span.serial, edgeOwner);
-      const path = this.#open.place(owner);
+      if (isBegin) this.#open.begin({ span, owner: edgeOwner });
+      else this.#open.end(span);
+      const path = this.#open.place();
       const next = this.#nodeOf(path);
       account.cut(span.isDiscarded ? next : node, next, keepsDetail && path !== null && isDetailed(path));
       node = next;

@@ -1,11 +1,15 @@
-// Which section the running code is in, given the sections that are open in each of a thread's profilers.
+// Which section the running code is in, given the sections that are open in a thread's profilers. It runs at each edge,
+// and so allocates nothing.
 import type { Path } from "./paths.js";
 import type { Span } from "./span.js";
 
 // With more open than this, the job is a server under load, and no code can be placed.
 const MAX_OPEN = 64;
 
-export type OpenSection = Pick<Span, "serial" | "path" | "isDiscarded">;
+export interface OpenSection {
+  span: Span;
+  owner: object;
+}
 
 function isWithin(inner: Path | null, outer: Path): boolean {
   let path = inner;
@@ -13,41 +17,45 @@ function isWithin(inner: Path | null, outer: Path): boolean {
   return path === outer;
 }
 
-/** The innermost path. Where sections overlap without nesting, either may have been running, so it is what holds both. */
-function placeAmong(open: Map<number, OpenSection> | undefined): Path | null {
-  if (!open || open.size > MAX_OPEN) return null;
-  const paths = [...open.values()].flatMap((section) => (section.isDiscarded ? [] : section.path));
-  const innermost = paths.filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
-  let common: Path | null = innermost[0] ?? null;
-  while (common && !innermost.every((path) => isWithin(path, common as Path))) common = common.parent;
-  return common?.parent ? common : null;
-}
+export class OpenSections<Section extends OpenSection = OpenSection> {
+  /** In order of start. */
+  readonly #open: Section[] = [];
 
-export class OpenSections {
-  /** Those that have any. No Map, since a long-lived one makes a new table in the old generation every few deletions. */
-  readonly #profilers: { owner: object; bySerial: Map<number, OpenSection> }[] = [];
-
-  begin(section: OpenSection, owner: object): void {
-    const open = this.#of(owner);
-    if (open) open.set(section.serial, section);
-    else this.#profilers.push({ owner, bySerial: new Map([[section.serial, section]]) });
+  /** Empty where there are too many to place any code. */
+  get all(): readonly Section[] {
+    return this.#open.length > MAX_OPEN ? [] : this.#open;
   }
 
-  end(serial: number, owner: object): void {
-    const index = this.#profilers.findIndex((each) => each.owner === owner);
-    const open = this.#profilers[index]?.bySerial;
-    if (open?.delete(serial) && open.size === 0) this.#profilers.splice(index, 1);
+  begin(section: Section): void {
+    this.#open.push(section);
   }
 
-  /** In the sections of one profiler. With no `owner`, in those of the profiler whose open section is the newest. */
-  place(owner?: object): Path | null {
-    if (owner) return placeAmong(this.#of(owner));
-    const newest = (open: Map<number, OpenSection>) =>
-      Math.max(...[...open.values()].slice(-MAX_OPEN).map(({ isDiscarded, serial }) => (isDiscarded ? -1 : serial)));
-    return placeAmong(this.#profilers.map(({ bySerial }) => bySerial).sort((a, b) => newest(b) - newest(a))[0]);
+  /** Undefined for one that began before these were followed. */
+  end(span: Span): Section | undefined {
+    const open = this.#open;
+    let index = open.length - 1;
+    while (index >= 0 && (open[index] as Section).span !== span) index--;
+    if (index < 0) return undefined;
+    return index === open.length - 1 ? open.pop() : open.splice(index, 1)[0];
   }
 
-  #of(owner: object): Map<number, OpenSection> | undefined {
-    return this.#profilers.find((each) => each.owner === owner)?.bySerial;
+  /**
+   * The innermost path, among the sections of the profiler whose open section is the newest. Where sections overlap
+   * without nesting, either may have been running, so it is what holds both.
+   */
+  place(): Path | null {
+    const { all } = this;
+    let place: Path | null = null;
+    let isForked = false;
+    for (let index = 0; index < all.length; index++) {
+      const { span, owner } = all[index] as Section;
+      if (owner !== (all[all.length - 1] as Section).owner) continue;
+      if (!place || isWithin(span.path, place)) place = isForked ? place : span.path;
+      else if (!isWithin(place, span.path)) {
+        while (!isWithin(span.path, place as Path)) place = (place as Path).parent;
+        isForked = true;
+      }
+    }
+    return place?.parent ? place : null;
   }
 }

@@ -40,13 +40,8 @@ export function jobsRecorders(): readonly Recorder[] {
 
 export const hasAutomaticRecorder = () => jobsRecorders().length < recorders().length;
 
-/** One for each run that is being recorded. `which` chooses among those that write to the launcher's. */
-export function activeRecorders(which: "oldest" | "newest"): readonly Recorder[] {
-  const inOwnFolders = recorders().filter(({ hasOwnFolder }) => hasOwnFolder);
-  return inOwnFolders.length > 0 ? inOwnFolders : which === "oldest" ? recorders().slice(0, 1) : recorders().slice(-1);
-}
-
 /** For what belongs to no profiler, such as a NaN. Every run that is being recorded gets it once. */
 export function recordInActiveRuns<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-  for (const recorder of activeRecorders("newest")) recorder.write(type, fields);
+  const inOwnFolders = recorders().filter(({ hasOwnFolder }) => hasOwnFolder);
+  for (const recorder of inOwnFolders.length > 0 ? inOwnFolders : recorders().slice(-1)) recorder.write(type, fields);
 }

@@ -3,6 +3,7 @@ import { dirname, resolve } from "node:path";
 import { frameworks } from "../adapters/index.js";
 import { decodeHeap, HEAP_CELL_COUNT, type HeapLevels } from "../addon/heap.js";
 import { native } from "../addon/load.js";
+import type { WriterHandle } from "../addon/stacks.js";
 import { every, nowMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { undoAll } from "../base/intercept.js";
@@ -129,6 +130,11 @@ export class Recording implements Recorder {
   readHeap(): HeapLevels | null {
     this.parts.sampling.sampler.readHeap();
     return decodeHeap(this.#heapCells);
+  }
+
+  /** For the records that the addon puts together. */
+  get writer(): WriterHandle | null {
+    return this.file.appender.writer;
   }
 
   /** Has the status written at the next tick, for a finding that a kill must not lose. */

@@ -17,19 +17,22 @@ const GROWTH_SHARE = 0.03;
 const MAX_EVENTS = 20;
 const MAX_HELD = 200;
 
-/** What becomes of each type of record past the limit. The addon writes the first four. */
+/** What becomes of each type of record past the limit. The addon writes the first eight. */
 const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none"> = {
   sample: "none",
   section: "none",
   open: "none",
   dropped: "none",
+  sampled: "none",
+  survivors: "none",
+  collected: "all",
+  scavenged: "all",
   stacks: "none",
   operations: "none",
   metrics: "latest",
   census: "latest",
   load: "latest",
   kernels: "latest",
-  collected: "latest",
   workerErrors: "latest",
   retained: "latest",
   serving: "latest",
@@ -41,6 +44,7 @@ const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none">
   finding: "firstFew",
   allocationFailure: "firstFew",
   opsPending: "all",
+  sources: "all",
   path: "all",
   kernelName: "all",
   limits: "all",

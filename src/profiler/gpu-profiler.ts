@@ -64,7 +64,7 @@ export class GpuProfiler implements Disposable {
     this.#leaks = new LeakWatch(core, leakSites === true);
     if (leakSites === "full") core.tensors.traceAll();
     if (core.runFolder !== null) {
-      recordHostGrowth(core);
+      recordHostGrowth(core, leakSites === "full");
       recordAllocationFailures(core);
     }
     new ServingWatch(core);
@@ -121,11 +121,12 @@ export class GpuProfiler implements Disposable {
   /** The user's functions by section path, longest first. It needs the option `stacks`. */
   hotspots(): Hotspot[] {
     const stacks = this.#core.code?.stacks;
+    const hotspots = stacks ? hotspotsOf(stacks.read()) : [];
     const gap = stacks
       ? stacks.error
       : "hotspots() is empty, because the profiler was made without the option stacks: true.";
     if (gap) this.#core.warn("stacks", gap);
-    return stacks ? hotspotsOf(stacks.read()) : [];
+    return hotspots;
   }
 
   /** GPU time by section path and by kernel. It needs the option `kernels`, and waits for the GPU's queued work. */

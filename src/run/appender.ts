@@ -4,6 +4,7 @@ import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import type { NativeAppender } from "../addon/addon.js";
 import { native } from "../addon/load.js";
+import type { WriterHandle } from "../addon/stacks.js";
 
 const FLUSH_SECONDS = 0.5;
 
@@ -37,6 +38,7 @@ function plainAppender(file: number): NativeAppender {
     follow: () => errno,
     summarize: () => errno,
     size: () => size,
+    writer: () => null,
     close() {
       closeSync(file);
       return errno;
@@ -77,6 +79,10 @@ export class Appender {
 
   summarize(holdsSample: boolean): void {
     this.#file.summarize(holdsSample);
+  }
+
+  get writer(): WriterHandle | null {
+    return this.#file.writer();
   }
 
   get size(): number {

@@ -148,6 +148,22 @@ const groupsOf = (size: number) =>
       list.every((each) => typeof each === "number" && each >= 0 && each < 1e13),
   );
 
+/** Places in the code that ran, and the stacks made of them: a stack's id, that of the stack that it extends, and its site's. */
+const rawDefinitions = {
+  sites: v.array(
+    v.object({
+      id: whole,
+      name: text,
+      script: text,
+      line: whole,
+      column: whole,
+      of: v.optional(whole),
+      isOwn: v.optional(v.boolean()),
+    }),
+  ),
+  stacks: groupsOf(3),
+};
+
 const kernelSums = v.object({
   busySeconds: amount,
   idleSeconds: amount,
@@ -298,6 +314,19 @@ const RECORDS = {
   /** Whether the runtime holds a profile of this model that a kill would lose. */
   opsPending: v.object({ label: text, isPending: v.boolean() }),
   /** The `d` seconds before `t`. */
+  sampled: v.object({
+    d: duration,
+    ...rawDefinitions,
+    /** Pairs of a stack's id and its milliseconds. */
+    times: v.array(v.object({ path: v.nullable(text), ms: groupsOf(2) })),
+    /** A late stack's id, that of a stack that V8's own profiler saw just before it, and how often. */
+    origins: v.array(v.object({ path: v.nullable(text), samples: groupsOf(3) })),
+  }),
+  /** Where the sites of `sampled` records lie in the sources. */
+  sources: v.object({
+    sites: v.array(v.object({ id: whole, ...line.entries, kind: v.picklist([...FRAME_KINDS, "own"]) })),
+  }),
+  /** Sampled stacks with their sources, which older runs have in place of the last two. */
   stacks: v.object({
     d: duration,
     /** How long before the record the piece ended. */
@@ -342,9 +371,24 @@ const RECORDS = {
   }),
   limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
   /** What a full collection left, `ageSeconds` before `t`. Tensors are not among the buffers. */
-  collected: v.object({ ageSeconds: v.optional(duration), heapBytes: amount, bufferBytes: v.nullable(amount) }),
+  collected: v.object({
+    ageSeconds: v.optional(duration),
+    heapBytes: amount,
+    bufferBytes: v.nullable(amount),
+    freedBytes: v.optional(amount),
+  }),
+  /** What a collection of the young generation left, which includes the old one's garbage. */
+  scavenged: v.object({ heapBytes: amount }),
+  /** The sampled objects that a full collection left. `bytes` has a stack's id, its bytes, and those of the record before. */
+  survivors: v.object({ intervalBytes: amount, grownBytes: amount, bytes: groupsOf(3), ...rawDefinitions }),
   /** Who holds the growth of the heap, of array buffers, or of resident memory. */
-  retained: v.object({ heap: v.optional(retainer), buffers: v.optional(retainer), section: v.optional(text) }),
+  retained: v.object({
+    heap: v.optional(retainer),
+    buffers: v.optional(retainer),
+    section: v.optional(text),
+    /** The time of the `survivors` record that it was worked out from. */
+    survivorsAt: v.optional(seconds),
+  }),
   /** The process ends with `code`. `message` is that of an uncaught error. */
   failure: v.object({ code: number, message: v.nullable(text), site: v.nullable(line), place }),
   /** With the live tensors of that moment. */

@@ -1,6 +1,18 @@
 // V8's heap profiler names a function and what it called, but no line. This picks the line from the function's source.
 import { readFileSync } from "node:fs";
-import type { Survivors } from "./heap-profile.js";
+import type { Site } from "./site.js";
+
+/** The live objects that one stack has made. */
+export interface Survivors {
+  /** The user's innermost function, at its first line. */
+  name: string;
+  site: Site;
+  /** The function is a whole script. */
+  isScript: boolean;
+  /** The frames beneath it, outermost first. */
+  callees: string[];
+  bytes: number;
+}
 
 const MAX_LINES = 3;
 const TEXT_AND_COMMENTS = /\/\/.*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\[\s\S]|[^`\\])*`/g;

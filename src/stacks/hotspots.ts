@@ -5,7 +5,7 @@ import { type Frame, OWN_WORK, type Stack } from "./stack-tree.js";
 export interface Hotspot {
   name: string;
   file: string;
-  /** The line that ran most, where a tenth of the time or more is the function's own code; else its first line. */
+  /** The line with most of that time: a loop, or a call. */
   line: number;
   /** With the libraries and native code that it called, and without the user's functions that it called. */
   seconds: number;
@@ -48,9 +48,9 @@ export function innermostUsers(stack: Stack): Stack | null {
 
 export const isOwnWork = ({ frame }: Stack) => frame.kind === "other" && frame.name === OWN_WORK;
 
-/** The line to show for a function, given all its time and that of its own code. */
+/** The line to show for an innermost function, given all its time and that of its own code. */
 export const lineToShow = (all: StackTimes, frame: Frame, seconds: number, ownSeconds: number) =>
-  ownSeconds >= MIN_OWN_SHARE * seconds ? all.busiestLineOf(frame) : frame.line;
+  all.hasLinesOfCalls || ownSeconds >= MIN_OWN_SHARE * seconds ? all.busiestLineOf(frame, null) : frame.line;
 
 /** Longest first. */
 export function hotspotsOf(all: StackTimes): Hotspot[] {

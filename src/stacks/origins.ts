@@ -1,5 +1,7 @@
 // Whose code a file is.
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { ScriptRules } from "../addon/stacks.js";
 import { toPath } from "./source-maps.js";
 
 // tfjs's source maps name its files as they lie in its own repository.
@@ -10,6 +12,14 @@ const ONNX_RUNTIME_FILE = /[\\/]node_modules[\\/]onnxruntime-(node|common)[^\\/]
 // The copy that `tensorglass run` keeps in the user's cache.
 const PRELOAD_FILE = /[\\/]tensorglass[\\/]preload-[\da-f]{16}\.cjs$/;
 
+const ownFoldersOf = (ownRoot: string) => ["dist/", "src/"].map((folder) => join(ownRoot, folder));
+
+/** As much of this as the addon needs while it samples. */
+export const scriptRulesOf = (ownRoot: string): ScriptRules => ({
+  own: [...ownFoldersOf(ownRoot).flatMap((folder) => [folder, pathToFileURL(folder).href]), "/tensorglass/preload-"],
+  adapted: ["/@tensorflow/tfjs-node", "/onnxruntime-node/"],
+});
+
 export type Origin = "user" | "library" | "framework" | "node" | "own";
 
 const origins = new Map<string, Origin>();
@@ -19,8 +29,7 @@ export function originOf(name: string, ownRoot: string): Origin {
   let origin = origins.get(name);
   if (!origin) {
     const file = toPath(name);
-    if (["dist/", "src/"].some((folder) => file.startsWith(join(ownRoot, folder))) || PRELOAD_FILE.test(file))
-      origin = "own";
+    if (ownFoldersOf(ownRoot).some((folder) => file.startsWith(folder)) || PRELOAD_FILE.test(file)) origin = "own";
     else if (file.startsWith("node:")) origin = "node";
     // WebAssembly has no file, and is nearly always a library's.
     else if (name.startsWith("wasm://")) origin = "library";

@@ -12,7 +12,13 @@ let mainError: ErrorConstructor | undefined;
 const errorOfMainContext = (): ErrorConstructor =>
   (mainError ??= process.getBuiltinModule("node:vm").runInThisContext("Error"));
 
-export const toPath = (name: string) => (name.startsWith("file:") ? fileURLToPath(name) : name);
+export function toPath(name: string): string {
+  try {
+    return name.startsWith("file:") ? fileURLToPath(name) : name;
+  } catch {
+    return name; // a script may call itself anything
+  }
+}
 
 /** Node reads source maps only under --enable-source-maps. */
 function readSourceMap(file: string): { map: SourceMap; url: URL } | null {
@@ -60,6 +66,23 @@ export function sourceOf(name: string, line: number, column: number, frame?: Nod
     return raw;
   }
 }
+
+/** What a stack formatter may ask of a frame, for a position that is on no stack now. */
+function callSiteAt(file: string, line: number, column: number): NodeJS.CallSite {
+  const answers = { getFileName: file, getScriptNameOrSourceURL: file, getLineNumber: line, getColumnNumber: column };
+  const others = "getFunctionName getMethodName getTypeName isNative isEval isConstructor isToplevel isAsync".split(
+    " ",
+  );
+  const methods = Object.fromEntries([
+    ...others.map((name) => [name, () => null]),
+    ...Object.entries(answers).map(([name, answer]) => [name, () => answer]),
+  ]);
+  return Object.create({ ...methods, toString: () => `${file}:${line}:${column}` });
+}
+
+/** For a position that was sampled earlier. */
+export const sourceAt = (name: string, line: number, column: number) =>
+  sourceOf(name, line, column, callSiteAt(name, line, column));
 
 /** For a place in the text of a stack, which Node may have mapped already. Under tsx it then keeps the name of the code that ran. */
 export function sourceOfPrinted(name: string, line: number, column: number): Site {

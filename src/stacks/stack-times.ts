@@ -43,11 +43,16 @@ export function mergeStretches(stretches: Stretch[]): TimesByPath {
   return times;
 }
 
+const keyOfCall = (frame: Frame, callee: Frame | null) => frame.id * 2 ** 20 + (callee?.id ?? 0);
+
 export class StackTimes {
   /** Oldest first. */
   stretches: Stretch[] = [];
   #stride = 1;
-  readonly #lineSamples = new Map<Frame, Map<number, number>>();
+  readonly #lines = new Map<number, Map<number, number>>();
+
+  /** `stacks` records have only the lines of a function's own code, and none of its calls. */
+  constructor(readonly hasLinesOfCalls = true) {}
 
   add(start: number, end: number, times: TimesByPath): void {
     if (this.stretches.length === MAX_STRETCHES && (this.stretches.at(-1) as Stretch).pieces >= this.#stride)
@@ -60,14 +65,16 @@ export class StackTimes {
     addAll(stretch.times, times);
   }
 
-  addLine(frame: Frame, line: number, samples: number): void {
-    const lines = this.#lineSamples.get(frame) ?? new Map<number, number>();
-    this.#lineSamples.set(frame, lines.set(line, (lines.get(line) ?? 0) + samples));
+  /** `callee` is the user's function that was called from that line, or null where `frame` was the innermost. */
+  addLine(frame: Frame, callee: Frame | null, line: number, weight: number): void {
+    const key = keyOfCall(frame, callee);
+    const lines = this.#lines.get(key) ?? new Map<number, number>();
+    this.#lines.set(key, lines.set(line, (lines.get(line) ?? 0) + weight));
   }
 
-  /** The line of the function that was itself running most often; where none was, its first. */
-  busiestLineOf(frame: Frame): number {
-    const lines = [...(this.#lineSamples.get(frame) ?? [])];
+  /** The line at which the function was most often, in the same sense; where it never was, its first. */
+  busiestLineOf(frame: Frame, callee: Frame | null): number {
+    const lines = [...(this.#lines.get(keyOfCall(frame, callee)) ?? [])];
     return lines.reduce((most, each) => (each[1] > most[1] ? each : most), [frame.line, 0])[0];
   }
 

@@ -11,10 +11,18 @@ export interface FrameFields {
   name: string;
   /** Empty, with line 0, for what has no source. */
   file: string;
-  /** Where the function begins. */
+  /** The first of the function's lines that was sampled. */
   line: number;
   kind: FrameKind;
 }
+
+/** Stands alone, for the time of built-ins and native calls whose caller is not known. */
+export const UNPLACED: FrameFields = {
+  name: "(native call of an unknown function)",
+  file: "",
+  line: 0,
+  kind: "native",
+};
 
 export interface Frame extends FrameFields {
   readonly id: number;

@@ -150,7 +150,7 @@ function withOwnCallbacks(work: Timed[]): Map<Frame, number> {
   return totals;
 }
 
-/** V8 does not tell on which line a function made a call, so the library's functions that hold its time are named. */
+/** Names the library's functions that hold nearly all of a function's time. */
 function describeLibraryCall(own: Timed[]): string {
   const beneath = own.map((each) => ({
     ...each,
@@ -184,8 +184,8 @@ export function culpritOf(all: StackTimes, sampled: Timed[], whole = sampled): C
   const through = (caller: Frame, callee: Frame) => of(caller).callees.get(callee) ?? 0;
   const mainCallerOf = (callee: Frame) =>
     [...tallies.keys()].find((caller) => through(caller, callee) >= NEARLY_ALL * of(callee).seconds);
-  const labelOf = (frame: Frame) => {
-    const line = lineToShow(all, frame, of(frame).seconds, of(frame).own);
+  const ownLineOf = (frame: Frame) => lineToShow(all, frame, of(frame).seconds, of(frame).own);
+  const labelOf = (frame: Frame, line = frame === hottest ? ownLineOf(frame) : all.busiestLineOf(frame, hottest)) => {
     // Line 1 stands for all of a file's top level.
     if (!isNamed(frame) && line === 1) return `code in ${basename(frame.file)}`;
     const site = formatShortSite({ file: frame.file, line });
@@ -209,7 +209,7 @@ export function culpritOf(all: StackTimes, sampled: Timed[], whole = sampled): C
     const [frame, seconds] = spread;
     const most = caller === frame && !isNamed(hottest) ? `, the longest being ${labelOf(hottest)}` : "";
     const detail = ` Of that, ${percent(1 - of(frame).innermost / seconds)} is in its callbacks${most}.`;
-    return { label: labelOf(frame), seconds, work: beneath(frame), detail };
+    return { label: labelOf(frame, frame.line), seconds, work: beneath(frame), detail };
   }
   const own = work.filter(({ stack }) => innermostUsers(stack)?.frame === hottest);
   const detail = describeLibraryCall(own) + (caller ? ` It is called from ${labelOf(caller)}.` : "");

@@ -1,0 +1,80 @@
+// Whether a thread's heap or its array buffers keep growing. Only a full collection tells a leak from garbage, and V8
+// may make few: it lets a small heap grow fourfold between two.
+import { BUFFERS, type Collections, HEAP } from "./collections.js";
+import { MEMORY_CHANNELS } from "./host-memory.js";
+import type { ProcessModel } from "./process-model.js";
+import type { Series } from "./series.js";
+import { type Axis, floorsOf, MIN_POINTS, type Point, type Rise, steadyRise } from "./steady-rise.js";
+
+export type KeptKind = "heap" | "arrayBuffers";
+
+/** Growth that is a leak, growth that may be one or may be garbage, or neither. */
+export type KeptGrowth = { rise: Rise } | { unjudgedBytes: number } | null;
+
+const MB = 2 ** 20;
+const KEPT = { minBytes: 12 * MB, isSampled: false };
+const MIN_UNJUDGED_BYTES = 24 * MB;
+// A bounded buffer that fills up after the last collection looks like a leak until the next. So that collection must
+// come this late in the work, or the growth that it has confirmed be this large.
+const [MIN_COLLECTED_SHARE, LARGE_BYTES] = [0.7, 200 * MB];
+// Where a collection frees less than this of what it keeps, the level before it was hardly any garbage.
+const MAX_FREED_SHARE = 0.25;
+
+const shareAt = ({ from, to, at }: Axis, seconds: number) => (at(seconds) - at(from)) / (at(to) - at(from));
+
+const pointsOf = (series: Series | undefined, channel: number): Point[] =>
+  (series?.rows ?? [])
+    .flatMap((row) => (row.min(channel) === null ? [] : { seconds: row.start, bytes: row.min(channel) as number }))
+    .sort((a, b) => a.seconds - b.seconds);
+
+/** Where memory no longer rises, no collection comes to say so. With its garbage it then stays below what a leak would reach. */
+function hasStopped(levelAt: (seconds: number) => number, last: Point, rise: Rise): boolean {
+  const { axis } = rise;
+  const expected = (axis.at(axis.to) - axis.at(last.seconds)) * rise.bytesPerUnit;
+  return expected >= rise.grownBytes / 4 && levelAt(axis.to) - levelAt(last.seconds + 0.4) < expected / 3;
+}
+
+/** From one collection to the next. */
+function riseBetween(first: Point, last: Point, axis: Axis): Rise {
+  const [grownBytes, seconds] = [last.bytes - first.bytes, last.seconds - first.seconds];
+  const bytesPerUnit = grownBytes / (axis.at(last.seconds) - axis.at(first.seconds));
+  return { axis, grownBytes, seconds, bytesPerUnit, bytesPerSecond: grownBytes / seconds, lastBytes: last.bytes };
+}
+
+/** `collections` is undefined where the thread has had none. */
+export function keptGrowthOf(
+  process: ProcessModel,
+  axes: Axis[],
+  kind: KeptKind,
+  thread: number,
+  collections: Collections | undefined,
+): KeptGrowth {
+  const points = pointsOf(collections?.levels, kind === "heap" ? HEAP : BUFFERS);
+  // A worker's heap and buffers are sampled only as part of the resident memory.
+  const sampled = MEMORY_CHANNELS.indexOf(thread !== 0 ? "hostMemory" : kind === "heap" ? "heapResident" : kind);
+  const { rows } = process.samples.memory;
+  const levelAt = (seconds: number) => (rows.find(({ end }) => end >= seconds) ?? rows.at(-1))?.max(sampled) ?? 0;
+  const withGarbage =
+    kind === "heap"
+      ? pointsOf(collections?.withGarbage, HEAP)
+      : floorsOf(process, (row) => (thread ? null : row.mean(sampled)));
+
+  const steady = steadyRise(points, axes, KEPT);
+  const steadyWithGarbage = steady ? null : steadyRise(withGarbage, axes, KEPT);
+  const axis = (steady ?? steadyWithGarbage)?.axis ?? (axes[0] as Axis);
+  const within = points.filter(({ seconds }) => seconds >= axis.from);
+  const [before, last] = [within.at(-2), within.at(-1)];
+  if (!steady && within.length >= MIN_POINTS) return null;
+  if (!before || !last) {
+    const late = withGarbage.filter(({ seconds }) => seconds <= axis.to && shareAt(axis, seconds) >= 0.25);
+    const unjudgedBytes = (late.at(-1)?.bytes ?? 0) - (late[0]?.bytes ?? 0);
+    return unjudgedBytes >= MIN_UNJUDGED_BYTES ? { unjudgedBytes } : null;
+  }
+  const rise = steady ?? riseBetween(before, last, axis);
+  if (!(rise.grownBytes >= KEPT.minBytes && rise.bytesPerUnit < Infinity) || hasStopped(levelAt, last, rise))
+    return null;
+  const freedBytes = kind === "heap" ? (collections?.lastFreedBytes ?? Infinity) : Infinity;
+  const isSteady = steady || (steadyWithGarbage && freedBytes < MAX_FREED_SHARE * rise.grownBytes);
+  const isConfirmed = shareAt(axis, last.seconds) >= MIN_COLLECTED_SHARE || rise.grownBytes >= LARGE_BYTES;
+  return isSteady && isConfirmed ? { rise } : { unjudgedBytes: rise.grownBytes };
+}
