@@ -14,23 +14,28 @@ constexpr int kLazyLogging = 0, kDebugNaming = 1;
 constexpr int kGcState = 1;
 constexpr int kHeapSampleDepth = 64;
 
-// As v8-profiler.h declares it.
-class AllocationProfile {
- public:
+// v8::AllocationProfile::Node.
+struct AllocationNode {
   struct Allocation {
     size_t size;
     unsigned count;
   };
-  struct Node {
-    Local name, scriptName;
-    int scriptId, startPosition, line, column;
-    uint32_t id;
-    std::vector<Node*> children;
-    std::vector<Allocation> allocations;
+  Local name, scriptName;
+  int scriptId, startPosition, line, column;
+  uint32_t id;
+  std::vector<AllocationNode*> children;
+  std::vector<Allocation> allocations;
+};
+
+// v8::AllocationProfile, with its virtual functions spelled out. As a class with no subclass in sight, the compiler
+// would take each call for one of a pure virtual function.
+struct AllocationProfile {
+  struct Virtuals {
+    const AllocationNode* (*root)(AllocationProfile*);
+    void *samples, *destroy;
+    void (*destroyAndFree)(AllocationProfile*);
   };
-  virtual Node* root() = 0;
-  virtual const void* samples() = 0;
-  virtual ~AllocationProfile() = default;
+  const Virtuals* virtuals;
 };
 
 struct Functions : V8Symbols {
@@ -146,16 +151,17 @@ bool startHeapSampling(Isolate isolate, double intervalBytes) {
 void stopHeapSampling(Isolate isolate) { v8().stopHeapSampling(v8().heapProfiler(isolate.get())); }
 
 [[gnu::no_sanitize("undefined")]] std::vector<LiveAllocations> readHeapSamples(Isolate isolate, size_t maxCount) {
-  const std::unique_ptr<AllocationProfile> profile(v8().allocationProfile(v8().heapProfiler(isolate.get())));
+  AllocationProfile* profile = v8().allocationProfile(v8().heapProfiler(isolate.get()));
   if (!profile) return {};
+  const std::unique_ptr<AllocationProfile, void (*)(AllocationProfile*)> owner(profile, profile->virtuals->destroyAndFree);
   struct Visited {
-    const AllocationProfile::Node* node;
+    const AllocationNode* node;
     size_t parent;
   };
-  std::vector<Visited> visited{{profile->root(), 0}};
+  std::vector<Visited> visited{{profile->virtuals->root(profile), 0}};
   std::vector<std::pair<double, size_t>> bytesByIndex;
   for (size_t index = 0; index < visited.size(); ++index) {
-    const AllocationProfile::Node& node = *visited[index].node;
+    const AllocationNode& node = *visited[index].node;
     double bytes = 0;
     for (const auto& [size, count] : node.allocations) bytes += static_cast<double>(size) * count;
     if (bytes > 0) bytesByIndex.emplace_back(bytes, index);
@@ -168,7 +174,7 @@ void stopHeapSampling(Isolate isolate) { v8().stopHeapSampling(v8().heapProfiler
   for (const auto& [bytes, innermost] : bytesByIndex) {
     LiveAllocations& live = largest.emplace_back(LiveAllocations{visited[innermost].node->id, bytes, {}});
     for (size_t index = innermost; index != 0; index = visited[index].parent) {
-      const AllocationProfile::Node& node = *visited[index].node;
+      const AllocationNode& node = *visited[index].node;
       live.frames.push_back({node.scriptId, node.scriptName, node.name, {node.line, node.column}});
     }
     std::reverse(live.frames.begin(), live.frames.end());

@@ -7,7 +7,7 @@
 namespace tensorglass {
 namespace {
 
-constexpr double kMinGrowthBytes = 8 << 20, kMinGrowthShare = 0.1;
+constexpr double kMinGrowthBytes = 8 << 20, kMinGrowthShare = 0.2;
 // V8 frees dead buffers on another thread, a little after the collection.
 constexpr double kSettleSeconds = 0.05;
 // The least time between two records of a kind. The shares are of the run's time so far.
@@ -16,7 +16,7 @@ constexpr double kMinRecordShare = 0.005, kMinScavengeShare = 0.02, kMinScavenge
 constexpr double kCoarseBytes = 256 << 10;
 // The profiler sees only the small object that stands for a buffer, so it samples finely for a spell. Each sample costs
 // some microseconds, and a spell has about this many, spread over at least this long.
-constexpr double kFineSamples = 10'000, kMinFineSeconds = 4, kFinestBytes = 256;
+constexpr double kFineSamples = 30'000, kMinFineSeconds = 4, kFinestBytes = 256;
 constexpr size_t kMaxStacks = 100, kMaxUntaken = 4;
 
 constexpr double kMinForcePeriodSeconds = 0.5, kForcePeriodShare = 0.05, kForcePeriodPerCost = 10;
@@ -73,9 +73,7 @@ void HeapTracer::onInterrupt() {
   if (latest_ && monotonicSeconds() >= latest_->at + kSettleSeconds) settle();
   if (!std::exchange(isSteered_, true)) steer();
   // The job may have come to allocate much faster than the spell was planned for.
-  if (sampling_ && sampling_->intervalBytes < kCoarseBytes && samplesTaken() > 3 * kFineSamples) {
-    startSampling(kCoarseBytes);
-  }
+  if (isFine() && samplesTaken() > 2 * kFineSamples) startSampling(kCoarseBytes);
 }
 
 void HeapTracer::force(double now) {
@@ -106,18 +104,17 @@ void HeapTracer::steer() {
   base_.bufferBytes = std::min(base_.bufferBytes, settled_.bufferBytes);
   const bool haveBuffersGrown = settled_.bufferBytes - base_.bufferBytes >= kMinGrowthBytes;
   const double seconds = settled_.at - base_.at;
-  const bool isFine = sampling_ && sampling_->intervalBytes < kCoarseBytes;
-  if (isFine && samplesTaken() >= kFineSamples) startSampling(kCoarseBytes);
+  if (isFine() && samplesTaken() >= kFineSamples) startSampling(kCoarseBytes);
   if (!haveBuffersGrown && settled_.heapBytes - base_.heapBytes < kMinGrowthBytes) {
     if (seconds > 2 * lastRiseSeconds_ + kMinFineSeconds) stopSampling();
     return;
   }
-  if (haveBuffersGrown && !isFine && settled_.at >= fineAllowedAt_) {
-    const double spellSeconds = std::max(kMinFineSeconds, 1.5 * seconds);
-    const double bytes = (allocatedBytes_ - allocatedAtBase_) / seconds * spellSeconds;
-    startSampling(std::clamp(bytes / kFineSamples, kFinestBytes, kCoarseBytes));
-    // Spells come ever less often.
-    fineAllowedAt_ = settled_.at + (settled_.at - startedAt_);
+  const double spellBytes = (allocatedBytes_ - allocatedAtBase_) / seconds * std::max(kMinFineSeconds, 1.5 * seconds);
+  const double fineBytes = std::clamp(spellBytes / kFineSamples, kFinestBytes, kCoarseBytes);
+  // Spells come ever less often. But one that was planned while the job allocated far more, as at its start, begins anew.
+  if (haveBuffersGrown && (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
+    startSampling(fineBytes);
+    fineAllowedAt_ = settled_.at + 3 * (settled_.at - startedAt_);
   } else if (!sampling_) {
     startSampling(kCoarseBytes);
   }
@@ -125,6 +122,8 @@ void HeapTracer::steer() {
   allocatedAtBase_ = allocatedBytes_;
   lastRiseSeconds_ = seconds;
 }
+
+bool HeapTracer::isFine() const { return sampling_ && sampling_->intervalBytes < kCoarseBytes; }
 
 void HeapTracer::startSampling(double intervalBytes) {
   stopSampling();
@@ -151,8 +150,7 @@ void HeapTracer::readSurvivors() {
   const auto hasGrown = [](double from, double to) {
     return to - from >= std::max(kMinGrowthBytes, kMinGrowthShare * from);
   };
-  const bool isFine = sampling_->intervalBytes < kCoarseBytes;
-  const bool wantsBuffers = isFine && (sampling_->reads == 0 || hasGrown(last.bufferBytes, now.bufferBytes));
+  const bool wantsBuffers = isFine() && (sampling_->reads == 0 || hasGrown(last.bufferBytes, now.bufferBytes));
   if (!wantsBuffers && !hasGrown(last.heapBytes, now.heapBytes)) return;
 
   CallTree tree(options_.rules);

@@ -54,6 +54,7 @@ class HeapTracer : public HeapObserver {
   void steer();
   void startSampling(double intervalBytes);
   void stopSampling();
+  bool isFine() const;
   double samplesTaken() const;
   void readSurvivors();
   void force(double now);

@@ -6,7 +6,7 @@ import { bundleVariant } from "../bundle.mjs";
 /** Each edit is a source file, a text in it, and what stands in for that. */
 const PARTS = {
   "heap levels": [["src/core/core.ts", 'watchesHeap: role.kind !== "launcher"', "watchesHeap: false"]],
-  "host growth": [["src/profiler/gpu-profiler.ts", "recordHostGrowth(core);", ""]],
+  "host growth": [["src/profiler/gpu-profiler.ts", 'recordHostGrowth(core, leakSites === "full");', ""]],
   "allocation failures": [["src/profiler/gpu-profiler.ts", "recordAllocationFailures(core);", ""]],
   "last state": [
     ["src/core/recording.ts", "hasState ? LastStateFile.create(this.folder, file.id) : null", "null"],

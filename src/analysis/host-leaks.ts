@@ -96,7 +96,10 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[]): 
       const grownBytes = "rise" in growth ? growth.rise.grownBytes : growth.unjudgedBytes;
       if (kind === "arrayBuffers" && (tensors?.grownBytes ?? 0) > grownBytes / 2) continue;
       if ("rise" in growth) leaks.push(leakOf(process, kind, thread, growth.rise, collections));
-      else uncollected.push(byFewCollections(kind, thread, grownBytes));
+      else
+        uncollected.push(
+          byFewCollections(kind, thread, grownBytes, collections?.retained[kind === "heap" ? kind : "buffers"]),
+        );
     }
   }
   const hasKinds = splitMemory(process.samples.lastMemory ?? [], process.framework) !== null;

@@ -16,9 +16,9 @@ const KEPT = { minBytes: 12 * MB, isSampled: false };
 const MIN_UNJUDGED_BYTES = 24 * MB;
 // A bounded buffer that fills up after the last collection looks like a leak until the next. So that collection must
 // come this late in the work, or the growth that it has confirmed be this large.
-const [MIN_COLLECTED_SHARE, LARGE_BYTES] = [0.7, 200 * MB];
-// Where a collection frees less than this of what it keeps, the level before it was hardly any garbage.
-const MAX_FREED_SHARE = 0.25;
+const [MIN_COLLECTED_SHARE, LARGE_BYTES] = [0.7, 100 * MB];
+// A collection that frees more than this of what the heap has gained may have met such a buffer when it was full.
+const MAX_FREED_SHARE = 0.5;
 
 const shareAt = ({ from, to, at }: Axis, seconds: number) => (at(seconds) - at(from)) / (at(to) - at(from));
 
@@ -32,6 +32,21 @@ function hasStopped(levelAt: (seconds: number) => number, last: Point, rise: Ris
   const { axis } = rise;
   const expected = (axis.at(axis.to) - axis.at(last.seconds)) * rise.bytesPerUnit;
   return expected >= rise.grownBytes / 4 && levelAt(axis.to) - levelAt(last.seconds + 0.4) < expected / 3;
+}
+
+/** Data that is loaded at one stroke raises the level in one part of the time. */
+function wasEven(levelAt: (seconds: number) => number, first: Point, last: Point): boolean {
+  const levels = [0.1, 0.3, 0.5, 0.7, 0.9].map((share) =>
+    levelAt(first.seconds + share * (last.seconds - first.seconds)),
+  );
+  return levels.slice(1).every((level, at) => level - (levels[at] as number) >= 0.1 * (last.bytes - first.bytes));
+}
+
+/** Of levels that include garbage. The first quarter of the work may hold a warm-up. */
+function unjudgedRiseOf(points: Point[], axis: Axis): KeptGrowth {
+  const late = points.filter(({ seconds }) => seconds <= axis.to && shareAt(axis, seconds) >= 0.25);
+  const unjudgedBytes = (late.at(-1)?.bytes ?? 0) - (late[0]?.bytes ?? 0);
+  return unjudgedBytes >= MIN_UNJUDGED_BYTES ? { unjudgedBytes } : null;
 }
 
 /** From one collection to the next. */
@@ -54,27 +69,22 @@ export function keptGrowthOf(
   const sampled = MEMORY_CHANNELS.indexOf(thread !== 0 ? "hostMemory" : kind === "heap" ? "heapResident" : kind);
   const { rows } = process.samples.memory;
   const levelAt = (seconds: number) => (rows.find(({ end }) => end >= seconds) ?? rows.at(-1))?.max(sampled) ?? 0;
-  const withGarbage =
-    kind === "heap"
-      ? pointsOf(collections?.withGarbage, HEAP)
-      : floorsOf(process, (row) => (thread ? null : row.mean(sampled)));
-
   const steady = steadyRise(points, axes, KEPT);
-  const steadyWithGarbage = steady ? null : steadyRise(withGarbage, axes, KEPT);
-  const axis = (steady ?? steadyWithGarbage)?.axis ?? (axes[0] as Axis);
+  const axis = steady?.axis ?? (axes[0] as Axis);
   const within = points.filter(({ seconds }) => seconds >= axis.from);
   const [before, last] = [within.at(-2), within.at(-1)];
   if (!steady && within.length >= MIN_POINTS) return null;
   if (!before || !last) {
-    const late = withGarbage.filter(({ seconds }) => seconds <= axis.to && shareAt(axis, seconds) >= 0.25);
-    const unjudgedBytes = (late.at(-1)?.bytes ?? 0) - (late[0]?.bytes ?? 0);
-    return unjudgedBytes >= MIN_UNJUDGED_BYTES ? { unjudgedBytes } : null;
+    const buffers = () => floorsOf(process, (row) => (thread === 0 ? row.mean(sampled) : null));
+    return unjudgedRiseOf(kind === "heap" ? pointsOf(collections?.withGarbage, HEAP) : buffers(), axis);
   }
   const rise = steady ?? riseBetween(before, last, axis);
   if (!(rise.grownBytes >= KEPT.minBytes && rise.bytesPerUnit < Infinity) || hasStopped(levelAt, last, rise))
     return null;
   const freedBytes = kind === "heap" ? (collections?.lastFreedBytes ?? Infinity) : Infinity;
-  const isSteady = steady || (steadyWithGarbage && freedBytes < MAX_FREED_SHARE * rise.grownBytes);
-  const isConfirmed = shareAt(axis, last.seconds) >= MIN_COLLECTED_SHARE || rise.grownBytes >= LARGE_BYTES;
-  return isSteady && isConfirmed ? { rise } : { unjudgedBytes: rise.grownBytes };
+  const isLarge = rise.grownBytes >= LARGE_BYTES;
+  const isLeak = steady
+    ? isLarge || shareAt(axis, last.seconds) >= MIN_COLLECTED_SHARE
+    : isLarge && freedBytes < MAX_FREED_SHARE * rise.grownBytes && wasEven(levelAt, before, last);
+  return isLeak ? { rise } : { unjudgedBytes: rise.grownBytes };
 }

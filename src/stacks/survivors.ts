@@ -30,6 +30,8 @@ const BUFFER_MAKER = /^(\w+\d+\w*Array|(Shared)?ArrayBuffer|FastBuffer|createUns
 // These make a buffer where they are called on one.
 const MAY_MAKE_BUFFER = /^(slice|map|filter|from|of)$/;
 const MIN_BUFFER_SAMPLES = 3;
+// Any function explains less, by chance.
+const MIN_HEAP_GROWTH_BYTES = 8 * 2 ** 20;
 
 type Owner = Omit<Survivors, "bytes"> & { isInFramework: boolean; isOwn: boolean };
 type Owned = Owner & { bytes: number; gainedBytes: number };
@@ -93,7 +95,8 @@ export function retainersOf(survivors: RawSurvivors, sources: Sources): { heap?:
     const owner = ownerOf(raw.stackOf(id), raw, sources);
     if (owner) all.push({ ...owner, bytes, gainedBytes: bytes - before });
   }
-  const [heap, buffers] = [explaining(all, survivors.grownBytes), makerOfBuffers(all, survivors.intervalBytes)];
+  const heap = survivors.grownBytes >= MIN_HEAP_GROWTH_BYTES ? explaining(all, survivors.grownBytes) : null;
+  const buffers = makerOfBuffers(all, survivors.intervalBytes);
   return {
     ...(heap && { heap: retainerOf(heap, sources) }),
     ...(buffers && { buffers: retainerOf(buffers, sources) }),

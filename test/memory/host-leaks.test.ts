@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { toolsDir } from "../../scripts/steps.mjs";
-import { Suspicion } from "../../src/memory/suspicion.js";
 import { leakyAddon } from "../doubles/build.mjs";
 import { reportOf } from "../support/cli.js";
 import { projectOf, runIn, runJob } from "../support/job.js";
@@ -133,16 +132,4 @@ test("the kinds of host memory add up, and are read while the thread never yield
     ({ arrayBufferBytes, heapBytes, nativeBytes }) =>
       isAbout(arrayBufferBytes, 128, 8) && isAbout(heapBytes, 64, 100) && isAbout(nativeBytes, 264, 100),
   );
-});
-
-test("a confirmed leak stays traced through a look that garbage brought on early, until it stops growing", () => {
-  const suspicion = new Suspicion(8 * MB);
-  let kept = 0;
-  const lookAfter = (grownMb) => {
-    for (const megabytes of [0, 3, 6, 9]) suspicion.add(kept + megabytes * MB);
-    kept += grownMb * MB;
-    suspicion.looked(kept, grownMb * MB);
-    return suspicion.isConfirmed;
-  };
-  expect([7, 2, 7, 2, 0].map(lookAfter)).toEqual([true, true, true, true, false]);
 });

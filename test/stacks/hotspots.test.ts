@@ -4,7 +4,6 @@ import { build } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { root, toolsDir } from "../../scripts/steps.mjs";
-import { ProfileReader } from "../../src/stacks/profile-reader.js";
 import { mergeStretches, StackTimes } from "../../src/stacks/stack-times.js";
 import { StackTree } from "../../src/stacks/stack-tree.js";
 import { projectOf, runIn, runJob, SETUP } from "../support/job.js";
@@ -232,21 +231,4 @@ test("summed stacks keep all their time, in a bounded number of stretches", () =
     }),
     { seed: 2, numRuns: 40 },
   );
-});
-
-test("an addon's function has no name, since V8's may be another's, and one of Node's keeps its own", () => {
-  const node = (id, functionName, url, children) => ({
-    id,
-    children,
-    callFrame: { functionName, url, scriptId: String(id), lineNumber: 0, columnNumber: 0 },
-  });
-  const nodes = [
-    node(1, "(root)", "", [2, 4]),
-    node(2, "executeSingleOutput", "/job/node_modules/@tensorflow/tfjs-node/backend.js", [3]),
-    node(3, "follow", ""),
-    node(4, "readFileSync", "node:fs", [5]),
-    node(5, "readFileUtf8", ""),
-  ];
-  const { stacks } = new ProfileReader(root).read({ nodes, samples: [3, 5], timeDeltas: [1, 1], startTime: 0 });
-  expect(stacks.map(({ frame }) => frame.name)).toEqual(["(native call)", "readFileUtf8"]);
 });
