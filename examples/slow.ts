@@ -2,13 +2,14 @@
 import { GpuProfiler } from "tensorglass";
 import { createModel, type Digit, loadDigits, tf, toTensors } from "./setup.js";
 
+const weightOf = (at: number, to: number) => Math.exp(-Math.hypot((at % 28) - (to % 28), (at - to) / 28));
+
 /** Each pixel becomes the mean of the whole image, weighted by distance: 784 × 784 steps for one digit. */
 function blur({ pixels, label }: Digit): Digit {
   const blurred = [];
   for (let to = 0; to < 784; to++) {
     let sum = 0;
-    for (let at = 0; at < 784; at++)
-      sum += (pixels[at] ?? 0) * Math.exp(-Math.hypot((at % 28) - (to % 28), (at - to) / 28)); // @slow
+    for (let at = 0; at < 784; at++) sum += (pixels[at] ?? 0) * weightOf(at, to); // @slow
     blurred.push(sum / 6);
   }
   return { pixels: blurred, label };

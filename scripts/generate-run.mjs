@@ -28,19 +28,20 @@ const STACKS_A_RECORD = 150;
 /** The last four seconds. The first record defines a tree of stacks, with a user's function at its root. */
 function stacksRecord(t, isFirst) {
   const ids = Array.from({ length: isFirst ? STACK_COUNT : 0 }, (_, index) => index + 1);
-  const frames = ids.map((id) => ({
-    id,
+  // The ids of sites begin after those of the marks.
+  const sites = ids.map((id) => ({
+    id: id + 10,
     name: `f${id}`,
-    file: "/job/train.js",
+    script: id > 1 ? "/job/node_modules/@tensorflow/tfjs-core/dist/index.js" : "/job/train.js",
     line: id,
-    kind: id > 1 ? "framework" : "user",
+    column: 1,
   }));
   const ms = Array.from({ length: STACKS_A_RECORD }, (_, index) => [
     1 + ((Math.round(t) * 31 + index * 17) % STACK_COUNT),
     26.7,
   ]);
   const times = [{ path: "step/train", ms: ms.flat() }];
-  return { type: "stacks", t, d: 4, frames, stacks: ids.flatMap((id) => [id, id >> 1, id]), times, lines: [1, 1, 3] };
+  return { type: "sampled", t, d: 4, sites, stacks: ids.flatMap((id) => [id, id >> 1, id + 10]), times, origins: [] };
 }
 
 /**

@@ -27,14 +27,23 @@ void appendNumber(std::string& text, const char* before, double value, int decim
 }
 
 void appendString(std::string& text, const char* before, std::string_view value) {
+  const auto escape = [&](uint32_t unit) {
+    text += "\\u";
+    for (int shift = 12; shift >= 0; shift -= 4) text += "0123456789abcdef"[unit >> shift & 15];
+  };
   text.append(before) += '"';
-  for (const char letter : value) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code >= ' ' && letter != '"' && letter != '\\') {
-      text += letter;
+  for (size_t at = 0; at < value.size();) {
+    uint32_t code = static_cast<unsigned char>(value[at++]);
+    int following = code >= 0xf0 ? 3 : code >= 0xe0 ? 2 : code >= 0xc0;
+    if (following > 0) code &= 0x3fU >> following;
+    for (; following > 0 && at < value.size(); --following) code = code << 6 | (value[at++] & 0x3f);
+    if (code >= ' ' && code < 0x7f && code != '"' && code != '\\') {
+      text += static_cast<char>(code);
+    } else if (code < 0x10000) {
+      escape(code);
     } else {
-      constexpr char kDigits[] = "0123456789abcdef";
-      text.append("\\u00").append({kDigits[code >> 4], kDigits[code & 15]});
+      escape(0xd800 + ((code - 0x10000) >> 10));
+      escape(0xdc00 + (code & 0x3ff));
     }
   }
   text += '"';

@@ -10,6 +10,7 @@ constexpr int kTimeDecimals = 7;
 
 // NaN becomes null.
 void appendNumber(std::string& text, const char* before, double value, int decimals = 0);
+// `value` is UTF-8, and is written as ASCII, as all of a run file is.
 void appendString(std::string& text, const char* before, std::string_view value);
 void beginRecord(std::string& text, const char* type, double seconds);
 

@@ -16,7 +16,6 @@ import type { Recording } from "./recording.js";
 import { PlacedSink } from "./stack-places.js";
 import { offerToWrite } from "./thread-writers.js";
 
-/** Tests set it, to give a fault more chances. */
 const PERIOD_VARIABLE = "TENSORGLASS_STACK_INTERVAL_MS";
 const DEFAULT_PERIOD_MS = 10;
 

@@ -12,14 +12,14 @@ import { describeWith, python } from "../support/tools.js";
 const MB = 2 ** 20;
 
 /** `each` is line 4 of the job. Line 3 keeps something small at every step, and is innocent. */
-const loopOf = (each, wait = "await sleep(25)") => `const kept = [], losses = []; const wide = tf.ones([512, 512]);
+const loopOf = (each, wait = "await sleep(20)") => `const kept = [], losses = []; const wide = tf.ones([512, 512]);
   const note = (loss) => losses.push({ loss, head: xs.slice(0, 1).arraySync() });
   function work(i) { ${each} }
-  (async () => { for (let i = 0; i < 200; i++) { const loss = tf.tidy(() => model.optimizer.minimize(() => model.apply(xs).mean()));
+  (async () => { for (let i = 0; i < 300; i++) { const loss = tf.tidy(() => model.optimizer.minimize(() => model.apply(xs).mean()));
     tf.tidy(() => { note(loss); work(i); }); ${wait}; } })();`;
 
 const NATIVE = `require(${JSON.stringify(leakyAddon)}).take(2 ** 20, `;
-const NEVER_YIELDS = "SPIN(25)";
+const NEVER_YIELDS = "SPIN(20)";
 
 async function leaksOf(code, options) {
   const { job, report } = await runJob(code, options);

@@ -132,7 +132,7 @@ test("dataWait gives a loader none of the profiler's own work", async () => {
 test("slowCode adds up a function's own callbacks, none of which is large alone", async () => {
   const prepare = `function prepare() {\n${"  [1].map(() => { SPIN(20); });\n".repeat(5)}}`;
   const slow = await runJob(`${prepare}\n${loopOf("prepare()")}`);
-  expect(textOf(slow)).toMatch(/^prepare \(job.cjs:2\) takes (8[5-9]|9\d|100)% of the loop.*is in its callbacks/);
+  expect(textOf(slow)).toMatch(/^prepare \(job.cjs:3\) takes (8[5-9]|9\d|100)% of the loop.*is in its callbacks/);
   expect((await runJob(`${STEP}\n${prepare} prepare();\n${loopOf("")}`)).kinds).toEqual([]);
 });
 
@@ -313,7 +313,7 @@ test.each([
   expect(buildReport(new RunModel(folder)).findings.map(({ kind }) => kind)).toEqual(kinds);
 });
 
-test("slowCode names the library's functions that hold a function's time, and a file's top level as such", async () => {
+test("slowCode names the library's functions that hold a function's time, and the line of their call", async () => {
   const folder = projectOf({
     "job.cjs": `${SETUP} const { encode } = require("./lib/node_modules/words");
     for (let i = 0; i < 20; i++) { encode(); model.optimizer.minimize(() => model.apply(xs).mean()); }`,
@@ -323,7 +323,7 @@ test("slowCode names the library's functions that hold a function's time, and a 
     join(folder, "lib/node_modules/words/index.js"),
     withSpins("function merge() { SPIN(100); }\nexports.encode = function encode() { merge(); };"),
   );
-  expect(textOf(await runIn(folder))).toMatch(/^code in job.cjs takes .* its calls of words: encode > merge\./);
+  expect(textOf(await runIn(folder))).toMatch(/^code at job.cjs:2 takes .* its calls of words: encode > merge\./);
 });
 
 test("slowCode says where the function itself ran, and calls no half of it most", async () => {

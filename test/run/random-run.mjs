@@ -21,6 +21,7 @@ const sumsOf = (n) => ({
 });
 
 /** A step gives the lines that are written at time `t`, and the seconds that they take. */
+const siteOf = (id) => ({ id, name: `f${id}`, script: "train.js", line: id, column: 1 });
 const once = (arbitrary, fieldsOf) => arbitrary.map((value) => (t) => [[{ t, ...fieldsOf(value, t) }], 0.013]);
 
 const samples = (count) =>
@@ -103,6 +104,24 @@ const step = fc.oneof(
   })),
   once(fc.nat(2), (n, t) => ({ type: "operations", rows: [[n, n, 0, n, t, 0.001, t]] })),
   once(fc.nat(99), (n) => ({ type: "collected", heapBytes: n * 2 ** 20, bufferBytes: n })),
+  once(fc.nat(99), (n) => ({ type: "scavenged", heapBytes: n * 2 ** 20 })),
+  once(fc.nat(3), (n) => ({
+    type: "survivors",
+    intervalBytes: 512,
+    grownBytes: 2 ** 24,
+    bytes: [1, n * 2 ** 23, 0],
+    sites: [siteOf(10)],
+    stacks: [1, 0, 10],
+  })),
+  once(fc.tuple(fc.nat(3), fc.nat(3), fc.constantFrom(null, "step")), ([id, outer, path]) => ({
+    type: "sampled",
+    d: 0.013,
+    sites: [siteOf(10 + id)],
+    stacks: [id + 1, outer, 10 + id, id + 5, id + 1, 6],
+    times: [{ path, ms: [outer, 6, id + 1, 4, id + 5, 3] }],
+    origins: [{ path, samples: [outer + 5, id + 1, 2] }],
+  })),
+  once(fc.nat(3), (n) => ({ type: "sources", sites: [{ id: 10 + n, file: "train.ts", line: n + 1, kind: "user" }] })),
   once(fc.constantFrom("step", "data"), (section) => ({ type: "retained", section })),
   once(fc.nat(9), (n) => ({ type: "limits", heapBytes: 2 ** 32, cgroupBytes: null, machineBytes: 2 ** (33 + n) })),
   once(fc.nat(2), (n) => ({

@@ -35,7 +35,7 @@ test("past its limit a file all but stops growing, and its sections still add up
   const rounds = later.match(/"type":"sizeLimit"/g).length;
   expect(rounds).toBeLessThanOrEqual(3 + Math.log2(live.seconds));
   expect(later.length / rounds).toBeLessThan(LIMIT / 8);
-  expect(later).not.toMatch(/"type":"(section|stacks)"/);
+  expect(later).not.toMatch(/"type":"(section|sampled)"/);
 
   const { processes, warnings, unseen, findings, state, totals } = await reportOf(runDir);
   expect(processes[0].sections.map(({ path }) => path)).toEqual(["step", "step/inner", "late"]);

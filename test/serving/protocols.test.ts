@@ -87,7 +87,7 @@ const GRPC = grpcServing(`Object.fromEntries(["a", "b"].map((name) =>
 
 const nodes = [
   ["this Node", process.execPath],
-  ...[22, 24].map((version) => [`Node ${version}`, join(toolsDir, `node${version}/bin/node`)]),
+  ...[22, 24, 26].map((version) => [`Node ${version}`, join(toolsDir, `node${version}/bin/node`)]),
 ];
 for (const [name, node] of nodes) {
   describeWith(`onnxruntime-node and ${name}`, hasOnnx && existsSync(node), `on ${name}`, () => {

@@ -92,7 +92,7 @@ describeOnnx("eight routes and 32 clients", () => {
   });
 });
 
-for (const version of [22, 24]) {
+for (const version of [22, 24, 26]) {
   const node = join(toolsDir, `node${version}/bin/node`);
   describeWith(`onnxruntime-node and Node ${version}`, hasOnnx && existsSync(node), `on Node ${version}`, () => {
     test("every run is under its own request", () => expectRunsUnderTheirRequests(node, 800));

@@ -1,4 +1,5 @@
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { isAscii } from "node:buffer";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 import fc from "fast-check";
@@ -6,6 +7,7 @@ import { describe, expect, test } from "vitest";
 import { root, toolsDir } from "../../scripts/steps.mjs";
 import { mergeStretches, StackTimes } from "../../src/stacks/stack-times.js";
 import { StackTree } from "../../src/stacks/stack-tree.js";
+import { reportOf } from "../support/cli.js";
 import { projectOf, runIn, runJob, SETUP } from "../support/job.js";
 import { inProcess, resultOf, runNode, scenarioArgs, scratchDir } from "../support/process.js";
 import { describeWith } from "../support/tools.js";
@@ -57,15 +59,13 @@ describe("functions of 60%, 30% and 10% get their file, line and share", () => {
     ["TypeScript", { bundle: false }],
     ["a bundle with tfjs in it", { bundle: true }],
     ["a minified bundle", { bundle: true, minifyWhitespace: true, sourcemap: "inline" }],
-  ])("in %s", async (name, options) => {
+  ])("in %s", async (_, options) => {
     const source = `${SETUP} interface Unused {}\n${planted("_unused?: Unused")}\n${IN_TURN}`;
     const folder = projectOf({ "job.ts": source });
     const [entry, outfile] = [join(folder, "job.ts"), join(folder, "built/job.cjs")];
     await build({ entryPoints: [entry], outfile, platform: "node", format: "cjs", sourcemap: true, ...options });
     const { job } = await runIn(folder, [outfile]);
-    // A minified line holds the whole function, so only its first line can be told.
-    const shift = name.includes("minified") ? 1 : 0;
-    expectPlanted({ hotspots: job.hotspots.map((each) => ({ ...each, line: each.line + shift })) }, "job.ts");
+    expectPlanted(job, "job.ts");
     expect(job.hotspots.filter(({ file }) => !file.endsWith("job.ts") && !file.endsWith("job.cjs"))).toEqual([]);
   });
 
@@ -78,7 +78,7 @@ describe("functions of 60%, 30% and 10% get their file, line and share", () => {
     expect([code, readdirSync(folder).filter((name) => name.endsWith(".cpuprofile")).length]).toEqual([0, 1]);
   });
 
-  for (const version of [22, 24]) {
+  for (const version of [22, 24, 26]) {
     const node = join(toolsDir, `node${version}/bin/node`);
     describeWith(`Node ${version}`, existsSync(node), `on Node ${version}`, () => {
       test.each([
@@ -125,12 +125,38 @@ test("a bundle with tfjs and no source map has no function named, and the report
   expect(kinds).toEqual([]);
 });
 
-test("--no-stacks samples none, and a profiler that cannot start leaves the job going and says so", async () => {
+test("names of functions and sections are stored as ASCII, and read as they were", async () => {
+  const [name, path] = ['größe "語" \\ 🙂', "é\n🙂"];
+  const { job, out } = await runJob(`const named = { [${JSON.stringify(name)}]() { SPIN(400); } };
+    new (require(${JSON.stringify(root)}).GpuProfiler)().measure(${JSON.stringify(path)}, Object.values(named)[0]);`);
+  expect(job.hotspots[0]).toMatchObject({ name, path });
+  expect(isAscii(readFileSync(join(out, "rank-0.jsonl")))).toBe(true);
+});
+
+test("--no-stacks samples none", async () => {
   expect((await runJob("", { flags: ["--no-stacks"] })).job).toMatchObject({ hotspots: null, sampledSeconds: null });
-  const refuse = `require("node:inspector").Session.prototype.connect = () => { throw new Error("refused"); };`;
-  const { stdout, code, report } = await runIn(projectOf({ "job.cjs": `${refuse} ${SETUP} console.log("done");` }));
+});
+
+test.each([
+  ["v8", "99.1.2", /not been tested on this build of V8 \(99.1.2\)/],
+  ["electron", "40.0.0", /not been tested on Electron/],
+])("where process.versions.%s is %s, stacks are off, and the report says so", async (name, value, warning) => {
+  const pretend = `Object.defineProperty(process.versions, "${name}", { value: "${value}" });`;
+  const { stdout, code, report } = await runIn(projectOf({ "job.cjs": `${pretend} ${SETUP} console.log("done");` }));
   expect([stdout, code, report.processes[1].hotspots]).toEqual(["done\n", 0, null]);
-  expect(report.warnings).toEqual([expect.stringMatching(/V8's profiler could not start.*refused/)]);
+  expect(report.warnings).toEqual([expect.stringMatching(warning)]);
+});
+
+test("a bundle that is killed before it has yielded has its source's line, until the bundle changes", async () => {
+  const folder = projectOf({
+    "job.ts": `${SETUP} interface Unused {}\nfunction stuck() {\n  SPIN(2500); process.kill(process.pid, "SIGKILL"); } stuck();`,
+  });
+  const outfile = join(folder, "built.cjs");
+  await build({ entryPoints: [join(folder, "job.ts")], outfile, format: "cjs", sourcemap: true });
+  const { job, out } = await runIn(folder, [outfile]);
+  expect(job.hotspots[0]).toMatchObject({ name: "stuck", file: join(folder, "job.ts"), line: 3 });
+  appendFileSync(outfile, "\n");
+  expect((await reportOf(out)).processes[1].hotspots[0]).toMatchObject({ name: "stuck", file: outfile });
 });
 
 test("a job with another copy of the package has its time once, and in that copy's sections", async () => {

@@ -15,6 +15,15 @@ export function describeWith(tool, found, title, body) {
   });
 }
 
+/** Calls `body` in a `describe` for this Node, and for each other version that is tested. */
+export function onEachNode(body) {
+  describe(`on Node ${Number.parseInt(process.versions.node, 10)},`, () => body(process.execPath));
+  for (const version of [22, 24, 26]) {
+    const node = join(toolsDir, `node${version}/bin/node`);
+    describeWith(`Node ${version}`, existsSync(node), `on Node ${version},`, () => body(node));
+  }
+}
+
 export const sharedPath = (relative) => join(root, "../shared", relative);
 
 /** Outside data is not part of the repository, so its absence is never a failure. */
