@@ -22,10 +22,14 @@ struct Functions : V8Symbols {
   TENSORGLASS_V8(current, "_ZN2v87Isolate10GetCurrentEv", void*())
   TENSORGLASS_V8(interrupt, "_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_", void(void*, Isolate::Interrupt, void*))
   TENSORGLASS_V8(heap, "_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE", void(void*, HeapStatistics*))
-  TENSORGLASS_V8(addBefore, "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_", Add)
-  TENSORGLASS_V8(addAfter, "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_", Add)
-  TENSORGLASS_V8(removeBefore, "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_", Remove)
-  TENSORGLASS_V8(removeAfter, "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_", Remove)
+  TENSORGLASS_V8(addBefore, "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_",
+                 Add)
+  TENSORGLASS_V8(addAfter, "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_",
+                 Add)
+  TENSORGLASS_V8(removeBefore, "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_",
+                 Remove)
+  TENSORGLASS_V8(removeAfter, "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_",
+                 Remove)
 };
 
 const Functions& v8() {
@@ -47,9 +51,7 @@ bool Isolate::isLastResort(int gcFlags) {
   return (gcFlags & (std::atoi(v8().version()) >= 14 ? kLastResort : kCollectAllGarbage)) != 0;
 }
 
-void Isolate::interrupt(Interrupt callback, void* data) const {
-  v8().interrupt(isolate_, callback, data);
-}
+void Isolate::interrupt(Interrupt callback, void* data) const { v8().interrupt(isolate_, callback, data); }
 
 HeapLevels Isolate::heap() const {
   HeapStatistics read{};
@@ -58,15 +60,13 @@ HeapLevels Isolate::heap() const {
   return {bytes(read.used), bytes(read.physical), bytes(read.limit), bytes(read.external)};
 }
 
-void Isolate::addGcCallbacks(GcCallback before, GcCallback after,
-                                                                       void* data) const {
+void Isolate::addGcCallbacks(GcCallback before, GcCallback after, void* data) const {
   constexpr int kTypes = kScavenge | kMinorMarkSweep | kFullCollection;
   v8().addBefore(isolate_, before, data, kTypes);
   v8().addAfter(isolate_, after, data, kTypes);
 }
 
-void Isolate::removeGcCallbacks(GcCallback before, GcCallback after,
-                                                                          void* data) const {
+void Isolate::removeGcCallbacks(GcCallback before, GcCallback after, void* data) const {
   v8().removeBefore(isolate_, before, data);
   v8().removeAfter(isolate_, after, data);
 }

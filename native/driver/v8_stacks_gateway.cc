@@ -153,7 +153,8 @@ void stopHeapSampling(Isolate isolate) { v8().stopHeapSampling(v8().heapProfiler
 [[gnu::no_sanitize("undefined")]] std::vector<LiveAllocations> readHeapSamples(Isolate isolate, size_t maxCount) {
   AllocationProfile* profile = v8().allocationProfile(v8().heapProfiler(isolate.get()));
   if (!profile) return {};
-  const std::unique_ptr<AllocationProfile, void (*)(AllocationProfile*)> owner(profile, profile->virtuals->destroyAndFree);
+  const std::unique_ptr<AllocationProfile, void (*)(AllocationProfile*)> owner(profile,
+                                                                               profile->virtuals->destroyAndFree);
   struct Visited {
     const AllocationNode* node;
     size_t parent;

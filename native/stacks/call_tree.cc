@@ -86,8 +86,8 @@ SiteId CallTree::siteOf(const RunningFrame& frame, uintptr_t token) {
   return script->isLibrary ? function : site;
 }
 
-StackId CallTree::add(const std::vector<RunningFrame>& innermostFirst) {
-  if (innermostFirst.empty()) return kEmptyStack;
+CallTree::Taken CallTree::add(const std::vector<RunningFrame>& innermostFirst) {
+  if (innermostFirst.empty()) return {kEmptyStack, false};
   // V8 works a position out at once for a function's entry, and only when asked for any other.
   const RunningFrame& innermost = innermostFirst.front();
   const uintptr_t innermostToken = innermost.functionToken();
@@ -99,7 +99,7 @@ StackId CallTree::add(const std::vector<RunningFrame>& innermostFirst) {
     const RunningFrame& frame = innermostFirst[index];
     stack = push(stack, siteOf(frame, index == 0 ? innermostToken : frame.functionToken()));
   }
-  return stack;
+  return {stack, wasEntered};
 }
 
 StackId CallTree::add(const std::vector<ProfiledFrame>& outermostFirst, StackId alike) {
@@ -136,6 +136,20 @@ StackId CallTree::push(StackId outer, SiteId site) {
   if (stacks_.size() >= kMaxStacks && (outer != kEmptyStack || site >= kMarks)) return push(kEmptyStack, kUnknown);
   stacks_.push_back({outer, site});
   return stacksByParts_[keyOf(outer, site)] = static_cast<StackId>(stacks_.size() - 1);
+}
+
+std::vector<SiteId> CallTree::functionsOf(StackId stack) const {
+  std::vector<SiteId> functions;
+  for (; stack != kEmptyStack; stack = stacks_[stack].outer) {
+    if (const SiteId site = stacks_[stack].site; site >= kMarks) functions.push_back(sites_[site].function);
+  }
+  std::reverse(functions.begin(), functions.end());
+  return functions;
+}
+
+bool CallTree::isExtendedBy(StackId outer, StackId inner) const {
+  const auto shorter = functionsOf(outer), longer = functionsOf(inner);
+  return shorter.size() < longer.size() && std::equal(shorter.begin(), shorter.end(), longer.begin());
 }
 
 bool CallTree::endsInAdapted(StackId stack) const {

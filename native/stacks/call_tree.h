@@ -36,12 +36,18 @@ class CallTree {
 
   explicit CallTree(ScriptRules rules) : rules_(std::move(rules)), sites_(kMarks), stacks_(1) {}
 
-  // A function that has only just been entered is left out, since none of the sampled time was spent in it.
-  StackId add(const std::vector<RunningFrame>& innermostFirst);
+  struct Taken {
+    StackId stack;
+    bool wasAtEntry;  // of a function, which is left out: none of the sampled time was spent in it
+  };
+
+  Taken add(const std::vector<RunningFrame>& innermostFirst);
   // `alike` is a stack that is likely to begin with the same functions.
   StackId add(const std::vector<ProfiledFrame>& outermostFirst, StackId alike);
   StackId push(StackId outer, SiteId site);
 
+  // Whether `inner` goes through the same functions, and then through more.
+  bool isExtendedBy(StackId outer, StackId inner) const;
   // Whether its innermost frame that is not ours is in one of the adapted frameworks.
   bool endsInAdapted(StackId stack) const;
 
@@ -59,7 +65,7 @@ class CallTree {
     const Script* script = nullptr;
     std::string name;
     Position position;
-    SiteId function = kUnknown;  // the first site of its function
+    SiteId function = kUnknown;   // the first site of its function
     bool isOnlyProfiled = false;  // no running frame has been matched with this function yet
   };
   struct Stack {
@@ -67,6 +73,8 @@ class CallTree {
     SiteId site = kUnknown;
   };
 
+  // Outermost first, without marks.
+  std::vector<SiteId> functionsOf(StackId stack) const;
   template <class ReadName>
   const Script* scriptOf(int id, ReadName readName);
   SiteId siteOf(const RunningFrame& frame, uintptr_t token);

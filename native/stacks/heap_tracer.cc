@@ -111,7 +111,8 @@ void HeapTracer::steer() {
   }
   const double spellBytes = (allocatedBytes_ - allocatedAtBase_) / seconds * std::max(kMinFineSeconds, 1.5 * seconds);
   const double fineBytes = std::clamp(spellBytes / kFineSamples, kFinestBytes, kCoarseBytes);
-  // Spells come ever less often. But one that was planned while the job allocated far more, as at its start, begins anew.
+  // Spells come ever less often. But one that was planned while the job allocated far more, as at its start, begins
+  // anew.
   if (haveBuffersGrown && (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
     startSampling(fineBytes);
     fineAllowedAt_ = settled_.at + 3 * (settled_.at - startedAt_);

@@ -40,7 +40,9 @@ bool OriginFinder::isDueToStart(double now) const {
          now < windowStart_ + 2 * kWindowSeconds + unknownSeconds_;
 }
 
-bool OriginFinder::isDueToStop(double now) const { return profile_ && (now >= stopAt_ || RunningProfile::hasYielded()); }
+bool OriginFinder::isDueToStop(double now) const {
+  return profile_ && (now >= stopAt_ || RunningProfile::hasYielded());
+}
 
 void OriginFinder::start(Signal& sampled) {
   if (isolate_.heap().usedBytes <= kMaxHeapBytes) profile_ = RunningProfile::start(isolate_, sampled);

@@ -5,17 +5,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 namespace tensorglass {
 namespace {
 
 constexpr int kMaxDepth = 200;
-// Running JavaScript serves an interrupt within microseconds. A thread that wakes from Atomics.wait needs a core first.
-constexpr double kLateCpuSeconds = 10e-6, kLateAsleepSeconds = 2e-3;
+// Running JavaScript serves an interrupt within 5 µs of CPU time, or 50 with cold caches. At a turn of a loop it is
+// given the benefit of the doubt, since that loop is then the likeliest to have been running.
+constexpr double kLateAtEntrySeconds = 10e-6, kLateInLoopSeconds = 50e-6;
+// A thread that wakes from Atomics.wait needs a core first.
+constexpr double kLateAsleepSeconds = 2e-3;
 // Pieces grow with the run, so that a short one has a shape in time and a long one a small file.
 constexpr double kMinPieceSeconds = 0.25, kMaxPieceSeconds = 4, kPieceShare = 0.15;
-// Its multiples spread evenly, so the ticks keep step with no loop.
-constexpr double kGoldenRatio = 1.618033988749895;
 
 long countSleeps() {
   rusage usage{};
@@ -108,10 +110,11 @@ void StackSampler::takeStack() {
   const std::lock_guard lock(mutex_);
   const double gcSeconds = gcSeconds_ - request_.gcSeconds;
   const double lateSeconds = now - request_.at - gcSeconds, ranSeconds = cpuSeconds - request_.cpuSeconds - gcSeconds;
+  auto [stack, wasAtEntry] = tree_.add(currentStack(options_.isolate, kMaxDepth));
   // A thread that only waited for a core is still where it was.
-  const bool isLate = ranSeconds > kLateCpuSeconds || (hasSlept && lateSeconds > kLateAsleepSeconds);
+  const bool isLate = ranSeconds > (wasAtEntry ? kLateAtEntrySeconds : kLateInLoopSeconds) ||
+                      (hasSlept && lateSeconds > kLateAsleepSeconds);
 
-  StackId stack = tree_.add(currentStack(options_.isolate, kMaxDepth));
   if (lastWokeAt() > request_.at) {
     stack = tree_.push(stack, kNativeCall);  // our own wait, as for the GPU
   } else if (isLate) {
@@ -144,13 +147,19 @@ void StackSampler::finishOrigins() {
   const std::lock_guard lock(mutex_);
   for (const auto& [landing, frames] : found) {
     const StackId origin = tree_.push(tree_.add(frames, landing.stack), kNativeCall);
+    // V8's profiler misses inlined loops, and code that was optimized in mid-loop before it started. It then has a
+    // caller.
+    if (tree_.isExtendedBy(origin, landing.stack)) continue;
     for (const auto& sink : sinks_) sink->addOrigin(landing.request, landing.stack, origin);
   }
   for (const auto& sink : sinks_) sink->forgetRequests();
 }
 
 void StackSampler::run() {
-  double dueAt = startedAt_ + options_.periodSeconds, phase = 0;
+  // The ticks come at random, so that they keep step with no loop.
+  std::minstd_rand random(std::lround(1e6 * startedAt_));
+  std::uniform_real_distribution<double> period(0.5 * options_.periodSeconds, 1.5 * options_.periodSeconds);
+  double dueAt = startedAt_ + period(random);
   for (uint32_t seen = 0;;) {
     wake_.waitUntil(seen, dueAt);
     const bool wasWoken = wake_.count() != seen;
@@ -161,8 +170,7 @@ void StackSampler::run() {
     const double now = monotonicSeconds();
     if (now < dueAt) continue;
     tick(now);
-    phase = std::fmod(phase + kGoldenRatio, 1);
-    dueAt = now + options_.periodSeconds * (0.75 + phase / 2);
+    dueAt = now + period(random);
   }
 }
 

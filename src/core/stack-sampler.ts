@@ -42,7 +42,7 @@ function recordStacks(sampler: NativeStackSampler, root: string, recording: Reco
     if (ofUser.length > 0)
       recording.write("sources", { sites: ofUser.map((site) => ({ id: site.id, ...mappedSourceOf(site, root) })) });
   };
-  const withdraw = offerToWrite("stacks", { hasOwnFolder: recording.hasOwnFolder, setChosen: sink.native.setActive });
+  const withdraw = offerToWrite("stacks", { isPreferred: recording.hasOwnFolder, setChosen: sink.native.setActive });
   const stopWriting = recording.writingStatus.add(writeSources);
   return () => {
     stopWriting();

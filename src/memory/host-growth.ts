@@ -10,6 +10,7 @@ import type { Core } from "../core/core.js";
 import { yieldToJobsProfilers } from "../core/jobs-profilers.js";
 import { threadEdges } from "../core/thread-edges.js";
 import { offerToWrite } from "../core/thread-writers.js";
+import { runSettings } from "../run/run-settings.js";
 import { ownRoot } from "../stacks/call-site.js";
 import { scriptRulesOf } from "../stacks/origins.js";
 import { mappedSourceOf } from "../stacks/raw-stacks.js";
@@ -132,5 +133,6 @@ export function recordHostGrowth(core: Core, forcesCollections: boolean): void {
     if (!isChosen) watch?.stop();
     watch = isChosen ? (watch ?? new HostGrowthWatch(core, forcesCollections)) : null;
   };
-  core.on("closing", offerToWrite("heap", { hasOwnFolder: core.hasOwnFolder, setChosen }));
+  const isPreferred = core.hasOwnFolder || (forcesCollections && runSettings().leakSites !== "full");
+  core.on("closing", offerToWrite("heap", { isPreferred, setChosen }));
 }

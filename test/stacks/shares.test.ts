@@ -42,7 +42,7 @@ const JOBS = {
 const env = { TENSORGLASS_STACK_INTERVAL_MS: "1" };
 
 onEachNode((node) => {
-  test.each(Object.keys(JOBS))("functions of 60, 30 and 10%% that %s are within 5 points", async (name) => {
+  test.each(Object.keys(JOBS))("functions of 60, 30 and 10 percent that %s are within 5 points", async (name) => {
     const { job, stdout } = await runIn(projectOf({ "job.cjs": JOBS[name] }), undefined, { node, env });
     const ms = JSON.parse(stdout);
     const totalMs = ms[0] + ms[1] + ms[2];
