@@ -62,7 +62,7 @@ struct SinkHandle {
   std::shared_ptr<SamplerOwner> owner;
   Napi::Reference<Napi::Int32Array> cells;
   std::shared_ptr<StackSink> sink;  // null once closed
-  CallTree::Cursor toldSites;
+  SiteId nextSite = kMarks;
   bool isActive = false;
 
   ~SinkHandle() { setActive(false); }
@@ -111,7 +111,7 @@ Napi::Value createSink(const std::shared_ptr<SamplerOwner>& owner, const Napi::C
   });
   method("take", [](SinkHandle& self, const Napi::CallbackInfo&) { return self.owner->sampler->take(*self.sink); });
   method("newSites",
-         [](SinkHandle& self, const Napi::CallbackInfo&) { return self.owner->sampler->sitesAfter(self.toldSites); });
+         [](SinkHandle& self, const Napi::CallbackInfo&) { return self.owner->sampler->newSites(self.nextSite); });
   return object;
 }
 

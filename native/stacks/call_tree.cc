@@ -106,21 +106,31 @@ StackId CallTree::add(const std::vector<ProfiledFrame>& outermostFirst, StackId 
   std::vector<SiteId> expected;  // the outermost is last
   for (; alike != kEmptyStack; alike = stacks_[alike].outer) expected.push_back(stacks_[alike].site);
 
-  StackId stack = kEmptyStack;
+  std::vector<SiteId> sites;
+  SiteId callersSite = kUnknown;  // of the frame before in `alike`, if it is there
   for (const ProfiledFrame& frame : outermostFirst) {
     const Script* script = scriptOf(frame.scriptId, [&] { return frame.scriptName; });
-    if (!script) return push(stack, kUnknown);
+    if (!script) return push(kEmptyStack, kUnknown);
     const std::string name = shortened(rules_.readText(frame.functionName));
     const Position start{std::max(1, frame.start.line), std::max(1, frame.start.column)};
-    const Site* same = expected.empty() ? nullptr : &sites_[expected.back()];
-    const bool isSame = same && same->script == script && same->name == name && same->position.line >= start.line;
-    const SiteId function = isSame ? same->function : functionAfter(script, name, start);
-    expected.resize(isSame ? expected.size() - 1 : 0);
+    // A profile lacks some frames, so the match may lie further in.
+    const auto same = std::find_if(expected.rbegin(), expected.rend(), [&](SiteId id) {
+      return sites_[id].script == script && sites_[id].name == name && sites_[id].position.line >= start.line;
+    });
+    const SiteId sameSite = same == expected.rend() ? kUnknown : *same;
+    if (sameSite != kUnknown) {
+      expected.erase(std::prev(same.base()), expected.end());
+      // The caller has made the same call in both stacks, and only `alike` knows its line.
+      if (callersSite != kUnknown) sites.back() = callersSite;
+    }
+    callersSite = sameSite;
+    const SiteId function = sameSite != kUnknown ? sites_[sameSite].function : functionAfter(script, name, start);
     const size_t count = sites_.size();
-    const SiteId site = siteAt(script, name, start, function);
-    if (site == count && function == kUnknown) sites_[site].isOnlyProfiled = true;
-    stack = push(stack, site);
+    sites.push_back(siteAt(script, name, start, function));
+    if (sites.back() == count && function == kUnknown) sites_.back().isOnlyProfiled = true;
   }
+  StackId stack = kEmptyStack;
+  for (const SiteId site : sites) stack = push(stack, site);
   return stack;
 }
 
@@ -160,28 +170,48 @@ bool CallTree::endsInAdapted(StackId stack) const {
   return false;
 }
 
-void CallTree::writeSites(std::string& text, Cursor& cursor) const {
-  text += "\"sites\":[";
-  for (; cursor.site < sites_.size(); ++cursor.site) {
-    const Site& site = sites_[cursor.site];
-    text += separatorIn(text);
-    appendNumber(text, "{\"id\":", cursor.site);
-    appendString(text, ",\"name\":", site.name);
-    appendString(text, ",\"script\":", site.script->name);
-    appendNumber(text, ",\"line\":", std::max(1, site.position.line));
-    appendNumber(text, ",\"column\":", std::max(1, site.position.column));
-    if (site.function != cursor.site) appendNumber(text, ",\"of\":", site.function);
-    text += site.script->isOwn ? ",\"isOwn\":true}" : "}";
-  }
-  text += ']';
+void CallTree::writeSite(std::string& text, SiteId id) const {
+  const Site& site = sites_[id];
+  text += separatorIn(text);
+  appendNumber(text, "{\"id\":", id);
+  appendString(text, ",\"name\":", site.name);
+  appendString(text, ",\"script\":", site.script->name);
+  appendNumber(text, ",\"line\":", std::max(1, site.position.line));
+  appendNumber(text, ",\"column\":", std::max(1, site.position.column));
+  if (site.function != id) appendNumber(text, ",\"of\":", site.function);
+  text += site.script->isOwn ? ",\"isOwn\":true}" : "}";
 }
 
-void CallTree::writeStacks(std::string& text, Cursor& cursor) const {
-  text += "\"stacks\":[";
-  for (; cursor.stack < stacks_.size(); ++cursor.stack) {
-    appendNumber(text, separatorIn(text), cursor.stack);
-    appendNumber(text, ",", stacks_[cursor.stack].outer);
-    appendNumber(text, ",", stacks_[cursor.stack].site);
+SiteId CallTree::writeSitesFrom(std::string& text, SiteId first) const {
+  text += "\"sites\":[";
+  for (SiteId id = first; id < sites_.size(); ++id) writeSite(text, id);
+  text += ']';
+  return static_cast<SiteId>(sites_.size());
+}
+
+void CallTree::writeDefinitions(std::string& text, const std::vector<StackId>& used, Told& told) const {
+  told.sites.resize(sites_.size());
+  told.stacks.resize(stacks_.size());
+  std::vector<StackId> untold;
+  for (StackId stack : used) {
+    for (; stack != kEmptyStack && !told.stacks[stack]; stack = stacks_[stack].outer) {
+      told.stacks[stack] = true;
+      untold.push_back(stack);
+    }
+  }
+  std::sort(untold.begin(), untold.end());  // so that each comes after the one that it extends
+  text += "\"sites\":[";
+  for (const StackId stack : untold) {
+    for (const SiteId site : {sites_[stacks_[stack].site].function, stacks_[stack].site}) {
+      if (site >= kMarks && !told.sites[site]) writeSite(text, site);
+      told.sites[site] = true;
+    }
+  }
+  text += "],\"stacks\":[";
+  for (const StackId stack : untold) {
+    appendNumber(text, separatorIn(text), stack);
+    appendNumber(text, ",", stacks_[stack].outer);
+    appendNumber(text, ",", stacks_[stack].site);
   }
   text += ']';
 }

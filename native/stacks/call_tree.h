@@ -28,10 +28,9 @@ enum Mark : SiteId { kUnknown, kEngine, kIdle, kCollection, kOwnWork, kNativeCal
 
 class CallTree {
  public:
-  // How much of the tree a reader has been told.
-  struct Cursor {
-    SiteId site = kMarks;
-    StackId stack = 1;
+  // Which sites and stacks a reader has been told, by their ids.
+  struct Told {
+    std::vector<bool> sites, stacks;
   };
 
   explicit CallTree(ScriptRules rules) : rules_(std::move(rules)), sites_(kMarks), stacks_(1) {}
@@ -51,9 +50,10 @@ class CallTree {
   // Whether its innermost frame that is not ours is in one of the adapted frameworks.
   bool endsInAdapted(StackId stack) const;
 
-  // Appends the field `sites` with those after the cursor, and moves it on. writeStacks does the same for `stacks`.
-  void writeSites(std::string& text, Cursor& cursor) const;
-  void writeStacks(std::string& text, Cursor& cursor) const;
+  // Appends the fields `sites` and `stacks`, with what `used` needs and the reader has not been told.
+  void writeDefinitions(std::string& text, const std::vector<StackId>& used, Told& told) const;
+  // Appends the field `sites`, with all from `first` on. Returns the id of the next new site.
+  SiteId writeSitesFrom(std::string& text, SiteId first) const;
 
  private:
   struct Script {
@@ -75,6 +75,7 @@ class CallTree {
 
   // Outermost first, without marks.
   std::vector<SiteId> functionsOf(StackId stack) const;
+  void writeSite(std::string& text, SiteId id) const;
   template <class ReadName>
   const Script* scriptOf(int id, ReadName readName);
   SiteId siteOf(const RunningFrame& frame, uintptr_t token);

@@ -161,14 +161,14 @@ void HeapTracer::readSurvivors() {
   appendNumber(text, ",\"grownBytes\":", std::max(0.0, now.heapBytes - last.heapBytes));
   text += ",\"bytes\":[";
   std::unordered_map<uint32_t, double> bytesRead;
+  std::vector<StackId> stacks;
   for (const LiveAllocations& live : readHeapSamples(options_.isolate, kMaxStacks)) {
-    appendNumber(text, separatorIn(text), tree.add(live.frames, kEmptyStack));
+    appendNumber(text, separatorIn(text), stacks.emplace_back(tree.add(live.frames, kEmptyStack)));
     appendNumber(text, ",", bytesRead[live.id] = live.bytes);
     appendNumber(text, ",", sampling_->bytesRead[live.id]);
   }
-  CallTree::Cursor cursor;
-  tree.writeSites(text += "],", cursor);
-  tree.writeStacks(text += ',', cursor);
+  CallTree::Told told;
+  tree.writeDefinitions(text += "],", stacks, told);
   text += "}\n";
   last = now;
   sampling_->bytesRead = std::move(bytesRead);

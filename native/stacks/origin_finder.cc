@@ -30,11 +30,6 @@ void OriginFinder::add(const Landing& landing, double runningSeconds) {
   unknownSeconds_ += runningSeconds;
 }
 
-void OriginFinder::forget() {
-  seen_.clear();
-  allowedAt_ = pauseSeconds_ = 0;
-}
-
 bool OriginFinder::isDueToStart(double now) const {
   return !profile_ && now >= allowedAt_ && unknownSeconds_ >= kMinUnknownSeconds &&
          now < windowStart_ + 2 * kWindowSeconds + unknownSeconds_;
@@ -54,15 +49,16 @@ void OriginFinder::start(Signal& sampled) {
   unknownSeconds_ = 0;
 }
 
-std::vector<OriginFinder::Origin> OriginFinder::stop() {
+std::vector<OriginFinder::Origin> OriginFinder::stop(const std::vector<double>& wakings) {
   std::vector<Origin> origins;
   if (!profile_) return origins;
   for (CpuSample& sample : profile_->stop()) {
+    // Whether a sample counts must not depend on its call's length, so it does not help that an interrupt was pending.
+    const auto waking = std::lower_bound(wakings.begin(), wakings.end(), sample.seconds);
+    if (waking == wakings.end() || *waking > sample.seconds + kMaxRequestDelaySeconds) continue;
     const auto next = std::partition_point(landings_.begin(), landings_.end(),
                                            [&](const Landing& each) { return each.servedAt < sample.seconds; });
     if (next == landings_.end() || next->requestedAt > sample.seconds + kMaxRequestDelaySeconds) continue;
-    // A sample in which V8 could not walk the stack tells nothing.
-    if (sample.frames.empty()) continue;
     seen_[next->stack].hasOrigin = true;
     origins.push_back({*next, std::move(sample.frames)});
   }

@@ -30,14 +30,13 @@ class OriginFinder {
   bool isProfiling() const { return isProfiling_; }
   // `runningSeconds` is the CPU time by which it was late.
   void add(const Landing& landing, double runningSeconds);
-  // For a reader that has not been told the origins so far.
-  void forget();
 
   bool isDueToStart(double now) const;
   bool isDueToStop(double now) const;
   // `sampled` is raised after each of V8's samples, for an interrupt to be asked for at once.
   void start(Signal& sampled);
-  std::vector<Origin> stop();
+  // `wakings` are the moments at which that was done, or found to be needless.
+  std::vector<Origin> stop(const std::vector<double>& wakings);
 
  private:
   struct Seen {

@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <utility>
 
 namespace tensorglass {
 namespace {
 
-constexpr int kMaxDepth = 200;
+constexpr int kMaxDepth = 128;
 // Running JavaScript serves an interrupt within 5 µs of CPU time, or 50 with cold caches. At a turn of a loop it is
 // given the benefit of the doubt, since that loop is then the likeliest to have been running.
 constexpr double kLateAtEntrySeconds = 10e-6, kLateInLoopSeconds = 50e-6;
@@ -51,10 +52,10 @@ void StackSampler::stop() {
 }
 
 void StackSampler::add(const std::shared_ptr<StackSink>& sink) {
-  origins_.forget();
   const std::lock_guard lock(mutex_);
   cut();
   sinks_.push_back(sink);
+  for (const auto& [stacks, count] : knownOrigins_) sink->addOrigin(0, stacks.first, stacks.second, count);
 }
 
 void StackSampler::remove(const std::shared_ptr<StackSink>& sink) {
@@ -72,10 +73,10 @@ std::string StackSampler::take(StackSink& sink) {
   return sink.take(tree_, 0, 0);
 }
 
-std::string StackSampler::sitesAfter(CallTree::Cursor& cursor) {
+std::string StackSampler::newSites(SiteId& next) {
   std::string text = "{";
   const std::lock_guard lock(mutex_);
-  tree_.writeSites(text, cursor);
+  next = tree_.writeSitesFrom(text, next);
   return text + '}';
 }
 
@@ -141,16 +142,20 @@ void StackSampler::steerOrigins() {
 
 void StackSampler::finishOrigins() {
   if (!origins_.isProfiling()) return;
+  std::unique_lock lock(mutex_);
+  const std::vector<double> wakings = std::exchange(wakings_, {});
+  lock.unlock();
   isInOwnWork_ = true;
-  const auto found = origins_.stop();
+  const auto found = origins_.stop(wakings);
   isInOwnWork_ = false;
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   for (const auto& [landing, frames] : found) {
-    const StackId origin = tree_.push(tree_.add(frames, landing.stack), kNativeCall);
-    // V8's profiler misses inlined loops, and code that was optimized in mid-loop before it started. It then has a
-    // caller.
-    if (tree_.isExtendedBy(origin, landing.stack)) continue;
-    for (const auto& sink : sinks_) sink->addOrigin(landing.request, landing.stack, origin);
+    StackId origin = tree_.push(tree_.add(frames, landing.stack), kNativeCall);
+    // V8's profiler misses inlined loops, and code that was optimized in mid-loop before it started, and at times
+    // cannot walk the stack at all. Such a sample leaves its share unexplained, so that no other origin gets it.
+    if (frames.empty() || tree_.isExtendedBy(origin, landing.stack)) origin = landing.stack;
+    ++knownOrigins_[{landing.stack, origin}];
+    for (const auto& sink : sinks_) sink->addOrigin(sink->placeOf(landing.request), landing.stack, origin, 1);
   }
   for (const auto& sink : sinks_) sink->forgetRequests();
 }
@@ -166,8 +171,11 @@ void StackSampler::run() {
     seen = wake_.count();
     const std::lock_guard lock(mutex_);
     if (isStopped_) return;
-    if (wasWoken && origins_.isProfiling() && !isCollecting_) requestInterrupt();
     const double now = monotonicSeconds();
+    if (wasWoken && origins_.isProfiling()) {
+      wakings_.push_back(now);
+      requestInterrupt();
+    }
     if (now < dueAt) continue;
     tick(now);
     dueAt = now + period(random);

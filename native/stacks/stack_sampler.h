@@ -31,8 +31,8 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
   void remove(const std::shared_ptr<StackSink>& sink);
   // The sums of a sink that has no file, as a `sampled` record.
   std::string take(StackSink& sink);
-  // An object with the field `sites`.
-  std::string sitesAfter(CallTree::Cursor& cursor);
+  // An object with the field `sites`, of those from `next` on. It moves `next` past them.
+  std::string newSites(SiteId& next);
 
   // For a call of a sink's own methods.
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
@@ -73,6 +73,8 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
   CallTree tree_;
   std::vector<std::shared_ptr<StackSink>> sinks_;
   Request request_;
+  std::vector<double> wakings_;  // when V8's profiler has had this sampler's thread woken
+  std::map<std::pair<StackId, StackId>, int> knownOrigins_;  // for later sinks, by landing and origin
   double tickedAt_ = startedAt_, cutAt_ = startedAt_;
   double openSeconds_ = 0;  // of the ticks that wait for their stack
 };

@@ -34,9 +34,9 @@ void StackSink::movePlace(int32_t from, int32_t to, int32_t sinceTick) {
   }
 }
 
-void StackSink::addOrigin(size_t request, StackId landing, StackId origin) {
+int32_t StackSink::placeOf(size_t request) const {
   const auto place = placesOfRequests_.find(request);
-  if (place != placesOfRequests_.end()) ++origins_[place->second][{landing, origin}];
+  return place == placesOfRequests_.end() ? 0 : place->second;
 }
 
 void StackSink::cut(const CallTree& tree, double end, double seconds) {
@@ -60,13 +60,13 @@ std::string StackSink::take(const CallTree& tree, double end, double seconds) {
   std::string text;
   beginRecord(text, "sampled", end);
   appendNumber(text, ",\"d\":", seconds, 6);
-  tree.writeSites(text += ',', written_);
-  tree.writeStacks(text += ',', written_);
+  std::vector<StackId> used;
   text += ",\"times\":[";
   for (const auto& [place, stacks] : sums_) {
     writePath(text, place);
     text += ",\"ms\":[";
     for (const auto& [stack, own] : stacks) {
+      used.push_back(stack);
       appendNumber(text, separatorIn(text), stack);
       appendNumber(text, ",", 1000 * own, 1);
     }
@@ -77,15 +77,17 @@ std::string StackSink::take(const CallTree& tree, double end, double seconds) {
     writePath(text, place);
     text += ",\"samples\":[";
     for (const auto& [stacks, count] : counts) {
+      used.insert(used.end(), {stacks.first, stacks.second});
       appendNumber(text, separatorIn(text), stacks.first);
       appendNumber(text, ",", stacks.second);
       appendNumber(text, ",", count);
     }
     text += "]}";
   }
+  tree.writeDefinitions(text += "],", used, told_);
   sums_.clear();
   origins_.clear();
-  return text + "]}\n";
+  return text + "}\n";
 }
 
 }  // namespace tensorglass

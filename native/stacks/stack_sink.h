@@ -31,10 +31,12 @@ class StackSink {
   void addOpenTick(double seconds);
   void settle(StackId stack);
 
-  // Remembers the place at which an interrupt was asked for, for addOrigin.
+  // Remembers the place at which an interrupt was asked for, for placeOf.
   void noteRequest(size_t request) { placesOfRequests_[request] = cells_->place.load(std::memory_order_relaxed); }
-  // One of V8's own samples had `origin` at a moment whose interrupt came late, in `landing`.
-  void addOrigin(size_t request, StackId landing, StackId origin);
+  // The place of a request that was noted, or else none.
+  int32_t placeOf(size_t request) const;
+  // V8's own profiler had `origin` at so many moments whose interrupt came late, in `landing`.
+  void addOrigin(int32_t place, StackId landing, StackId origin, int count) { origins_[place][{landing, origin}] += count; }
   void forgetRequests() { placesOfRequests_.clear(); }
 
   // Ends a piece of `seconds` at `end`, and writes it where there is a file.
@@ -59,7 +61,7 @@ class StackSink {
   std::map<int32_t, std::map<StackId, double>> sums_;  // by place
   std::map<size_t, int32_t> placesOfRequests_;
   std::map<int32_t, std::map<std::pair<StackId, StackId>, int>> origins_;  // by place, then landing and origin
-  CallTree::Cursor written_;
+  CallTree::Told told_;
 };
 
 }  // namespace tensorglass

@@ -19,6 +19,9 @@ const MIN_UNJUDGED_BYTES = 24 * MB;
 const [MIN_COLLECTED_SHARE, LARGE_BYTES] = [0.7, 100 * MB];
 // A collection that frees more than this of what the heap has gained may have met such a buffer when it was full.
 const MAX_FREED_SHARE = 0.5;
+const MAX_RATE_CHANGE = 0.25;
+// A leak makes V8 collect ever less often. Where the last gap began before this share of the work, it is most of the evidence.
+const MAX_START_OF_LONG_GAP = 0.75;
 
 const shareAt = ({ from, to, at }: Axis, seconds: number) => (at(seconds) - at(from)) / (at(to) - at(from));
 
@@ -56,6 +59,15 @@ function riseBetween(first: Point, last: Point, axis: Axis): Rise {
   return { axis, grownBytes, seconds, bytesPerUnit, bytesPerSecond: grownBytes / seconds, lastBytes: last.bytes };
 }
 
+/** The earliest collection since which each has found the growth that the last one found. `points` are two or more. */
+function startOfEvenRise(points: Point[], axis: Axis): Point {
+  const rateFrom = (at: number) => riseBetween(points[at] as Point, points[at + 1] as Point, axis).bytesPerUnit;
+  let start = points.length - 2;
+  const lastRate = rateFrom(start);
+  while (start > 0 && Math.abs(lastRate / rateFrom(start - 1) - 1) < MAX_RATE_CHANGE) start--;
+  return points[start] as Point;
+}
+
 /** `collections` is undefined where the thread has had none. */
 export function keptGrowthOf(
   process: ProcessModel,
@@ -71,20 +83,22 @@ export function keptGrowthOf(
   const levelAt = (seconds: number) => (rows.find(({ end }) => end >= seconds) ?? rows.at(-1))?.max(sampled) ?? 0;
   const steady = steadyRise(points, axes, KEPT);
   const axis = steady?.axis ?? (axes[0] as Axis);
-  const within = points.filter(({ seconds }) => seconds >= axis.from);
+  // The first collection after the work may be the only one that tells how it ended.
+  const within = points.filter(({ seconds }, at) => seconds >= axis.from && (points[at - 1]?.seconds ?? 0) < axis.to);
   const [before, last] = [within.at(-2), within.at(-1)];
-  if (!steady && within.length >= MIN_POINTS) return null;
   if (!before || !last) {
     const buffers = () => floorsOf(process, (row) => (thread === 0 ? row.mean(sampled) : null));
     return unjudgedRiseOf(kind === "heap" ? pointsOf(collections?.withGarbage, HEAP) : buffers(), axis);
   }
-  const rise = steady ?? riseBetween(before, last, axis);
+  const areMany = shareAt(axis, before.seconds) > MAX_START_OF_LONG_GAP * shareAt(axis, last.seconds);
+  if (!steady && areMany && within.length >= MIN_POINTS) return null;
+  const first = startOfEvenRise(within, axis);
+  const rise = steady ?? riseBetween(first, last, axis);
   if (!(rise.grownBytes >= KEPT.minBytes && rise.bytesPerUnit < Infinity) || hasStopped(levelAt, last, rise))
     return null;
   const freedBytes = kind === "heap" ? (collections?.lastFreedBytes ?? Infinity) : Infinity;
+  const isEven = first !== before || (freedBytes < MAX_FREED_SHARE * rise.grownBytes && wasEven(levelAt, first, last));
   const isLarge = rise.grownBytes >= LARGE_BYTES;
-  const isLeak = steady
-    ? isLarge || shareAt(axis, last.seconds) >= MIN_COLLECTED_SHARE
-    : isLarge && freedBytes < MAX_FREED_SHARE * rise.grownBytes && wasEven(levelAt, before, last);
+  const isLeak = steady ? isLarge || shareAt(axis, last.seconds) >= MIN_COLLECTED_SHARE : isLarge && isEven;
   return isLeak ? { rise } : { unjudgedBytes: rise.grownBytes };
 }

@@ -1,6 +1,6 @@
 import { formatBytes, formatCount, plural } from "../base/units.js";
 import { BETWEEN_STEPS } from "../run/format.js";
-import type { RecordedLeak } from "../run/records.js";
+import type { RecordedLeak, RecordedRetainer } from "../run/records.js";
 import { formatSite } from "../stacks/call-site.js";
 
 const MAX_LINES = 3;
@@ -32,4 +32,13 @@ export function describeLeak(leak: RecordedLeak): string {
   const addsNoMemory = bytesPerStep === 0 && sites.length > 0 && sites.every(({ leftBytes }) => leftBytes === 0);
   const views = addsNoMemory ? " They are views or empty, and take no more memory." : "";
   return `${each}, the job leaks ${rate}${where}.${views}${left}`;
+}
+
+export function describeRetainer({ name, file, line, lines, readBytes }: RecordedRetainer): string {
+  if (readBytes)
+    return `It is the arrays that ${name}() returns at ${formatSite({ file, line })}, of ${formatBytes(readBytes)} each.`;
+  if (lines.join() === String(line)) return `What stays alive was made by ${name}, at ${formatSite({ file, line })}.`;
+  const made = `What stays alive was made by ${name}, which begins at ${formatSite({ file, line })}`;
+  if (lines.length > 0) return `${made}; its source points to line ${lines.join(" or ")}.`;
+  return `${made}, or by a function that it calls: V8 hides those that it has inlined, unless node is given --no-turbo-inlining --no-maglev.`;
 }

@@ -1,8 +1,8 @@
 // Host memory that grows like a leak and may be none. What is here is no `hostLeak`, and the report says that it was not judged.
 import { formatBytes, formatCount } from "../base/units.js";
 import type { RecordedRetainer } from "../run/records.js";
-import { formatShortSite } from "../stacks/call-site.js";
 import type { KeptKind } from "./kept-growth.js";
+import { describeRetainer } from "./leak-text.js";
 import type { ProcessModel } from "./process-model.js";
 import { withGrowingInputs } from "./serving.js";
 
@@ -53,9 +53,7 @@ export function byFewCollections(
   maker?: RecordedRetainer,
 ): UnjudgedGrowth {
   const subject = `${kind === "heap" ? "The JS heap" : "Memory in array buffers"}${thread ? ` of worker ${thread}` : ""}`;
-  const made = maker
-    ? ` What stayed was made by ${maker.name} (${formatShortSite({ ...maker, line: maker.lines[0] ?? maker.line })}).`
-    : "";
+  const made = maker ? ` ${describeRetainer(maker)}` : "";
   return {
     covers: (leak) => thread !== 0 && leak.kind === "native",
     remark: `${subject} grew by ${formatBytes(bytes)}, and V8 collected too seldom to tell a leak from garbage, so it was not judged.${made} A longer run tells, or tensorglass run --leak-sites full.`,

@@ -36,13 +36,19 @@ function startSampler(): NonNullable<typeof thread> | string {
 
 function recordStacks(sampler: NativeStackSampler, root: string, recording: Recording): Undo {
   const sink = new PlacedSink(sampler, recording.writer);
+  let wasChosen = false;
+  const setChosen = (isChosen: boolean) => {
+    wasChosen ||= isChosen;
+    sink.native.setActive(isChosen);
+  };
   const writeSources = () => {
+    if (!wasChosen) return;
     const { sites } = JSON.parse(sink.native.newSites()) as { sites: RawSite[] };
     const ofUser = sites.filter((site) => unmappedSourceOf(site, root).kind === "user");
     if (ofUser.length > 0)
       recording.write("sources", { sites: ofUser.map((site) => ({ id: site.id, ...mappedSourceOf(site, root) })) });
   };
-  const withdraw = offerToWrite("stacks", { isPreferred: recording.hasOwnFolder, setChosen: sink.native.setActive });
+  const withdraw = offerToWrite("stacks", { isPreferred: recording.hasOwnFolder, setChosen });
   const stopWriting = recording.writingStatus.add(writeSources);
   return () => {
     stopWriting();

@@ -32,8 +32,11 @@ function bodyOf(source: string, first: number, isScript: boolean): string[] {
   return last < 0 ? rest : rest.slice(0, last + 1);
 }
 
-/** The few lines that can have made them. Empty where there are more, or the source cannot be read. */
-export function allocatingLines({ site, isScript, callees }: Survivors): number[] {
+/**
+ * The few lines that can have made them. Empty where there are more, or the source cannot be read; and where there is none,
+ * since V8 then has inlined the function that did. `otherCall` is how the user may also have asked for them.
+ */
+export function allocatingLines({ site, isScript, callees }: Survivors, otherCall?: RegExp): number[] {
   let body: string[];
   try {
     body = bodyOf(readFileSync(site.file, "utf8"), site.line, isScript);
@@ -43,12 +46,11 @@ export function allocatingLines({ site, isScript, callees }: Survivors): number[
   const first = isScript ? 1 : site.line;
   // tfjs renames its ops, so the user may have written the name of any frame beneath.
   const calls = callees.map((name) => new RegExp(`\\b${name.replace(/^.*\.|_$|\W/g, "")}\\s*(<.*>)?\\(`));
-  const call = calls.find((pattern) => body.some((line) => pattern.test(line)));
+  const call = [...calls, otherCall].find((pattern) => pattern && body.some((line) => pattern.test(line)));
+  if (!call && callees.length > 0) return [];
   const scores = body.map((line) => (call && !call.test(line) ? 0 : Number(Boolean(call)) + scoreOf(line)));
   const best = scores.reduce((a, b) => Math.max(a, b), 0);
-  const lines = scores.flatMap((score, index) =>
-    score === best && (best > 0 || body.length === 1) ? first + index : [],
-  );
+  const lines = scores.flatMap((score, index) => (score === best && best > 0 ? first + index : []));
   return lines.length <= MAX_LINES ? lines : [];
 }
 

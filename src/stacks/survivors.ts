@@ -26,7 +26,9 @@ export interface Sources {
   canRead(file: string): boolean;
 }
 
-const BUFFER_MAKER = /^(\w+\d+\w*Array|(Shared)?ArrayBuffer|FastBuffer|createUnsafeBuffer)$/;
+const BUFFER_MAKER = /^(\w+\d+\w*Array|(Shared)?ArrayBuffer|FastBuffer|createUnsafeBuffer|fromStringFast)$/;
+// V8 often inlines these, and then only the makers beneath them have frames.
+const BUFFER_CALL = /\bBuffer\.(alloc\w*|from|concat)\(/;
 // These make a buffer where they are called on one.
 const MAY_MAKE_BUFFER = /^(slice|map|filter|from|of)$/;
 const MIN_BUFFER_SAMPLES = 3;
@@ -78,11 +80,11 @@ function makerOfBuffers(all: Owned[], intervalBytes: number): Owned[] | null {
 }
 
 /** `members` are of one function. */
-function retainerOf(members: Owned[], sources: Sources): Retainer {
+function retainerOf(members: Owned[], sources: Sources, otherCall?: RegExp): Retainer {
   const byCallee = groupBy(members, ({ callees }) => callees[0] ?? "");
   const most = largestOf(byCallee, bytesIn).reduce((a, b) => (b.bytes > a.bytes ? b : a));
   const name = most.isScript ? "the top level" : most.name || "an unnamed function";
-  return { ...most.site, name, lines: sources.canRead(most.site.file) ? allocatingLines(most) : [] };
+  return { ...most.site, name, lines: sources.canRead(most.site.file) ? allocatingLines(most, otherCall) : [] };
 }
 
 /** Who holds the growth of the heap, and who makes the array buffers that stay. Each is left out where no one function does. */
@@ -99,6 +101,6 @@ export function retainersOf(survivors: RawSurvivors, sources: Sources): { heap?:
   const buffers = makerOfBuffers(all, survivors.intervalBytes);
   return {
     ...(heap && { heap: retainerOf(heap, sources) }),
-    ...(buffers && { buffers: retainerOf(buffers, sources) }),
+    ...(buffers && { buffers: retainerOf(buffers, sources, BUFFER_CALL) }),
   };
 }

@@ -35,6 +35,8 @@ const fullAt = (seconds) => [(t) => 5 * Math.min(t, seconds), (t) => 5 * Math.ma
 
 test.each([
   ["a large leak between two collections", by(5), none, [8, 40], 5],
+  ["a leak beside as much garbage, over ever longer gaps", by(5), by(5), [1, 3, 8, 20, 52], 5],
+  ["a buffer that filled up in the last such gap", ...fullAt(36), [1, 3, 8, 20, 55], "not judged"],
   ["a small leak between two collections", by(1), none, [8, 40], "not judged"],
   ["a small leak over many collections", by(1), none, [8, 18, 28, 38, 48, 58], 1],
   ["a leak with no collection", by(1), none, [], "not judged"],

@@ -10,9 +10,9 @@ describeOnnx("a server that lies idle after its load", () => {
   const serverThat = (keeps, paths = ["/embed"]) => `const kept = []; let count = 0;
     const server = await serve((request, response) => {
       if (request.url === "/embed") ${keeps};
-      setTimeout(() => response.end(), 25);
+      setTimeout(() => response.end(), 12);
     });
-    for (let i = 0; i < 200; i++) await Promise.all(${JSON.stringify(paths)}.map((path) => server.ask(path)));
+    for (let i = 0; i < 400; i++) await Promise.all(${JSON.stringify(paths)}.map((path) => server.ask(path)));
     await sleep(3000); server.close();`;
   const LEAKS = "kept.push(new Array(2 ** 17).fill(0.5))";
 

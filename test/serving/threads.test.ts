@@ -62,8 +62,8 @@ describeOnnx("worker threads", () => {
   test("that leak alike have one finding, with the rate of all", async () => {
     const { report, job, stderr } = await runWorkers(
       2,
-      `for (let i = 0; i < 200; i++) { await session.run(rows()); kept.push(new Array(2 ** 16).fill(0.5));
-        await new Promise((done) => setTimeout(done, 25)); }`,
+      `for (let i = 0; i < 400; i++) { await session.run(rows()); kept.push(new Array(2 ** 17).fill(0.5));
+        await new Promise((done) => setTimeout(done, 12)); }`,
     );
     expect(job.hostLeaks.map(({ thread }) => thread).sort()).toEqual([1, 2]);
     expect(job.hostLeaks).toMatchObject(Array(2).fill({ kind: "heap", bytesPerStep: null }));

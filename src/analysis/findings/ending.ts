@@ -3,10 +3,11 @@ import { formatBytes, formatCount, formatSeconds, formatShape, plural, sentences
 import type { FieldsOf, RecordedPlace } from "../../run/records.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { KIND_TITLES, type MemoryKinds, splitMemory } from "../host-memory.js";
+import { describeRetainer } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
 import type { RunModel } from "../run-model.js";
 import type { Detector, Finding } from "./finding.js";
-import { describeRetainer, LIMIT_TITLES } from "./host-leak.js";
+import { LIMIT_TITLES } from "./host-leak.js";
 
 type Cause = Omit<Finding, "cost">;
 

@@ -1,8 +1,8 @@
 // The finding that memory outside tensors keeps growing.
 import { formatBytes, formatSeconds, sentences } from "../../base/units.js";
-import type { RecordedRetainer } from "../../run/records.js";
-import { formatShortSite, formatSite } from "../../stacks/call-site.js";
+import { formatShortSite } from "../../stacks/call-site.js";
 import type { HostLeak } from "../host-leaks.js";
+import { describeRetainer } from "../leak-text.js";
 import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
 
 const KINDS: Record<HostLeak["kind"], { subject: string; advice: string }> = {
@@ -33,17 +33,8 @@ function placeOf({ retainer, section }: HostLeak): string {
   if (!retainer) return section ? ` in "${section}"` : "";
   const [line, other] = retainer.lines;
   const isOneLine = line !== undefined && other === undefined;
-  return isOneLine
-    ? ` at ${formatShortSite({ ...retainer, line })}`
-    : ` in ${retainer.name} (${formatShortSite(retainer)})`;
-}
-
-export function describeRetainer({ name, file, line, lines, readBytes }: RecordedRetainer): string {
-  if (readBytes)
-    return `It is the arrays that ${name}() returns at ${formatSite({ file, line })}, of ${formatBytes(readBytes)} each.`;
-  if (lines.join() === String(line)) return `What stays alive was made by ${name}, at ${formatSite({ file, line })}.`;
-  const made = `What stays alive was made by ${name}, which begins at ${formatSite({ file, line })}`;
-  return lines.length > 0 ? `${made}; its source points to line ${lines.join(" or ")}.` : `${made}.`;
+  if (isOneLine) return ` at ${formatShortSite({ ...retainer, line })}`;
+  return ` ${line === undefined ? "during calls of" : "in"} ${retainer.name} (${formatShortSite(retainer)})`;
 }
 
 function describeGrowth({ bytesPerStep, bytesPerSecond, path, grownBytes, overSeconds, kind }: HostLeak): string {
