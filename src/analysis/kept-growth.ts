@@ -31,10 +31,10 @@ const pointsOf = (series: Series | undefined, channel: number): Point[] =>
     .sort((a, b) => a.seconds - b.seconds);
 
 /** Where memory no longer rises, no collection comes to say so. With its garbage it then stays below what a leak would reach. */
-function hasStopped(levelAt: (seconds: number) => number, last: Point, rise: Rise): boolean {
+function hasStopped(risenBytes: number, last: Point, rise: Rise): boolean {
   const { axis } = rise;
   const expected = (axis.at(axis.to) - axis.at(last.seconds)) * rise.bytesPerUnit;
-  return expected >= rise.grownBytes / 4 && levelAt(axis.to) - levelAt(last.seconds + 0.4) < expected / 3;
+  return expected >= rise.grownBytes / 4 && risenBytes < expected / 3;
 }
 
 /** Data that is loaded at one stroke raises the level in one part of the time. */
@@ -86,15 +86,19 @@ export function keptGrowthOf(
   // The first collection after the work may be the only one that tells how it ended.
   const within = points.filter(({ seconds }, at) => seconds >= axis.from && (points[at - 1]?.seconds ?? 0) < axis.to);
   const [before, last] = [within.at(-2), within.at(-1)];
-  if (!before || !last) {
-    const buffers = () => floorsOf(process, (row) => (thread === 0 ? row.mean(sampled) : null));
-    return unjudgedRiseOf(kind === "heap" ? pointsOf(collections?.withGarbage, HEAP) : buffers(), axis);
-  }
+  const withGarbage =
+    kind === "heap"
+      ? pointsOf(collections?.withGarbage, HEAP)
+      : floorsOf(process, (row) => (thread === 0 ? row.mean(sampled) : null));
+  if (!before || !last) return unjudgedRiseOf(withGarbage, axis);
   const areMany = shareAt(axis, before.seconds) > MAX_START_OF_LONG_GAP * shareAt(axis, last.seconds);
   if (!steady && areMany && within.length >= MIN_POINTS) return null;
+  // The heap first fills the pages that the collection has freed, which its resident size does not show.
+  const scavenged = kind === "heap" ? withGarbage.findLast(({ seconds }) => seconds <= axis.to) : undefined;
+  const risenBytes = Math.max(levelAt(axis.to) - levelAt(last.seconds + 0.4), (scavenged?.bytes ?? 0) - last.bytes);
   const first = startOfEvenRise(within, axis);
   const rise = steady ?? riseBetween(first, last, axis);
-  if (!(rise.grownBytes >= KEPT.minBytes && rise.bytesPerUnit < Infinity) || hasStopped(levelAt, last, rise))
+  if (!(rise.grownBytes >= KEPT.minBytes && rise.bytesPerUnit < Infinity) || hasStopped(risenBytes, last, rise))
     return null;
   const freedBytes = kind === "heap" ? (collections?.lastFreedBytes ?? Infinity) : Infinity;
   const isEven = first !== before || (freedBytes < MAX_FREED_SHARE * rise.grownBytes && wasEven(levelAt, first, last));
