@@ -205,7 +205,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   object["id"] = handle->sampler->scheduler().id();
   action("beginRun", [](Handle& self) { self.exchange[kSlotSpan] = self.sampler->beginRun(); });
   action("begin", begin);
-  action("backdate", [](Handle& self) { self.sampler->backdate(self.integer(kSlotSpan), self.exchange[kSlotSeconds]); });
+  action("backdate",
+         [](Handle& self) { self.sampler->backdate(self.integer(kSlotSpan), self.exchange[kSlotSeconds]); });
   action("end", end);
   action("peek", peek);
   action("noteFrameworkDevices", [](Handle& self) { self.sampler->noteFrameworkDevices(); });

@@ -12,6 +12,7 @@ constexpr size_t kMaxTextBytes = 1000;
 std::vector<std::string> textsOf(Napi::Value value) {
   const auto array = value.As<Napi::Array>();
   std::vector<std::string> texts;
+  texts.reserve(array.Length());
   for (uint32_t i = 0; i < array.Length(); ++i) texts.push_back(array.Get(i).As<Napi::String>());
   return texts;
 }

@@ -150,7 +150,8 @@ bool startHeapSampling(Isolate isolate, double intervalBytes) {
 
 void stopHeapSampling(Isolate isolate) { v8().stopHeapSampling(v8().heapProfiler(isolate.get())); }
 
-[[gnu::no_sanitize("undefined")]] std::vector<LiveAllocations> readHeapSamples(Isolate isolate, size_t maxCount) {
+__attribute__((no_sanitize("undefined"))) std::vector<LiveAllocations> readHeapSamples(Isolate isolate,
+                                                                                       size_t maxCount) {
   AllocationProfile* profile = v8().allocationProfile(v8().heapProfiler(isolate.get()));
   if (!profile) return {};
   const std::unique_ptr<AllocationProfile, void (*)(AllocationProfile*)> owner(profile,

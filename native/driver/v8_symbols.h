@@ -20,7 +20,9 @@ class V8Function<Result(Parameters...)> {
   }
 
   // V8 declares classes and enums where these signatures have pointers and int.
-  [[gnu::no_sanitize("undefined")]] Result operator()(Parameters... arguments) const { return address_(arguments...); }
+  __attribute__((no_sanitize("undefined"))) Result operator()(Parameters... arguments) const {
+    return address_(arguments...);
+  }
 
  private:
   using Address = Result (*)(Parameters...);

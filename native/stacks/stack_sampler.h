@@ -73,7 +73,7 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
   CallTree tree_;
   std::vector<std::shared_ptr<StackSink>> sinks_;
   Request request_;
-  std::vector<double> wakings_;  // when V8's profiler has had this sampler's thread woken
+  std::vector<double> wakings_;                              // when V8's profiler has had this sampler's thread woken
   std::map<std::pair<StackId, StackId>, int> knownOrigins_;  // for later sinks, by landing and origin
   double tickedAt_ = startedAt_, cutAt_ = startedAt_;
   double openSeconds_ = 0;  // of the ticks that wait for their stack

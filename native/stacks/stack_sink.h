@@ -36,7 +36,9 @@ class StackSink {
   // The place of a request that was noted, or else none.
   int32_t placeOf(size_t request) const;
   // V8's own profiler had `origin` at so many moments whose interrupt came late, in `landing`.
-  void addOrigin(int32_t place, StackId landing, StackId origin, int count) { origins_[place][{landing, origin}] += count; }
+  void addOrigin(int32_t place, StackId landing, StackId origin, int count) {
+    origins_[place][{landing, origin}] += count;
+  }
   void forgetRequests() { placesOfRequests_.clear(); }
 
   // Ends a piece of `seconds` at `end`, and writes it where there is a file.
