@@ -9,7 +9,7 @@ const FRAMEWORK_FUNCTION = /(^|\.)(runKernelFunc|scopedRun)$/;
 // V8 shows no frame for Atomics.wait, in which the workers of piscina and tinypool wait for a task.
 const WAITS_FOR_TASK = "atomicsWaitLoop";
 // Of a library's frames in a row, the outer ones tell what it was asked for, and the inner ones name the op.
-const [OUTER_FRAMES, INNER_FRAMES] = [8, 6];
+const [OUTER_FRAMES, INNER_FRAMES] = [8, 24];
 
 /** A function of the user's on a stack, the line that it was at, and the next of the user's functions beneath it. */
 export interface UsersLine {

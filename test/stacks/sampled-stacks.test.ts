@@ -34,9 +34,13 @@ const namesOf = (times) =>
 const main = ["main", USER];
 
 test("of a library's many frames, the outermost and the innermost are kept", () => {
-  const frames = Array.from({ length: 30 }, (_, index) => [`f${index + 10}`, LIBRARY]);
+  const frames = Array.from({ length: 50 }, (_, index) => [`f${index + 10}`, LIBRARY]);
   const [names] = namesOf(read([[[main, ...frames], 10]]));
-  expect(names.join(" ")).toBe("main f10 f11 f12 f13 f14 f15 f16 f17 f34 f35 f36 f37 f38 f39");
+  expect([names.slice(0, 10).join(" "), names.at(-1), names.length]).toEqual([
+    "main f10 f11 f12 f13 f14 f15 f16 f17 f36",
+    "f59",
+    33,
+  ]);
 });
 
 test.each([
