@@ -41,10 +41,15 @@ onEachNode((node) => {
   test("an abort after a heap snapshot is no lack of memory, and one of a full heap is", async () => {
     const snapshot = `${PROFILER} require("node:v8").writeHeapSnapshot(); process.abort();`;
     expect((await runIn(projectOf({ "job.cjs": snapshot }), undefined, { node })).kinds).toEqual(["failed"]);
+    // It takes two seconds, since the last half second of a killed job is not in its file.
     const folder = projectOf({
-      "job.cjs": `${PROFILER}\nfunction fill(kept) {\n  kept.push(new Array(1e4).fill(0.5));\n}\nfor (const kept = []; ; ) fill(kept);`,
+      "job.cjs": `${PROFILER}\nfunction fill(kept) {\n  kept.push(new Array(1e4).fill(0.5));\n}\nfor (const kept = []; ; ) { for (let i = 0; i < 25; i++) fill(kept); SPIN(10); }`,
     });
-    const { report } = await runIn(folder, ["--max-old-space-size=400", "--no-opt", "job.cjs"], { node });
+    const { report } = await runIn(
+      folder,
+      ["--max-old-space-size=400", "--no-turbo-inlining", "--no-maglev", "job.cjs"],
+      { node },
+    );
     expect(report.findings[0]).toMatchObject({
       kind: "outOfMemory",
       evidence: expect.stringMatching(/made by fill, .*job.cjs:2; its source points to line 3/),
