@@ -1,5 +1,4 @@
-// Which section the running code is in, given the sections that are open in a thread's profilers. It runs at each edge,
-// and so allocates nothing.
+// Which section the running code is in, given the sections that are open in a thread's profilers. It runs at each edge.
 import type { Path } from "./paths.js";
 import type { Span } from "./span.js";
 

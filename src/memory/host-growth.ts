@@ -30,6 +30,8 @@ const MIN_PATIENCE_SECONDS = 4;
 
 class HostGrowthWatch {
   readonly #root = ownRoot();
+  /** Whether the addon may use V8's heap profiler here. */
+  readonly #samples = this.#root !== null && describeUntestedV8() === null;
   readonly #native = new Suspicion(16 * MB);
   readonly #startMs = nowMs();
   readonly #undos: Undo[];
@@ -43,9 +45,8 @@ class HostGrowthWatch {
     private readonly core: Core,
     forcesCollections: boolean,
   ) {
-    const samples = this.#root !== null && describeUntestedV8() === null;
-    if (samples) yieldToJobsProfilers();
-    core.traceHeap({ rules: scriptRulesOf(this.#root ?? ""), samples, forcesCollections });
+    if (this.#samples) yieldToJobsProfilers();
+    core.traceHeap({ rules: scriptRulesOf(this.#root ?? ""), samples: this.#samples, forcesCollections });
     const checkIfDue = () => void (nowMs() >= this.#dueMs && this.#check());
     // Timers starve in a loop that never yields.
     this.#undos = [
@@ -68,7 +69,7 @@ class HostGrowthWatch {
     const levels = this.core.readHeap();
     if (!levels) return;
     try {
-      yieldToJobsProfilers();
+      if (this.#samples) yieldToJobsProfilers();
       this.#recordRetainers();
       this.#followBuffers(levels);
       this.#followNative(levels);

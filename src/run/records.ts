@@ -370,7 +370,7 @@ const RECORDS = {
     gap: v.nullable(text),
   }),
   limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
-  /** What a full collection left, `ageSeconds` before `t`. Tensors are not among the buffers. */
+  /** What a full collection left. Older runs have it `ageSeconds` late, and without the tensors that are buffers. */
   collected: v.object({
     ageSeconds: v.optional(duration),
     heapBytes: amount,

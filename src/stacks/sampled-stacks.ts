@@ -35,9 +35,10 @@ export class SampledStacks {
     for (const { path, samples } of piece.origins) {
       for (let at = 0; at < samples.length; at += 3) {
         const [landing, origin, count] = samples.slice(at, at + 3) as [number, number, number];
+        if (count === 0) continue;
         const origins = this.#origins.get(raw.stackOf(landing)) ?? new Map();
-        if (count > 0) addTime(origins, path, raw.stackOf(origin), count);
-        if (count > 0) this.#origins.set(raw.stackOf(landing), origins);
+        addTime(origins, path, raw.stackOf(origin), count);
+        this.#origins.set(raw.stackOf(landing), origins);
       }
     }
     if (piece.sites.length > 0) this.#sourceStacks = null;

@@ -1,4 +1,5 @@
 // Turns the addon's stacks into stacks of the user's sources, with no more of a library's frames than help a reader.
+import { groupBy } from "../base/group-by.js";
 import { MARKS, type RawSite, type SiteSource } from "./raw-stacks.js";
 import { type Frame, type FrameFields, type Stack, StackTree, UNPLACED } from "./stack-tree.js";
 
@@ -55,15 +56,10 @@ export class SourceStacks {
 
   constructor(sites: RawSite[], sourceOf: (site: RawSite) => SiteSource) {
     for (const mark of Object.values(MARKS)) this.#steps.set(mark.id, { frame: this.#tree.frame(mark), line: 0 });
-    const functions = new Map<number, (SiteSource & { site: RawSite })[]>();
-    for (const site of sites) {
-      const source = { ...sourceOf(site), site };
-      if (source.kind === "user" && FRAMEWORK_FUNCTION.test(site.name)) this.bundles.add(source.file);
-      const others = functions.get(site.of ?? site.id);
-      if (others) others.push(source);
-      else functions.set(site.id, [source]);
-    }
-    for (const sources of functions.values()) {
+    const all = sites.map((site) => ({ ...sourceOf(site), site }));
+    for (const { kind, file, site } of all)
+      if (kind === "user" && FRAMEWORK_FUNCTION.test(site.name)) this.bundles.add(file);
+    for (const sources of groupBy(all, ({ site }) => site.of ?? site.id)) {
       const [first] = sources as [(typeof sources)[number]];
       const lines = sources.map(({ file, line }) => (file === first.file ? line : first.line));
       const lowest = lines.reduce((a, b) => Math.min(a, b));

@@ -50,13 +50,13 @@ export function explaining<T extends { site: Site; gainedBytes: number }>(all: T
   return gainOf(most) > grownBytes / 2 && gainOf(most) < 2 * grownBytes ? most : null;
 }
 
-function ownerOf(stack: Stack, raw: RawStacks, sources: Sources): Owner | null {
+function ownerOf(stack: Stack, sites: Map<number, { site: RawSite; source: SiteSource }>): Owner | null {
   let owner: Owner | null = null;
   for (const { id } of stack.frames) {
-    const site = raw.sites.get(id);
-    if (!site) return null;
-    const { name, line, column } = site;
-    const { kind, ...source } = sources.of(site);
+    const known = sites.get(id);
+    if (!known) return null;
+    const { name, line, column } = known.site;
+    const { kind, ...source } = known.source;
     if (kind === "user") {
       // V8 gives a file's top level as a function with no name at its first character.
       const isScript = !name && line === 1 && column === 1;
@@ -91,10 +91,11 @@ function retainerOf(members: Owned[], sources: Sources, otherCall?: RegExp): Ret
 export function retainersOf(survivors: RawSurvivors, sources: Sources): { heap?: Retainer; buffers?: Retainer } {
   const raw = new RawStacks();
   raw.add(survivors);
+  const sites = new Map([...raw.sites].map(([id, site]) => [id, { site, source: sources.of(site) }]));
   const all: Owned[] = [];
   for (let at = 0; at < survivors.bytes.length; at += 3) {
     const [id, bytes, before] = survivors.bytes.slice(at, at + 3) as [number, number, number];
-    const owner = ownerOf(raw.stackOf(id), raw, sources);
+    const owner = ownerOf(raw.stackOf(id), sites);
     if (owner) all.push({ ...owner, bytes, gainedBytes: bytes - before });
   }
   const heap = survivors.grownBytes >= MIN_HEAP_GROWTH_BYTES ? explaining(all, survivors.grownBytes) : null;
