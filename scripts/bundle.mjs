@@ -1,8 +1,7 @@
 // One file for each entry point: Node takes far longer to load many small ES modules than one large one.
-import { isAscii } from "node:buffer";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { build } from "esbuild";
-import { run } from "./steps.mjs";
 
 const common = { platform: "node", format: "esm", target: "node20.19", sourcemap: true, logLevel: "warning" };
 const bundled = { ...common, outdir: "dist", bundle: true, packages: "external" };
@@ -24,55 +23,21 @@ const lazyBuiltins = {
 export const bundleVariant = (outfile, plugin) =>
   build({ ...bundled, outdir: undefined, outfile, entryPoints: ["src/index.ts"], plugins: [plugin, lazyBuiltins] });
 
-// A tracer that picks the files to deploy, as in Next.js, resolves the portable module, and Node then asks for these.
-const FILES_OF_NODE = `function filesOfNode() { return [${["index.js", "index.cjs", "library.js"].map((name) => `new URL("./${name}", import.meta.url)`)}]; }`;
-
-const AS_COMMONJS = {
-  format: "cjs",
-  define: { "import.meta.url": "ownUrl" },
-  banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
-};
-
-const smallEntry = (file, contents) =>
-  build({
-    ...bundled,
-    ...(file.endsWith(".cjs") && AS_COMMONJS),
-    outdir: undefined,
-    outfile: `dist/${file}`,
-    stdin: { contents, resolveDir: "src/entry" },
-    sourcemap: false,
-    plugins: [lazyBuiltins],
-  });
-
-/** Node gets a script with a code cache, by package.json's condition `node-addons`. Bundlers get a plain module. */
+/** CommonJS, since Jest's `require` cannot load a module. The small files beside it give each way of loading its names. */
 async function bundleLibrary() {
-  const { metafile } = await build({
-    ...bundled,
-    entryPoints: { portable: "src/index.ts" },
-    footer: { js: FILES_OF_NODE },
-    plugins: [lazyBuiltins],
-    metafile: true,
-  });
   await build({
     ...bundled,
-    entryPoints: { library: "src/entry/library.ts" },
-    ...AS_COMMONJS,
-    banner: { js: '(function (ownUrl) { "use strict"; const module = {};' },
-    footer: { js: "return module.exports; })" },
-    sourcemap: false,
+    entryPoints: ["src/library.ts"],
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    define: { "import.meta.url": "undefined" },
+    banner: { js: '"use strict";' },
     plugins: [lazyBuiltins],
   });
-  const names = metafile.outputs["dist/portable.js"].exports.join(", ");
-  const load = 'import { loadLibrary, writeCodeCache } from "./load.js";';
-  // Jest's `require` cannot load a module.
-  for (const file of ["index.js", "index.cjs"])
-    await smallEntry(file, `${load} export const { ${names} } = loadLibrary();`);
-  await smallEntry("attach.js", `${load} loadLibrary().attach();`);
-  await smallEntry("write-code-cache.js", `${load} writeCodeCache();`);
-  writeFileSync("dist/portable.cjs", 'module.exports = require("./portable.js");\n');
-  if (!isAscii(readFileSync("dist/library.js")))
-    throw new Error("dist/library.js is read as ASCII. Escape the other characters of its regular expressions.");
-  run(process.execPath, ["dist/write-code-cache.js"]);
+  const { attach: _, ...library } = createRequire(import.meta.url)("../dist/library.cjs");
+  const names = `{ ${Object.keys(library).join(", ")} }`;
+  writeFileSync("dist/index.cjs", `const ${names} = require("./library.cjs");\nmodule.exports = ${names};\n`);
+  writeFileSync("dist/index.js", `import library from "./index.cjs";\nexport const ${names} = library;\n`);
 }
 
 export async function bundle() {

@@ -1,4 +1,4 @@
-// The package's install script: writes V8's code cache, and compiles the addon where the prebuilt one does not load.
+// The package's install script: compiles the addon where the prebuilt one does not load.
 // It never fails an install.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
@@ -8,9 +8,6 @@ process.chdir(root);
 
 const loads = (file) => spawnSync(process.execPath, ["-e", "require(process.argv[1])", file]).status === 0;
 const isCheckout = existsSync("src"); // where scripts/build.mjs compiles it
-
-// Without the cache, an import only takes longer.
-if (!isCheckout) spawnSync(process.execPath, ["dist/write-code-cache.js"]);
 
 if (process.platform === "linux" && !isCheckout && !loads(`./prebuilds/linux-${process.arch}/tensorglass.node`)) {
   const gyp = process.env.npm_config_node_gyp;

@@ -5,7 +5,7 @@ import { root } from "../scripts/steps.mjs";
 
 // The order of docs/architecture.md.
 const FOLDERS = {
-  src: "base figures addon stacks run adapters devices core analysis memory numerics model serving profiler cluster export training report cli entry",
+  src: "base figures addon stacks run adapters devices core analysis memory numerics model serving profiler cluster export training report cli library.ts",
   native: "base driver sources sampler kernels stats record stacks launch binding",
 };
 

@@ -9,7 +9,7 @@ import { ProfilingUnavailable } from "./errors.js";
 const BUNDLED =
   "tensorglass is part of a bundle, away from its own files. Keep it external (for esbuild, --external:tensorglass), and install it beside the bundle.";
 
-/** A CommonJS bundle has no `import.meta.url`. */
+/** The library's own bundle is CommonJS, which has no `import.meta.url`. */
 function ownFile(): string {
   if (import.meta.url?.startsWith("file:")) return fileURLToPath(import.meta.url);
   return typeof __filename === "string" ? __filename : process.execPath;

@@ -12,7 +12,6 @@ import type { GpuSummary } from "../figures/summary.js";
 import { GpuProfiler } from "../profiler/gpu-profiler.js";
 import { type Check, frameworkChecks } from "./framework-checks.js";
 import { printJson, styleFor } from "./output.js";
-import { POOL_WARNING } from "./pool-warning.js";
 
 // Long enough for the slowest sensor.
 const WATCH_MS = 700;
@@ -55,7 +54,9 @@ function cudaChecks(): Check[] {
     {
       name: "Allocator",
       ok: !usesPool,
-      detail: usesPool ? POOL_WARNING : "TensorFlow is left to its default allocator",
+      detail: usesPool
+        ? "With TF_GPU_ALLOCATOR=cuda_malloc_async, TensorFlow 2.9 aborts on tf.node.loadSavedModel, on tfjs in a second thread, and on a card without memory pools. Peaks are exact without it."
+        : "TensorFlow is left to its default allocator",
     },
   ];
 }

@@ -14,7 +14,6 @@ import { type RunSettings, SETTINGS_VARIABLE } from "../run/run-settings.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
 import { complain, EXIT, writeToStderr } from "./output.js";
-import { POOL_WARNING } from "./pool-warning.js";
 import { preloadOption } from "./preload-option.js";
 import { printReport } from "./stored-runs.js";
 
@@ -27,7 +26,6 @@ export const LEAK_SITES = { on: true, off: false, full: "full" } as const;
 export interface RunOptions {
   out?: string;
   interval: number;
-  cudaPool?: boolean;
   attach: boolean;
   args: boolean;
   stacks: boolean;
@@ -62,11 +60,10 @@ const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megab
 export type ServedWatch = JobWatch & { server: PageServer | null };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
-  const { out, interval, args, cudaPool, kernels, maxSize, serve } = options;
+  const { out, interval, args, kernels, maxSize, serve } = options;
   // First, so that a port that is taken leaves no empty run behind.
   const server = serve === undefined ? null : new PageServer();
   const address = await server?.listen(serve ?? 0);
-  if (cudaPool) complain(POOL_WARNING);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
   try {
     const watch = watchJob(
@@ -88,10 +85,9 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, cudaPool, attach, args, stacks, ops, nan, kernels, leakSites, maxSize }: RunOptions,
+  { interval, attach, args, stacks, ops, nan, kernels, leakSites, maxSize }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
-  if (cudaPool) variables.set("TF_GPU_ALLOCATOR", "cuda_malloc_async");
   if (!args) variables.set(NO_ARGUMENTS_VARIABLE, "1");
   if (!folder) return variables;
   variables.set(RUN_DIR_VARIABLE, toRaw(folder)).set(INTERVAL_VARIABLE, String(interval));

@@ -76,7 +76,6 @@ program
   .addOption(serveOption())
   .option("--max-size <MB>", "past this size of a file, keep sections as totals (default: 512)", numberFrom(0.1, 1e9))
   .option("--no-stacks", "do not sample JavaScript stacks")
-  .option("--cuda-pool", "have TensorFlow use CUDA's memory pool, which can make it abort")
   .option("--no-attach", "leave Node processes alone")
   .option("--no-args", "record the names of programs, and none of their arguments")
   .passThroughOptions()

@@ -20,8 +20,8 @@ function cacheFolder(): string {
 function lastingPreload(): string {
   const original = packagePath("dist/preload.cjs");
   try {
-    const attach = JSON.stringify(packagePath("dist/attach.js"));
-    const source = readFileSync(original, "utf8").replace('"./attach.js"', () => attach);
+    const library = JSON.stringify(packagePath("dist/library.cjs"));
+    const source = readFileSync(original, "utf8").replace('"./library.cjs"', () => library);
     const folder = join(cacheFolder(), "tensorglass");
     const file = join(folder, `preload-${createHash("sha256").update(source).digest("hex").slice(0, 16)}.cjs`);
     const aside = `${file}.${crypto.randomUUID()}`;

@@ -1,5 +1,5 @@
 // For NODE_OPTIONS, so it may meet any version of Node, and must never stop one from starting.
-// It runs as a copy outside the package (preload-option.ts), where only attach.js can be required.
+// It runs as a copy outside the package (preload-option.ts), where only the library and Node's own modules can be required.
 function sayNotProfiled(reason: string): void {
   try {
     // biome-ignore lint/style/useNodejsImportProtocol: Node 12 has no such prefix.
@@ -9,9 +9,19 @@ function sayNotProfiled(reason: string): void {
   }
 }
 
+/** The library takes a few megabytes of the heap, which a thread with a tight limit may not have to spare. */
+function hasTinyHeap(): boolean {
+  const MIN_MEGABYTES = 32;
+  const flags = [process.env.NODE_OPTIONS, ...process.execArgv].join(" ");
+  const byFlag = /.*--max[-_]old[-_]space[-_]size=([1-9]\d*)/s.exec(flags)?.[1];
+  const { resourceLimits } = process.getBuiltinModule("node:worker_threads");
+  return Number(byFlag ?? resourceLimits?.maxOldGenerationSizeMb) < MIN_MEGABYTES;
+}
+
 try {
-  if (process.features.require_module) require("./attach.js");
-  else sayNotProfiled(`Node ${process.version} cannot require() an ES module. Use 20.19, 22.12 or later.`);
+  if (!process.features.require_module)
+    sayNotProfiled(`Node ${process.version} cannot require() an ES module. Use 20.19, 22.12 or later.`);
+  else if (!hasTinyHeap()) require("./library.cjs").attach();
 } catch (error) {
   sayNotProfiled(String(error));
 }

@@ -36,18 +36,17 @@ describe("run", () => {
     const { code, stdout, stderr } = await cli(
       [
         "run",
-        "--cuda-pool",
         "--",
         "sh",
         "-c",
-        'cat; echo "$1 $TF_GPU_ALLOCATOR"; echo oops >&2; exit 7',
+        'cat; echo "$1"; echo oops >&2; exit 7',
         "sh",
         "--help",
       ],
       { cwd, input: "in\n" },
     );
-    expect([code, stdout]).toEqual([7, "in\n--help cuda_malloc_async\n"]);
-    expect(stderr).toMatch(/^tensorglass: .*aborts on tf.node.loadSavedModel[^\n]*\noops\n.*failed with exit code 7/s);
+    expect([code, stdout]).toEqual([7, "in\n--help\n"]);
+    expect(stderr).toMatch(/^oops\n.*failed with exit code 7/s);
     const page = stderr.match(/^Report: (.*)$/m)[1];
     expect(page).toBe(join(cwd, "runs", readdirSync(join(cwd, "runs"))[0], "report.html"));
     expect(existsSync(page)).toBe(true);

@@ -108,10 +108,7 @@ test("where the prebuilt addon does not fit, importing works and says why, and a
   const { stdout, stderr } = await consumer.run("node", ["first.mjs"]);
   expect(stdout).toMatch(/^Section +Count/m);
   expect(stderr).toMatch(/native addon cannot be loaded: .*npm rebuild tensorglass/);
-  const caches = () => readdirSync(join(consumer.installed, "dist")).filter((name) => name.endsWith(".cache"));
-  expect(caches()).toEqual([]);
   await consumer.run("npm", ["rebuild", "tensorglass"]);
-  expect(caches()).toEqual([expect.stringContaining(process.version)]);
   await expectToWork(consumer);
 });
 

@@ -77,7 +77,7 @@ test("a job that records never loads the schema library, which only reading need
     profiler.stop();
     if (require.cache[require.resolve("valibot")]) throw new Error("valibot was required");
   };
-  const preloaded = [...refusing, "--import", join(root, "dist/attach.js")];
+  const preloaded = [...refusing, "--require", join(root, "dist/preload.cjs")];
   expect(await runNode([...preloaded, ...scenarioArgs(body, runDir)])).toMatchObject({ code: 0, stderr: "" });
   expect((await reportOf(runDir)).processes[0].metrics).toMatchObject([{ name: "loss" }]);
   expect((await runNode([...refusing, join(root, "dist/cli.js"), "report", runDir])).stderr).toContain(

@@ -1,3 +1,0 @@
-// All that Node loads as one script: the public names, and the preload of `tensorglass run`.
-export { attach } from "../cli/attach.js";
-export * from "../index.js";
