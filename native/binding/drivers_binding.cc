@@ -1,4 +1,5 @@
 #include "binding/binding.h"
+#include "driver/cuda_users.h"
 #include "driver/drivers.h"
 
 namespace tensorglass {
@@ -64,6 +65,8 @@ Napi::Value toJs(Napi::Env env, Fault fault) {
 void exportDrivers(Napi::Object exports) {
   define(exports, "inventory", inventory);
   define(exports, "pendingCall", pendingCall);
+  define(exports, "capturingLibrary",
+         [](const Napi::CallbackInfo& info) { return Napi::String::New(info.Env(), knownCudaUsers().capturing); });
 }
 
 }  // namespace tensorglass

@@ -185,6 +185,7 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   SamplerOptions options;
   options.intervalSeconds = settings.Get("intervalSeconds").As<Napi::Number>();
   options.syncTimeoutSeconds = settings.Get("syncTimeoutSeconds").As<Napi::Number>();
+  options.isSyncAskedFor = settings.Get("sync").ToBoolean();
   options.descendantsOnly = settings.Get("descendantsOnly").As<Napi::Boolean>();
   options.countsSharedPagesOnce = settings.Get("countsSharedPagesOnce").As<Napi::Boolean>();
   options.tensorCells = handle->exchange;

@@ -1,6 +1,7 @@
 #include "kernels/tracer.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +13,7 @@ namespace {
 
 constexpr double kPeriodSeconds = 1;
 constexpr double kPeriodPerReportCost = 200;
+constexpr int kFirstPauseMicros = 500, kLongestPauseMicros = 20000;
 constexpr size_t kBufferBytes = size_t{1} << 20, kMaxLentBuffers = 128;
 constexpr size_t kWakingInbox = size_t{1} << 14, kMaxInbox = size_t{1} << 17;
 constexpr size_t kMaxWaitingSegments = size_t{1} << 20, kMaxWaitingLaunches = 100000;
@@ -52,6 +54,7 @@ void Tracer::noteLaunch(uint32_t correlation, bool isKernel) {
   const std::lock_guard lock(launchMutex_);
   const uint64_t id = widen(correlation);
   if (id > highestId_.load(std::memory_order_relaxed)) highestId_.store(id, std::memory_order_relaxed);
+  kernelLaunches_ += isKernel;
   for (const Account& account : accounts_) {
     Segment& open = account->open_;
     if (id <= account->idBeforeOpen_) {
@@ -114,6 +117,13 @@ void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
   if (fits) inbox_.insert(inbox_.end(), operations.begin(), operations.end());
   dropped_ += static_cast<double>(dropped + (fits ? 0 : operations.size()));
   lostBuffers_ += isLost;
+  uint64_t kernels = 0, highestId = highestRecordedId_;
+  for (const Operation& operation : operations) {
+    kernels += operation.kind == OperationKind::kKernel;
+    highestId = std::max(highestId, operation.id);
+  }
+  kernelRecords_ += kernels;
+  highestRecordedId_ = highestId;
   if (inbox_.size() >= kWakingInbox) wake_.raise();
 }
 
@@ -170,9 +180,22 @@ bool Tracer::ask(double timeoutSeconds) {
   return !isForked && done_.waitFor(timeoutSeconds, [&] { return static_cast<int32_t>(answered_ - request) >= 0; });
 }
 
+// CUPTI keeps a buffer for as long as a record in it is unfinished. Where another thread goes on launching it always keeps
+// one, so counting is the second way to tell. Counting alone would not do, since some launches make no record.
+bool Tracer::hasRecordsOf(uint64_t lastId, uint64_t kernelLaunches) const {
+  return lentBuffers_ == 0 || (highestRecordedId_ >= lastId && kernelRecords_ >= kernelLaunches);
+}
+
 bool Tracer::drain(double timeoutSeconds, bool isLast) {
+  const double deadline = monotonicSeconds() + timeoutSeconds;
+  const uint64_t lastId = highestId_, kernelLaunches = kernelLaunches_;
+  for (int pause = kFirstPauseMicros; !hasRecordsOf(lastId, kernelLaunches) && monotonicSeconds() < deadline;) {
+    if (!ask(deadline - monotonicSeconds()) && isForked) return false;
+    if (!hasRecordsOf(lastId, kernelLaunches)) usleep(std::exchange(pause, std::min(2 * pause, kLongestPauseMicros)));
+  }
+  const bool isWhole = hasRecordsOf(lastId, kernelLaunches);
   if (const std::lock_guard lock(launchMutex_); isLast && accounts_.size() == 1) wantsForcedFlush_ = true;
-  return ask(timeoutSeconds);
+  return ask(isWhole ? timeoutSeconds : timeoutSeconds / 4) && isWhole;
 }
 
 KernelReport Tracer::reportOf(KernelAccount& account) {

@@ -61,7 +61,8 @@ class Tracer {
   // Launches since the last cut were of `closedNode`, and those from now on are of `nextNode`.
   void cut(KernelAccount& account, int closedNode, int nextNode, bool isDetailed);
 
-  // Has CUPTI hand over what it holds, and the reports brought up to date. False where that took too long.
+  // Waits for the records of all that has been launched, and has the reports brought up to date. False where that took
+  // too long. It never waits for the context, which would ruin a graph that another thread is capturing.
   bool drain(double timeoutSeconds, bool isLast);
   static KernelReport reportOf(KernelAccount& account);
   static std::vector<DetailedOperation> takeDetail(KernelAccount& account);
@@ -77,6 +78,7 @@ class Tracer {
   uint64_t widen(uint32_t correlation) const;
 
   bool ask(double timeoutSeconds);
+  bool hasRecordsOf(uint64_t lastId, uint64_t kernelLaunches) const;
   bool enable(Fault subscribed);
   void run(const std::string& library);
   void update(bool publishes, bool isDrained, Fault fault);
@@ -87,6 +89,7 @@ class Tracer {
   std::atomic<uint32_t> asked_{0}, answered_{0};
   Signal wake_, done_;
   std::atomic<size_t> lentBuffers_{0};
+  std::atomic<uint64_t> kernelLaunches_{0}, kernelRecords_{0}, highestRecordedId_{0};
 
   std::mutex launchMutex_;
   std::vector<Account> accounts_;

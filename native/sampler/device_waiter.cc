@@ -1,5 +1,7 @@
 #include "sampler/device_waiter.h"
 
+#include "driver/cuda_users.h"
+
 namespace tensorglass {
 namespace {
 
@@ -17,16 +19,18 @@ bool spinUntil(Condition met) {
 
 }  // namespace
 
-DeviceWaiter::DeviceWaiter(const Cuda& cuda) {
-  startThread("tg-sync", [state = state_, &cuda] {
+DeviceWaiter::DeviceWaiter(const Cuda& cuda, bool isAskedFor) {
+  startThread("tg-sync", [state = state_, &cuda, isAskedFor] {
     CallWatch watch(/*patient=*/true);
     const auto asked = [&] { return state->requested.count() != state->finished.count(); };
     for (;;) {
       while (!spinUntil(asked) && !state->requested.waitFor(3600, asked)) {
       }
       if (state->stopped) return;
-      bool succeeded = true;
-      for (const abi::CUdevice device : state->devices) succeeded &= !cuda.synchronize(device);
+      const CudaUsers others = findCudaUsers();
+      const bool mayWait = (isAskedFor ? others.capturing : others.any).empty();
+      bool succeeded = mayWait;
+      for (const abi::CUdevice device : state->devices) succeeded &= mayWait && !cuda.synchronize(device);
       state->succeeded = succeeded;
       state->finished.raise();
     }

@@ -10,12 +10,13 @@ namespace tensorglass {
 
 class DeviceWaiter {
  public:
-  explicit DeviceWaiter(const Cuda& cuda);
+  // It never waits beside a library that captures graphs, and beside any other user of CUDA only where `isAskedFor`.
+  DeviceWaiter(const Cuda& cuda, bool isAskedFor);
   ~DeviceWaiter();
   DeviceWaiter(const DeviceWaiter&) = delete;
   DeviceWaiter& operator=(const DeviceWaiter&) = delete;
 
-  // False on an error or at the deadline, and at once while an earlier wait is still going.
+  // False where it may not wait, on an error or at the deadline, and at once while an earlier wait is still going.
   bool wait(const std::vector<abi::CUdevice>& devices, double timeoutSeconds);
 
  private:

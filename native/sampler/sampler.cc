@@ -63,7 +63,7 @@ void Sampler::attach(const std::vector<GpuTarget>& targets) {
 bool Sampler::waitForDevices(Wait wait) {
   const auto& devices = wait == Wait::kWatched ? watchedDevices_ : watchedAndFirstDevices_;
   if (devices.empty()) return false;
-  if (!waiter_) waiter_ = std::make_unique<DeviceWaiter>(drivers_->cuda);
+  if (!waiter_) waiter_ = std::make_unique<DeviceWaiter>(drivers_->cuda, options_.isSyncAskedFor);
   return waiter_->wait(devices, options_.syncTimeoutSeconds);
 }
 

@@ -13,6 +13,7 @@ namespace tensorglass {
 struct SamplerOptions {
   double intervalSeconds = 0.01;
   double syncTimeoutSeconds = 0.9;
+  bool isSyncAskedFor = false;
   bool descendantsOnly = false;
   bool countsSharedPagesOnce = false;
   double* tensorCells = nullptr;  // as LiveTensors takes them; they must outlive the sampler

@@ -43,6 +43,8 @@ export interface GpuTarget {
 export interface SamplerSettings {
   intervalSeconds: number;
   syncTimeoutSeconds: number;
+  /** As the user gave it. */
+  sync: boolean | undefined;
   descendantsOnly: boolean;
   /** The JS heap of the calling thread. */
   watchesHeap: boolean;
@@ -127,6 +129,8 @@ export interface Addon extends KernelAddon, StackAddon {
   /** Null while the drivers are still opening, `patienceSeconds` after the first call. */
   inventory(patienceSeconds: number): Inventory | null;
   pendingCall(): { call: string; seconds: number } | null;
+  /** The file of a library that captures CUDA graphs, as of the last wait for the GPU. Empty where there is none. */
+  capturingLibrary(): string;
   createSampler(settings: SamplerSettings, exchange: Float64Array): NativeSampler;
   /** Fills `out` as native/stats/reduce.h lays out Moments. False for a kind of array that it does not take. */
   reduce(values: ArrayBufferView, out: Float64Array): boolean;

@@ -35,7 +35,7 @@ export interface CoreOptions extends RankOptions {
   intervalMs?: number;
   /** Throw `ProfilingUnavailable` where there is no GPU to read. Default false. */
   required?: boolean;
-  /** Wait for the GPU at section edges. Default: only while tfjs runs on the GPU, and its kernels are not traced. */
+  /** Wait for the GPU at section edges. Default: only while tfjs alone uses the GPU, and its kernels are not traced. */
   sync?: boolean;
   /** The longest that one such wait may take. Default 900. */
   syncTimeoutMs?: number;
@@ -174,9 +174,7 @@ export class Core {
     this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
     const hasKernels = options.kernels ?? (isUnderRun && runSettings().kernels);
     const owner = isAutomatic ? undefined : this.sections.owner;
-    this.kernels = hasKernels
-      ? new KernelWatch(owner, sampling.finishDeviceWork.bind(sampling), recording !== null)
-      : null;
+    this.kernels = hasKernels ? new KernelWatch(owner, recording !== null) : null;
     if (this.kernels?.account) sampling.sync ??= false;
     else if (this.kernels) warn("kernels", `Kernels are not traced. ${this.kernels.read().error}`);
     if (this.kernels && recording) recordKernels(this.kernels, recording);

@@ -14,7 +14,7 @@ const DETAILED_REPEATS = 10;
 export const DRAIN_SECONDS = 2;
 const MAX_NODES = 10_000;
 const MAX_KERNEL_ROWS = 1000;
-const NOT_ANSWERING = "CUPTI did not hand over its last records in time.";
+const NOT_ANSWERING = "CUPTI did not hand over its last records in time. The GPU may still be at work on them.";
 
 const running = new Set<KernelWatch>();
 
@@ -38,7 +38,6 @@ export class KernelWatch {
   /** With no `owner`, it follows the sections of all the thread's profilers. */
   constructor(
     owner: object | undefined,
-    readonly waitForDevice: () => void,
     keepsDetail: boolean,
   ) {
     const opened = openKernelAccount();
@@ -60,16 +59,14 @@ export class KernelWatch {
     });
   }
 
-  /** Waits for the GPU, and then without blocking for CUPTI. */
+  /** Waits, without blocking, for the records of all that has been launched. */
   async drain(): Promise<void> {
     if (!this.account || this.#final) return;
-    this.waitForDevice();
     this.#isLate = !(await this.account.drainLater(DRAIN_SECONDS));
   }
 
   drainNow(isLast = false): void {
     if (!this.account || this.#final) return;
-    this.waitForDevice();
     this.#isLate = !this.account.drain(DRAIN_SECONDS, isLast);
   }
 

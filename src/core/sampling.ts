@@ -1,6 +1,7 @@
 // The sampler with its GPUs and the adapters' tensors: open a span, end it, get a reading and the conditions it was
 // taken in.
 
+import { basename } from "node:path";
 import { frameworks, NO_FRAMEWORK } from "../adapters/index.js";
 import type { TensorWatch } from "../adapters/types.js";
 import type { Fault, SamplerSettings } from "../addon/addon.js";
@@ -18,9 +19,7 @@ import { type Conditions, type Summary, summarize } from "../figures/summary.js"
 const HUNG_SECONDS = 1;
 const STALLED_SECONDS = 0.35;
 
-export interface SamplingOptions extends SamplerSettings, LinkOptions {
-  sync: boolean | undefined;
-}
+export type SamplingOptions = SamplerSettings & LinkOptions;
 
 const describeAll = (faults: Partial<Record<string, Fault>>) =>
   Object.fromEntries(Object.entries(faults).map(([channel, fault]) => [channel, describeFault(fault as Fault)]));
@@ -89,6 +88,7 @@ export class Sampling {
     this.#noteFrameworkDevices();
     const reading = this.sampler.end(span, path, wait);
     this.#noteChanges();
+    if (reading.unsynchronized) this.#warnOfCapture();
     return reading;
   }
 
@@ -98,6 +98,7 @@ export class Sampling {
     this.#noteFrameworkDevices();
     const reading = this.sampler.peek(span, wait);
     this.#noteChanges();
+    if (reading.unsynchronized) this.#warnOfCapture();
     return reading;
   }
 
@@ -112,11 +113,6 @@ export class Sampling {
     return wait !== "none" && this.conditions.devices.length > 0 && !this.peek(this.#runSpan, wait).unsynchronized;
   }
 
-  /** Whatever `sync` says. */
-  finishDeviceWork(): void {
-    if (!this.stopped) this.peek(this.#runSpan, "watchedAndFirst");
-  }
-
   /** Brings `conditions` up to date, for a summary of the whole run. */
   inspect(): Conditions {
     this.#update(STALLED_SECONDS);
@@ -129,6 +125,15 @@ export class Sampling {
     this.link.close();
     this.sampler.stop();
     this.tensors.release();
+  }
+
+  #warnOfCapture(): void {
+    const library = this.sync && native().addon?.capturingLibrary();
+    if (!library) return;
+    this.link.warn(
+      "capture",
+      `The option sync has no effect, because ${basename(library)} captures CUDA graphs, which a wait would ruin. Durations are estimates. The option kernels gives GPU time without waiting.`,
+    );
   }
 
   #noteFrameworkDevices(): void {

@@ -24,7 +24,7 @@ const saidOnConsole = new Set<string>();
 export interface LinkOptions {
   request: DeviceRequest;
   required: boolean;
-  /** With none, the console is told. */
+  /** Warnings go to the console where this is undefined. */
   warn: Warn | undefined;
   /** False where a report will say it anyway. */
   warnsOfNoGpu: boolean;
@@ -36,8 +36,8 @@ export class GpuLink {
   advice: string | null = null;
   /** Told just before the sampler turns from the GPUs that it has to others. */
   readonly replacing = new Listeners();
+  readonly warn: Warn;
 
-  readonly #warn: Warn;
   readonly #warnOfMachine: Warn;
   #inventory: Inventory | null = null;
   #frameworkOnGpu: boolean;
@@ -52,7 +52,7 @@ export class GpuLink {
     onOpened: () => void,
   ) {
     this.#frameworkOnGpu = frameworkOnGpu;
-    this.#warn = options.warn ?? warnOnce(console);
+    this.warn = options.warn ?? warnOnce(console);
     this.#warnOfMachine = options.warn ?? warnOnce(console, saidOnConsole);
     this.#open(options.required ? PATIENCE_WHEN_REQUIRED_SECONDS : PATIENCE_SECONDS);
     if (!this.#inventory) sampler.refresh(FIRST_SAMPLE_SECONDS, FIRST_SLOW_SAMPLE_SECONDS);
@@ -86,7 +86,7 @@ export class GpuLink {
 
   /** Warns of a result of `error`, once. */
   report(error: string): void {
-    if (!this.#startError) this.#warn(error, error);
+    if (!this.#startError) this.warn(error, error);
     else if (!this.options.warnsOfNoGpu) return;
     else if (this.#opening) this.#warnOfMachine("starting", `No GPU figures yet. ${error}`);
     else this.#warnOfMachine(error, `No GPU figures. ${error}`);

@@ -10,16 +10,12 @@ export class OpTrace {
   readonly #nodes = new Map<object, number>();
   #final: ReturnType<OpTrace["read"]> | undefined;
 
-  private constructor(
-    private readonly account: KernelAccount,
-    private readonly waitForDevice: () => void,
-  ) {}
+  private constructor(private readonly account: KernelAccount) {}
 
   /** Null unless a profiler of this thread traces kernels. */
   static start(): OpTrace | null {
-    const watch = runningKernelWatch();
-    const account = watch && openKernelAccount();
-    return watch && typeof account === "object" ? new OpTrace(account, watch.waitForDevice) : null;
+    const account = runningKernelWatch() && openKernelAccount();
+    return typeof account === "object" ? new OpTrace(account) : null;
   }
 
   beforeOp(): void {
@@ -34,7 +30,6 @@ export class OpTrace {
   /** Null where nothing ran on the GPU, or CUPTI gave no records. `reason` says why the times are estimates. */
   read(): { secondsOf(row: object): number; reason: string | null } | null {
     if (this.#final !== undefined) return this.#final;
-    this.waitForDevice();
     if (!this.account.drain(DRAIN_SECONDS, false)) return null;
     const { nodes, byName: _, fault: __, ...counts } = this.account.report();
     const total = nodes[0] ? sumsOf(nodes[0]) : null;

@@ -15,7 +15,7 @@ export function withDeviceTime<T extends Figures>(figures: T, core: Core): T {
   return figures;
 }
 
-/** Of as many repeats as the figures cover. Null where none was traced. It waits for the GPU and for CUPTI. */
+/** Of as many repeats as the figures cover. Null where none was traced. It waits for CUPTI's records. */
 export function busySecondsOf(figures: Figures): Figure | null {
   const core = cores.get(figures);
   if (!core?.kernels) return null;

@@ -9,6 +9,8 @@ export const tensorFlowJobFile = join(doublesDir, "tensorflow_job.node");
 export const leakyAddon = join(doublesDir, "leaky_addon.node");
 export const cuptiDouble = join(doublesDir, "cupti/libcupti.so.13");
 export const cudaJobFile = join(doublesDir, "cuda_job.node");
+export const graphJobFile = join(doublesDir, "graph_job.node");
+export const graphlessJobFile = join(doublesDir, "graphless_job.node");
 export const nvtxReceiver = join(doublesDir, "nvtx_receiver.so");
 
 export const cuptiFolders = { 12: join(toolsDir, "cupti12"), 13: join(toolsDir, "cupti13") };
@@ -55,6 +57,9 @@ export function buildDoubles() {
     compile("cuda_job.cc", "cuda_job.node", ...own, ...napi, cuptiDouble);
     compile("nvtx_receiver.cc", "nvtx_receiver.so");
   }
+  const cuda = [`-L${join(doublesDir, "current")}`, "-l:libcuda.so.1"];
+  compile("graph_job.cc", "graph_job.node", ...napi, ...cuda);
+  compile("graph_job.cc", "graphless_job.node", "-DNO_GRAPHS", ...napi, ...cuda);
   compile("leaky_addon.cc", "leaky_addon.node", ...napi);
   compile("control.cc", "control.node", ...napi, ...machine);
 }

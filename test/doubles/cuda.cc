@@ -15,9 +15,10 @@ using doubles::machine;
 namespace {
 
 const auto kSuccess = CUresult(0), kInvalidValue = CUresult(1), kNotInitialized = CUresult(3),
-           kNoDevice = CUresult(100), kInvalidContext = CUresult(201);
+           kNoDevice = CUresult(100), kInvalidContext = CUresult(201), kCaptureUnsupported = CUresult(900),
+           kCaptureInvalidated = CUresult(901);
 
-bool initialized = false;
+bool initialized = false, isCapturing = false, isCaptureRuined = false;
 thread_local Device* currentContext = nullptr;
 
 Device& of(CUdevice device) { return *machine().cudaOrder.at(device); }
@@ -100,12 +101,32 @@ CUresult cuCtxSynchronize() {
   {
     CUDA_CALL;
     if (!currentContext) return kInvalidContext;
+    // As on an H100, whichever thread is capturing.
+    if (isCapturing) return isCaptureRuined = true, kCaptureUnsupported;
     seconds = currentContext->busyUntil - doubles::now();
     spins = currentContext->spins != 0;
   }
   if (!spins) std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   for (const double end = doubles::now() + seconds; spins && doubles::now() < end;) continue;
   return kSuccess;
+}
+
+#ifndef REAL_HEADERS
+using CUstream = void*;
+using CUgraph = void*;
+using CUstreamCaptureMode = int;
+#endif
+
+CUresult cuStreamBeginCapture_v2(CUstream, CUstreamCaptureMode) {
+  CUDA_CALL;
+  isCapturing = true;
+  return kSuccess;
+}
+
+CUresult cuStreamEndCapture(CUstream, CUgraph*) {
+  CUDA_CALL;
+  isCapturing = false;
+  return isCaptureRuined ? kCaptureInvalidated : kSuccess;
 }
 
 #ifndef OLD_DRIVER

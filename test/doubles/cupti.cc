@@ -2,7 +2,8 @@
 //
 //   launch ID CALL [other]        a driver call, on this thread or another
 //   record KIND ID START NS STREAM BYTES [NAME]    KIND: kernel, memset, HtoD, DtoH, DtoD or PtoP
-//   run NS [NAME]                 launches a kernel, which starts when the GPU is free and has run by the next flush
+//   run NS [NAME]                 launches a kernel, which starts when the GPU is free. Until it ends, only a forced
+//                                 flush hands any record over
 //   move KIND BYTES               the same for a copy or a memset
 //   burst COUNT                   that many launches and records, as fast as they go
 //   shuffle SEED                  hands records over in random order, and only when flushed
@@ -75,7 +76,9 @@ struct State {
   size_t dropped = 0;
   bool holds = false, isStolen = false;
   uint32_t lastId = 0;
-  uint64_t freeAt = 0;
+  uint64_t freeAt = 0, finishesAt = 0;
+  // Taken at a launch, for the records that are not finished.
+  std::pair<uint8_t*, size_t> held;
 };
 
 State& state() {
@@ -137,18 +140,20 @@ size_t write(uint8_t* at, const Work& work, std::map<const std::string*, std::st
   return put(at, work, CUPTI_ACTIVITY_KIND_MEMCPY, record);
 }
 
-void deliver(size_t atLeast) {
+void deliver(size_t atLeast, bool isForced) {
   State& s = state();
   const std::lock_guard order(s.delivering);
   std::unique_lock lock(s.mutex);
   if (s.holds || !s.request || s.done.size() < atLeast) return;
+  if (!isForced && unixNanoseconds() < s.finishesAt) return;
   std::vector<Work> all = std::exchange(s.done, {});
+  auto held = std::exchange(s.held, {});
   if (s.seed != 0) std::shuffle(all.begin(), all.end(), std::mt19937(s.seed));
   lock.unlock();
-  for (size_t next = 0; next < all.size();) {
-    uint8_t* buffer = nullptr;
-    size_t size = 0, maxRecords = 0, used = 0;
-    s.request(&buffer, &size, &maxRecords);
+  for (size_t next = 0; next < all.size() || held.first;) {
+    auto [buffer, size] = std::exchange(held, {});
+    size_t maxRecords = 0, used = 0;
+    if (!buffer) s.request(&buffer, &size, &maxRecords);
     // Names last only as long as their buffer.
     std::map<const std::string*, std::string> names;
     for (size_t count = 0; next < all.size() && count < kRecordsABuffer && used + sizeof(KernelRecord) <= size;
@@ -182,7 +187,7 @@ void record(Work work) {
   }
   const bool isFull = s.done.size() >= kRecordsABuffer && s.seed == 0;
   lock.unlock();
-  if (isFull) deliver(kRecordsABuffer);
+  if (isFull) deliver(kRecordsABuffer, true);
 }
 
 const std::string* nameFrom(std::istream& words) {
@@ -200,6 +205,15 @@ void runNext(Work work, uint64_t nanoseconds, uint64_t now) {
   lock.unlock();
   launch(work.id, work.name ? CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel : CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync);
   record(std::move(work));
+}
+
+void holdBufferUntilFree() {
+  State& s = state();
+  const std::lock_guard lock(s.mutex);
+  if (s.kinds.empty() || s.isStolen) return;
+  size_t maxRecords = 0;
+  if (!s.held.first) s.request(&s.held.first, &s.held.second, &maxRecords);
+  s.finishesAt = s.freeAt;
 }
 
 double runWork(const std::string& verb, std::istream& words) {
@@ -227,6 +241,7 @@ double runWork(const std::string& verb, std::istream& words) {
     for (uint64_t count = verb == "run" ? 1 : number; count > 0; --count) {
       runNext({"kernel", 0, 7, 0, 0, 0, name}, verb == "run" ? number : 200, now);
     }
+    if (verb == "run") holdBufferUntilFree();
   }
   return 0;
 }
@@ -320,10 +335,10 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityFlushAll(uint32_t /*flag*/) {
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   CUPTI_CALL;
   lock.unlock();
-  deliver(0);
+  deliver(0, flag != 0);
   return CUPTI_SUCCESS;
 }
 
