@@ -51,6 +51,8 @@ if [ ! -f "$package/lib/napi-v8/tfjs_binding.node" ]; then
 fi
 
 # ONNX Runtime's install script would download its CUDA provider.
-if [ ! test/onnxruntime/node_modules/.package-lock.json -nt test/onnxruntime/package-lock.json ]; then
-  (cd test/onnxruntime && npm ci --ignore-scripts --no-audit --no-fund)
-fi
+for folder in test/onnxruntime test/routers; do
+  if [ ! "$folder/node_modules/.package-lock.json" -nt "$folder/package-lock.json" ]; then
+    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund)
+  fi
+done

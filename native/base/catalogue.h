@@ -104,7 +104,6 @@ struct FigureSpec {
 enum HostChannel : size_t {
     kCpu,
     kChildCpu,
-    kResident,
     kChildResident,
     kHostMemory,
     kTensors,
@@ -120,7 +119,6 @@ enum HostChannel : size_t {
 constexpr ChannelSpec kHostChannelSpecs[] = {
     {"cpu", RowRule::kMean, kChildCpu, 3},
     {"childCpu", RowRule::kMean, kNoChannel, 3},
-    {"resident", RowRule::kPeak, kNoChannel, 0},
     {"childResident", RowRule::kPeak, kNoChannel, 0},
     {"hostMemory", RowRule::kPeak, kNoChannel, 0},
     {"tensors", RowRule::kPeak, kNoChannel, 0},
@@ -147,7 +145,7 @@ enum HostFigure : size_t {
 constexpr FigureSpec kHostFigureSpecs[] = {
     {"sampleCount", kCpu, Statistic::kCount, Needs::kNothing, kNoChannel, false, 0},
     {"tensorPeakBytes", kTensors, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
-    {"hostMemoryPeakBytes", kResident, Statistic::kSampledPeak, Needs::kNothing, kChildResident, false, 0},
+    {"hostMemoryPeakBytes", kHostMemory, Statistic::kSampledPeak, Needs::kNothing, kChildResident, false, 0},
     {"cpuMeanPercent", kCpu, Statistic::kCpuMean, Needs::kSecond, kNoChannel, false, 3},
     {"allocatorPeakBytes", kAllocator, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
     {"allocatorLimitBytes", kAllocatorLimit, Statistic::kExactPeak, Needs::kNothing, kNoChannel, true, 0},
@@ -155,8 +153,8 @@ constexpr FigureSpec kHostFigureSpecs[] = {
     {"gcSeconds", kCollecting, Statistic::kIncrease, Needs::kNothing, kNoChannel, false, 6},
 };
 
-constexpr std::array<size_t, 3> kHostSampleValues = {0, 4, 5};
-constexpr std::array<size_t, 3> kHostSampleExtras = {3, 9, 10};
+constexpr std::array<size_t, 3> kHostSampleValues = {0, 3, 4};
+constexpr std::array<size_t, 3> kHostSampleExtras = {2, 8, 9};
 constexpr std::array<size_t, 2> kHostSectionValues = {2, 1};
 constexpr std::array<size_t, 6> kHostSectionExtras = {0, 3, 4, 5, 6, 7};
 

@@ -46,6 +46,9 @@ Napi::Value createAppender(const Napi::CallbackInfo& info) {
   define(object, "size", [file](const Napi::CallbackInfo& call) {
     return Napi::Number::New(call.Env(), file->appender ? static_cast<double>(file->appender->size()) : 0);
   });
+  define(object, "isDeleted", [file](const Napi::CallbackInfo& call) {
+    return Napi::Boolean::New(call.Env(), file->appender && file->appender->isDeleted());
+  });
   define(object, "writer", [file](const Napi::CallbackInfo& call) {
     return WriterHandle::New(call.Env(), new std::weak_ptr<RunWriter>(file->writer),
                              [](Napi::Env, std::weak_ptr<RunWriter>* writer) { delete writer; });

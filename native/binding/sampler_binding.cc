@@ -160,6 +160,7 @@ Napi::Value processes(Handle& handle, const Napi::CallbackInfo& info) {
   auto object = Napi::Object::New(env);
   object["descendants"] = numbersToJs(env, descendants);
   object["sharedPagesUnreadable"] = sharedPagesUnreadable;
+  object["endedChildPeakBytes"] = handle.sampler->endedChildPeakBytes();
   object["others"] = toArray(env, others, [&](const auto& entry) {
     auto other = Napi::Object::New(env);
     other["uuid"] = entry.first.first;

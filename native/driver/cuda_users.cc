@@ -15,7 +15,7 @@ namespace tensorglass {
 namespace {
 
 // NVIDIA's own libraries only work for their callers.
-constexpr std::string_view kPassedOver[] = {"libcu",   "libnv",         "libnccl",      "libnpp",          "libnode.",
+constexpr std::string_view kPassedOver[] = {"libcu",  "libnv",         "libnccl",      "libnpp",          "libnode.",
                                             "libicu", "libtensorflow", "tfjs_binding", "tensorglass.node"};
 constexpr size_t kChunkBytes = size_t{1} << 20, kOverlapBytes = 64;
 

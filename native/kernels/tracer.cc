@@ -180,8 +180,8 @@ bool Tracer::ask(double timeoutSeconds) {
   return !isForked && done_.waitFor(timeoutSeconds, [&] { return static_cast<int32_t>(answered_ - request) >= 0; });
 }
 
-// CUPTI keeps a buffer for as long as a record in it is unfinished. Where another thread goes on launching it always keeps
-// one, so counting is the second way to tell. Counting alone would not do, since some launches make no record.
+// CUPTI keeps a buffer for as long as a record in it is unfinished. Where another thread goes on launching it always
+// keeps one, so counting is the second way to tell. Counting alone would not do, since some launches make no record.
 bool Tracer::hasRecordsOf(uint64_t lastId, uint64_t kernelLaunches) const {
   return lentBuffers_ == 0 || (highestRecordedId_ >= lastId && kernelRecords_ >= kernelLaunches);
 }

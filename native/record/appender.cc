@@ -1,6 +1,7 @@
 #include "record/appender.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -29,11 +30,19 @@ struct Appender::Shared {
   uint64_t appended = 0;
   std::atomic<uint64_t> written{0};
   std::atomic<int> error{0};
-  std::atomic<bool> closing{false};
+  std::atomic<bool> closing{false}, isDeleted{false};
   Signal wake, progress;
 
   ~Shared() {
     if (file >= 0) close(file);
+  }
+
+  // False once another program has cut the file short. What follows would have no header, and no names for its ids.
+  bool isWhole() {
+    struct stat status{};
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    isDeleted = status.st_nlink == 0;
+    return static_cast<uint64_t>(status.st_size) >= written;
   }
 
   void run(double delaySeconds) {
@@ -44,7 +53,7 @@ struct Appender::Shared {
         std::lock_guard lock(mutex);
         bytes.swap(pending);
       }
-      if (const int failure = writeAll(file, bytes)) error = failure;
+      if (const int failure = isWhole() ? writeAll(file, bytes) : ESTALE) error = failure;
       written += bytes.size();
       progress.raise();
       if (last || error) return;
@@ -86,6 +95,8 @@ uint64_t Appender::size() const {
   std::lock_guard lock(shared_->mutex);
   return shared_->appended;
 }
+
+bool Appender::isDeleted() const { return shared_->isDeleted; }
 
 int Appender::error() const { return shared_->error; }
 

@@ -24,6 +24,8 @@ class Appender {
   void flush(double timeoutSeconds);
   // The bytes appended so far.
   uint64_t size() const;
+  // As of the last write. The writing goes on, into a file that has no name.
+  bool isDeleted() const;
   // The errno that ended the writing, or 0. Nothing is written after a failure, so the file has no hole.
   int error() const;
 

@@ -8,7 +8,8 @@
 namespace tensorglass {
 namespace {
 
-Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensors, const std::shared_ptr<JsHeap>& heap) {
+Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensors,
+                     const std::shared_ptr<JsHeap>& heap) {
   sources.scheduled.push_back(tensors);
   sources.peaks.push_back(tensors);
   if (!heap) return sources;
@@ -21,6 +22,7 @@ Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensor
 
 Sampler::Sampler(const SamplerOptions& options)
     : options_(options),
+      earlierChildBytes_(endedChildHighWaterBytes()),
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
       heap_(options.isolate ? std::make_shared<JsHeap>(options.isolate) : nullptr),
@@ -89,6 +91,11 @@ std::unique_lock<std::mutex> Sampler::edge(Wait wait) {
   return lock;
 }
 
+double Sampler::endedChildPeakBytes() const {
+  const double bytes = endedChildHighWaterBytes();
+  return bytes > std::max(earlierChildBytes_, kPeakTolerance * ownHighWaterBytes()) ? bytes : 0;
+}
+
 Sampler::SpanId Sampler::beginRun() {
   const auto lock = edge(Wait::kNone);
   return scheduler_->state().spans.openWithPast();
@@ -113,7 +120,7 @@ void Sampler::keepHostPeakUp(int path, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   scheduler_->host().readHostNow();
   lock.lock();
-  const double bytes = scheduler_->state().spans.peakSince(kResident, time);
+  const double bytes = scheduler_->state().spans.peakSince(kHostMemory, time);
   if (bytes > 0) hostPeaks_.add(path, time, peak = {bytes, kMeasured});
 }
 

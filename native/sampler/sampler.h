@@ -49,6 +49,9 @@ class Sampler {
   JsHeap* heap() const { return heap_.get(); }
   JobProcesses& processes() const { return *processes_; }
 
+  // 0 unless a child that has ended since the sampler began held more than it can have inherited.
+  double endedChildPeakBytes() const;
+
   // A span that also owns the samples taken before it, while the profiler was starting.
   SpanId beginRun();
   SpanId begin(Wait wait, int path = kNoPath);
@@ -68,6 +71,7 @@ class Sampler {
   bool waitForDevices(Wait wait);
 
   const SamplerOptions options_;
+  const double earlierChildBytes_;
   const std::shared_ptr<JobProcesses> processes_;
   const std::shared_ptr<FrameworkState> framework_ = std::make_shared<FrameworkState>();
   const std::shared_ptr<LiveTensors> tensors_;

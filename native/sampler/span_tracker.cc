@@ -67,11 +67,10 @@ void SpanTracker::addLevel(size_t channel, double time, double value, double lif
 void SpanTracker::addHostHighWater(double time, double bytes) {
   if (bytes > highWaterBytes_) {
     const double withChildren = bytes + std::fmax(value(kChildResident, time), 0);
-    Channel& resident = channels_[kResident];
+    Channel& resident = channels_[kHostMemory];
     resident.extremes.addPeak(highWaterTime_, withChildren);
     prune(resident.extremes);
     resident.inRow.add(withChildren);
-    channels_[kHostMemory].inRow.add(bytes);
   }
   highWaterBytes_ = std::fmax(highWaterBytes_, bytes);
   highWaterTime_ = std::max(highWaterTime_, time);

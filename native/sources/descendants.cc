@@ -27,7 +27,7 @@ class DescendantsSource : public Source {
     const TreeMemory* tree = heldTreeMemory();
     const double profilerSeconds = tree ? 1e-6 * static_cast<double>(tree->descendantProfilerMicros) : 0;
     rate_.add(out, time, usage.cpuSeconds - profilerSeconds, lifeSeconds);
-    publish(usage.residentBytes, twiceCountedBytes(usage.residentBytes));
+    publish(usage.resident, twiceCountedBytes(usage.resident));
     return {};
   }
 
@@ -40,24 +40,24 @@ class DescendantsSource : public Source {
     return usage;
   }
 
-  double twiceCountedBytes(BytesByPid resident) {
+  double twiceCountedBytes(ResidentByPid resident) {
     if (!job_->countsSharedPagesOnce || resident.empty()) return 0;
-    if (job_->includesOwnProcess) resident[getpid()] = residentBytesOf(getpid());
+    if (job_->includesOwnProcess) resident[getpid()] = residentOf(getpid());
     return sharedPages_.twiceCountedBytes(resident);
   }
 
-  void publish(const BytesByPid& resident, double twiceCounted) {
+  void publish(const ResidentByPid& resident, double twiceCounted) {
     const std::lock_guard lock(job_->mutex);
     std::unordered_set<int> pids;
-    job_->descendantBytes = 0;
-    for (const auto& [pid, bytes] : resident) {
-      job_->descendantBytes += bytes;
+    double sum = 0;
+    for (const auto& [pid, pages] : resident) {
+      sum += pages.bytes;
       pids.insert(pid);
       if (job_->descendants.count(pid) == 0) job_->recentDescendants.push_back(pid);
       if (job_->recentDescendants.size() > kMaxRecentDescendants) job_->recentDescendants.pop_front();
     }
     job_->descendants = std::move(pids);
-    job_->twiceCountedBytes = twiceCounted;
+    job_->descendantBytes = std::max(0.0, sum - twiceCounted);
     job_->sharedPagesUnreadable = sharedPages_.wasUnreadable();
   }
 

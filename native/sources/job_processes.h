@@ -23,8 +23,7 @@ struct JobProcesses {
   std::mutex mutex;  // guards the rest, and is never held across a driver call or a read of /proc
   std::unordered_set<int> descendants;
   std::deque<int> recentDescendants;  // also those that have ended
-  double descendantBytes = 0;
-  double twiceCountedBytes = 0;  // by how much the sum of resident memory overstates the job's pages
+  double descendantBytes = 0;         // what they add to this process's resident memory
   bool sharedPagesUnreadable = false;
   std::map<std::pair<std::string, int>, OtherProcess> others;  // by the card's UUID and the process id
 };

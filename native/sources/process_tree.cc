@@ -25,9 +25,12 @@ double pageBytes() {
   return bytes;
 }
 
-double residentBytesIn(const char* statm) {
+Resident residentIn(const char* statm) {
   const char* second = strchr(statm, ' ');
-  return second ? static_cast<double>(strtoull(second, nullptr, 10)) * pageBytes() : 0;
+  if (!second) return {};
+  char* third = nullptr;
+  const auto pages = static_cast<double>(strtoull(second, &third, 10));
+  return {pages * pageBytes(), static_cast<double>(strtoull(third, nullptr, 10)) * pageBytes()};
 }
 
 bool hasChildren() {
@@ -44,7 +47,7 @@ double endedChildrenCpuSeconds() {
 
 }  // namespace
 
-double residentBytesOf(int pid) { return residentBytesIn(readSmallFile(procPath(pid, "statm")).c_str()); }
+Resident residentOf(int pid) { return residentIn(readSmallFile(procPath(pid, "statm")).c_str()); }
 
 OwnMemory::OwnMemory() : file_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
 
@@ -55,13 +58,19 @@ OwnMemory::~OwnMemory() {
 Result<double> OwnMemory::residentBytes() const {
   char text[128] = {};
   if (pread(file_, text, sizeof text - 1, 0) <= 0) return {0, {"/proc/self/statm", kUnreadable}};
-  return {residentBytesIn(text), {}};
+  return {residentIn(text).bytes, {}};
 }
 
 double ownHighWaterBytes() {
   // A thread's account has the process's mark, without the walk along all threads.
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
+  return 1024.0 * static_cast<double>(usage.ru_maxrss);
+}
+
+double endedChildHighWaterBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
   return 1024.0 * static_cast<double>(usage.ru_maxrss);
 }
 
@@ -115,7 +124,7 @@ DescendantUsage Descendants::read() {
       continue;
     }
     usage.cpuSeconds += stat->cpuSeconds;
-    usage.residentBytes[*pid] = residentBytesOf(*pid);
+    usage.resident[*pid] = residentOf(*pid);
     ++pid;
   }
   return usage;

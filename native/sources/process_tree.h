@@ -25,13 +25,22 @@ class OwnMemory {
 // The most that this process has had resident, as the kernel keeps it. It may stem from the program that started it.
 double ownHighWaterBytes();
 
-// 0 for a process that has ended.
-double residentBytesOf(int pid);
+// The most that any one descendant has had resident, of those that have ended and been waited for. A child starts with
+// the mark of its parent.
+double endedChildHighWaterBytes();
 
-using BytesByPid = std::unordered_map<int, double>;
+struct Resident {
+  double bytes = 0;
+  double fileBytes = 0;  // the part that maps files or shared memory
+};
+
+// 0 for a process that has ended.
+Resident residentOf(int pid);
+
+using ResidentByPid = std::unordered_map<int, Resident>;
 
 struct DescendantUsage {
-  BytesByPid residentBytes;
+  ResidentByPid resident;
   double cpuSeconds = 0;  // also of those that have ended
 };
 

@@ -21,15 +21,14 @@ class ResidentMemorySource : public Source {
     const double time = monotonicSeconds();
     const auto own = job_->includesOwnProcess ? own_.residentBytes() : Result<double>{};
     if (own.fault) {
-      out.explain(kResident, own.fault);
+      out.explain(kHostMemory, own.fault);
       return {Outcome::kFailed, own.fault};
     }
     std::unique_lock lock(job_->mutex);
-    const double descendants = job_->descendantBytes, twiceCounted = job_->twiceCountedBytes;
+    const double descendants = job_->descendantBytes;
     lock.unlock();
-    out.addSample(kResident, time, own.value + descendants, lifeSeconds);
+    out.addSample(kHostMemory, time, own.value + descendants, lifeSeconds);
     out.addSample(kChildResident, time, descendants, lifeSeconds);
-    out.addLevel(kHostMemory, time, std::max(own.value, own.value + descendants - twiceCounted), lifeSeconds);
     if (job_->includesOwnProcess) out.addHostHighWater(time, ownHighWaterBytes());
     return {};
   }

@@ -1,6 +1,7 @@
 #include "sources/shared_pages.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -23,52 +24,68 @@ double fieldBytes(const std::string& rollup, const char* name) {
                                     : 1024 * static_cast<double>(strtoull(&rollup[found + strlen(name)], nullptr, 10));
 }
 
+// A process that ends, or maps a file, while the others are read changes their shares half-way.
+bool hasShifted(const ResidentByPid& before) {
+  double sum = 0, shift = 0;
+  for (const auto& [pid, resident] : before) {
+    const Resident now = residentOf(pid);
+    if (resident.bytes > 0 && now.bytes == 0) return true;
+    sum += resident.bytes;
+    shift += std::abs(now.fileBytes - resident.fileBytes);
+  }
+  return shift > kNegligibleShare * sum;
+}
+
 }  // namespace
 
-void SharedPages::readAll(const BytesByPid& resident, bool worthReading) {
+void SharedPages::readAll(const ResidentByPid& resident, bool worthReading) {
   const double cpuBefore = readClock(CLOCK_THREAD_CPUTIME_ID);
   std::unordered_map<int, Pages> pages;
   bool unreadable = false;
-  for (const auto& [pid, bytes] : resident) {
-    if (bytes == 0) continue;
+  for (const auto& [pid, own] : resident) {
+    if (own.bytes == 0) continue;
     const std::string rollup = worthReading ? readSmallFile(procPath(pid, "smaps_rollup")) : "";
     unreadable |= worthReading && rollup.empty();
+    const auto field = [&](const char* name) { return fieldBytes(rollup, name); };
     pages[pid] = rollup.empty()
-                     ? Pages{bytes, bytes, bytes}
-                     : Pages{fieldBytes(rollup, "\nRss:"), fieldBytes(rollup, "\nPss:"),
-                             fieldBytes(rollup, "\nPrivate_Clean:") + fieldBytes(rollup, "\nPrivate_Dirty:")};
+                     ? Pages{own.bytes - own.fileBytes, own.bytes, own.fileBytes, own.bytes}
+                     : Pages{field("\nAnonymous:"), field("\nPss:"), field("\nPss_File:") + field("\nPss_Shmem:"),
+                             field("\nPrivate_Clean:") + field("\nPrivate_Dirty:")};
   }
   readAt_ = monotonicSeconds();
   costSeconds_ = readClock(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;
-  // A process that ended meanwhile has left its share to those read after it.
-  const auto hasEnded = [](const auto& entry) { return residentBytesOf(entry.first) == 0; };
-  if (worthReading && std::any_of(pages.begin(), pages.end(), hasEnded)) return;
+  if (worthReading && hasShifted(resident)) return;
   pages_ = std::move(pages);
   wasUnreadable_ |= unreadable;
 }
 
-double SharedPages::twiceCountedBytes(const BytesByPid& resident) {
-  double sum = 0, largest = 0;
+double SharedPages::twiceCountedBytes(const ResidentByPid& resident) {
+  Resident sum, largest;
   size_t alive = 0, known = 0;
-  for (const auto& [pid, bytes] : resident) {
-    sum += bytes;
-    largest = std::max(largest, bytes);
-    alive += bytes > 0;
-    known += bytes > 0 && pages_.count(pid) > 0;
+  for (const auto& [pid, own] : resident) {
+    sum = {sum.bytes + own.bytes, sum.fileBytes + own.fileBytes};
+    largest = {std::max(largest.bytes, own.bytes), std::max(largest.fileBytes, own.fileBytes)};
+    alive += own.bytes > 0;
+    known += own.bytes > 0 && pages_.count(pid) > 0;
   }
-  const bool worthReading = sum - largest > kNegligibleShare * sum;
+  const bool worthReading = sum.bytes - largest.bytes > kNegligibleShare * sum.bytes;
   const bool membersChanged = known != alive || known != pages_.size();
   const double period = costSeconds_ * (membersChanged ? kPeriodPerCostAfterFork : kPeriodPerCost);
   if (!worthReading || monotonicSeconds() >= readAt_ + period) readAll(resident, worthReading);
 
   // A process that has not been read yet is taken for a fork, which has no pages of its own.
-  double distinct = 0;
+  double anonymous = 0, ofFiles = 0;
   for (const auto& [pid, pages] : pages_) {
     const auto found = resident.find(pid);
-    const bool isAlive = found != resident.end() && found->second > 0;
-    distinct += pages.proportional + (isAlive ? found->second - pages.resident : -pages.unshared);
+    const Resident now = found == resident.end() ? Resident{} : found->second;
+    const double change = now.bytes > 0 ? now.bytes - now.fileBytes - pages.anonymous : -pages.unshared;
+    anonymous += std::max(0.0, pages.proportional - pages.proportionalFile + change);
+    ofFiles += pages.proportionalFile;
   }
-  return sum - std::clamp(distinct, largest, sum);
+  // What has been mapped since the reading may be one file in all of them. And a share leaves out the parts of
+  // processes outside the job, such as the launcher's of Node itself, though the job needs those pages whole.
+  const double distinct = anonymous + std::clamp(ofFiles, largest.fileBytes, sum.fileBytes);
+  return sum.bytes - std::clamp(distinct, largest.bytes, sum.bytes);
 }
 
 }  // namespace tensorglass

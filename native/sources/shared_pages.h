@@ -1,4 +1,5 @@
-// How far the sum of several processes' resident memory overstates their pages, as after a fork.
+// How far the sum of several processes' resident memory overstates their pages, as after a fork or where they map one
+// file.
 #pragma once
 
 #include "sources/process_tree.h"
@@ -7,18 +8,19 @@ namespace tensorglass {
 
 class SharedPages {
  public:
-  double twiceCountedBytes(const BytesByPid& resident);
+  double twiceCountedBytes(const ResidentByPid& resident);
   // A process's pages could not be read, so they were taken for its own.
   bool wasUnreadable() const { return wasUnreadable_; }
 
  private:
   struct Pages {
-    double resident;
-    double proportional;  // each page divided by the number of processes that map it
+    double anonymous;         // resident, and of no file
+    double proportional;      // each page divided by the number of processes that map it
+    double proportionalFile;  // the part of that which maps files
     double unshared;
   };
 
-  void readAll(const BytesByPid& resident, bool worthReading);
+  void readAll(const ResidentByPid& resident, bool worthReading);
 
   std::unordered_map<int, Pages> pages_;
   double readAt_ = 0, costSeconds_ = 0;

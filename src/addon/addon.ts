@@ -48,7 +48,7 @@ export interface SamplerSettings {
   descendantsOnly: boolean;
   /** The JS heap of the calling thread. */
   watchesHeap: boolean;
-  /** Fills the channel `hostMemory`, at the price of walking page tables now and then. */
+  /** In the channel `hostMemory`, at the price of walking page tables now and then. */
   countsSharedPagesOnce: boolean;
 }
 
@@ -68,6 +68,8 @@ export interface JobProcesses {
   others: { uuid: string; pid: number; peakBytes: number; seconds: number }[];
   /** The pages of some process could not be read, so they were taken for its own. */
   sharedPagesUnreadable: boolean;
+  /** The most that any one descendant held which has ended since the sampler began; 0 where that cannot be told. */
+  endedChildPeakBytes: number;
 }
 
 /** The edges and `backdate` take their arguments from the exchange array, and answer in it. */
@@ -110,6 +112,8 @@ export interface NativeAppender {
   summarize(holdsSample: boolean): number;
   /** The bytes appended so far. */
   size(): number;
+  /** As of the last write. */
+  isDeleted(): boolean;
   /** For the addon's other parts to write here too, after `follow`. */
   writer(): WriterHandle | null;
 }

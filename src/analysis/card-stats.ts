@@ -1,5 +1,6 @@
 // One GPU, as one process's samples show it.
 
+import { formatSeconds } from "../base/units.js";
 import type { GpuChannel } from "../figures/catalogue.js";
 import { decodeThrottleReasons, type ThrottleReason } from "../figures/definitions.js";
 import { doubt, estimated, type Figure, measured, unavailable } from "../figures/figure.js";
@@ -120,15 +121,16 @@ export class CardStats {
     const { power } = this.levels;
     // Profilers that ran side by side have each counted the same joules.
     const isWhole = Math.abs(seconds - this.seconds) <= 0.01 * this.seconds + 0.05 * figures.length;
-    if (figures.length > 0 && isWhole && figures.every(({ value }) => value !== null)) {
+    const hasTotal = figures.length > 0 && figures.every(({ value }) => value !== null);
+    if (hasTotal && isWhole) {
       const joules = figures.reduce((sum, { value }) => sum + (value as number), 0);
       return doubt(measured(joules), figures.find(({ reason }) => reason)?.reason ?? null);
     }
+    const cause = hasTotal
+      ? `the card's counter was read over ${formatSeconds(seconds)}, and the samples cover ${formatSeconds(this.seconds)}`
+      : "the record has no total from the card's counter";
     return power.seconds > 0
-      ? estimated(
-          power.integral,
-          "Integrated from power readings, since the record has no total from the card's counter.",
-        )
+      ? estimated(power.integral, `Integrated from power readings, since ${cause}.`)
       : unavailable(whyMissing);
   }
 

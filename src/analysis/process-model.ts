@@ -7,6 +7,8 @@ import { groupBy } from "../base/group-by.js";
 import { formatBytes, formatCount, formatSeconds, plural } from "../base/units.js";
 import { NO_ALLOCATOR, POOL_UNUSED } from "../devices/faults.js";
 import type { GpuChannel, HostChannel } from "../figures/catalogue.js";
+import { withEndedChildren } from "../figures/ended-children.js";
+import { doubt, type Figure, mapFigure, unavailable } from "../figures/figure.js";
 import { REASONS } from "../figures/grades.js";
 import { type KernelProfile, kernelProfileOf } from "../figures/kernel-profile.js";
 import { describeRecords } from "../figures/kernel-text.js";
@@ -50,9 +52,13 @@ export function isAlive({ host, pid }: Header): boolean {
 }
 
 function stateOfUnclosed({ header, cursor, sizeLimit }: FileState): State {
-  const silence = Date.now() / 1000 - header.startUnixSeconds - cursor.lastSeconds;
+  // The wall clock may have stepped since the process began.
+  const ages = [Date.now() / 1000 - header.startUnixSeconds];
+  if (header.clock && header.host === hostname())
+    ages.push(Number(process.hrtime.bigint()) / 1e9 - header.clock.startSeconds);
+  const silence = Math.min(...ages.map((age) => Math.abs(age - cursor.lastSeconds)));
   const allowed = SILENCE_SECONDS + header.intervalSeconds + (sizeLimit?.nextSeconds ?? 0);
-  return Math.abs(silence) < allowed && isAlive(header) ? "running" : "killed";
+  return silence < allowed && isAlive(header) ? "running" : "killed";
 }
 
 const describeSizeLimit = (label: string, { limitBytes, sinceSeconds }: FieldsOf<"sizeLimit">) =>
@@ -100,7 +106,8 @@ export class ProcessModel {
   framework: FrameworkInfo | null;
   gpuError: string | null;
   tensorCaveat: string | null = null;
-  hostCaveat: string | null = null;
+  #hostCaveat: string | null = null;
+  #endedChildPeakBytes = 0;
   /** Of the framework's own allocator. Null where it could not be read. */
   allocator: { peakBytes: number; limitBytes: number } | null = null;
   /** Its own id, and those of the descendants that it has named. */
@@ -216,6 +223,15 @@ export class ProcessModel {
     return this.end - this.start;
   }
 
+  get hostMemoryPeak(): Figure {
+    const { hostMemory } = this.samples.host;
+    const sampled =
+      hostMemory.peak === 0
+        ? unavailable("It ended before its memory was read.")
+        : doubt(hostMemory.peakFigure(REASONS.silent), this.#hostCaveat);
+    return withEndedChildren(sampled, this.#endedChildPeakBytes);
+  }
+
   /** Without an automatic series of a metric that the job logs itself. */
   get metrics(): MetricStats[] {
     const { metrics } = this.totals;
@@ -267,7 +283,13 @@ export class ProcessModel {
   figuresOf(section: SectionStats): SectionFigures {
     // A GPU whose driver opened after the last of these sections is listed too, with no figures.
     const indexes = new Set([...section.cardIndexes, ...(this.#filesBySection.get(section)?.cardIndexes ?? [])]);
-    return section.figures(this.conditionsOf([...indexes].map((index) => this.samples.cards[index] as CardStats)));
+    const figures = section.figures(
+      this.conditionsOf([...indexes].map((each) => this.samples.cards[each] as CardStats)),
+    );
+    // The first releases counted a shared page once in their samples, and for each process in their sections.
+    const { hostMemoryPeakBytes: own } = figures;
+    const ceiling = (own.reason === REASONS.summed && this.hostMemoryPeak.value) || Infinity;
+    return { ...figures, hostMemoryPeakBytes: mapFigure(own, (bytes) => Math.min(bytes, ceiling)) };
   }
 
   /** A worker that ends with its process has left its sections, but not its last totals. */
@@ -332,7 +354,8 @@ export class ProcessModel {
     this.gpuError = status.gpuError;
     this.lastTensorBytes = status.tensorBytes ?? this.lastTensorBytes;
     this.tensorCaveat ??= status.tensorCaveat;
-    this.hostCaveat ??= status.hostCaveat ?? null;
+    this.#hostCaveat ??= status.hostCaveat ?? null;
+    this.#endedChildPeakBytes = Math.max(this.#endedChildPeakBytes, status.endedChildPeakBytes ?? 0);
     const { peakBytes = null, limitBytes, gap } = status.allocator ?? {};
     if (gap) this.#allocatorGap = gap;
     if (peakBytes !== null && limitBytes)

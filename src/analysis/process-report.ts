@@ -126,10 +126,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     durationSeconds: process.seconds,
     framework,
     cpuMeanPercent: host.cpu.meanFigure(samples.seconds, REASONS.silent),
-    hostMemoryPeakBytes:
-      host.hostMemory.peak === 0
-        ? unavailable("It ended before its memory was read.")
-        : doubt(host.hostMemory.peakFigure(REASONS.silent), process.hostCaveat),
+    hostMemoryPeakBytes: process.hostMemoryPeak,
     hostMemoryByKind: splitMemory(samples.peakMemory ?? [], framework),
     tensorPeakBytes:
       tensorPeaks.length > 0

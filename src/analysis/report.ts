@@ -3,7 +3,7 @@
 import type { GpuChannel, GpuFigure } from "../figures/catalogue.js";
 import type { ThrottleReason } from "../figures/definitions.js";
 import { doubt, type Figure, unavailable } from "../figures/figure.js";
-import { REASONS } from "../figures/grades.js";
+import { PEAK_TOLERANCE, REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
 import { findingsOf } from "./findings/index.js";
 import type { LocatedFinding } from "./findings/locate.js";
@@ -66,6 +66,13 @@ function highest(figures: Figure[]): Figure {
   return figures.reduce((best, figure) => (best.value === null || (figure.value ?? -1) > best.value ? figure : best));
 }
 
+/** A launcher only estimates the peak that a profiler inside the process has measured. */
+function highestHostPeak(peaks: Figure[]): Figure {
+  const top = highest(peaks);
+  const asHigh = peaks.filter(({ value, reason }) => !reason && PEAK_TOLERANCE * (value ?? 0) >= (top.value ?? 0));
+  return asHigh.length > 0 ? highest(asHigh) : top;
+}
+
 function allocatedOf({ card, process }: SeenCard): Figure {
   const own = card.levels.allocated.peakFigure(process.whyMissing("allocated", card));
   const tensorPeakBytes = process.samples.host.tensors.peakFigure("");
@@ -116,7 +123,7 @@ export function figuresOf(model: RunModel): Pick<Report, "totals" | "gpus" | "gp
       allocatedPeakBytes: overCards("allocatedPeakBytes"),
       energyJoules: overCards("energyJoules"),
       tensorPeakBytes: highest(processes.map((each) => each.tensorPeakBytes)),
-      hostMemoryPeakBytes: highest(processes.map((each) => each.hostMemoryPeakBytes)),
+      hostMemoryPeakBytes: highestHostPeak(processes.map((each) => each.hostMemoryPeakBytes)),
       cpuMeanPercent: (processes[0] as ProcessReport).cpuMeanPercent,
     },
     gpus,

@@ -46,6 +46,18 @@ export class Trend {
     return null;
   }
 
+  /** For how many of the latest repeats the floor has been rising at about `rate`. */
+  repeatsRisingAt(rate: number): number {
+    const floors = this.#floors;
+    const riseFrom = (block: number) => this.growthSince(floors[block] as number) / rate;
+    const repeatsFrom = (block: number) => (floors.length - 1 - block) * this.#blockLength;
+    // A rare leak rises in stairs, so the search goes back past flat stretches, as far as half the rate holds.
+    const first = floors.findIndex((_, block) => Math.abs(Math.log2(riseFrom(block) / repeatsFrom(block))) <= 1);
+    if (first < 0 || (first === 0 && riseFrom(0) >= 0.9 * repeatsFrom(0))) return this.repeats;
+    const inLastBlock = ((this.repeats - 1) % this.#blockLength) + 1;
+    return Math.min(this.repeats, Math.round(riseFrom(first)) + inLastBlock - 1);
+  }
+
   kind(initialLevel: number): TrendKind {
     if (this.repeats < MIN_BLOCKS) return "tooFewRepeats";
     if (this.steadyRate() !== null) return "steady";

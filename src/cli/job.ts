@@ -1,7 +1,5 @@
 // What `tensorglass run` does before and after its job, whichever way the job is started.
-import { mkdirSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import type { ProcessModel } from "../analysis/process-model.js";
@@ -11,6 +9,7 @@ import { NO_ARGUMENTS_VARIABLE, redactText } from "../base/redact.js";
 import { PageServer } from "../report/server.js";
 import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../run/format.js";
 import { type RunSettings, SETTINGS_VARIABLE } from "../run/run-settings.js";
+import { defaultFolder } from "./default-folder.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
 import { complain, EXIT, writeToStderr } from "./output.js";
@@ -36,23 +35,6 @@ export interface RunOptions {
   kernels?: true;
   serve?: number;
   leakSites?: keyof typeof LEAK_SITES;
-}
-
-function defaultFolder(): string {
-  const now = new Date();
-  const folder = join(
-    "runs",
-    new Date(now.getTime() - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 19).replaceAll(":", ""),
-  );
-  try {
-    // Making it is the claim, so that of two jobs that start in one second only one gets it.
-    mkdirSync("runs", { recursive: true });
-    mkdirSync(folder);
-  } catch (error) {
-    // Any other error is reported when the run is opened.
-    if ((error as NodeJS.ErrnoException).code === "EEXIST") return `${folder}-${process.pid}`;
-  }
-  return folder;
 }
 
 const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megabytes * 2 ** 20);

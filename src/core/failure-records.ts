@@ -2,6 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { after, nowMs } from "../base/clock.js";
 import type { Undo } from "../base/listeners.js";
+import { onlyOrdinaryWords } from "../base/ordinary-words.js";
 import { threads } from "../base/package-files.js";
 import { redactText } from "../base/redact.js";
 import type { FieldsOf } from "../run/records.js";
@@ -17,15 +18,25 @@ type Described = Pick<FieldsOf<"failure">, "message" | "site">;
 
 /** What may be stored of an error's text. */
 export function storableMessage(text: string): string {
-  const masked = redactText(text.slice(0, 10 * MAX_MESSAGE_LENGTH)).replace(/\s*\n\s*/g, " ");
+  const masked = onlyOrdinaryWords(redactText(text.slice(0, 4 * MAX_MESSAGE_LENGTH))).replace(/\s*\n\s*/g, " ");
   return masked.length > MAX_MESSAGE_LENGTH ? `${masked.slice(0, MAX_MESSAGE_LENGTH)}…` : masked;
 }
 
+/** An error's class and code come from the program, as `P2002` and `23505` do. */
+const isName = (value: unknown) =>
+  typeof value !== "object" && value !== undefined && /^[\w$./ -]{1,64}$/.test(String(value));
+
 export function describeError(error: unknown): Described {
   try {
-    const { name, message, stack } = Object(error) as Partial<Error>;
-    const text = typeof message === "string" ? `${name ?? "Error"}: ${message}` : String(error);
-    return { message: storableMessage(text), site: typeof stack === "string" ? siteInStack(stack) : null };
+    const { name, message, stack, code } = Object(error) as Partial<Error> & { code?: unknown };
+    const text =
+      typeof message === "string"
+        ? `${isName(name) ? name : "Error"}: ${storableMessage(message)}`
+        : storableMessage(String(error));
+    return {
+      message: isName(code) && !text.includes(String(code)) ? `${text} (${code})` : text,
+      site: typeof stack === "string" ? siteInStack(stack) : null,
+    };
   } catch {
     return { message: "A value that cannot be shown.", site: null };
   }

@@ -36,10 +36,7 @@ export class KernelWatch {
   #final: KernelData | null = null;
 
   /** With no `owner`, it follows the sections of all the thread's profilers. */
-  constructor(
-    owner: object | undefined,
-    keepsDetail: boolean,
-  ) {
+  constructor(owner: object | undefined, keepsDetail: boolean) {
     const opened = openKernelAccount();
     const account = typeof opened === "string" ? null : opened;
     this.account = account;

@@ -46,6 +46,6 @@ export function readLevels(sampling: Sampling): Levels {
     allocatedBytes: likePeak("allocatedPeakBytes"),
     reservedBytes: likePeak("reservedPeakBytes"),
     tensorBytes,
-    hostBytes: doubt(known(host.resident, gaps.host.resident), host.childResident ? REASONS.summed : null),
+    hostBytes: doubt(known(host.hostMemory, gaps.host.hostMemory), host.childResident ? REASONS.summed : null),
   };
 }

@@ -75,6 +75,7 @@ export class Nesting {
 
   /** A section that outlives its presumed parent merely overlapped it, and moves out, with those inside it. */
   settle(span: Span, paths: Paths, steps = 0): void {
+    if (span.nameNow) span.path = paths.child(paths.root, span.nameNow());
     if (span.parent === null || steps > MAX_DEPTH) return;
     while (span.isPresumed && span.parent?.reading && span.parent.reach !== "body") span.parent = span.parent.parent;
     if (span.parent && !span.parent.reading) this.settle(span.parent, paths, steps + 1);

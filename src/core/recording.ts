@@ -31,6 +31,7 @@ const MIN_STATUS_SECONDS = 0.5;
 const MAX_STATUS_SECONDS = 60;
 const STATUS_PERIOD_SHARE = 0.1;
 const STATUS_PERIOD_PER_COST = 1000;
+const INSPECTION_MS = 500;
 const MIN_LOAD_MS = 100;
 const LOAD_PERIOD_SHARE = 0.02;
 const LOAD_PERIOD_PER_COST = 500;
@@ -91,6 +92,7 @@ export class Recording implements Recorder {
   #devices: GpuInfo[];
   #statusDueMs = 0;
   #loadDueMs = 0;
+  #inspectionDueMs = 0;
 
   constructor(
     private readonly file: RunFile,
@@ -113,6 +115,8 @@ export class Recording implements Recorder {
     this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
     sampling.sampler.publishHeapTo(this.#heapCells);
     file.write("limits", readMemoryLimits(decodeHeap(this.#heapCells)?.limitBytes));
+    // A job that fills its heap at once must not lose the limit that tells so.
+    file.appender.flush();
     this.#undos.push(
       paths.added.add(({ id, parent, name }) =>
         file.write("path", { id, parent: parent?.parent ? parent.id : null, name }),
@@ -184,6 +188,10 @@ export class Recording implements Recorder {
   tick(): void {
     const start = nowMs();
     this.#limit.tick(start);
+    if (start >= this.#inspectionDueMs) {
+      this.#inspectionDueMs = start + INSPECTION_MS;
+      this.file.appender.inspect();
+    }
     if (start >= this.#loadDueMs) this.#writeLoad(start);
     if (start < this.#statusDueMs) return;
     this.#writeStatus();
@@ -209,7 +217,7 @@ export class Recording implements Recorder {
   }
 
   #noteChange(): void {
-    this.file.appender.append(""); // which reports a failed write
+    this.file.appender.inspect();
     const { devices } = this.parts.sampling.conditions;
     if (devices === this.#devices) return;
     this.#devices = devices;
@@ -221,7 +229,7 @@ export class Recording implements Recorder {
     const { sampling } = this.parts;
     const summary = sampling.summarizeRun();
     const { gaps, tensorCaveat } = sampling.conditions;
-    const { descendants, others, sharedPagesUnreadable } = sampling.sampler.processes();
+    const { descendants, others, sharedPagesUnreadable, endedChildPeakBytes } = sampling.sampler.processes();
     const status: Status = {
       framework: frameworks.describe(),
       gpus: summary.gpus.map(({ device, energyJoules }, gpu) => ({
@@ -235,6 +243,7 @@ export class Recording implements Recorder {
       leaks: [],
       tensorBytes: sampling.sampler.tensorBytes >= 0 ? sampling.sampler.tensorBytes : undefined,
       hostCaveat: sharedPagesUnreadable ? PAGES_UNREADABLE : undefined,
+      endedChildPeakBytes: endedChildPeakBytes || undefined,
       gpuAdvice: sampling.link.advice ?? undefined,
       allocator: {
         peakBytes: summary.allocatorPeakBytes.value,

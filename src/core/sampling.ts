@@ -11,6 +11,7 @@ import { ProfilingUnavailable } from "../base/errors.js";
 import { Listeners } from "../base/listeners.js";
 import { describeFault, POOL_UNUSED } from "../devices/faults.js";
 import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
+import { withEndedChildren } from "../figures/ended-children.js";
 import { type Reading, withPeaksOf } from "../figures/reading.js";
 import { type Conditions, type Summary, summarize } from "../figures/summary.js";
 
@@ -38,6 +39,7 @@ export class Sampling {
 
   readonly #runSpan: number;
   #peakSpan: number | null = null;
+  #childPeakAtReset = 0;
   #stateVersion = -1;
   #knowsFrameworkDevices = false;
 
@@ -69,12 +71,17 @@ export class Sampling {
     this.sampler.readHost();
     const run = this.peek(this.#runSpan, "none");
     const reading = this.#peakSpan === null ? run : withPeaksOf(run, this.peek(this.#peakSpan, "none"));
-    return summarize(null, reading, this.inspect());
+    const summary = summarize(null, reading, this.inspect());
+    const { endedChildPeakBytes } = this.sampler.processes();
+    if (endedChildPeakBytes > this.#childPeakAtReset)
+      summary.hostMemoryPeakBytes = withEndedChildren(summary.hostMemoryPeakBytes, endedChildPeakBytes);
+    return summary;
   }
 
   resetPeaks(): void {
     if (this.#peakSpan !== null) this.end(this.#peakSpan, null, "none");
     this.#peakSpan = this.begin(null, "none");
+    this.#childPeakAtReset = this.sampler.processes().endedChildPeakBytes;
   }
 
   begin(path: number | null, wait: Wait): number {

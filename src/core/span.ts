@@ -28,6 +28,8 @@ export class Span {
   /** Live tensors at its start. Null where their growth is not to be followed. */
   tensorsAtStart: { count: number; bytes: number } | null = null;
   observer: SpanObserver | null = null;
+  /** For a top-level section whose name becomes known only while it is open. */
+  nameNow: (() => string) | null = null;
   /** It turned out to be no section. */
   isDiscarded = false;
   /** False for one that a section of another profiler stands for. */

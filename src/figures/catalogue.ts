@@ -12,16 +12,16 @@ export const HOST_CHANNELS = {
     prometheus: ["cpu_cores", "CPU in use by the process and its descendants."],
   },
   childCpu: { unit: "percent", rows: "mean" },
-  /** The sum over the process and its descendants, so a page that two share counts twice. */
-  resident: {
+  /** What the descendants add to `hostMemory`. */
+  childResident: { unit: "bytes", rows: "peak", exportKey: "descendants_memory_bytes" },
+  /** Resident memory of the process and its descendants. Where a run is recorded, a page that two share counts once. */
+  hostMemory: {
     unit: "bytes",
     rows: "peak",
+    exportKey: "host_memory_bytes",
     timelineKey: "hostMemoryBytes",
     prometheus: ["host_memory_bytes", "Resident memory of the process and its descendants."],
   },
-  childResident: { unit: "bytes", rows: "peak", exportKey: "descendants_memory_bytes" },
-  /** As `resident`, with each page once. */
-  hostMemory: { unit: "bytes", rows: "peak", exportKey: "host_memory_bytes" },
   tensors: {
     unit: "bytes",
     rows: "peak",
@@ -139,9 +139,9 @@ export const HOST_FIGURES = {
     column: [1, "Tensors"],
     prometheus: ["section_tensor_peak_bytes", "Peak of live tensors."],
   },
-  /** Resident memory of this process and its descendants, summed. */
+  /** Resident memory of this process and its descendants. */
   hostMemoryPeakBytes: {
-    channel: "resident",
+    channel: "hostMemory",
     statistic: "sampledPeak",
     summedWhile: "childResident",
     metric: "cpu_mem_gb",

@@ -8,9 +8,10 @@ export const REASONS = {
   fromPower: "Integrated from power readings, because the card's energy counter gave none.",
   disputed:
     "The card's energy counter and its power readings disagree by more than 10%, so this rests on power. Another program that polls the counter, or instant power, can cause that.",
-  summed: "The sum over this process and its children, so pages that they share count more than once.",
+  summed: "It includes child processes, which are read less often. Pages that they share may count more than once.",
   partial: "The sensor answered for only part of the time.",
-  unsynchronized: "The GPU could not be waited for, so its work may lie partly outside. Either another library in the process uses CUDA, or the wait took longer than the option syncTimeoutMs allows.",
+  unsynchronized:
+    "The GPU could not be waited for, so its work may lie partly outside. Either another library in the process uses CUDA, or the wait took longer than the option syncTimeoutMs allows.",
   stopped: "The profiler had stopped.",
   silent: "The sensor gave no reading in this time.",
   wholeCard: "A MIG instance reports the power of its whole card.",

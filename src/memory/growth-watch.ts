@@ -22,6 +22,11 @@ export interface Growth {
   tensorsPerStep: number;
 }
 
+interface Level {
+  count: number;
+  bytes: number;
+}
+
 /** The gain from one level to the next, where it has lately been the same number of tensors each time. */
 class EqualGains {
   #lastCount = Number.NaN;
@@ -62,6 +67,8 @@ export class GrowthWatch {
   #high: number;
   #highs = 0;
   #lastBytes = 0;
+  /** A repeat may end with tensors that its caller then frees, as a step does with its gradients. They are not in this. */
+  #grownToNextStart = 0;
   readonly #firstMark: unknown;
   #lastMark: unknown;
   #lastEnd = 0;
@@ -80,8 +87,9 @@ export class GrowthWatch {
   }
 
   /** True where the level has made a new high. */
-  addRepeat(countBefore: number, count: number, bytes: number): boolean {
-    this.lastOwnCount = count - countBefore;
+  addRepeat(before: Level, { count, bytes }: Level): boolean {
+    this.lastOwnCount = count - before.count;
+    this.#grownToNextStart = before.bytes - this.firstBytes + Math.max(0, bytes - this.#lastBytes);
     this.ownCount += this.lastOwnCount;
     this.#lastMark = this.tensors.mark();
     this.#endBefore = this.#lastEnd;
@@ -135,6 +143,13 @@ export class GrowthWatch {
     return left < Math.min(this.grownCount, (this.#counts.steadyRate() ?? 0) * repeats) / 4;
   }
 
+  /** Of the latest repeats, those in which it has leaked at this rate. */
+  leakingRepeats({ tensorsPerStep, bytesPerStep }: Growth): number {
+    return tensorsPerStep > 0
+      ? this.#counts.repeatsRisingAt(tensorsPerStep)
+      : this.#bytes.repeatsRisingAt(bytesPerStep);
+  }
+
   read(): Growth {
     const byCount = this.#counts.kind(this.firstCount);
     const steady = byCount === "steady" || this.#bytes.steadyRate() !== null;
@@ -147,7 +162,7 @@ export class GrowthWatch {
     return {
       trend: steady ? "steady" : byCount,
       repeats: this.#counts.repeats,
-      grownBytes: this.#bytes.growthSince(this.firstBytes),
+      grownBytes: Math.min(this.#bytes.growthSince(this.firstBytes), steady ? this.#grownToNextStart : Infinity),
       ...(isExact ? exact : rate),
     };
   }

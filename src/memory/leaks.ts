@@ -15,6 +15,8 @@ export interface SectionGrowth extends Growth {
 }
 
 export interface Leak extends SectionGrowth {
+  /** Of the latest `repeats`, those in which it leaked. */
+  leakingRepeats: number;
   /** Until the framework's allocator, or else the card, is full. */
   stepsLeft: Figure;
   /** The lines that keep adding tensors, largest first. Tracing takes a sample, so counts are not totals. */
@@ -86,7 +88,14 @@ export class LeakWatch {
       const meanBytes = sites.reduce((sum, { leftBytes }) => sum + leftBytes, 0) / growth.repeats;
       if (sites.length > 1 && meanBytes > 2 * growth.bytesPerStep) growth.bytesPerStep = meanBytes;
       const left = stepsLeft(this.core.conditions, summary, growth.bytesPerStep);
-      return { path: path.text, ...growth, stepsLeft: left, sites, holder };
+      return {
+        path: path.text,
+        ...growth,
+        leakingRepeats: watch.leakingRepeats(growth),
+        stepsLeft: left,
+        sites,
+        holder,
+      };
     });
   }
 
@@ -127,8 +136,9 @@ export class LeakWatch {
       growth = new GrowthWatch(tensors, this.tracesSites, start.count - held.count, start.bytes - held.bytes);
       this.#growths.set(path, growth);
     }
-    if (growth.addRepeat(start.count - held.count, tensors.count - held.count, tensorBytes - held.bytes))
-      this.#noteHigh(growth);
+    const before = { count: start.count - held.count, bytes: start.bytes - held.bytes };
+    const after = { count: tensors.count - held.count, bytes: tensorBytes - held.bytes };
+    if (growth.addRepeat(before, after)) this.#noteHigh(growth);
   }
 
   /** A status is rare and costly, so one is asked for only when it has news. */

@@ -1,10 +1,12 @@
 // A new file that is written off the JS thread, and flushed at exit.
-import { closeSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, copyFileSync, existsSync, fstatSync, openSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
-import { getSystemErrorName } from "node:util";
+import { dirname } from "node:path";
 import type { NativeAppender } from "../addon/addon.js";
 import { native } from "../addon/load.js";
 import type { WriterHandle } from "../addon/stacks.js";
+import { messageOf } from "../base/errors.js";
+import { makeFolder } from "../base/folders.js";
 
 const FLUSH_SECONDS = 0.5;
 
@@ -12,6 +14,7 @@ const CAUSES: Record<string, string> = {
   ENOSPC: "the disk is full",
   EDQUOT: "the disk quota is used up",
   EFBIG: "the file has reached the size limit",
+  ESTALE: "another program has emptied it or cut it short",
   ENOBUFS: "the disk cannot keep up",
 };
 
@@ -39,18 +42,20 @@ function plainAppender(file: number): NativeAppender {
     summarize: () => errno,
     size: () => size,
     writer: () => null,
-    close() {
-      closeSync(file);
-      return errno;
-    },
+    isDeleted: () => false,
+    close: () => errno,
   };
 }
 
 export class Appender {
   /** The last chance to append. `exitCode` is there where the process is ending. */
   beforeClose: ((exitCode?: number) => void) | undefined;
+  /** Told where a file that was deleted has been written again. */
+  afterRestoring: ((path: string) => void) | undefined;
   readonly #file: NativeAppender;
+  readonly #descriptor: number;
   #failed = false;
+  #hasToldOfDeletion = false;
 
   /** Throws if the file exists or cannot be made. A later failure is told once, and ends the writing. */
   constructor(
@@ -59,11 +64,12 @@ export class Appender {
     private readonly onFailure: (message: string) => void,
   ) {
     const file = openSync(path, "ax");
-    const { addon } = native();
+    this.#descriptor = file;
     try {
-      this.#file = addon?.createAppender(file, delaySeconds) ?? plainAppender(file);
-    } finally {
-      if (addon) closeSync(file);
+      this.#file = native().addon?.createAppender(file, delaySeconds) ?? plainAppender(file);
+    } catch (error) {
+      closeSync(file);
+      throw error;
     }
     if (open.size === 0) process.on("exit", closeAll);
     open.add(this);
@@ -100,14 +106,41 @@ export class Appender {
     open.delete(this);
     if (open.size === 0) process.off("exit", closeAll);
     this.#file.close();
+    try {
+      if (fstatSync(this.#descriptor).nlink === 0) this.#restore();
+    } catch (error) {
+      this.onFailure(`${this.path} was deleted, and could not be written again: ${messageOf(error)}.`);
+    }
+    closeSync(this.#descriptor);
+  }
+
+  /** Tells of what has befallen the file since the last call. */
+  inspect(): void {
+    this.append("");
+    if (this.#hasToldOfDeletion || !this.#file.isDeleted()) return;
+    this.#hasToldOfDeletion = true;
+    this.onFailure(
+      `${this.path} was deleted. Recording goes on, and each process writes its file again as it ends. One that is killed loses it.`,
+    );
+  }
+
+  /** Not before the end, since a job that clears a folder would fail on finding it filled again. */
+  #restore(): void {
+    // A process that began after the deletion may have taken the name.
+    const path = existsSync(this.path) ? this.path.replace(/(\.\w+)?$/, `.${crypto.randomUUID()}$1`) : this.path;
+    makeFolder(dirname(path));
+    copyFileSync(`/proc/self/fd/${this.#descriptor}`, path);
+    this.afterRestoring?.(path);
   }
 
   #check(errno: number): void {
     if (errno === 0 || this.#failed) return;
     this.#failed = true;
-    const code = getSystemErrorName(-errno);
+    // libuv, and so `getSystemErrorName`, does not know them all.
+    const code = Object.entries(constants.errno).find(([, number]) => number === errno)?.[0] ?? `error ${errno}`;
+    const outcome = code === "ESTALE" ? "but its record is lost" : "and the file stays readable";
     this.onFailure(
-      `Stopped writing ${this.path}: ${CAUSES[code] ?? "writing failed"} (${code}). The job goes on, and the file stays readable.`,
+      `Stopped writing ${this.path}: ${CAUSES[code] ?? "writing failed"} (${code}). The job goes on, ${outcome}.`,
     );
   }
 }

@@ -85,6 +85,8 @@ const gpuStatus = v.object({
 const leak = v.object({
   path: text,
   repeats: whole,
+  /** Of the latest repeats, those in which it leaked. */
+  leakingRepeats: v.optional(whole),
   grownBytes: number,
   bytesPerStep: number,
   tensorsPerStep: number,
@@ -236,6 +238,8 @@ const header = v.object({
   command: v.array(text),
   /** The wall-clock time at which `t` is 0. */
   startUnixSeconds: v.pipe(amount, v.ltValue(1e11)),
+  /** The same moment on a monotonic clock, which files of one host with the same `id` share. */
+  clock: v.optional(v.object({ id: text, startSeconds: duration })),
   intervalSeconds: duration,
   gpus: v.array(gpu),
   gpuError: v.nullable(text),
@@ -416,6 +420,8 @@ const RECORDS = {
     tensorBytes: v.optional(amount),
     /** Why host memory may be too high. */
     hostCaveat: v.optional(text),
+    /** The most that any one descendant held which has ended. */
+    endedChildPeakBytes: v.optional(amount),
     /** About the choice of card. */
     gpuAdvice: v.optional(text),
     /** The framework's own allocator, over the whole run. `gap` says why it cannot be read. */

@@ -1,10 +1,11 @@
 // Opens a process's file in a run's folder, and appends records to it.
-import { existsSync, linkSync, mkdirSync, symlinkSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { native } from "../addon/load.js";
 import { nowMs, unixSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { makeFolder } from "../base/folders.js";
 import type { Warn } from "../base/logger.js";
 import { threads } from "../base/package-files.js";
 import { redactCommand } from "../base/redact.js";
@@ -32,11 +33,22 @@ export type HeaderFields = Pick<
 
 const now = () => native().addon?.now() ?? nowMs() / 1000;
 
+/** Processes share a monotonic clock if they run on one boot of a machine, and in one of its time namespaces. */
+function clockOf(startSeconds: number): Header["clock"] {
+  try {
+    const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").slice(0, 8);
+    const namespace = existsSync("/proc/self/ns/time") ? readlinkSync("/proc/self/ns/time") : "";
+    return native().addon ? { id: `${boot} ${namespace}`, startSeconds } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Calls `create` with one path after another, until one does not exist yet. */
 function firstFree<T>(pathOf: (attempt: number) => string, create: (path: string) => T | null): T {
   for (let attempt = 1; ; attempt++) {
     const path = resolve(pathOf(attempt));
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     try {
       const created = create(path);
       if (created !== null) return created;
@@ -50,7 +62,7 @@ const sharedPath = (folder: string, rank: number) => (attempt: number) =>
   join(folder, `rank-${rank}${attempt > 1 ? `.${attempt}` : ""}.jsonl`);
 
 function createFile({ folder, shared, command }: RunTarget, rank: number, warn: Warn): Appender {
-  const open = (path: string) => new Appender(path, WRITE_DELAY_SECONDS, (message) => warn("run file", message));
+  const open = (path: string) => new Appender(path, WRITE_DELAY_SECONDS, (message) => warn(message, message));
   if (shared) return firstFree(sharedPath(folder, rank), open);
   const [own, other] = command ? ["launcher", "rank"] : ["rank", "launcher"];
   const appender = firstFree(
@@ -94,6 +106,7 @@ export class RunFile {
       pid: process.pid,
       command: redactCommand(target.command ?? [basename(process.argv0), ...process.argv.slice(1)]),
       startUnixSeconds: unixSeconds(),
+      clock: clockOf(this.origin),
       ...fields,
       node: process.version,
       thread: threads().threadId || undefined,
@@ -110,7 +123,9 @@ export class RunFile {
     }
     this.appender.append(toLine({ type: "header", ...header }));
     this.appender.flush();
-    if (!target.shared && !target.command) shareWithLauncher(this.appender.path, fields.rank);
+    if (target.shared || target.command) return;
+    this.appender.afterRestoring = (path) => shareWithLauncher(path, fields.rank);
+    shareWithLauncher(this.appender.path, fields.rank);
   }
 
   get seconds(): number {

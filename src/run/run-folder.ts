@@ -6,6 +6,7 @@ import { messageOf } from "../base/errors.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
 import { LineCursor, parseLine, RunError } from "./lines.js";
 import { claimsToBeHeader, damagedFieldOf, type Header } from "./records.js";
+import { startsOf } from "./run-clock.js";
 
 const OWN_NAME = /^(rank|launcher)-\d+.*\.jsonl$/;
 const HEADER_CHUNK_BYTES = 4096;
@@ -110,14 +111,17 @@ export class RunFolder {
       return header ? [{ path, size: stats.size, modifiedMs: stats.mtimeMs, header }] : [];
     });
     if (found.length === 0)
-      throw new EmptyRunError(`The run at ${location} is empty: its job ended before anything was written.`);
+      throw new EmptyRunError(
+        `The run at ${location} is empty: its job ended before anything was written, or its files were emptied.`,
+      );
 
     const distinct = [...new Map(found.toReversed().map((file) => [file.header.id, file])).values()];
     for (const file of found)
       if (!distinct.includes(file)) warnings.add(`${basename(file.path)} is a copy of another file, and was skipped.`);
-    const startUnixSeconds = distinct.reduce((first, { header }) => Math.min(first, header.startUnixSeconds), Infinity);
+    const starts = startsOf(distinct.map(({ header }) => header));
+    const startUnixSeconds = [...starts.values()].reduce((first, start) => Math.min(first, start));
     const files = distinct
-      .map((file) => ({ ...file, offsetSeconds: file.header.startUnixSeconds - startUnixSeconds }))
+      .map((file) => ({ ...file, offsetSeconds: (starts.get(file.header) as number) - startUnixSeconds }))
       .sort(
         (a, b) =>
           a.header.role.localeCompare(b.header.role) ||

@@ -12,6 +12,8 @@ export interface Arrival {
   body: EventEmitter;
   /** How long its last bytes had lain in the kernel, while the thread was busy. Null where that is not known. */
   unreadMs(): number | null;
+  /** Whether the server has answered that there is no such thing. */
+  isNotFound(): boolean;
   /** May call back more than once, and the first call counts. */
   whenEnded(callback: (isFailed: boolean) => void): void;
 }

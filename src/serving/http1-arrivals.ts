@@ -56,6 +56,7 @@ function take(message: Message, announce: Announce): void {
     target,
     body: request,
     unreadMs: () => unreadMsOf(request),
+    isNotFound: () => message.response.statusCode === 404,
     whenEnded: (end) => whenEnded(message, end),
   });
   if (!enter) return;

@@ -6,11 +6,16 @@ import { type Announce, type Arrival, REQUESTS } from "./arrival.js";
 
 // What gRPC maps to an HTTP status of 500 or more: unknown, deadline exceeded, unimplemented, internal, unavailable, data loss.
 const GRPC_SERVER_FAULTS = new Set([2, 4, 12, 13, 14, 15]);
+const GRPC_UNIMPLEMENTED = 12;
 
 const wrappedServers = new WeakSet<Http2Server>();
 
-function hasFailed({ sentHeaders, sentTrailers, aborted, rstCode }: ServerHttp2Stream): boolean {
-  const grpcStatus = sentTrailers?.["grpc-status"] ?? sentHeaders?.["grpc-status"];
+const grpcStatusOf = ({ sentHeaders, sentTrailers }: ServerHttp2Stream) =>
+  sentTrailers?.["grpc-status"] ?? sentHeaders?.["grpc-status"];
+
+function hasFailed(stream: ServerHttp2Stream): boolean {
+  const { sentHeaders, aborted, rstCode } = stream;
+  const grpcStatus = grpcStatusOf(stream);
   if (grpcStatus !== undefined) return GRPC_SERVER_FAULTS.has(Number(grpcStatus));
   return !sentHeaders || aborted || rstCode !== 0 || Number(sentHeaders[":status"]) >= 500;
 }
@@ -24,6 +29,8 @@ function arrivalOf(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Arr
     body: stream,
     // The connection's last bytes may be another stream's.
     unreadMs: () => null,
+    isNotFound: () =>
+      Number(stream.sentHeaders?.[":status"]) === 404 || Number(grpcStatusOf(stream)) === GRPC_UNIMPLEMENTED,
     whenEnded: (end) => stream.on("close", () => shielded(REQUESTS, () => end(hasFailed(stream)))),
   };
 }

@@ -1,12 +1,19 @@
 // A section for each request, so that what a request runs lies under it.
+import { shielded } from "../adapters/faults.js";
 import type { Core } from "../core/core.js";
+import { REQUESTS } from "./arrival.js";
 import { watchRequests } from "./http-requests.js";
 
 /** It lasts for the rest of the thread. */
 export function addRequestSections({ sections }: Core): void {
   watchRequests((request) => {
-    const span = sections.begin(request.route, "body", { isTopLevel: true });
+    const span = sections.begin(request.route(), "body", { isTopLevel: true });
+    span.nameNow = () => shielded(REQUESTS, request.route) ?? span.name;
     request.handleInside((body) => sections.runInside(span, body, undefined));
-    request.whenEnded(() => sections.end(span));
+    request.whenEnded(() => {
+      sections.end(span);
+      // Async contexts may keep the section for long, and must not keep the request with it.
+      span.nameNow = null;
+    });
   });
 }

@@ -37,8 +37,9 @@ export class RequestTotals {
     request.whenEnded((isFailed) => {
       const endMs = nowMs();
       this.all.add(startMs, endMs, isFailed);
-      this.#totalsOf(request.route).add(startMs, endMs, isFailed);
-      this.#addWait(request, startMs);
+      const route = request.route();
+      this.#totalsOf(route).add(startMs, endMs, isFailed);
+      this.#addWait(route, request.unreadMs, startMs);
       if (--this.#openCount === 0 || endMs - this.#lapStartMs >= LAP_MS) this.#nextLap(endMs);
       this.changed();
     });
@@ -58,7 +59,7 @@ export class RequestTotals {
     return { ...all, waits: this.#allWaits.figures(), joulesEach, routes };
   }
 
-  #addWait({ route, unreadMs }: HttpRequest, startMs: number): void {
+  #addWait(route: string, unreadMs: number | null, startMs: number): void {
     if (unreadMs === null) return;
     const ofRoute = this.#waits.get(route) ?? new CallTotals();
     this.#waits.set(route, ofRoute);

@@ -1,48 +1,67 @@
-// Names a request by its method and path, with whatever looks like an id or a secret left out, in a bounded number of names.
-import { redactText } from "../base/redact.js";
+// Names a request by its method and by those parts of its path that are known to be code, in a bounded number of names.
+import type { SourceWords } from "./source-words.js";
 
 export const MAX_ROUTES = 64;
-const MAX_SEGMENTS = 8;
-// Past this many different words at one place in a path, they are taken for ids, such as the names of users.
-const [MAX_FIRST_WORDS, MAX_LATER_WORDS] = [32, 12];
+// Only the job's code can add a template, and a name that is not yet final gets no row.
+const [MAX_TEMPLATES, MAX_TENTATIVE] = [256, 256];
+const [MAX_SEGMENTS, MAX_SEGMENT_LENGTH] = [8, 100];
 const ID = ":id";
 const OTHER_ROUTES = "(other routes)";
+const NO_ROUTE = "(no route)";
 
-// A word has at most three digits, after a letter, as in v1, mp3 or resnet101.
-const WORD = /^(?=.{1,32}$)[a-z._-]+\d{0,3}[a-z._-]*$/i;
-// Random letters change their case often, and hexadecimal ones spell no word.
-const RANDOM = /^[\da-f]{8,}$|([a-z]+[A-Z]+){4}|[A-Za-z]{24}/;
+export interface Routed {
+  method: string;
+  /** That of the request line. */
+  target: string;
+  /** The router's own, such as `/users/:name`. */
+  template: string | null;
+}
+
+const segmentsOf = (path: string) => path.split("/").filter(Boolean);
 
 export class RouteNames {
-  /** By the path before them. */
-  readonly #words = new Map<string, Set<string>>();
-  readonly #names = new Set<string>();
+  readonly #final = new Set<string>();
+  readonly #tentative = new Set<string>();
 
-  /** `target` is that of the request line. */
-  nameOf(method: string, target: string): string {
-    const path = target.replace(/[?#].*/s, "");
-    const known = `${method} ${path}`;
-    if (this.#names.has(known)) return known;
-    const name = `${method} ${this.#templateOf(path.replace(/^\w+:\/\/[^/]*/, ""))}`;
-    if (this.#names.size < MAX_ROUTES) this.#names.add(name);
-    return this.#names.has(name) ? name : OTHER_ROUTES;
+  constructor(private readonly words: Pick<SourceWords, "has" | "add">) {}
+
+  /** For a request that is still open, and may yet turn out to match no route. */
+  nameSoFar(request: Routed): string {
+    const { name } = this.#read(request);
+    return this.#final.has(name) ? name : admit(name, this.#tentative, MAX_TENTATIVE);
   }
 
-  #templateOf(path: string): string {
-    const segments = path.split("/").filter(Boolean);
-    let template = "";
-    for (const segment of segments.slice(0, MAX_SEGMENTS)) template += `/${this.#wordAfter(template, segment)}`;
-    return segments.length > MAX_SEGMENTS ? `${template}/…` : template || "/";
+  /** Without a template, "not found" is a route's own answer only where that route has given others. */
+  finalName(request: Routed, isNotFound: boolean): string {
+    const { name, hasTemplate } = this.#read(request);
+    if (isNotFound && !hasTemplate && !this.#final.has(name)) return NO_ROUTE;
+    return admit(name, this.#final, hasTemplate ? MAX_TEMPLATES : MAX_ROUTES);
   }
 
-  #wordAfter(before: string, segment: string): string {
-    const words = this.#words.get(before) ?? new Set();
-    if (words.has(segment)) return segment;
-    const isFull = words.size >= (before ? MAX_LATER_WORDS : MAX_FIRST_WORDS) || this.#names.size >= MAX_ROUTES;
-    const followsSecretsName = /\/[\w-]*(token|secret|password|key)s?$/i.test(before);
-    if (isFull || followsSecretsName || !WORD.test(segment) || RANDOM.test(segment)) return ID;
-    if (redactText(segment) !== segment) return ID;
-    this.#words.set(before, words.add(segment));
-    return segment;
+  #read({ method, target, template }: Routed): { name: string; hasTemplate: boolean } {
+    const segments = segmentsOf(target.replace(/[?#].*/s, "").replace(/^\w+:\/\/[^/]*/, ""));
+    const tail = template === null ? null : this.#tailOf(template, segments);
+    // A router that is mounted under a path has only the rest in its templates.
+    const head = segments.slice(0, Math.min(MAX_SEGMENTS + 1, segments.length - (tail?.length ?? 0)));
+    const parts = [...head.map((segment) => (this.words.has(segment) ? segment : ID)), ...(tail ?? [])];
+    const shown = parts.length > MAX_SEGMENTS ? [...parts.slice(0, MAX_SEGMENTS), "…"] : parts;
+    const path = shown.map((part) => part.slice(0, MAX_SEGMENT_LENGTH)).join("/");
+    return { name: `${method} /${path}`, hasTemplate: tail !== null };
   }
+
+  /** The last parts of the name. Null where the template has a wildcard or an optional part, and so only lends its words. */
+  #tailOf(template: string, segments: string[]): string[] | null {
+    const withoutPatterns = template.replace(/(:\w+)(?:\{.*?\}|\(.*?\))(?=\/|$)/g, "$1");
+    const parts = segmentsOf(withoutPatterns.replace(/[{}]/g, "")).map((part) => (/[:*(?]/.test(part) ? ID : part));
+    for (const part of parts) if (part !== ID) this.words.add(part);
+    const first = segments.length - parts.length;
+    const fits = (part: string, at: number) =>
+      part === ID || part.toLowerCase() === segments[first + at]?.toLowerCase();
+    return first >= 0 && !/[*?{(]/.test(withoutPatterns) && parts.every(fits) ? parts : null;
+  }
+}
+
+function admit(name: string, names: Set<string>, limit: number): string {
+  if (names.size < limit) names.add(name);
+  return names.has(name) ? name : OTHER_ROUTES;
 }

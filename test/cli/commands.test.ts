@@ -34,15 +34,7 @@ describe("run", () => {
   test("passes on the standard streams, the arguments and the exit code, and reports on standard error", async () => {
     const cwd = scratchDir();
     const { code, stdout, stderr } = await cli(
-      [
-        "run",
-        "--",
-        "sh",
-        "-c",
-        'cat; echo "$1"; echo oops >&2; exit 7',
-        "sh",
-        "--help",
-      ],
+      ["run", "--", "sh", "-c", 'cat; echo "$1"; echo oops >&2; exit 7', "sh", "--help"],
       { cwd, input: "in\n" },
     );
     expect([code, stdout]).toEqual([7, "in\n--help\n"]);

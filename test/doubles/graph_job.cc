@@ -1,5 +1,5 @@
-// graph_job.node: another user of CUDA beside TensorFlow. It captures graphs on a thread of its own, and aborts as llama.cpp
-// does when a capture is ruined. With NO_GRAPHS it only starts the driver.
+// graph_job.node: another user of CUDA beside TensorFlow. It captures graphs on a thread of its own, and aborts as
+// llama.cpp does when a capture is ruined. With NO_GRAPHS it only starts the driver.
 #include <node_api.h>
 
 #include <chrono>

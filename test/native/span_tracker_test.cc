@@ -49,12 +49,12 @@ TEST_CASE("a rise of the kernel's high-water mark is the peak of the spans that 
   const auto outer = bench.open(1);
   bench.tracker.addHostHighWater(1, 5000);
   const auto early = bench.open(2);
-  bench.tracker.addSample(kResident, 2.5, 100, 100);
+  bench.tracker.addSample(kHostMemory, 2.5, 100, 100);
   bench.tracker.addHostHighWater(2.5, 5000);
   CHECK(peakOf(early, 3) == 100);
 
   const auto late = bench.open(4);
-  bench.tracker.addSample(kResident, 4.5, 200, 100);
+  bench.tracker.addSample(kHostMemory, 4.5, 200, 100);
   bench.tracker.addSample(kChildResident, 4.5, 30, 100);
   bench.tracker.addHostHighWater(4.5, 6000);
   CHECK(peakOf(late, 5) == 200);
@@ -109,12 +109,12 @@ TEST_CASE("the timeline stays bounded, and keeps a peak and the mean") {
   Timeline timeline;
   for (int i = 0; i < 100000; ++i) {
     Row row{i * 0.2, 0.2, std::vector<double>(kHostChannels, i % 2 * 100)};
-    row.values[kResident] = i == 4321 ? 999 : 1;
+    row.values[kHostMemory] = i == 4321 ? 999 : 1;
     timeline.add(row);
   }
   double peak = 0, seconds = 0;
   for (const Row& row : timeline.rows()) {
-    peak = std::max(peak, row.values[kResident]);
+    peak = std::max(peak, row.values[kHostMemory]);
     seconds += row.seconds;
     REQUIRE(row.values[kCpu] == Approx(50));
   }

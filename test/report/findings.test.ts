@@ -4,6 +4,7 @@ import { buildReport } from "../../src/analysis/report.js";
 import { RunModel } from "../../src/analysis/run-model.js";
 import { reportOf } from "../support/cli.js";
 import { onDouble, scratchDir } from "../support/process.js";
+import { describeWithShared } from "../support/tools.js";
 
 const GiB = 2 ** 30;
 
@@ -149,4 +150,10 @@ test.each([
   const findings = findingsOf({ fields, sensors: (t) => ({ allocated: (t === 30 ? 23 : 8) * GiB }) });
   expect(findings.map(({ kind }) => kind)).toEqual(["nearOutOfMemory"]);
   expect(findings[0].advice.includes("peakCensus")).toBe(isTold);
+});
+
+describeWithShared("h100/runs/llama-decode", "a run whose samples began before its counter was read", (folder) => {
+  test("gives that as the reason for its estimate of energy", () => {
+    expect(buildReport(new RunModel(folder)).totals.energyJoules.reason).toMatch(/over 7.14 s, .* cover 7.29 s/);
+  });
 });

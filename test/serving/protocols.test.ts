@@ -118,7 +118,7 @@ describeOnnx("a gRPC call", () => {
     expect(stdout).toBe("0\n5\n13\n13\n12\n4\n");
     const failures = { fine: 0, absent: 0, broken: 1, late: 1, unknown: 1, stuck: 1 };
     const expected = Object.entries(failures).map(([name, failed]) => [
-      `POST /models.Inference/${name}`,
+      name === "unknown" ? "(no route)" : `POST /models.Inference/${name}`,
       { count: 1, failed },
     ]);
     expect(routesOf(job)).toEqual(Object.fromEntries(expected));
@@ -147,7 +147,7 @@ test("an HTTP/2 request has failed by its status, or if either side cut it off",
   expect(routesOf(job)).toEqual({
     "POST /fine": { count: 2, failed: 0 },
     "OTHER /fine": { count: 1, failed: 0 },
-    "POST /absent": { count: 1, failed: 0 },
+    "(no route)": { count: 1, failed: 0 },
     "POST /broken": { count: 1, failed: 1 },
     "POST /reset": { count: 1, failed: 1 },
     "POST /half": { count: 2, failed: 2 },

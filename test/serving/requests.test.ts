@@ -2,10 +2,8 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { findProgram, root, toolsDir } from "../../scripts/steps.mjs";
-import { MAX_ROUTES, RouteNames } from "../../src/serving/route-names.js";
 import { doubleEnv } from "../doubles/build.mjs";
 import { cliFile, reportOf } from "../support/cli.js";
 import { projectOf, runIn, runJob } from "../support/job.js";
@@ -306,38 +304,6 @@ test.each([
     const server = await serve((_, response) => load().then(() => response.end()));
     for (let i = 0; i < 20; i++) { ${step} } server.close();`;
   expect((await runServer(code)).kinds).toEqual(kinds);
-});
-
-test.each([
-  ["/", "/"],
-  ["/v1/chat/completions?key=hunter2#top", "/v1/chat/completions"],
-  ["/models/resnet50/infer/", "/models/resnet50/infer"],
-  ["/users/42/files/550e8400-e29b-41d4-a716-446655440000", "/users/:id/files/:id"],
-  ["/mail/ann@example.org", "/mail/:id"],
-  ["/blobs/deadbeefcafe", "/blobs/:id"],
-  ["/hook/xKqPzLmNwRtYvB", "/hook/:id"],
-  ["/reset/token/hunter2", "/reset/token/:id"],
-  ["http://ann:hunter2@example.org/a", "/a"],
-  ["/<script>/%1b[2J", "/:id/:id"],
-  ["/a/b/c/d/e/f/g/h/i/j", "/a/b/c/d/e/f/g/h/…"],
-])("the route of %s is %s", (target, route) => {
-  expect(new RouteNames().nameOf("GET", target)).toBe(`GET ${route}`);
-});
-
-test("routes are few and short whatever is asked for, and one that is known keeps its name", () => {
-  const word = fc.oneof(fc.stringMatching(/^[a-z]{1,3}$/), fc.string({ unit: "binary", maxLength: 400 }));
-  const target = fc.array(word, { maxLength: 12 }).map((words) => `/${words.join("/")}`);
-  fc.assert(
-    fc.property(fc.array(target, { minLength: 300, maxLength: 400 }), (targets) => {
-      const routes = new RouteNames();
-      routes.nameOf("GET", "/users/7/name");
-      const names = new Set(targets.map((each) => routes.nameOf("GET", each)));
-      expect(names.size).toBeLessThanOrEqual(MAX_ROUTES + 1);
-      for (const name of names) expect(name).toMatch(/^(GET [\w./:…-]{1,270}|\(other routes\))$/);
-      expect(routes.nameOf("GET", "/users/8/name")).toBe("GET /users/:id/name");
-    }),
-    { seed: 1, numRuns: 10 },
-  );
 });
 
 test.each([

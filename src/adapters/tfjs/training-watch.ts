@@ -46,6 +46,8 @@ class TrainingWatch {
   /** Outside `fit`. One that `minimize` has not opened lasts from the first gradients to the update. */
   #step: { model: string | null; section: Disposable | undefined } | null = null;
   #expectsUpdates = false;
+  /** `minimize` frees the gradients after the update, and its step lasts until then. */
+  #isMinimizing = false;
 
   constructor(
     engine: Engine,
@@ -175,9 +177,11 @@ class TrainingWatch {
           watch.#endStep();
           // A layer's variable is named like "dense_Dense1/kernel".
           watch.#beginStep(watch.#models.get(this) ?? args[2]?.[0]?.name?.split("/")[0] ?? null);
+          watch.#isMinimizing = true;
           try {
             return next.apply(this, args);
           } finally {
+            watch.#isMinimizing = false;
             watch.#endStep();
           }
         },
@@ -193,7 +197,7 @@ class TrainingWatch {
             try {
               return watch.#within("optimizer", null, () => next.apply(this, args));
             } finally {
-              watch.#endStep();
+              if (!watch.#isMinimizing) watch.#endStep();
             }
           },
       );

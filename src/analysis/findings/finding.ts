@@ -38,7 +38,7 @@ export interface Subject {
   process?: ProcessModel | null;
   seconds?: number | null;
   step?: number | null;
-  /** Where that is longer than the repeats of its section. */
+  /** Where that is not the time of all the repeats of its section. */
   during?: { start: number; end: number };
   section?: string | null;
   metric?: string;

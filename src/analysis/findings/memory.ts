@@ -2,14 +2,15 @@
 
 import { adviceFor } from "../../adapters/index.js";
 import { Trend } from "../../base/trend.js";
-import { formatBytes, formatSeconds, formatShape, plural } from "../../base/units.js";
+import { formatBytes, formatCount, formatSeconds, formatShape, plural } from "../../base/units.js";
 import type { RecordedLeak, RecordedSite } from "../../run/records.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../run/value-layout.js";
 import { formatShortSite, formatSite } from "../../stacks/call-site.js";
 import { describeLeak, growsOnlyInSize } from "../leak-text.js";
 import type { ProcessModel } from "../process-model.js";
+import type { Row } from "../series.js";
 import { workOf } from "../steady-rise.js";
-import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
+import { type Detector, type Finding, LEAK_COST, type Subject, worstOf } from "./finding.js";
 import { unreleased } from "./served-models.js";
 
 const MIN_REPEATS = 8;
@@ -24,14 +25,32 @@ const DISPOSE =
 const lineOf = (site: RecordedSite | undefined) => (site ? ` at ${formatShortSite(site)}` : "");
 
 /** Without what grew once, such as an optimizer's state. */
-const leakedBytesOf = ({ grownBytes, bytesPerStep, repeats }: RecordedLeak) =>
-  Math.min(grownBytes, bytesPerStep * repeats);
+const leakedBytesOf = (leak: RecordedLeak) => Math.min(leak.grownBytes, leak.bytesPerStep * leakingRepeatsOf(leak));
+
+/** A run of the first releases does not say, but cannot have leaked for longer than its growth allows. */
+function leakingRepeatsOf({ leakingRepeats, repeats, grownBytes, bytesPerStep }: RecordedLeak): number {
+  const byGrowth = Math.ceil(grownBytes / bytesPerStep);
+  return leakingRepeats ?? (byGrowth > 0 && byGrowth < 0.9 * repeats ? byGrowth : repeats);
+}
+
+/** From the first repeat that leaked. Undefined where all did. */
+function timeOf(leak: RecordedLeak, process: ProcessModel): Subject["during"] {
+  const rows = [...process.sections.values()].find(({ path }) => path === leak.path)?.series.rows ?? [];
+  let healthy = leak.repeats - leakingRepeatsOf(leak);
+  for (const { start, end, count } of healthy > 0 ? rows : []) {
+    if (healthy < count) return { start: start + ((end - start) * healthy) / count, end: (rows.at(-1) as Row).end };
+    healthy -= count;
+  }
+  return undefined;
+}
 
 function describeTotal(leak: RecordedLeak): string {
   const leaked = leakedBytesOf(leak);
   const isPart = leak.grownBytes > 2 * leaked + SMALL_LEAK_BYTES;
   const all = isPart ? `, while all tensors grew by ${formatBytes(leak.grownBytes)}` : "";
-  return `That came to ${formatBytes(leaked)} in ${plural(leak.repeats, "repeat")}${all}.`;
+  const leaking = leakingRepeatsOf(leak);
+  const part = leaking < leak.repeats ? `the last ${formatCount(leaking)} of ` : "";
+  return `That came to ${formatBytes(leaked)} in ${part}${plural(leak.repeats, "repeat")}${all}.`;
 }
 
 function costOf(leak: RecordedLeak): number {
@@ -61,7 +80,7 @@ function leaksInSections(process: ProcessModel): (Finding & { site: string })[] 
       title: growsOnlyInSize(leak) ? "Tensors keep growing" : `Tensors leak${lineOf(leak.sites[0])}`,
       evidence: `${describeLeak(leak)} ${describeTotal(leak)}`,
       advice: adviceOn(leak, process),
-      subject: { section: leak.path },
+      subject: { section: leak.path, during: timeOf(leak, process) },
     }));
 }
 
