@@ -8,7 +8,7 @@ const [MAX_DIGITS_OF_A_WORD, MAX_DIGITS_OF_A_NUMBER] = [3, 5];
 const HUMPS = /\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}]+/gu;
 const UNSPEAKABLE = /[^\P{ASCII}aeiouy]{7}|[a-z]{21}/iu;
 const SYLLABLES =
-  /^(?=.*[AEIOUaeiouy])(?!.*[^AEIOUaeiouy]{5})(?:[A-Za-z][a-z]{2,}|[AaIi][nst]|[Ii]d|[Oo][fnr]|[Tt]o|[Bb]y)$/;
+  /^(?=.*[AEIOUaeiouy])(?!.*[^AEIOUaeiouy]{5})(?:[A-Za-z][a-z]{2,}|[AaIi][nst]|[Ii]d|[Oo][fnr]|[Tt]o|[Bb]y|Re)$/;
 const NUMBER = /^[-+~]?\d*\.?\d+(?:e[-+]?\d+)?(?:%|[a-z]{1,3})?$/i;
 /** How V8 goes on after a piece of the job's source, and how a library's message does after the name of its function. */
 const AFTER_CODE = /^(?:\(| is not (?:a function|a constructor|iterable|async iterable))/;
@@ -19,8 +19,8 @@ const countDigits = (text: string) => text.replace(/\D/g, "").length;
 function isSpoken(word: string): boolean {
   const humps = word.replace(/(?<=\d)d/gi, "").match(HUMPS) ?? [];
   const hasBothCases = /[a-z]/.test(word) && /[A-Z]/.test(word.slice(1));
-  // One may be an acronym.
-  const isChoppy = hasBothCases && humps.filter((hump) => !SYLLABLES.test(hump)).length > 1;
+  // One may be an acronym, and a short word such as NaN tells nothing.
+  const isChoppy = hasBothCases && word.length > 6 && humps.filter((hump) => !SYLLABLES.test(hump)).length > 1;
   return !isChoppy && !/^[\da-f]{8,}$/i.test(word) && !humps.some((hump) => UNSPEAKABLE.test(hump));
 }
 

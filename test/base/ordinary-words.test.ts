@@ -9,6 +9,7 @@ import { describeWithShared } from "../support/tools.js";
 test.each([
   "Error when checking : expected dense_Dense1_input to have shape [null,784] but got array with shape [32,28,28].",
   "Cannot read properties of undefined (reading 'length')",
+  "Loss is NaN after LeakyReLU and DepthwiseConv2dNativeBackpropInput",
   "model.predictOnBatch is not a function",
   "Argument 'x' passed to tf.matMul() must be a Tensor, but got float32; can't go on after 2.5 s, at 1e-7 or 80%!",
   "ERR_WORKER_OUT_OF_MEMORY: pass --max-old-space-size",
