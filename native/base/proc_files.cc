@@ -18,17 +18,18 @@ std::string readSmallFile(const std::string& path) {
 
 std::optional<ProcessStat> readStat(int pid) {
   // By their numbers in proc(5).
-  constexpr int kParentField = 4, kFirstTimeField = 14, kLastTimeField = 17;
+  constexpr int kParentField = 4, kChildFaultsField = 11, kFirstTimeField = 14, kLastTimeField = 17;
   static const auto ticksPerSecond = static_cast<double>(sysconf(_SC_CLK_TCK));
 
   std::string text = readSmallFile(procPath(pid, "stat"));
   const size_t nameEnd = text.rfind(')');  // the name may hold spaces and brackets
   if (nameEnd == std::string::npos || nameEnd + 3 > text.size()) return std::nullopt;
   char* next = &text[nameEnd + 3];  // past the state's letter
-  ProcessStat stat{0, 0};
+  ProcessStat stat{0, 0, false};
   for (int field = kParentField; field <= kLastTimeField; ++field) {
     const long long value = strtoll(next, &next, 10);
     if (field == kParentField) stat.parent = static_cast<int>(value);
+    if (field == kChildFaultsField) stat.hasWaitedForChild = value > 0;
     if (field >= kFirstTimeField) stat.cpuSeconds += static_cast<double>(value) / ticksPerSecond;
   }
   return stat;

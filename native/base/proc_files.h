@@ -14,6 +14,7 @@ std::string readSmallFile(const std::string& path);
 struct ProcessStat {
   int parent;
   double cpuSeconds;  // its own, and that of the children it has waited for
+  bool hasWaitedForChild;
 };
 
 std::optional<ProcessStat> readStat(int pid);

@@ -154,12 +154,11 @@ Napi::Value processes(Handle& handle, const Napi::CallbackInfo& info) {
   std::unique_lock lock(job.mutex);
   const std::vector<int> descendants(job.recentDescendants.begin(), job.recentDescendants.end());
   const std::vector<std::pair<std::pair<std::string, int>, OtherProcess>> others(job.others.begin(), job.others.end());
-  const bool sharedPagesUnreadable = job.sharedPagesUnreadable;
   lock.unlock();
 
   auto object = Napi::Object::New(env);
   object["descendants"] = numbersToJs(env, descendants);
-  object["sharedPagesUnreadable"] = sharedPagesUnreadable;
+  object["hasHadSeveral"] = handle.sampler->hasHadSeveralProcesses();
   object["endedChildPeakBytes"] = handle.sampler->endedChildPeakBytes();
   object["others"] = toArray(env, others, [&](const auto& entry) {
     auto other = Napi::Object::New(env);

@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "base/tree_memory.h"
-#include "sources/process_tree.h"
 
 namespace tensorglass {
 namespace {
@@ -22,7 +21,6 @@ Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensor
 
 Sampler::Sampler(const SamplerOptions& options)
     : options_(options),
-      earlierChildBytes_(endedChildHighWaterBytes()),
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
       heap_(options.isolate ? std::make_shared<JsHeap>(options.isolate) : nullptr),
@@ -92,8 +90,14 @@ std::unique_lock<std::mutex> Sampler::edge(Wait wait) {
 }
 
 double Sampler::endedChildPeakBytes() const {
-  const double bytes = endedChildHighWaterBytes();
-  return bytes > std::max(earlierChildBytes_, kPeakTolerance * ownHighWaterBytes()) ? bytes : 0;
+  const double bytes = endedChildren().highWaterBytes;
+  return bytes > std::max(earlierChildren_.highWaterBytes, kPeakTolerance * ownHighWaterBytes()) ? bytes : 0;
+}
+
+bool Sampler::hasHadSeveralProcesses() const {
+  if (!options_.descendantsOnly && endedChildren().pageFaults > earlierChildren_.pageFaults) return true;
+  const std::lock_guard lock(processes_->mutex);
+  return processes_->hasHadSeveral;
 }
 
 Sampler::SpanId Sampler::beginRun() {

@@ -7,6 +7,7 @@
 #include "sampler/scheduler.h"
 #include "sources/js_heap.h"
 #include "sources/live_tensors.h"
+#include "sources/process_tree.h"
 
 namespace tensorglass {
 
@@ -51,6 +52,8 @@ class Sampler {
 
   // 0 unless a child that has ended since the sampler began held more than it can have inherited.
   double endedChildPeakBytes() const;
+  // Whether the job has had more than one process, however briefly.
+  bool hasHadSeveralProcesses() const;
 
   // A span that also owns the samples taken before it, while the profiler was starting.
   SpanId beginRun();
@@ -71,7 +74,7 @@ class Sampler {
   bool waitForDevices(Wait wait);
 
   const SamplerOptions options_;
-  const double earlierChildBytes_;
+  const EndedChildren earlierChildren_ = endedChildren();
   const std::shared_ptr<JobProcesses> processes_;
   const std::shared_ptr<FrameworkState> framework_ = std::make_shared<FrameworkState>();
   const std::shared_ptr<LiveTensors> tensors_;

@@ -27,7 +27,7 @@ class DescendantsSource : public Source {
     const TreeMemory* tree = heldTreeMemory();
     const double profilerSeconds = tree ? 1e-6 * static_cast<double>(tree->descendantProfilerMicros) : 0;
     rate_.add(out, time, usage.cpuSeconds - profilerSeconds, lifeSeconds);
-    publish(usage.resident, twiceCountedBytes(usage.resident));
+    publish(usage, twiceCountedBytes(usage.resident));
     return {};
   }
 
@@ -46,11 +46,11 @@ class DescendantsSource : public Source {
     return sharedPages_.twiceCountedBytes(resident);
   }
 
-  void publish(const ResidentByPid& resident, double twiceCounted) {
+  void publish(const DescendantUsage& usage, double twiceCounted) {
     const std::lock_guard lock(job_->mutex);
     std::unordered_set<int> pids;
     double sum = 0;
-    for (const auto& [pid, pages] : resident) {
+    for (const auto& [pid, pages] : usage.resident) {
       sum += pages.bytes;
       pids.insert(pid);
       if (job_->descendants.count(pid) == 0) job_->recentDescendants.push_back(pid);
@@ -58,7 +58,7 @@ class DescendantsSource : public Source {
     }
     job_->descendants = std::move(pids);
     job_->descendantBytes = std::max(0.0, sum - twiceCounted);
-    job_->sharedPagesUnreadable = sharedPages_.wasUnreadable();
+    job_->hasHadSeveral |= usage.hasHadGrandchild || usage.resident.size() + job_->includesOwnProcess > 1;
   }
 
   const std::shared_ptr<JobProcesses> job_;

@@ -24,7 +24,7 @@ struct JobProcesses {
   std::unordered_set<int> descendants;
   std::deque<int> recentDescendants;  // also those that have ended
   double descendantBytes = 0;         // what they add to this process's resident memory
-  bool sharedPagesUnreadable = false;
+  bool hasHadSeveral = false;
   std::map<std::pair<std::string, int>, OtherProcess> others;  // by the card's UUID and the process id
 };
 

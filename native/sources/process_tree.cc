@@ -68,10 +68,10 @@ double ownHighWaterBytes() {
   return 1024.0 * static_cast<double>(usage.ru_maxrss);
 }
 
-double endedChildHighWaterBytes() {
+EndedChildren endedChildren() {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
-  return 1024.0 * static_cast<double>(usage.ru_maxrss);
+  return {1024.0 * static_cast<double>(usage.ru_maxrss), usage.ru_minflt};
 }
 
 bool Descendants::mayHaveChanged() {
@@ -124,6 +124,7 @@ DescendantUsage Descendants::read() {
       continue;
     }
     usage.cpuSeconds += stat->cpuSeconds;
+    usage.hasHadGrandchild |= stat->hasWaitedForChild;
     usage.resident[*pid] = residentOf(*pid);
     ++pid;
   }

@@ -25,9 +25,13 @@ class OwnMemory {
 // The most that this process has had resident, as the kernel keeps it. It may stem from the program that started it.
 double ownHighWaterBytes();
 
-// The most that any one descendant has had resident, of those that have ended and been waited for. A child starts with
-// the mark of its parent.
-double endedChildHighWaterBytes();
+// The descendants that have ended and been waited for.
+struct EndedChildren {
+  double highWaterBytes;  // of the largest; a child starts with the mark of its parent
+  long pageFaults;        // every process has some
+};
+
+EndedChildren endedChildren();
 
 struct Resident {
   double bytes = 0;
@@ -42,6 +46,7 @@ using ResidentByPid = std::unordered_map<int, Resident>;
 struct DescendantUsage {
   ResidentByPid resident;
   double cpuSeconds = 0;  // also of those that have ended
+  bool hasHadGrandchild = false;
 };
 
 class Descendants {

@@ -41,11 +41,9 @@ bool hasShifted(const ResidentByPid& before) {
 void SharedPages::readAll(const ResidentByPid& resident, bool worthReading) {
   const double cpuBefore = readClock(CLOCK_THREAD_CPUTIME_ID);
   std::unordered_map<int, Pages> pages;
-  bool unreadable = false;
   for (const auto& [pid, own] : resident) {
     if (own.bytes == 0) continue;
     const std::string rollup = worthReading ? readSmallFile(procPath(pid, "smaps_rollup")) : "";
-    unreadable |= worthReading && rollup.empty();
     const auto field = [&](const char* name) { return fieldBytes(rollup, name); };
     pages[pid] = rollup.empty()
                      ? Pages{own.bytes - own.fileBytes, own.bytes, own.fileBytes, own.bytes}
@@ -56,7 +54,6 @@ void SharedPages::readAll(const ResidentByPid& resident, bool worthReading) {
   costSeconds_ = readClock(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;
   if (worthReading && hasShifted(resident)) return;
   pages_ = std::move(pages);
-  wasUnreadable_ |= unreadable;
 }
 
 double SharedPages::twiceCountedBytes(const ResidentByPid& resident) {

@@ -9,8 +9,6 @@ namespace tensorglass {
 class SharedPages {
  public:
   double twiceCountedBytes(const ResidentByPid& resident);
-  // A process's pages could not be read, so they were taken for its own.
-  bool wasUnreadable() const { return wasUnreadable_; }
 
  private:
   struct Pages {
@@ -24,7 +22,6 @@ class SharedPages {
 
   std::unordered_map<int, Pages> pages_;
   double readAt_ = 0, costSeconds_ = 0;
-  bool wasUnreadable_ = false;
 };
 
 }  // namespace tensorglass

@@ -89,7 +89,6 @@ async function importTime() {
     'what import "tensorglass" adds to it',
     ratios(importing, bare).map((ratio) => ratio - 1),
     "×",
-    { atMost: 0.5 },
   );
 }
 

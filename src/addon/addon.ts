@@ -66,8 +66,8 @@ export interface JobProcesses {
   descendants: number[];
   /** The processes on the watched GPUs that are not the job's, with the time for which each was listed. */
   others: { uuid: string; pid: number; peakBytes: number; seconds: number }[];
-  /** The pages of some process could not be read, so they were taken for its own. */
-  sharedPagesUnreadable: boolean;
+  /** Whether the job has had more than one process, however briefly. */
+  hasHadSeveral: boolean;
   /** The most that any one descendant held which has ended since the sampler began; 0 where that cannot be told. */
   endedChildPeakBytes: number;
 }

@@ -48,7 +48,7 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
     },
     timeline: () => [],
     state: () => ({ faults: [], values: [], lost: [], joules: [] }),
-    processes: () => ({ descendants: [], others: [], sharedPagesUnreadable: false, endedChildPeakBytes: 0 }),
+    processes: () => ({ descendants: [], others: [], hasHadSeveral: false, endedChildPeakBytes: 0 }),
     backdate() {},
     readHost() {},
     readHeap() {},

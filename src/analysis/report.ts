@@ -2,6 +2,7 @@
 
 import type { GpuChannel, GpuFigure } from "../figures/catalogue.js";
 import type { ThrottleReason } from "../figures/definitions.js";
+import { BETWEEN_SAMPLES } from "../figures/ended-children.js";
 import { doubt, type Figure, unavailable } from "../figures/figure.js";
 import { PEAK_TOLERANCE, REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
@@ -70,7 +71,7 @@ function highest(figures: Figure[]): Figure {
 function highestHostPeak(peaks: Figure[]): Figure {
   const top = highest(peaks);
   const asHigh = peaks.filter(({ value, reason }) => !reason && PEAK_TOLERANCE * (value ?? 0) >= (top.value ?? 0));
-  return asHigh.length > 0 ? highest(asHigh) : top;
+  return top.reason === BETWEEN_SAMPLES && asHigh.length > 0 ? highest(asHigh) : top;
 }
 
 function allocatedOf({ card, process }: SeenCard): Figure {

@@ -2,13 +2,14 @@
 
 const MASK = "***";
 const MAX_WORD_LENGTH = 48;
-const [MAX_DIGITS_OF_A_WORD, MAX_DIGITS_OF_A_NUMBER] = [3, 5];
+const [MAX_DIGITS_OF_A_WORD, MAX_DIGITS_OF_A_NUMBER] = [3, 6];
 
 /** The runs of letters in a name such as `parseHTTPHeader`. */
 const HUMPS = /\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}]+/gu;
 const UNSPEAKABLE = /[^\P{ASCII}aeiouy]{7}|[a-z]{21}/iu;
 const SYLLABLES =
   /^(?=.*[AEIOUaeiouy])(?!.*[^AEIOUaeiouy]{5})(?:[A-Za-z][a-z]{2,}|[AaIi][nst]|[Ii]d|[Oo][fnr]|[Tt]o|[Bb]y|Re)$/;
+const PATH_SIGN = /[/\\@]/;
 const NUMBER = /^[-+~]?\d*\.?\d+(?:e[-+]?\d+)?(?:%|[a-z]{1,3})?$/i;
 /** How V8 goes on after a piece of the job's source, and how a library's message does after the name of its function. */
 const AFTER_CODE = /^(?:\(| is not (?:a function|a constructor|iterable|async iterable))/;
@@ -41,8 +42,11 @@ function isKept(piece: string, after: string): boolean {
 export function onlyOrdinaryWords(text: string): string {
   return (
     text
-      // An address or a path goes whole, whatever punctuation it holds.
-      .replace(/[^\s"'`]+/g, (chunk) => (/[/\\@]/.test(chunk) ? chunk.replace(/[^([<{].*[\p{L}\p{N}]/u, MASK) : chunk))
+      // An address or a path goes whole, whatever punctuation it holds, and between quotes whatever spaces.
+      .replace(/(?<![\p{L}\p{N}])(["'`])([^"'`\n]*)\1/gu, (quoted, mark, inside) =>
+        PATH_SIGN.test(inside) ? mark + MASK + mark : quoted,
+      )
+      .replace(/[^\s"'`]+/g, (chunk) => (PATH_SIGN.test(chunk) ? chunk.replace(/[^([<{].*[\p{L}\p{N}]/u, MASK) : chunk))
       // So does a number that is written in groups, as a card's is.
       .replace(/\b\d+(?: \d+)+\b/g, (groups) => (countDigits(groups) > MAX_DIGITS_OF_A_NUMBER ? MASK : groups))
       .replace(/([^\s"'`‘’“”,;()[\]{}<>=|]+?)([.:!?]*)(?=$|[\s"'`‘’“”,;()[\]{}<>=|])/g, (whole, piece, end, at, all) =>

@@ -17,7 +17,7 @@ export interface Exit {
 
 export interface JobWatch {
   /** Null where nothing can be recorded, as on a full disk. */
-  folder: string | null;
+  readonly folder: string | null;
   finish(exit: Exit): void;
 }
 
@@ -36,7 +36,9 @@ export function watchJob(command: string[], options: CoreOptions, wantedKernels?
     kills = [...kills.slice(-KEPT_KILL_COUNTS), countMemoryKills()];
   });
   return {
-    folder: core.runFolder,
+    get folder() {
+      return core.runFolder;
+    },
     finish(exit) {
       stopCounting();
       const [before = null, now] = [kills[0], countMemoryKills()];

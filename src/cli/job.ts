@@ -55,7 +55,7 @@ export async function startWatching(command: Command, options: RunOptions): Prom
     );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);
-    return { ...watch, server };
+    return Object.assign(watch, { server });
   } catch (error) {
     await server?.close();
     throw error;

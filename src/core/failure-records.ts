@@ -16,9 +16,10 @@ const HANDLED_MS = 10_000;
 
 type Described = Pick<FieldsOf<"failure">, "message" | "site">;
 
-/** What may be stored of an error's text. */
-export function storableMessage(text: string): string {
-  const masked = onlyOrdinaryWords(redactText(text.slice(0, 4 * MAX_MESSAGE_LENGTH))).replace(/\s*\n\s*/g, " ");
+/** What may be stored of an error's text. One that `namesOnlyCode` keeps its paths. */
+export function storableMessage(text: string, namesOnlyCode = false): string {
+  const withoutSecrets = redactText(text.slice(0, 4 * MAX_MESSAGE_LENGTH));
+  const masked = (namesOnlyCode ? withoutSecrets : onlyOrdinaryWords(withoutSecrets)).replace(/\s*\n\s*/g, " ");
   return masked.length > MAX_MESSAGE_LENGTH ? `${masked.slice(0, MAX_MESSAGE_LENGTH)}…` : masked;
 }
 
@@ -31,11 +32,12 @@ export function describeError(error: unknown): Described {
     const { name, message, stack, code } = Object(error) as Partial<Error> & { code?: unknown };
     const text =
       typeof message === "string"
-        ? `${isName(name) ? name : "Error"}: ${storableMessage(message)}`
+        ? `${isName(name) ? name : "Error"}: ${storableMessage(message, code === "MODULE_NOT_FOUND" || code === "ERR_MODULE_NOT_FOUND")}`
         : storableMessage(String(error));
     return {
       message: isName(code) && !text.includes(String(code)) ? `${text} (${code})` : text,
-      site: typeof stack === "string" ? siteInStack(stack) : null,
+      // A message may quote what looks like a frame.
+      site: typeof stack === "string" ? siteInStack(stack.replace(message ?? "", "")) : null,
     };
   } catch {
     return { message: "A value that cannot be shown.", site: null };

@@ -10,6 +10,7 @@ import { undoAll } from "../base/intercept.js";
 import { Listeners, type Undo } from "../base/listeners.js";
 import type { Warn } from "../base/logger.js";
 import { threads } from "../base/package-files.js";
+import { REASONS } from "../figures/grades.js";
 import type { GpuInfo, Summary } from "../figures/summary.js";
 import { RUN_DIR_VARIABLE } from "../run/format.js";
 import { LastStateFile } from "../run/last-state.js";
@@ -37,8 +38,7 @@ const LOAD_PERIOD_SHARE = 0.02;
 const LOAD_PERIOD_PER_COST = 500;
 const MAX_REMEMBERED_METRICS = 10_000;
 
-const PAGES_UNREADABLE =
-  "Some process's smaps_rollup could not be read, so pages that it shares may count more than once.";
+const DELETED = "The run's folder was deleted as the job ran. A process that was killed after that has left no record.";
 
 /** Null where nothing is to be recorded. `command` is the job's, where this process is its launcher. */
 export function findRunTarget(runDir: string | false | undefined, command: string[] | undefined): RunTarget | null {
@@ -82,7 +82,6 @@ export class Recording implements Recorder {
   /** The last chance to record. */
   readonly closing = new Listeners();
   readonly whereabouts: Whereabouts;
-  readonly folder: string;
   readonly #failures: FailureRecords | null;
   readonly #limit: SizeLimit;
   readonly #heapCells: Float64Array;
@@ -102,7 +101,6 @@ export class Recording implements Recorder {
     maxBytes: number,
   ) {
     const { sampling, paths } = parts;
-    this.folder = dirname(file.appender.path);
     this.#limit = new SizeLimit(file, maxBytes, () => sampling.sampler.flushRecords());
     this.#devices = sampling.conditions.devices;
     file.appender.follow(sampling.sampler.id, file.origin);
@@ -128,6 +126,11 @@ export class Recording implements Recorder {
       every(1000, () => this.tick()),
       addRecorder(this),
     );
+  }
+
+  /** It follows a folder that has been moved, as of the closing. */
+  get folder(): string {
+    return dirname(this.file.appender.path);
   }
 
   /** Null where V8 does not tell. */
@@ -190,7 +193,7 @@ export class Recording implements Recorder {
     this.#limit.tick(start);
     if (start >= this.#inspectionDueMs) {
       this.#inspectionDueMs = start + INSPECTION_MS;
-      this.file.appender.inspect();
+      this.#inspectFile();
     }
     if (start >= this.#loadDueMs) this.#writeLoad(start);
     if (start < this.#statusDueMs) return;
@@ -201,6 +204,10 @@ export class Recording implements Recorder {
 
   close(): void {
     this.file.appender.close();
+  }
+
+  #inspectFile(): void {
+    if (this.file.appender.inspect() === "deleted" && this.file.isLaunchers) this.write("note", { message: DELETED });
   }
 
   #flush(): void {
@@ -217,7 +224,7 @@ export class Recording implements Recorder {
   }
 
   #noteChange(): void {
-    this.file.appender.inspect();
+    this.#inspectFile();
     const { devices } = this.parts.sampling.conditions;
     if (devices === this.#devices) return;
     this.#devices = devices;
@@ -229,7 +236,7 @@ export class Recording implements Recorder {
     const { sampling } = this.parts;
     const summary = sampling.summarizeRun();
     const { gaps, tensorCaveat } = sampling.conditions;
-    const { descendants, others, sharedPagesUnreadable, endedChildPeakBytes } = sampling.sampler.processes();
+    const { descendants, others, hasHadSeveral, endedChildPeakBytes } = sampling.sampler.processes();
     const status: Status = {
       framework: frameworks.describe(),
       gpus: summary.gpus.map(({ device, energyJoules }, gpu) => ({
@@ -242,7 +249,7 @@ export class Recording implements Recorder {
       tensorCaveat,
       leaks: [],
       tensorBytes: sampling.sampler.tensorBytes >= 0 ? sampling.sampler.tensorBytes : undefined,
-      hostCaveat: sharedPagesUnreadable ? PAGES_UNREADABLE : undefined,
+      hostCaveat: hasHadSeveral ? REASONS.summed : undefined,
       endedChildPeakBytes: endedChildPeakBytes || undefined,
       gpuAdvice: sampling.link.advice ?? undefined,
       allocator: {

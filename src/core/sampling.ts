@@ -12,6 +12,8 @@ import { Listeners } from "../base/listeners.js";
 import { describeFault, POOL_UNUSED } from "../devices/faults.js";
 import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
 import { withEndedChildren } from "../figures/ended-children.js";
+import { doubt } from "../figures/figure.js";
+import { REASONS } from "../figures/grades.js";
 import { type Reading, withPeaksOf } from "../figures/reading.js";
 import { type Conditions, type Summary, summarize } from "../figures/summary.js";
 
@@ -72,7 +74,8 @@ export class Sampling {
     const run = this.peek(this.#runSpan, "none");
     const reading = this.#peakSpan === null ? run : withPeaksOf(run, this.peek(this.#peakSpan, "none"));
     const summary = summarize(null, reading, this.inspect());
-    const { endedChildPeakBytes } = this.sampler.processes();
+    const { endedChildPeakBytes, hasHadSeveral } = this.sampler.processes();
+    if (hasHadSeveral) summary.hostMemoryPeakBytes = doubt(summary.hostMemoryPeakBytes, REASONS.summed);
     if (endedChildPeakBytes > this.#childPeakAtReset)
       summary.hostMemoryPeakBytes = withEndedChildren(summary.hostMemoryPeakBytes, endedChildPeakBytes);
     return summary;

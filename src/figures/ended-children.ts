@@ -2,7 +2,10 @@
 import { estimated, type Figure } from "./figure.js";
 import { PEAK_TOLERANCE } from "./grades.js";
 
-const BETWEEN_SAMPLES = "One process reached this between two samples, so all of them together may have held more.";
+export const BETWEEN_SAMPLES =
+  "One process reached this between two samples, so all of them together may have held more.";
 
 export const withEndedChildren = (sampled: Figure, childPeakBytes = 0): Figure =>
-  childPeakBytes > PEAK_TOLERANCE * (sampled.value ?? 0) ? estimated(childPeakBytes, BETWEEN_SAMPLES) : sampled;
+  childPeakBytes > PEAK_TOLERANCE * (sampled.value ?? 0)
+    ? estimated(childPeakBytes, (sampled.quality === "estimated" && sampled.reason) || BETWEEN_SAMPLES)
+    : sampled;

@@ -8,7 +8,8 @@ export const REASONS = {
   fromPower: "Integrated from power readings, because the card's energy counter gave none.",
   disputed:
     "The card's energy counter and its power readings disagree by more than 10%, so this rests on power. Another program that polls the counter, or instant power, can cause that.",
-  summed: "It includes child processes, which are read less often. Pages that they share may count more than once.",
+  summed:
+    "Child processes are read only five times a second, so a brief one may be missed. Pages that they share may count more than once.",
   partial: "The sensor answered for only part of the time.",
   unsynchronized:
     "The GPU could not be waited for, so its work may lie partly outside. Either another library in the process uses CUDA, or the wait took longer than the option syncTimeoutMs allows.",

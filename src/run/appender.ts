@@ -1,5 +1,5 @@
 // A new file that is written off the JS thread, and flushed at exit.
-import { closeSync, copyFileSync, existsSync, fstatSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, copyFileSync, existsSync, fstatSync, openSync, readlinkSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import type { NativeAppender } from "../addon/addon.js";
@@ -59,7 +59,8 @@ export class Appender {
 
   /** Throws if the file exists or cannot be made. A later failure is told once, and ends the writing. */
   constructor(
-    readonly path: string,
+    /** Closing updates it, where the file has been moved. */
+    public path: string,
     delaySeconds: number,
     private readonly onFailure: (message: string) => void,
   ) {
@@ -108,20 +109,27 @@ export class Appender {
     this.#file.close();
     try {
       if (fstatSync(this.#descriptor).nlink === 0) this.#restore();
+      else if (!existsSync(this.path)) this.#followMove();
     } catch (error) {
       this.onFailure(`${this.path} was deleted, and could not be written again: ${messageOf(error)}.`);
     }
     closeSync(this.#descriptor);
   }
 
-  /** Tells of what has befallen the file since the last call. */
-  inspect(): void {
+  /** Warns of what has befallen the file since the last call. */
+  inspect(): "deleted" | undefined {
     this.append("");
-    if (this.#hasToldOfDeletion || !this.#file.isDeleted()) return;
+    if (this.#hasToldOfDeletion || !this.#file.isDeleted()) return undefined;
     this.#hasToldOfDeletion = true;
     this.onFailure(
       `${this.path} was deleted. Recording goes on, and each process writes its file again as it ends. One that is killed loses it.`,
     );
+    return "deleted";
+  }
+
+  #followMove(): void {
+    const link = `/proc/self/fd/${this.#descriptor}`;
+    if (existsSync(link) && existsSync(readlinkSync(link))) this.path = readlinkSync(link);
   }
 
   /** Not before the end, since a job that clears a folder would fail on finding it filled again. */

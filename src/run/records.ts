@@ -418,7 +418,7 @@ const RECORDS = {
     leaks: v.array(leak),
     /** Of the live tensors. */
     tensorBytes: v.optional(amount),
-    /** Why host memory may be too high. */
+    /** Why the peak of host memory is an estimate. */
     hostCaveat: v.optional(text),
     /** The most that any one descendant held which has ended. */
     endedChildPeakBytes: v.optional(amount),

@@ -34,10 +34,12 @@ function tap<Result>(target: Methods | undefined, name: string, read: (result: R
   );
 }
 
-/** Middleware is matched too, and mostly by a wildcard. */
+/** Middleware is matched too, mostly for every method and by a wildcard. */
 function templateOfHono([matches]: HonoMatch): string | undefined {
-  const routes = matches.map(([[, route]]) => route).filter(({ path }) => !path.includes("*"));
-  return (routes.find(({ method }) => method !== "ALL") ?? routes.at(-1))?.path;
+  const routes = matches.map(([[, route]]) => route);
+  const exact = routes.filter(({ path }) => !path.includes("*"));
+  const isOfMethod = ({ method }: { method: string }) => method !== "ALL";
+  return (exact.find(isOfMethod) ?? exact.at(-1) ?? routes.findLast(isOfMethod))?.path;
 }
 
 function tapHono({ SmartRouter, PatternRouter }: Record<string, Class | undefined>): void {

@@ -9,6 +9,7 @@ import { describeWithShared } from "../support/tools.js";
 test.each([
   "Error when checking : expected dense_Dense1_input to have shape [null,784] but got array with shape [32,28,28].",
   "Cannot read properties of undefined (reading 'length')",
+  "the tensor should have 150528 values but has 50176",
   "Loss is NaN after LeakyReLU and DepthwiseConv2dNativeBackpropInput",
   "model.predictOnBatch is not a function",
   "Argument 'x' passed to tf.matMul() must be a Tensor, but got float32; can't go on after 2.5 s, at 1e-7 or 80%!",
@@ -22,8 +23,9 @@ test.each([
   ["connect ECONNREFUSED 10.0.0.1:80, or [fe80::1]", "connect ECONNREFUSED ***, or [***]"],
   ["POST https://hooks.example.com/T0A/x?user=jane,bob failed.", "POST *** failed."],
   ["open '/home/jane/notes'.", "open '***'."],
+  [`open "/home/jane/Jane Doe tax return.pdf", can't`, `open "***", can't`],
   ["got sk-proj-Ab3dEf6hIj9kLm2n and hf_AbCdEfGhIjKlMnOp", "got *** and ***"],
-  ["ssn 123-45-6789, card 4111 1111 1111 1111, code 482913, at 37.774929", "ssn ***, card ***, code ***, at ***"],
+  ["ssn 123-45-6789, card 4111 1111 1111 1111, order 4829130, at 37.774929", "ssn ***, card ***, order ***, at ***"],
   ["id 550e8400-e29b-41d4-a716-446655440000 or deadbeefcafe or qzkfwmtrbxhv", "id *** or *** or ***"],
   ["password=hunter", "password=***"],
 ])("masks %s", (text, stored) => expect(storableMessage(text)).toBe(stored));
@@ -45,6 +47,12 @@ test("an error's class and code stay whole", () => {
   const error = Object.assign(new Error("order 2350512 is there"), { name: "PGx509Error", code: "2350512" });
   expect(describeError(error).message).toBe("PGx509Error: order *** is there (2350512)");
   expect(describeError("to jane@example.com").message).toBe("to ***");
+});
+
+test("a missing module keeps its name, and a frame that a message quotes is not the error's line", () => {
+  const missing = Object.assign(new Error("Cannot find module '@tensorflow/tfjs-node'"), { code: "MODULE_NOT_FOUND" });
+  expect(describeError(missing).message).toContain("'@tensorflow/tfjs-node'");
+  expect(describeError(new Error("failed\n    at ask (/home/jane/x.js:1:2)")).site.file).toBe(import.meta.filename);
 });
 
 describeWithShared(

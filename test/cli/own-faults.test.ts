@@ -41,9 +41,17 @@ test.each([
     fs.rmSync("runs", { recursive: true }); process.on("beforeExit", () => fs.mkdirSync("runs")); ${STEPS}`);
   expect(stdout).toBe("trained\n");
   expect(stderr).toMatch(/launcher-0.jsonl was deleted. Recording goes on/);
-  const { exit, processes } = await reportOf(join(cwd, "runs/a"));
+  const { exit, processes, warnings } = await reportOf(join(cwd, "runs/a"));
+  expect(warnings).toContainEqual(expect.stringContaining("folder was deleted"));
   expect(exit.code).toBe(0);
   expect(processes[1].sections).toMatchObject([{ path: "step", count: 100 }]);
+});
+
+test("a run whose folder is moved is reported from where it is", async () => {
+  const { stderr, cwd } = await run(`const profiler = new GpuProfiler({ logger });
+    fs.renameSync("runs", "old"); profiler.measure("step", () => {});`);
+  expect(stderr).toMatch(/^step +1 /m);
+  expect(stderr).toContain(join(cwd, "old/a/report.html"));
 });
 
 test("where runs/ cannot be made, the run goes to a temporary folder, and failing that the job runs unrecorded", async () => {

@@ -99,7 +99,7 @@ for pid in workers:
     const { value, quality } = (await reportOf(out)).totals.hostMemoryPeakBytes;
     expect(value).toBeGreaterThan(200 * MiB);
     expect(value).toBeLessThan(240 * MiB);
-    expect(quality).toBe("measured");
+    expect(quality).toBe("estimated");
   });
 
   test("keeps the sum in cpu_mem_gb, which is an estimate only while there are children", async () => {

@@ -31,6 +31,15 @@ test("a child that lives between two samples is in the run's peak, under run and
   expect(inCode.afterReset.value).toBeLessThan(200 * MiB);
 });
 
+test("a brief child beside a larger parent makes the peak an estimate, and a lone process has a measured one", async () => {
+  const peakOf = async (child) => {
+    const job = `globalThis.held = Buffer.alloc(300 * 2 ** 20, 1); ${child}; setTimeout(() => {}, 1500);`;
+    return (await runIn(projectOf({ "job.cjs": job }))).report.totals.hostMemoryPeakBytes;
+  };
+  const withChild = await peakOf(`require("node:child_process").spawnSync(...${JSON.stringify(BRIEF_CHILD)})`);
+  expect([withChild.quality, (await peakOf("")).quality]).toEqual(["estimated", "measured"]);
+});
+
 test("a small job is not given the peak that it inherits from the launcher", async () => {
   const out = scratchDir();
   await cli(["run", "--out", out, "--", "sleep", "1"]);

@@ -50,11 +50,25 @@ test.each([
   ["/zoo/users/feed", "/zoo/:animal/feed", "/zoo/:id/feed"],
   ["/ZOO/7", "/zoo/:day{[0-9]+}", "/zoo/:id"],
   ["/v1/jane/zoo/users", "/zoo/:animal", "/v1/:id/zoo/:id"],
-  ["/zoo/jane/files", "/zoo/*rest", "/zoo/:id/files"],
-  ["/zoo", "/zoo{/:animal}", "/zoo"],
+  ["/zoo/jane/files", "/zoo/*rest", "/zoo/:id"],
+  ["/v1/zoo/a/c", "/zoo/*", "/v1/zoo/:id"],
+  ["/users/jane", "/{*rest}", "/users/:id"],
+  ["/zoo/7.pdf", "/zoo/:day.pdf", "/zoo/:id.pdf"],
+  ["/zoo/jane/feed:now", "/zoo/:animal/feed::now", "/zoo/:id/feed:now"],
+  ["/zoo", "/zoo{/:animal}", "/zoo/:id"],
   ["/jane/doe", "/zoo/:animal", "/:id/:id"],
 ])("the route of %s, which matched %s, is %s", (target, template, route) => {
   expect(namesFor(SOURCE).finalName({ method: "GET", target, template }, false)).toBe(`GET ${route}`);
+});
+
+test("a request that the router never saw goes to the route that it fits, unless it was not found", () => {
+  const routes = namesFor(SOURCE);
+  routes.finalName({ method: "GET", target: "/zoo/ann", template: "/zoo/:animal" }, false);
+  const turnedAway = { method: "GET", target: "/zoo/users", template: null };
+  expect([false, true].map((isNotFound) => routes.finalName(turnedAway, isNotFound))).toEqual([
+    "GET /zoo/:id",
+    "(no route)",
+  ]);
 });
 
 test("routes are few and hold only the job's words whatever is asked for, and one that is known keeps its name", () => {
