@@ -1,4 +1,5 @@
 // One file for each entry point: Node takes far longer to load many small ES modules than one large one.
+import { isAscii } from "node:buffer";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { build } from "esbuild";
@@ -34,6 +35,9 @@ async function bundleLibrary() {
     banner: { js: '"use strict";' },
     plugins: [lazyBuiltins],
   });
+  // One other character doubles the source's size on the job's heap.
+  if (!isAscii(readFileSync("dist/library.cjs")))
+    throw new Error("dist/library.cjs must be ASCII. Escape the other characters of its regular expressions.");
   const { attach: _, ...library } = createRequire(import.meta.url)("../dist/library.cjs");
   const names = `{ ${Object.keys(library).join(", ")} }`;
   writeFileSync("dist/index.cjs", `const ${names} = require("./library.cjs");\nmodule.exports = ${names};\n`);

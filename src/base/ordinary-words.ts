@@ -49,8 +49,10 @@ export function onlyOrdinaryWords(text: string): string {
       .replace(/[^\s"'`]+/g, (chunk) => (PATH_SIGN.test(chunk) ? chunk.replace(/[^([<{].*[\p{L}\p{N}]/u, MASK) : chunk))
       // So does a number that is written in groups, as a card's is.
       .replace(/\b\d+(?: \d+)+\b/g, (groups) => (countDigits(groups) > MAX_DIGITS_OF_A_NUMBER ? MASK : groups))
-      .replace(/([^\s"'`‘’“”,;()[\]{}<>=|]+?)([.:!?]*)(?=$|[\s"'`‘’“”,;()[\]{}<>=|])/g, (whole, piece, end, at, all) =>
-        isKept(piece, all.slice(at + whole.length, at + whole.length + 30)) ? whole : MASK + end,
+      .replace(
+        /([^\s"'`\p{Pi}\p{Pf},;()[\]{}<>=|]+?)([.:!?]*)(?=$|[\s"'`\p{Pi}\p{Pf},;()[\]{}<>=|])/gu,
+        (whole, piece, end, at, all) =>
+          isKept(piece, all.slice(at + whole.length, at + whole.length + 30)) ? whole : MASK + end,
       )
   );
 }
