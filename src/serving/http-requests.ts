@@ -5,13 +5,10 @@ import { Listeners, type Undo } from "../base/listeners.js";
 import { type Arrival, type Enter, REQUESTS } from "./arrival.js";
 import { watchHttp1 } from "./http1-arrivals.js";
 import { watchHttp2 } from "./http2-arrivals.js";
-import { RouteNames } from "./route-names.js";
-import { followRouting, tapImportedRouter, tapLoadedRouters } from "./routers.js";
-import { SourceWords } from "./source-words.js";
+import { RequestRoute } from "./request-route.js";
 
 export interface HttpRequest {
-  /** It may change while the request is open, as a router matches it, and is final once it has ended. */
-  route(): string;
+  readonly route: Pick<RequestRoute, "name">;
   readonly unreadMs: number | null;
   /** It has failed if its status is 500 or more, or it was cut off before the whole answer was sent. */
   whenEnded(callback: (isFailed: boolean) => void): void;
@@ -19,12 +16,9 @@ export interface HttpRequest {
   handleInside(enter: Enter): void;
 }
 
-const words = new SourceWords(tapImportedRouter);
-const routes = new RouteNames(words);
 const arriving = new Listeners();
 const requests = new Listeners<[HttpRequest]>();
 let isSubscribed = false;
-let hasTappedRouters = false;
 
 /** The body's events come from the connection, whose async context is not the request's. */
 function wrapBody(body: EventEmitter, enter: Enter): void {
@@ -36,47 +30,21 @@ function wrapBody(body: EventEmitter, enter: Enter): void {
   Object.defineProperty(body, "emit", { value, writable: true, configurable: true });
 }
 
-function followRoute(arrival: Arrival): { name(): string; settle(): void } {
-  if (!hasTappedRouters) {
-    hasTappedRouters = true;
-    tapLoadedRouters();
-    words.search();
-  }
-  const { method, target } = arrival;
-  let templateNow: (() => string | null) | null = followRouting(arrival);
-  let template: string | null = null;
-  let name: string | undefined;
-  return {
-    name() {
-      const latest = templateNow ? templateNow() : template;
-      if (name === undefined || latest !== template) name = routes.nameSoFar({ method, target, template: latest });
-      template = latest;
-      return name;
-    },
-    settle() {
-      if (templateNow) name = routes.finalName({ method, target, template: templateNow() }, arrival.isNotFound());
-      templateNow = null;
-    },
-  };
-}
-
 function announce(arrival: Arrival): Enter | undefined {
   arriving.emit();
   if (requests.isEmpty) return undefined;
   let enterHandler: Enter | undefined;
-  const route = followRoute(arrival);
+  const route = new RequestRoute(arrival);
   requests.emit({
-    route: route.name,
+    route,
     unreadMs: arrival.unreadMs(),
     whenEnded(callback) {
       let isOver = false;
       arrival.whenEnded((isFailed) => {
         if (isOver) return;
         isOver = true;
-        shielded(REQUESTS, () => {
-          route.settle();
-          callback(isFailed);
-        });
+        shielded(REQUESTS, () => route.settle());
+        shielded(REQUESTS, () => callback(isFailed));
       });
     },
     handleInside(enter) {

@@ -7,13 +7,10 @@ import { watchRequests } from "./http-requests.js";
 /** It lasts for the rest of the thread. */
 export function addRequestSections({ sections }: Core): void {
   watchRequests((request) => {
-    const span = sections.begin(request.route(), "body", { isTopLevel: true });
-    span.nameNow = () => shielded(REQUESTS, request.route) ?? span.name;
+    const { route } = request;
+    const span = sections.begin(route.name, "body", { isTopLevel: true });
+    span.nameNow = () => shielded(REQUESTS, () => route.name) ?? span.name;
     request.handleInside((body) => sections.runInside(span, body, undefined));
-    request.whenEnded(() => {
-      sections.end(span);
-      // Async contexts may keep the section for long, and must not keep the request with it.
-      span.nameNow = null;
-    });
+    request.whenEnded(() => sections.end(span));
   });
 }

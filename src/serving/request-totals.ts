@@ -37,7 +37,7 @@ export class RequestTotals {
     request.whenEnded((isFailed) => {
       const endMs = nowMs();
       this.all.add(startMs, endMs, isFailed);
-      const route = request.route();
+      const route = request.route.name;
       this.#totalsOf(route).add(startMs, endMs, isFailed);
       this.#addWait(route, request.unreadMs, startMs);
       if (--this.#openCount === 0 || endMs - this.#lapStartMs >= LAP_MS) this.#nextLap(endMs);

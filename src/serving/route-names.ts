@@ -44,10 +44,12 @@ export class RouteNames {
   }
 
   #read({ method, target, template: text }: Routed): Named {
-    const segments = segmentsOf(target.replace(/[?#].*/s, "").replace(/^\w+:\/\/[^/]*/, ""));
+    const asked = target.replace(/[?#].*/s, "").replace(/^\w+:\/\/[^/]*/, "");
+    const segments = segmentsOf(asked);
+    const folded = asked.toLowerCase() === asked ? segments : segmentsOf(asked.toLowerCase());
     // Middleware may turn a request away before the router has matched it.
-    const template = text === null ? this.#knownTemplateOf(segments) : this.#learn(text);
-    const start = template?.startIn(segments) ?? null;
+    const template = text === null ? this.#knownTemplateOf(folded) : this.#learn(text);
+    const start = template?.startIn(folded) ?? null;
     const head = segments.slice(0, Math.min(MAX_SEGMENTS + 1, start ?? Infinity));
     const tail = template && start !== null ? template.parts : [];
     const parts = [...head.map((segment) => (this.words.has(segment) ? segment : ID)), ...tail];
