@@ -25,7 +25,7 @@ std::optional<ProcessStat> readStat(int pid) {
   const size_t nameEnd = text.rfind(')');  // the name may hold spaces and brackets
   if (nameEnd == std::string::npos || nameEnd + 3 > text.size()) return std::nullopt;
   char* next = &text[nameEnd + 3];  // past the state's letter
-  ProcessStat stat{0, 0, false};
+  ProcessStat stat{};
   for (int field = kParentField; field <= kLastTimeField; ++field) {
     const long long value = strtoll(next, &next, 10);
     if (field == kParentField) stat.parent = static_cast<int>(value);

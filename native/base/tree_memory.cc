@@ -53,7 +53,7 @@ TreeMemory* findInAncestors() {
   int pid = getppid();
   for (int depth = 0; pid > 0 && depth < kMaxAncestors; ++depth) {
     if (TreeMemory* memory = findIn(pid)) return memory;
-    pid = readStat(pid).value_or(ProcessStat{0, 0}).parent;
+    pid = readStat(pid).value_or(ProcessStat{}).parent;
   }
   return nullptr;
 }

@@ -110,10 +110,10 @@ export class Appender {
     try {
       if (fstatSync(this.#descriptor).nlink === 0) this.#restore();
       else if (!existsSync(this.path)) this.#followMove();
+      closeSync(this.#descriptor);
     } catch (error) {
-      this.onFailure(`${this.path} was deleted, and could not be written again: ${messageOf(error)}.`);
+      this.onFailure(`${this.path} could not be kept: ${messageOf(error)}.`);
     }
-    closeSync(this.#descriptor);
   }
 
   /** Warns of what has befallen the file since the last call. */
