@@ -207,10 +207,11 @@ void runNext(Work work, uint64_t nanoseconds, uint64_t now) {
   record(std::move(work));
 }
 
-void holdBufferUntilFree() {
+void holdBufferUntilFree(bool isLong) {
   State& s = state();
   const std::lock_guard lock(s.mutex);
-  if (s.kinds.empty() || s.isStolen) return;
+  // Brief work counts as done at once, unless it has to queue.
+  if (s.kinds.empty() || s.isStolen || (!isLong && unixNanoseconds() >= s.finishesAt)) return;
   size_t maxRecords = 0;
   if (!s.held.first) s.request(&s.held.first, &s.held.second, &maxRecords);
   s.finishesAt = s.freeAt;
@@ -234,6 +235,7 @@ double runWork(const std::string& verb, std::istream& words) {
     Work work;
     words >> work.kind >> work.bytes;
     runNext(work, 1000, unixNanoseconds());
+    holdBufferUntilFree(false);
   } else {
     words >> number;
     const std::string* name = nameFrom(words);
@@ -241,7 +243,7 @@ double runWork(const std::string& verb, std::istream& words) {
     for (uint64_t count = verb == "run" ? 1 : number; count > 0; --count) {
       runNext({"kernel", 0, 7, 0, 0, 0, name}, verb == "run" ? number : 200, now);
     }
-    if (verb == "run") holdBufferUntilFree();
+    holdBufferUntilFree(verb == "run");
   }
   return 0;
 }

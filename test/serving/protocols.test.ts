@@ -32,7 +32,7 @@ const routesOf = (job) =>
 
 const MODELS = { "a.onnx": tinyModel, "b.onnx": tinyModel };
 const LOAD = `const sessions = {};
-  for (const name of "ab") sessions[name] = await ort.InferenceSession.create(name + ".onnx");`;
+  for (const name of ["a", "b"]) sessions[name] = await ort.InferenceSession.create(name + ".onnx");`;
 
 /** `start` defines `ask(name)`, which has the model of that name run, and `close`. Sixteen clients ask for each model 100 times. */
 async function expectRunsUnderTheirRequests(node, start, routeOf) {

@@ -24,7 +24,7 @@ async function expectRunsUnderTheirRequests(node, total) {
     ...Object.fromEntries(ROUTES.map((name) => [`${name}.onnx`, tinyModel])),
     "job.cjs": `${setUp()} ${SERVE} (async () => {
       const sessions = {};
-      for (const name of "${ROUTES.join("")}") sessions[name] = await ort.InferenceSession.create(__dirname + "/" + name + ".onnx");
+      for (const name of ${JSON.stringify(ROUTES)}) sessions[name] = await ort.InferenceSession.create(__dirname + "/" + name + ".onnx");
       const ways = [
         (_, run) => run(),
         (request, run) => request.on("data", () => {}).on("end", run),
