@@ -38,13 +38,6 @@ bool hasChildren() {
   return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;  // reaps nothing
 }
 
-double endedChildrenCpuSeconds() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
-}
-
 }  // namespace
 
 Resident residentOf(int pid) { return residentIn(readSmallFile(procPath(pid, "statm")).c_str()); }
@@ -71,7 +64,9 @@ double ownHighWaterBytes() {
 EndedChildren endedChildren() {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
-  return {1024.0 * static_cast<double>(usage.ru_maxrss), usage.ru_minflt};
+  const double cpuSeconds = static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                            static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+  return {cpuSeconds, 1024.0 * static_cast<double>(usage.ru_maxrss), usage.ru_minflt};
 }
 
 bool Descendants::mayHaveChanged() {
@@ -115,7 +110,7 @@ void Descendants::scan() {
 
 DescendantUsage Descendants::read() {
   if (mayHaveChanged()) scan();
-  DescendantUsage usage{{}, endedChildrenCpuSeconds()};
+  DescendantUsage usage{{}, endedChildren().cpuSeconds};
   for (auto pid = pids_.begin(); pid != pids_.end();) {
     const auto stat = readStat(*pid);
     if (!stat) {

@@ -27,6 +27,7 @@ double ownHighWaterBytes();
 
 // The descendants that have ended and been waited for.
 struct EndedChildren {
+  double cpuSeconds;
   double highWaterBytes;  // of the largest; a child starts with the mark of its parent
   long pageFaults;        // every process has some
 };

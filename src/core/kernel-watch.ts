@@ -18,8 +18,8 @@ const NOT_ANSWERING = "CUPTI did not hand over its last records in time. The GPU
 
 const running = new Set<KernelWatch>();
 
-/** Of any profiler in this thread. */
-export const runningKernelWatch = (): KernelWatch | undefined => [...running][0];
+/** Whether any profiler in this thread does. */
+export const tracesKernels = () => running.size > 0;
 
 const isDetailed = (path: Path | null): boolean =>
   !path?.parent || (path.begun <= DETAILED_REPEATS && path.name !== START_UP && isDetailed(path.parent));

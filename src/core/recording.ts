@@ -113,7 +113,7 @@ export class Recording implements Recorder {
     this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
     sampling.sampler.publishHeapTo(this.#heapCells);
     file.write("limits", readMemoryLimits(decodeHeap(this.#heapCells)?.limitBytes));
-    // A job that fills its heap at once must not lose the limit that tells so.
+    // A job that dies at once must keep its header, and the limit that tells of a full heap.
     file.appender.flush();
     this.#undos.push(
       paths.added.add(({ id, parent, name }) =>

@@ -1,9 +1,10 @@
 // TensorBoard's event files: TFRecords of tensorflow.Event messages.
-import { accessSync, constants, mkdirSync } from "node:fs";
+import { accessSync, constants } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type Pbf from "pbf";
 import { messageOf } from "../base/errors.js";
+import { makeFolder } from "../base/folders.js";
 import { load, threads } from "../base/package-files.js";
 import type { ValueHistogram } from "../numerics/value-histogram.js";
 import { Appender } from "../run/appender.js";
@@ -29,7 +30,7 @@ export const loadEncoders = () => ({
 
 export function checkWritable(folder: string): void {
   try {
-    mkdirSync(folder, { recursive: true });
+    makeFolder(folder);
     accessSync(folder, constants.W_OK | constants.X_OK);
   } catch (cause) {
     const message = `tensorglass: TensorBoard's files cannot be written in ${folder}: ${messageOf(cause)}. Choose another logDir.`;

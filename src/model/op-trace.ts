@@ -1,6 +1,6 @@
 // The device time of each row of an op table, from CUPTI, with no waiting around each kernel.
 import { type KernelAccount, sumsOf } from "../addon/kernels.js";
-import { DRAIN_SECONDS, runningKernelWatch } from "../core/kernel-watch.js";
+import { DRAIN_SECONDS, tracesKernels } from "../core/kernel-watch.js";
 import { openKernelAccount } from "../devices/cupti.js";
 import { gpuTimeOf } from "../figures/kernel-profile.js";
 
@@ -14,7 +14,7 @@ export class OpTrace {
 
   /** Null unless a profiler of this thread traces kernels. */
   static start(): OpTrace | null {
-    const account = runningKernelWatch() && openKernelAccount();
+    const account = tracesKernels() && openKernelAccount();
     return typeof account === "object" ? new OpTrace(account) : null;
   }
 

@@ -122,7 +122,6 @@ export class RunFile {
       );
     }
     this.appender.append(toLine({ type: "header", ...header }));
-    this.appender.flush();
     if (target.shared || target.command) return;
     this.appender.afterRestoring = (path) => shareWithLauncher(path, fields.rank);
     shareWithLauncher(this.appender.path, fields.rank);

@@ -4,7 +4,9 @@ import { dirname, resolve } from "node:path";
 import type { Token } from "js-tokens";
 import { nowMs } from "../base/clock.js";
 import { isOrdinaryWord } from "../base/ordinary-words.js";
-import { load, loadedFiles, packageRoot } from "../base/package-files.js";
+import { load, loadedFiles } from "../base/package-files.js";
+import { ownRoot } from "../stacks/call-site.js";
+import { originOf } from "../stacks/origins.js";
 
 // The files are read on the job's thread, so both the work and how often it is looked for are bounded.
 const MAX_SOURCE_BYTES = 2 ** 20;
@@ -74,9 +76,9 @@ export class SourceWords {
     if (this.#searchDueMs === 0 && evaluated >= 0) this.addSource(process.execArgv[evaluated + 1] ?? "", resolve("-"));
     const main = process.argv[1];
     if (main && evaluated < 0) this.#addFile(scriptAt(main) ?? main);
-    const ours = `${packageRoot()}/dist/`;
-    for (const [file] of loadedFiles(SCRIPT))
-      if (!file.includes("/node_modules/") && !file.startsWith(ours)) this.#addFile(file);
+    const root = ownRoot();
+    for (const [file] of root ? loadedFiles(SCRIPT) : [])
+      if (originOf(file, root as string) === "user") this.#addFile(file);
     this.#searchDueMs = nowMs() + SEARCH_PERIOD_MS;
   }
 
