@@ -2,6 +2,8 @@
 import { existsSync } from "node:fs";
 import { isStale, localHeaders, root, run, tool } from "./steps.mjs";
 
+const BUNDLING = ["bundle", "bundle-library", "bundle-options"].map((name) => `scripts/${name}.mjs`);
+
 process.chdir(root);
 
 if (!existsSync("node_modules/esbuild") || isStale("node_modules/.package-lock.json", ["package-lock.json"])) {
@@ -14,7 +16,7 @@ if (process.platform === "linux" && isStale("build/Release/tensorglass.node", ["
   tool("node-gyp", ["configure", "build", "--jobs=max", "--loglevel=error", ...localHeaders], { quiet: true });
 }
 
-if (isStale("dist/index.js", ["src", "examples", "scripts/bundle.mjs"])) {
+if (isStale("dist/index.js", ["src", "examples", ...BUNDLING])) {
   const { bundle } = await import("./bundle.mjs");
   await bundle();
 }

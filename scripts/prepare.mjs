@@ -13,7 +13,7 @@ function emitTypes() {
   tool("tsc", []);
   writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');
   for (const entry of ["index.d.ts", "index.d.cts"])
-    writeFileSync(`dist/${entry}`, 'export * from "./types/index.js";\n');
+    writeFileSync(`dist/${entry}`, 'export * from "./types/api/index.js";\n');
 }
 
 /** With the toolchain of install-test-tools.sh it needs glibc 2.17; with the system's compiler, the system's. */

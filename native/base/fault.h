@@ -1,4 +1,4 @@
-// Why a reading is missing. src/devices/faults.ts turns a Fault into a sentence.
+// Why a reading is missing. src/probe/devices/driver-faults.ts turns a Fault into a sentence.
 #pragma once
 
 namespace tensorglass {

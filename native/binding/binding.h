@@ -1,4 +1,4 @@
-// Each part of the addon adds its functions to the module's exports. src/addon types them.
+// Each part of the addon adds its functions to the module's exports. src/probe/addon types them.
 #pragma once
 
 #include <napi.h>

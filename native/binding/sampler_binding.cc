@@ -1,7 +1,7 @@
 #include "base/profiler_cpu.h"
 #include "binding/binding.h"
 #include "sampler/sampler.h"
-#include "stacks/heap_tracer.h"
+#include "v8/heap_tracer.h"
 
 namespace tensorglass {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   std::weak_ptr<HeapTracer> heapTracer;
-  double* exchange = nullptr;        // as src/addon/exchange.ts lays it out
+  double* exchange = nullptr;        // as src/probe/addon/exchange.ts lays it out
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the array is let go
 
   ~Handle() {

@@ -1,8 +1,8 @@
 #include <dlfcn.h>
 
 #include "binding/binding.h"
-#include "stacks/heap_tracer.h"
-#include "stacks/stack_sampler.h"
+#include "v8/heap_tracer.h"
+#include "v8/stack_sampler.h"
 
 namespace tensorglass {
 namespace {

@@ -5,7 +5,7 @@
 #include "sampler/device_waiter.h"
 #include "sampler/host_peaks.h"
 #include "sampler/scheduler.h"
-#include "sources/js_heap.h"
+#include "v8/js_heap.h"
 #include "sources/live_tensors.h"
 #include "sources/process_tree.h"
 

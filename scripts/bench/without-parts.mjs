@@ -1,16 +1,17 @@
 // Builds the library with parts taken out, for a cost that no option can switch off.
 import { readFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
-import { bundleVariant } from "../bundle.mjs";
+import { build } from "esbuild";
+import { bundled, lazyBuiltins } from "../bundle-options.mjs";
 
 /** Each edit is a source file, a text in it, and what stands in for that. */
 const PARTS = {
-  "heap levels": [["src/core/core.ts", 'watchesHeap: role.kind !== "launcher"', "watchesHeap: false"]],
-  "host growth": [["src/profiler/gpu-profiler.ts", 'recordHostGrowth(core, leakSites === "full");', ""]],
-  "allocation failures": [["src/profiler/gpu-profiler.ts", "recordAllocationFailures(core);", ""]],
+  "heap levels": [["src/probe/core.ts", 'watchesHeap: role.kind !== "launcher"', "watchesHeap: false"]],
+  "host growth": [["src/probe/watches.ts", 'recordHostGrowth(core, leakSites === "full");', ""]],
+  "allocation failures": [["src/probe/watches.ts", "recordAllocationFailures(core);", ""]],
   "last state": [
-    ["src/core/recording.ts", "hasState ? LastStateFile.create(this.folder, file.id) : null", "null"],
-    ["src/core/whereabouts.ts", "threadEdges.add(", "(() => () => {})("],
+    ["src/probe/recording/recording.ts", "hasState ? LastStateFile.create(this.folder, file.id) : null", "null"],
+    ["src/probe/recording/whereabouts.ts", "threadEdges.add(", "(() => () => {})("],
   ],
 };
 
@@ -29,9 +30,8 @@ export async function buildWithout(name, parts) {
     return { contents, loader: "ts" };
   };
   const outfile = resolve(`out/bench-${name}.js`);
-  await bundleVariant(outfile, {
-    name: "without-parts",
-    setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, edited),
-  });
+  const withoutParts = { name: "without-parts", setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, edited) };
+  const entryPoints = ["src/api/index.ts"];
+  await build({ ...bundled, outdir: undefined, outfile, entryPoints, plugins: [withoutParts, lazyBuiltins] });
   return outfile;
 }

@@ -1,6 +1,6 @@
 # The start of dist/cli.js, which is a shell script and a Node program at once. JavaScript sees this as a comment.
 # As Node starts it resets signals, raises the limit on open files, mixes its own descriptors with the inherited ones
-# and obeys NODE_OPTIONS. So for `run` the shell first notes what the job must inherit (src/cli/inherited.ts).
+# and obeys NODE_OPTIONS. So for `run` the shell first notes what the job must inherit (src/cli/launcher/inherited.ts).
 if [ "${1-}" = run ] && [ -r /proc/self/environ ]; then
   # Asked of a child, and first of all: a shell ignores signals of its own, and unblocks all once it has waited.
   tg_state=$(exec sed -nE 's/^Sig(Blk|Ign):.//p' /proc/self/status)

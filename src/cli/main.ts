@@ -1,11 +1,11 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { load, packagePath } from "../base/package-files.js";
-import { CSV_TABLES } from "../export/csv.js";
-import { RunError } from "../run/lines.js";
-import { doctor } from "./doctor.js";
-import { LEAK_SITES } from "./job.js";
+import { RunError } from "../reader/files/lines.js";
+import { CSV_TABLES } from "../views/export/csv.js";
+import { doctor } from "./doctor/doctor.js";
+import { LEAK_SITES } from "./launcher/job.js";
+import { run } from "./launcher/run.js";
 import { complain, EXIT } from "./output.js";
-import { run } from "./run.js";
 import { compare, exportRun, report } from "./stored-runs.js";
 import { watch } from "./watch.js";
 

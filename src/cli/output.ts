@@ -1,8 +1,8 @@
 // How the commands talk.
 
 import { writeSync } from "node:fs";
-import { printable } from "../base/terminal.js";
-import type { TextStyle } from "../report/text.js";
+import { printable } from "../base/printable.js";
+import type { TextStyle } from "../views/terminal/report-text.js";
 
 export const EXIT = { regression: 1, usage: 2, notExecutable: 126, notFound: 127 };
 

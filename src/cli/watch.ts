@@ -1,16 +1,16 @@
 // `tensorglass watch`: follows a run until it ends, and then prints its report.
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LiveRun } from "../analysis/live-run.js";
-import { isAlive, longestPauseOf } from "../analysis/process-model.js";
-import type { Report } from "../analysis/report.js";
 import { nowMs } from "../base/clock.js";
-import { printable } from "../base/terminal.js";
+import { printable } from "../base/printable.js";
 import { formatClock } from "../base/units.js";
-import { formatLines, formatScreen, type Silences } from "../report/live-text.js";
-import { describeWhen } from "../report/tables.js";
-import { formatReport } from "../report/text.js";
-import { EmptyRunError, latestAttemptIn } from "../run/run-folder.js";
+import { EmptyRunError, latestAttemptIn } from "../reader/files/run-folder.js";
+import { LiveRun } from "../reader/live-run.js";
+import { isAlive, longestPauseOf } from "../reader/model/process-model.js";
+import type { Report } from "../reader/report.js";
+import { describeWhen } from "../views/sentences.js";
+import { formatLines, formatScreen, type Silences } from "../views/terminal/live-text.js";
+import { formatReport } from "../views/terminal/report-text.js";
 import { complain, styleFor } from "./output.js";
 
 const POLL_MS = 250;

@@ -1,4 +1,5 @@
-import { clip, printable, widthOf, wrap } from "../base/terminal.js";
+import { printable } from "../base/printable.js";
+import { clip, widthOf, wrap } from "../base/terminal.js";
 import { type Figure, formatFigure } from "./figure.js";
 
 export interface Column<Row> {

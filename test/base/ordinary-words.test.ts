@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { describeError, storableMessage } from "../../src/core/failure-records.js";
+import { describeError, storableMessage } from "../../src/probe/recording/failure-records.js";
 import { projectOf, runIn } from "../support/job.js";
 import { describeWithShared } from "../support/tools.js";
 

@@ -165,7 +165,7 @@ describe("a preload that cannot load costs one line, and the job runs", () => {
       `${copy}/dist/cli.js run -- sh -c 'mv ${copy}/dist ${copy}/moved; node -p 6*7 2>&1; mv ${copy}/moved ${copy}/dist'`,
     );
     expect(code).toBe(0);
-    expect(stdout).toMatch(/^tensorglass: this process is not profiled: .*library.cjs.*\n42\n$/);
+    expect(stdout).toMatch(/^tensorglass: this process is not profiled: .*probe.cjs.*\n42\n$/);
     expect(stderr).toContain("Report: ");
   });
 

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { catalogueHeader, renderCatalogue } from "../../scripts/generate-catalogue.mjs";
 import { root } from "../../scripts/steps.mjs";
-import { EXCHANGE_LENGTH } from "../../src/addon/exchange.js";
 import { GRADES } from "../../src/figures/grades.js";
 import { gpuChannels, gpuFigures, hostChannels, hostFigures } from "../../src/figures/reading.js";
+import { EXCHANGE_LENGTH } from "../../src/probe/addon/exchange.js";
 
 const namesOf = (entries) => entries.map(({ name }) => name);
 

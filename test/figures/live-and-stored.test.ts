@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { buildReport } from "../../src/analysis/report.js";
-import { RunModel } from "../../src/analysis/run-model.js";
+import { RunModel } from "../../src/reader/model/run-model.js";
+import { buildReport } from "../../src/reader/report.js";
 import { onDouble, scratchDir } from "../support/process.js";
 
 const GiB = 2 ** 30;

@@ -156,7 +156,7 @@ SAME_VALUE(kPoolUsed, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
 SAME_VALUE(kPoolUsedPeak, CU_MEMPOOL_ATTR_USED_MEM_HIGH);
 static_assert(abi::kTextBufferSize >= NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE);
 
-// The codes and bits that src/profiler explains by number.
+// The codes and bits that src/probe/devices explains by number.
 static_assert(NVML_ERROR_DRIVER_NOT_LOADED == 9);
 static_assert(NVML_ERROR_OPERATING_SYSTEM == 17);
 static_assert(NVML_ERROR_LIB_RM_VERSION_MISMATCH == 18);

@@ -96,7 +96,7 @@ SAME_VALUE(kCuptiDeviceToDevice, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD);
 SAME_VALUE(kCuptiPeerToPeer, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
 static_assert(CUPTI_DRIVER_TRACE_CBID_SIZE < 2048);
 
-// The codes that src/devices/faults.ts explains by number.
+// The codes that src/probe/devices/driver-faults.ts explains by number.
 static_assert(CUPTI_ERROR_INVALID_DEVICE == 2 && CUPTI_ERROR_NOT_COMPATIBLE == 14 && CUPTI_ERROR_NOT_INITIALIZED == 15);
 static_assert(CUPTI_ERROR_INSUFFICIENT_PRIVILEGES == 35 && CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED == 39);
 static_assert(CUPTI_ERROR_UNKNOWN == 999);

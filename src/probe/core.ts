@@ -1,0 +1,287 @@
+// What every feature builds on: begin a section, read levels, write a record, subscribe. One for each profiler.
+
+import { Listeners, type Undo } from "../base/listeners.js";
+import { type Logger, type Warn, warnOnce } from "../base/logger.js";
+import { guessRank, type RankIdentity } from "../base/rank-identity.js";
+import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
+import type { Conditions, Summary } from "../figures/summary.js";
+import { RUN_DIR_VARIABLE } from "../format/format.js";
+import type { HeapLevels } from "../format/heap-cells.js";
+import type { FieldsOf, RecordedPlace, RecordType, Status } from "../format/records.js";
+import { runSettings } from "../format/run-settings.js";
+import type { Settings, TensorWatch } from "./adapters/adapter-types.js";
+import { frameworks } from "./adapters/frameworks.js";
+import type { HeapTraceSettings } from "./addon/stack-types.js";
+import type { CoreOptions, Role } from "./core-options.js";
+import { recordKernels } from "./kernels/kernel-records.js";
+import { KernelWatch } from "./kernels/kernel-watch.js";
+import { sendRanges } from "./kernels/nvtx-ranges.js";
+import { recordConfig, writeConfig } from "./recording/config-records.js";
+import { findRunTarget, openRunFile, Recording } from "./recording/recording.js";
+import { DEFAULT_MAX_RUN_BYTES } from "./recording/size-limit.js";
+import { type Levels, readLevels } from "./sampling/levels.js";
+import { Sampling } from "./sampling/sampling.js";
+import { type TimelineRow, toTimeline } from "./sampling/timeline.js";
+import { Lap } from "./sections/lap.js";
+import { Nesting } from "./sections/nesting.js";
+import { type Path, Paths } from "./sections/paths.js";
+import { Sections } from "./sections/sections.js";
+import type { Span } from "./sections/span.js";
+import { CodeWatch } from "./stacks/code-watch.js";
+
+export interface CoreEvents {
+  /** A new section path. */
+  path: [path: Path];
+  /** A section has ended, and is in its path's totals. */
+  section: [span: Span];
+  metrics: [values: Record<string, number>, phase: string];
+  /** The GPUs or their faults may have changed. */
+  conditions: [];
+  /** A status is about to be recorded, and a feature may add to it. */
+  status: [status: Status, run: Summary];
+  /** The run's file is about to be closed, by `stop` or because the process ends. */
+  closing: [];
+  /** `stop` has been called. */
+  stopping: [];
+}
+
+interface Resources {
+  sampling: Sampling;
+  nesting: Nesting;
+  code?: CodeWatch | null;
+  kernels?: KernelWatch | null;
+  stopRanges?: Undo | undefined;
+}
+
+function release({ sampling, nesting, code, kernels, stopRanges }: Resources): void {
+  stopRanges?.();
+  kernels?.stop(false);
+  code?.stop();
+  nesting.stop();
+  sampling.stop();
+}
+
+// A profiler that is dropped without being stopped must still let go of its threads and of the framework. One that
+// records is still of use, and goes on until the process ends.
+const abandoned = new FinalizationRegistry(release);
+
+export class Core {
+  readonly role: Role["kind"];
+  /** It records in a folder that the job chose. */
+  readonly hasOwnFolder: boolean;
+  readonly identity: RankIdentity;
+  readonly logger: Logger | undefined;
+  readonly warn: Warn;
+  readonly sections: Sections;
+  /** Null without the option `stacks`. */
+  readonly code: CodeWatch | null;
+  /** Null without the option `kernels`. */
+  readonly kernels: KernelWatch | null;
+  readonly #resources: Resources;
+  readonly #sampling: Sampling;
+  readonly #nesting = new Nesting();
+  readonly #paths: Paths;
+  readonly #recording: Recording | null = null;
+  readonly #events: { [Name in keyof CoreEvents]: Listeners<CoreEvents[Name]> };
+
+  constructor(options: CoreOptions, role: Role = { kind: "job" }) {
+    const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
+    const intervalSeconds = (options.intervalMs ?? 10) / 1000;
+    const target = findRunTarget(options.runDir, role.kind === "launcher" ? role.command : undefined);
+    const isAutomatic = role.kind === "automatic";
+    const warn = warnOnce(options.logger);
+    this.role = role.kind;
+    this.hasOwnFolder = target?.shared === false;
+    this.warn = warn;
+    this.logger = options.logger;
+    this.identity = guessRank(options);
+
+    const sampling = new Sampling({
+      intervalSeconds,
+      syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
+      descendantsOnly: role.kind === "launcher",
+      watchesHeap: role.kind !== "launcher",
+      countsSharedPagesOnce: target !== null,
+      request: {
+        device: options.device,
+        localRank: this.identity.localRank,
+        env: { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER },
+      },
+      required: options.required ?? false,
+      sync: options.sync,
+      warn: options.logger && warn,
+      warnsOfNoGpu: role.kind === "job",
+    });
+    const paths = new Paths(warn);
+    const parts = { sampling, paths, nesting: this.#nesting };
+    this.#sampling = sampling;
+    this.#paths = paths;
+    sampling.link.replacing.add(paths.forgetGpus.bind(paths));
+    this.sections = new Sections(sampling, paths, this.#nesting, warn, isAutomatic);
+
+    if (target) {
+      const { devices: gpus, gpuError } = sampling.conditions;
+      const { rank, worldSize } = this.identity;
+      const header = { rank, worldSize, intervalSeconds, gpus, gpuError, framework: frameworks.describe() };
+      const maxBytes = options.maxRunBytes ?? runSettings().maxRunBytes ?? DEFAULT_MAX_RUN_BYTES;
+      try {
+        const file = openRunFile(target, isAutomatic ? { ...header, automatic: true } : header, warn);
+        this.#recording =
+          file && new Recording(file, { ...parts, sections: this.sections }, isAutomatic, !target.shared, maxBytes);
+      } catch (error) {
+        release(parts);
+        throw error;
+      }
+    }
+    const recording = this.#recording;
+    if (recording) recordConfig(recording, options.config ?? {});
+    const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
+    const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
+    this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
+    const hasKernels = options.kernels ?? (isUnderRun && runSettings().kernels);
+    const owner = isAutomatic ? undefined : this.sections.owner;
+    this.kernels = hasKernels ? new KernelWatch(owner, recording !== null) : null;
+    if (this.kernels?.account) sampling.sync ??= false;
+    else if (this.kernels) warn("kernels", `Kernels are not traced. ${this.kernels.read().error}`);
+    if (this.kernels && recording) recordKernels(this.kernels, recording);
+    const stopRanges = options.nvtx ? sendRanges(this.sections.owner) : undefined;
+    this.#resources = { sampling, nesting: this.#nesting, code: this.code, kernels: this.kernels, stopRanges };
+    if (recording) this.sections.ended.add(recording.tick.bind(recording));
+    else abandoned.register(this, this.#resources, this);
+
+    this.#events = {
+      path: paths.added,
+      section: this.sections.ended,
+      metrics: new Listeners(),
+      conditions: sampling.changed,
+      status: recording?.writingStatus ?? new Listeners(),
+      closing: recording?.closing ?? new Listeners(),
+      stopping: new Listeners(),
+    };
+  }
+
+  on<Name extends keyof CoreEvents>(event: Name, listener: (...args: CoreEvents[Name]) => void): Undo {
+    return this.#events[event].add(listener);
+  }
+
+  /** As of the last section edge. */
+  get conditions(): Conditions {
+    return this.#sampling.conditions;
+  }
+
+  get tensors(): TensorWatch {
+    return this.#sampling.tensors;
+  }
+
+  /** Of the live tensors; NaN with no framework. Unlike `levels`, it costs nothing. */
+  get tensorBytes(): number {
+    return this.#sampling.sampler.tensorBytes;
+  }
+
+  /** For `observeSampler`, in another thread. */
+  get samplerId(): number {
+    return this.#sampling.sampler.id;
+  }
+
+  /** Null where nothing is recorded. */
+  get runFolder(): string | null {
+    return this.#recording?.folder ?? null;
+  }
+
+  /** Whether `publishMetrics` reaches anyone. */
+  get takesMetrics(): boolean {
+    return this.#recording !== null || !this.#events.metrics.isEmpty;
+  }
+
+  /** The section and step of the code that runs now, for a record. */
+  get place(): RecordedPlace {
+    return this.#recording?.whereabouts.now() ?? { path: null, relation: "in" };
+  }
+
+  /** Null where nothing is recorded, or V8 does not tell. */
+  readHeap(): HeapLevels | null {
+    return this.#recording?.readHeap() ?? null;
+  }
+
+  /** Has the addon record this thread's collections, or with null no longer. */
+  traceHeap(settings: Omit<HeapTraceSettings, "writer"> | null): void {
+    this.#sampling.sampler.traceHeap(settings && { ...settings, writer: this.#recording?.writer ?? null });
+  }
+
+  /** The `survivors` records that the addon has written since the last call. */
+  takeSurvivors(): string[] {
+    return this.#sampling.sampler.takeSurvivors();
+  }
+
+  /** Has a status recorded at the end of the next section, or within a second. */
+  hurryStatus(): void {
+    this.#recording?.hurry();
+  }
+
+  /** The whole run so far. */
+  summary(): Summary {
+    return this.#sampling.summarizeRun();
+  }
+
+  resetPeaks(): void {
+    this.#sampling.resetPeaks();
+  }
+
+  /** Each before those inside it. */
+  paths(): Path[] {
+    return this.#paths.list();
+  }
+
+  totals(): SectionTotals[] {
+    const conditions = this.#sampling.inspect();
+    return this.paths().flatMap(({ text, name, depth, totals }) =>
+      totals.count > 0 ? sectionTotalsOf({ path: text, name, depth }, totals, conditions) : [],
+    );
+  }
+
+  timeline(): TimelineRow[] {
+    return toTimeline(this.#sampling.sampler.timeline());
+  }
+
+  levels(): Levels {
+    return readLevels(this.#sampling);
+  }
+
+  beginLap(): Lap {
+    return new Lap(this.#sampling);
+  }
+
+  /** False where the profiler does not sync, has no GPU, or could not wait for it. */
+  waitForDevice(): boolean {
+    return !this.#sampling.stopped && this.#sampling.waitForDevice();
+  }
+
+  /** Does nothing where nothing is recorded. */
+  record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    this.#recording?.write(type, fields);
+  }
+
+  /** Settings that were found, as against given. `suffix` tells a second model's from the first's. */
+  recordSettings(settings: Settings, suffix: string): void {
+    const named = Object.entries(settings).map(([name, value]) => [name + suffix, value]);
+    if (this.#recording) writeConfig(this.#recording, Object.fromEntries(named), true);
+  }
+
+  publishMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
+    this.#recording?.writeMetrics(values, phase, step);
+    this.#events.metrics.emit(values, phase);
+  }
+
+  /** Ends the open sections, lets `readLast` take the final figures, and lets go of everything. */
+  stop<T>(readLast: () => T): T {
+    this.#events.stopping.emit();
+    this.waitForDevice();
+    this.sections.stop();
+    this.kernels?.stop();
+    const last = readLast();
+    this.#recording?.close();
+    release(this.#resources);
+    abandoned.unregister(this);
+    return last;
+  }
+}

@@ -1,0 +1,277 @@
+// What a profiler writes to its run file, beside the samples and sections that the addon writes.
+import { dirname, resolve } from "node:path";
+import { every, nowMs } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { undoAll } from "../../base/intercept.js";
+import { Listeners, type Undo } from "../../base/listeners.js";
+import type { Warn } from "../../base/logger.js";
+import { threads } from "../../base/package-files.js";
+import { REASONS } from "../../figures/grades.js";
+import type { GpuInfo, Summary } from "../../figures/summary.js";
+import { RUN_DIR_VARIABLE } from "../../format/format.js";
+import { decodeHeap, HEAP_CELL_COUNT, type HeapLevels } from "../../format/heap-cells.js";
+import type { FieldsOf, RecordType, Status } from "../../format/records.js";
+import { frameworks } from "../adapters/frameworks.js";
+import { native } from "../addon/load.js";
+import type { WriterHandle } from "../addon/stack-types.js";
+import type { Sampling } from "../sampling/sampling.js";
+import type { Nesting } from "../sections/nesting.js";
+import type { Paths } from "../sections/paths.js";
+import type { Sections } from "../sections/sections.js";
+import { FailureRecords } from "./failure-records.js";
+import { LastStateFile } from "./last-state-file.js";
+import { readMemoryLimits } from "./memory-limits.js";
+import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
+import { type HeaderFields, RunFile, type RunTarget } from "./run-file.js";
+import { SizeLimit } from "./size-limit.js";
+import { readThreadLoad } from "./thread-load.js";
+import { Whereabouts } from "./whereabouts.js";
+
+// The status is what a killed job leaves of its leaks and totals. It is written ever less often.
+const MIN_STATUS_SECONDS = 0.5;
+const MAX_STATUS_SECONDS = 60;
+const STATUS_PERIOD_SHARE = 0.1;
+const STATUS_PERIOD_PER_COST = 1000;
+const INSPECTION_MS = 500;
+const MIN_LOAD_MS = 100;
+const LOAD_PERIOD_SHARE = 0.02;
+const LOAD_PERIOD_PER_COST = 500;
+const MAX_REMEMBERED_METRICS = 10_000;
+
+const DELETED = "The run's folder was deleted as the job ran. A process that was killed after that has left no record.";
+
+/** Null where nothing is to be recorded. `command` is the job's, where this process is its launcher. */
+export function findRunTarget(runDir: string | false | undefined, command: string[] | undefined): RunTarget | null {
+  const launchersFolder = process.env[RUN_DIR_VARIABLE];
+  const folder = runDir ?? launchersFolder;
+  if (!folder) return null;
+  const shared = !command && Boolean(launchersFolder) && resolve(folder) === resolve(launchersFolder as string);
+  return { folder, shared, command };
+}
+
+/** A folder that the user named wrongly is an error. A full disk, or a folder that a launcher named, is a warning. */
+export function openRunFile(target: RunTarget, fields: HeaderFields, warn: Warn): RunFile | null {
+  try {
+    const file = new RunFile(target, fields, warn);
+    if (!native().addon) warn("no addon", "Without the native addon, the run file gets no samples and no sections.");
+    return file;
+  } catch (error) {
+    const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+    if (!target.shared && cause?.code !== "ENOSPC" && cause?.code !== "EDQUOT") throw error;
+    warn("run file", `The run cannot be recorded in ${target.folder}: ${messageOf(cause ?? error)}. The job goes on.`);
+    return null;
+  }
+}
+
+/** Null where none is left. */
+function withoutLogged(values: Record<string, number>, phase: string, recorders: readonly Recorder[]) {
+  const entries = Object.entries(values).filter(([name]) => !recorders.some((each) => each.hasLogged(phase, name)));
+  return entries.length > 0 ? Object.fromEntries(entries) : null;
+}
+
+export interface RecordedParts {
+  sampling: Sampling;
+  paths: Paths;
+  nesting: Nesting;
+  sections: Sections;
+}
+
+export class Recording implements Recorder {
+  /** Features add what they know to each status, given the summary of the run so far. */
+  readonly writingStatus = new Listeners<[Status, Summary]>();
+  /** The last chance to record. */
+  readonly closing = new Listeners();
+  readonly whereabouts: Whereabouts;
+  readonly #failures: FailureRecords | null;
+  readonly #limit: SizeLimit;
+  readonly #heapCells: Float64Array;
+  readonly #undos: Undo[] = [];
+  /** The names of metrics, by phase. */
+  readonly #logged = new Map<string, Set<string>>();
+  #devices: GpuInfo[];
+  #statusDueMs = 0;
+  #loadDueMs = 0;
+  #inspectionDueMs = 0;
+
+  constructor(
+    private readonly file: RunFile,
+    private readonly parts: RecordedParts,
+    readonly isAutomatic: boolean,
+    readonly hasOwnFolder: boolean,
+    maxBytes: number,
+  ) {
+    const { sampling, paths } = parts;
+    this.#limit = new SizeLimit(file, maxBytes, () => sampling.sampler.flushRecords());
+    this.#devices = sampling.conditions.devices;
+    file.appender.follow(sampling.sampler.id, file.origin);
+    file.appender.beforeClose = (exitCode) => this.#finish(exitCode);
+    // A worker with no framework has no sections, and may well be terminated.
+    const hasState = !file.isLaunchers && (threads().isMainThread || frameworks.describe());
+    const lastState = hasState ? LastStateFile.create(this.folder, file.id) : null;
+    this.whereabouts = new Whereabouts(parts.sections, paths, lastState, file.seconds - nowMs() / 1000);
+    this.#failures = file.isLaunchers ? null : new FailureRecords(file, this.whereabouts);
+    this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
+    sampling.sampler.publishHeapTo(this.#heapCells);
+    file.write("limits", readMemoryLimits(decodeHeap(this.#heapCells)?.limitBytes));
+    // A job that dies at once must keep its header, and the limit that tells of a full heap.
+    file.appender.flush();
+    this.#undos.push(
+      paths.added.add(({ id, parent, name }) =>
+        file.write("path", { id, parent: parent?.parent ? parent.id : null, name }),
+      ),
+      // A reader takes what precedes a status for the old GPUs', and what follows for the new ones'.
+      sampling.link.replacing.add(() => this.#flush()),
+      parts.sections.ended.add(this.#limit.addSection.bind(this.#limit)),
+      sampling.changed.add(() => this.#noteChange()),
+      every(1000, () => this.tick()),
+      addRecorder(this),
+    );
+  }
+
+  /** It follows a folder that has been moved, as of the closing. */
+  get folder(): string {
+    return dirname(this.file.appender.path);
+  }
+
+  /** Null where V8 does not tell. */
+  readHeap(): HeapLevels | null {
+    this.parts.sampling.sampler.readHeap();
+    return decodeHeap(this.#heapCells);
+  }
+
+  /** For the records that the addon puts together. */
+  get writer(): WriterHandle | null {
+    return this.file.appender.writer;
+  }
+
+  /** Has the status written at the next tick, for a finding that a kill must not lose. */
+  hurry(): void {
+    this.#statusDueMs = 0;
+  }
+
+  /** On the file's clock. */
+  get seconds(): number {
+    return this.file.seconds;
+  }
+
+  write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    this.#limit.write(type, fields);
+  }
+
+  /** The automatic profiler leaves out the metrics that the job logs itself. */
+  writeMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
+    if (step !== undefined && phase === "train") this.whereabouts.noteStep(step);
+    if (this.isAutomatic) {
+      const own = jobsRecorders();
+      const unlogged = own.length > 0 ? withoutLogged(values, phase, own) : values;
+      if (unlogged) this.write("metrics", { phase, step, values: unlogged });
+      return;
+    }
+    const logged = this.#logged.get(phase) ?? new Set();
+    this.#logged.set(phase, logged);
+    for (const name in values) if (logged.size < MAX_REMEMBERED_METRICS) logged.add(name);
+    this.write("metrics", { phase, step, values });
+  }
+
+  hasLogged(phase: string, metric: string): boolean {
+    return this.#logged.get(phase)?.has(metric) ?? false;
+  }
+
+  innermost(): ReturnType<Recorder["innermost"]> {
+    const innermost = this.parts.nesting.innermost();
+    const section = innermost?.isRecorded === false ? innermost.parent : innermost;
+    return section && { section, names: section.path.names };
+  }
+
+  countBegun(names: readonly string[]): number {
+    return this.parts.paths.find(names)?.begun ?? 0;
+  }
+
+  /** Timers starve during training, so the end of a section calls this too. */
+  tick(): void {
+    const start = nowMs();
+    this.#limit.tick(start);
+    if (start >= this.#inspectionDueMs) {
+      this.#inspectionDueMs = start + INSPECTION_MS;
+      this.#inspectFile();
+    }
+    if (start >= this.#loadDueMs) this.#writeLoad(start);
+    if (start < this.#statusDueMs) return;
+    this.#writeStatus();
+    const period = Math.max(1000 * STATUS_PERIOD_SHARE * this.file.seconds, STATUS_PERIOD_PER_COST * (nowMs() - start));
+    this.#statusDueMs = start + Math.min(Math.max(period, 1000 * MIN_STATUS_SECONDS), 1000 * MAX_STATUS_SECONDS);
+  }
+
+  close(): void {
+    this.file.appender.close();
+  }
+
+  #inspectFile(): void {
+    if (this.file.appender.inspect() === "deleted" && this.file.isLaunchers) this.write("note", { message: DELETED });
+  }
+
+  #flush(): void {
+    this.parts.sampling.sampler.flushRecords();
+    this.#limit.writeRound();
+  }
+
+  #writeLoad(startMs: number): void {
+    // Only sections can slow down.
+    const load = this.parts.paths.root.children.size > 0 ? readThreadLoad() : null;
+    if (load) this.write("load", load);
+    const periodMs = Math.max(1000 * LOAD_PERIOD_SHARE * this.file.seconds, LOAD_PERIOD_PER_COST * (nowMs() - startMs));
+    this.#loadDueMs = startMs + Math.min(Math.max(periodMs, MIN_LOAD_MS), 1000 * MAX_STATUS_SECONDS);
+  }
+
+  #noteChange(): void {
+    this.#inspectFile();
+    const { devices } = this.parts.sampling.conditions;
+    if (devices === this.#devices) return;
+    this.#devices = devices;
+    this.#writeStatus();
+    this.#limit.writeRound();
+  }
+
+  #writeStatus(): void {
+    const { sampling } = this.parts;
+    const summary = sampling.summarizeRun();
+    const { gaps, tensorCaveat } = sampling.conditions;
+    const { descendants, others, hasHadSeveral, endedChildPeakBytes } = sampling.sampler.processes();
+    const status: Status = {
+      framework: frameworks.describe(),
+      gpus: summary.gpus.map(({ device, energyJoules }, gpu) => ({
+        ...(device as GpuInfo),
+        energyJoules,
+        gaps: gaps.gpus[gpu] ?? {},
+        others: others.flatMap(({ uuid, ...other }) => (uuid === device?.uuid ? other : [])),
+      })),
+      gpuError: summary.gpuError,
+      tensorCaveat,
+      leaks: [],
+      tensorBytes: sampling.sampler.tensorBytes >= 0 ? sampling.sampler.tensorBytes : undefined,
+      hostCaveat: hasHadSeveral ? REASONS.summed : undefined,
+      endedChildPeakBytes: endedChildPeakBytes || undefined,
+      gpuAdvice: sampling.link.advice ?? undefined,
+      allocator: {
+        peakBytes: summary.allocatorPeakBytes.value,
+        limitBytes: summary.allocatorLimitBytes.value,
+        gap: gaps.host.allocator ?? null,
+      },
+      descendants,
+    };
+    this.writingStatus.emit(status, summary);
+    this.write("status", status);
+  }
+
+  #finish(exitCode: number | undefined): void {
+    this.#failures?.close(exitCode);
+    this.closing.emit();
+    this.#writeLoad(nowMs());
+    // Before the flush, since it takes the last peaks into the last sample.
+    this.#writeStatus();
+    undoAll(this.#undos);
+    this.#flush();
+    this.write("end", {});
+    this.whereabouts.stop();
+  }
+}

@@ -1,0 +1,135 @@
+// Keeps a long run's file small. Past its limit, what would be written all the time is summed up, and written in rounds
+// that come ever less often.
+import { nowMs } from "../../base/clock.js";
+import { Totals } from "../../figures/totals.js";
+import type { FieldsOf, RecordType } from "../../format/records.js";
+import { encodeTotals } from "../../format/section-values.js";
+import type { Path } from "../sections/paths.js";
+import type { Span } from "../sections/span.js";
+import type { RunFile } from "./run-file.js";
+
+export const DEFAULT_MAX_RUN_BYTES = 512 * 2 ** 20;
+
+const CHECK_MS = 50;
+const MIN_ROUND_SECONDS = 1;
+// What the rounds may add, as a share of the limit, while the run gets twice as long.
+const GROWTH_SHARE = 0.03;
+const MAX_EVENTS = 20;
+const MAX_HELD = 200;
+
+/** What becomes of each type of record past the limit. The addon writes the first eight. */
+const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none"> = {
+  sample: "none",
+  section: "none",
+  open: "none",
+  dropped: "none",
+  sampled: "none",
+  survivors: "none",
+  collected: "all",
+  scavenged: "all",
+  stacks: "none",
+  operations: "none",
+  metrics: "latest",
+  census: "latest",
+  load: "latest",
+  kernels: "latest",
+  workerErrors: "latest",
+  retained: "latest",
+  serving: "latest",
+  status: "latest",
+  stage: "latest",
+  config: "firstFew",
+  ops: "firstFew",
+  note: "firstFew",
+  finding: "firstFew",
+  allocationFailure: "firstFew",
+  opsPending: "all",
+  sources: "all",
+  path: "all",
+  kernelName: "all",
+  limits: "all",
+  totals: "all",
+  sizeLimit: "all",
+  failure: "all",
+  exit: "all",
+  end: "all",
+};
+
+export class SizeLimit {
+  /** When the file passed the limit, on its clock. */
+  #sinceSeconds: number | null = null;
+  #dueMs = 0;
+  #lastRound = { seconds: 0, bytes: 0 };
+  readonly #sections = new Map<Path, Totals>();
+  /** The lines that the next round writes. */
+  readonly #latest = new Map<string, string>();
+  readonly #eventCounts = new Map<RecordType, number>();
+
+  /** `flushRecords` has the addon write the samples and sections that it has. */
+  constructor(
+    private readonly file: RunFile,
+    private readonly limitBytes: number,
+    private readonly flushRecords: () => void,
+  ) {}
+
+  write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    if (this.#sinceSeconds === null) {
+      this.file.write(type, fields);
+      return;
+    }
+    const kept = PAST_THE_LIMIT[type];
+    if (kept === "latest") this.#hold(type, fields);
+    const count = this.#eventCounts.get(type) ?? 0;
+    if (kept === "firstFew") this.#eventCounts.set(type, count + 1);
+    if (kept === "all" || (kept === "firstFew" && count < MAX_EVENTS)) this.file.write(type, fields);
+  }
+
+  addSection({ path, reading, isRecorded }: Span): void {
+    if (this.#sinceSeconds === null || !reading || !isRecorded) return;
+    const totals = this.#sections.get(path) ?? new Totals();
+    this.#sections.set(path, totals);
+    totals.add(reading);
+  }
+
+  tick(ms: number): void {
+    if (ms < this.#dueMs) return;
+    this.#dueMs = ms + CHECK_MS;
+    if (this.#sinceSeconds === null && this.file.appender.size >= this.limitBytes) {
+      // Sections end only on this thread, so each is either in the file now or in the totals from now on.
+      this.flushRecords();
+      this.#sinceSeconds = this.file.seconds;
+      this.#lastRound = { seconds: this.file.seconds, bytes: this.file.appender.size };
+    }
+    this.writeRound();
+  }
+
+  /** Does nothing within the limit. */
+  writeRound(): void {
+    const { file, limitBytes } = this;
+    if (this.#sinceSeconds === null) return;
+    file.appender.summarize(false);
+    this.flushRecords();
+    file.appender.summarize(true);
+    const { seconds } = file;
+    for (const [path, totals] of this.#sections)
+      file.write("totals", { path: path.id, overSeconds: seconds - this.#lastRound.seconds, ...encodeTotals(totals) });
+    for (const line of this.#latest.values()) file.appendLine(line);
+    this.#sections.clear();
+    this.#latest.clear();
+
+    const roundsPerDoubling = (GROWTH_SHARE * limitBytes) / (file.appender.size - this.#lastRound.bytes || 1);
+    const nextSeconds = Math.max(MIN_ROUND_SECONDS, seconds * (2 ** Math.min(1, 1 / roundsPerDoubling) - 1));
+    this.#lastRound = { seconds, bytes: file.appender.size };
+    file.write("sizeLimit", { limitBytes, sinceSeconds: this.#sinceSeconds, nextSeconds });
+    this.#dueMs = nowMs() + 1000 * nextSeconds;
+  }
+
+  #hold<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
+    const { phase, values = {} } = type === "metrics" ? (fields as FieldsOf<"metrics">) : {};
+    // A value that is not finite is kept beside the latest, since a finding rests on it.
+    const key = `${type} ${phase} ${Object.keys(values)} ${Object.values(values).every(Number.isFinite)}`;
+    // Deleting it first keeps the lines in order of time.
+    if (this.#latest.delete(key) || type !== "metrics" || this.#latest.size < MAX_HELD)
+      this.#latest.set(key, this.file.lineOf(type, fields));
+  }
+}

@@ -1,0 +1,84 @@
+// Requests by route, and the energy that the GPUs took while any was open.
+import { nowMs } from "../../base/clock.js";
+import { Listeners } from "../../base/listeners.js";
+import { CallTotals } from "../../figures/call-totals.js";
+import { mapFigure } from "../../figures/figure.js";
+import { figuresOf } from "../../figures/summary.js";
+import { Totals } from "../../figures/totals.js";
+import type { RecordedServing } from "../../format/records.js";
+import type { Core } from "../core.js";
+import type { Lap } from "../sections/lap.js";
+import type { HttpRequest } from "./http-requests.js";
+
+// Under unbroken load, the energy so far is added up this often.
+const LAP_MS = 1000;
+
+export class RequestTotals {
+  readonly all = new CallTotals();
+  readonly routes = new Map<string, CallTotals>();
+  /** Of the stretches in which a request was open. Requests overlap, so their own energies would count it many times. */
+  readonly busy = new Totals();
+  readonly routeAdded = new Listeners<[route: string, totals: CallTotals]>();
+  /** The time before Node read a request: of all, and by route. */
+  readonly #allWaits = new CallTotals();
+  readonly #waits = new Map<string, CallTotals>();
+  #openCount = 0;
+  #lap: Lap | null = null;
+  #lapStartMs = 0;
+
+  constructor(
+    private readonly core: Core,
+    private readonly changed: () => void,
+  ) {}
+
+  add(request: HttpRequest): void {
+    const startMs = nowMs();
+    if (this.#openCount++ === 0) this.#nextLap(startMs);
+    request.whenEnded((isFailed) => {
+      const endMs = nowMs();
+      this.all.add(startMs, endMs, isFailed);
+      const route = request.route.name;
+      this.#totalsOf(route).add(startMs, endMs, isFailed);
+      this.#addWait(route, request.unreadMs, startMs);
+      if (--this.#openCount === 0 || endMs - this.#lapStartMs >= LAP_MS) this.#nextLap(endMs);
+      this.changed();
+    });
+  }
+
+  /** Null until a request has ended. */
+  read(): RecordedServing["requests"] {
+    const all = this.all.figures();
+    if (!all) return null;
+    this.#nextLap(nowMs());
+    const { energyJoules } = figuresOf(this.busy.reading(), this.core.conditions).gpu;
+    const routes = [...this.routes].flatMap(([route, totals]) => {
+      const figures = totals.figures();
+      return figures ? { route, ...figures, waits: this.#waits.get(route)?.figures() ?? null } : [];
+    });
+    const joulesEach = mapFigure(energyJoules, (joules) => joules / all.count);
+    return { ...all, waits: this.#allWaits.figures(), joulesEach, routes };
+  }
+
+  #addWait(route: string, unreadMs: number | null, startMs: number): void {
+    if (unreadMs === null) return;
+    const ofRoute = this.#waits.get(route) ?? new CallTotals();
+    this.#waits.set(route, ofRoute);
+    for (const waits of [this.#allWaits, ofRoute]) waits.add(startMs - unreadMs, startMs);
+  }
+
+  #nextLap(ms: number): void {
+    const reading = this.#lap?.end();
+    if (reading) this.busy.add(reading);
+    this.#lap = this.#openCount > 0 && this.core.conditions.devices.length > 0 ? this.core.beginLap() : null;
+    this.#lapStartMs = ms;
+  }
+
+  #totalsOf(route: string): CallTotals {
+    const known = this.routes.get(route);
+    if (known) return known;
+    const totals = new CallTotals();
+    this.routes.set(route, totals);
+    this.routeAdded.emit(route, totals);
+    return totals;
+  }
+}

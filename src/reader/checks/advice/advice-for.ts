@@ -1,0 +1,12 @@
+import { ONNX_RUNTIME, TFJS } from "../../../format/framework-info.js";
+import type { Advice } from "./advice.js";
+import { onnxAdvice } from "./onnxruntime.js";
+import { tfjsAdvice } from "./tfjs.js";
+
+const BY_FRAMEWORK = new Map([
+  [TFJS, tfjsAdvice],
+  [ONNX_RUNTIME, onnxAdvice],
+]);
+
+/** `name` is that of a `FrameworkInfo`. Null for one that this version does not know, as a newer run may have. */
+export const adviceFor = (name: string): Advice | null => BY_FRAMEWORK.get(name) ?? null;

@@ -1,0 +1,79 @@
+// The finding that a model is loaded again for each use.
+
+import { groupBy } from "../../base/group-by.js";
+import { formatShortSite } from "../../base/sources/site.js";
+import { formatSeconds, plural } from "../../base/units.js";
+import { modelLoadName, modelRunName, OTHER_MODELS, runCountOf } from "../../format/format.js";
+import type { RecordedModel } from "../../format/records.js";
+import type { ProcessModel } from "../model/process-model.js";
+import { keyOfPath } from "../model/process-totals.js";
+import { isRoute, type Serving } from "../model/serving.js";
+import { adviceFor } from "./advice/advice-for.js";
+import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
+
+const SHARE_MODEL = "Load it once, and share it.";
+const [MIN_RELOADS, MIN_RELOAD_SECONDS, MIN_RELOAD_SHARE] = [8, 0.5, 0.3];
+
+const sumOf = (values: (number | undefined)[]) => values.reduce<number>((sum, value) => sum + (value ?? 0), 0);
+
+const isWorthMending = (loadSeconds: number, share: number, cost: number) =>
+  loadSeconds >= MIN_RELOAD_SECONDS && share >= MIN_RELOAD_SHARE && cost >= MIN_LOST_SHARE;
+
+/** `copies` are one model in each of the threads that have it. */
+function reloadsOf({ sections, seconds }: ProcessModel, copies: Serving["models"]): Finding[] {
+  const { name, framework } = copies[0] as RecordedModel;
+  const named = (wanted: string) => [...sections.values()].filter(({ names }) => names.at(-1) === wanted);
+  const spans = named(modelRunName(name)).flatMap(({ threads }) => [...threads]);
+  const firstDone = spans.reduce((first, [, { to }]) => Math.min(first, to), Infinity);
+  // A thread that takes over from one that is done with the model loads it again.
+  const successors = new Set(spans.flatMap(([thread, { from }]) => (from > firstDone ? thread : [])));
+  const isSuccessor = ({ thread }: { thread: number }) => thread > 0 && successors.has(thread);
+  const again = copies.map((copy) => (isSuccessor(copy) ? copy.loads : copy.reloads));
+  const [count, loadSeconds] = [sumOf(again.map((each) => each?.count)), sumOf(again.map((each) => each?.seconds))];
+  const runSeconds = sumOf(copies.map(({ runs }) => runs?.seconds));
+  const [share, cost] = [loadSeconds / (loadSeconds + runSeconds), Math.min(1, loadSeconds / seconds)];
+  if (name === OTHER_MODELS || count < MIN_RELOADS || !isWorthMending(loadSeconds, share, cost)) return [];
+  const site = copies.find(({ reloads }) => reloads?.site)?.reloads?.site;
+  return [
+    {
+      kind: "reloadedModel",
+      cost,
+      title: `A model is loaded again and again${site ? ` at ${formatShortSite(site)}` : ""}`,
+      evidence: `After it had first run, "${name}" was loaded ${plural(count, "more time")}, for ${formatSeconds(loadSeconds)}. Its ${plural(runCountOf(copies), "run")} took ${formatSeconds(runSeconds)}, so loading is ${percent(share)} of its time.`,
+      advice:
+        2 * copies.filter(isSuccessor).length > count
+          ? "Each new worker loads it anew. Keep the workers in a pool, and load it once in each."
+          : (adviceFor(framework)?.shareModel ?? SHARE_MODEL),
+      subject: { section: named(modelLoadName(name)).sort((a, b) => b.count - a.count)[0]?.path },
+    },
+  ];
+}
+
+/** tfjs's models have no names, so a loop may load a new one each time. Only a load in each request is judged. */
+function loadsInRequests({ sections, serving, totals, seconds }: ProcessModel): Finding[] {
+  const ofJob = totals.files.flatMap((file) => (file.header.automatic ? [] : [...file.sections.values()]));
+  return [...sections.values()].flatMap((load): Finding[] => {
+    const [route, name] = load.names;
+    if (name !== "load" || load.names.length > 2 || !isRoute(serving, route) || ofJob.includes(load)) return [];
+    const requests = sections.get(keyOfPath([route as string]));
+    if (!requests?.count || load.count < Math.max(MIN_RELOADS, requests.count / 2)) return [];
+    const [share, cost] = [load.totalSeconds / requests.totalSeconds, Math.min(1, load.totalSeconds / seconds)];
+    if (!isWorthMending(load.totalSeconds, share, cost)) return [];
+    return [
+      {
+        kind: "reloadedModel",
+        cost,
+        title: `A model is loaded in each request to ${route}`,
+        evidence: `Its ${plural(requests.count, "request")} had ${plural(load.count, "load")}, for ${formatSeconds(load.totalSeconds)}, which is ${percent(Math.min(1, share))} of their time.`,
+        advice: SHARE_MODEL,
+        subject: { section: load.path },
+      },
+    ];
+  });
+}
+
+export const reloadedModel: Detector = (model) =>
+  worstOf(model, model.ranks, (process) => [
+    ...groupBy(process.serving.models, ({ name }) => name).flatMap((copies) => reloadsOf(process, copies)),
+    ...loadsInRequests(process),
+  ]);

@@ -1,0 +1,158 @@
+// One process of a report, as plain data.
+
+import { numberToJson } from "../base/exact-json.js";
+import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
+import { REASONS } from "../figures/grades.js";
+import type { KernelProfile } from "../figures/kernel-profile.js";
+import type { FrameworkInfo } from "../format/framework-info.js";
+import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../format/records.js";
+import type { HostLeak } from "./checks/host-growth-verdict.js";
+import { type MemoryKinds, splitMemory } from "./model/host-memory.js";
+import type { ProcessModel, State } from "./model/process-model.js";
+import { keyOfPath } from "./model/process-totals.js";
+import { remaindersOf, unfinishedSecondsOf } from "./model/remainders.js";
+import type { RunModel } from "./model/run-model.js";
+import type { SectionFigures, SectionStats } from "./model/section-stats.js";
+import { requestsOf, type Serving } from "./model/serving.js";
+import { type Hotspot, hotspotsOf, type SampledSeconds, sampledSecondsOf } from "./stacks/hotspots.js";
+
+const MAX_HOTSPOTS = 100;
+const OF_ONE_THREAD =
+  "Several threads have tensors. This is the peak of the fullest, and together they may have held more.";
+
+export interface SectionRow extends SectionFigures {
+  /** So far, of those that are still open. */
+  unfinishedSeconds: number;
+  /** Its time, less that of the sections inside it. Null where there are none. */
+  remainderSeconds: Figure | null;
+}
+
+export interface ProcessReport {
+  label: string;
+  /** Null for a launcher, whose figures are those of the whole tree below it. */
+  rank: number | null;
+  host: string;
+  pid: number;
+  state: State;
+  /** How it ended, where that was not well and is known. `state` only tells whether its record is whole. */
+  failure: { code: number | null; signal: string | null } | null;
+  durationSeconds: number;
+  framework: FrameworkInfo | null;
+  cpuMeanPercent: Figure;
+  hostMemoryPeakBytes: Figure;
+  /** At the peak of resident memory. Null for a launcher, and where the heap was not read. */
+  hostMemoryByKind: MemoryKinds | null;
+  tensorPeakBytes: Figure;
+  sections: SectionRow[];
+  /** The run's duration, less that of the top-level sections. */
+  remainderSeconds: Figure;
+  /** The longest, and all sampled time. Null without sampled stacks. */
+  hotspots: (Hotspot & { thread: number })[] | null;
+  sampledSeconds: SampledSeconds | null;
+  transfers: RecordedTransfer[];
+  /** Values that are not finite are strings. */
+  metrics: { name: string; phase: string; count: number; last: number | string; nonFinite: number }[];
+  ops: (RecordedOp & { section: string; timing: string })[];
+  /** What lies beside the kernels, in each section that has `ops`. */
+  opSections: { section: string; wallSeconds: number; remainderSeconds: number; transfers: RecordedTransfer[] }[];
+  /** The parameter count of each model whose `ops` came with one. */
+  opParameters: { section: string; parameters: number }[];
+  /** Null without the option `kernels`. */
+  kernels: KernelProfile | null;
+  leaks: RecordedLeak[];
+  hostLeaks: HostLeak[];
+  /** By thread, as are `requests` and `unreleased`. */
+  models: Serving["models"];
+  requests: Serving["requests"];
+  /** Sessions and GPU buffers that leak. */
+  unreleased: Serving["unreleased"];
+}
+
+/** Each before those inside it, without the paths that were only passed through. */
+export function inTreeOrder(process: ProcessModel): SectionStats[] {
+  const order = new Map([...process.sections.keys()].map((key, index) => [key, index]));
+  const placed = [...process.sections.values()]
+    .filter(({ count, unfinished }) => count + unfinished.length > 0)
+    .map((section) => ({
+      section,
+      place: section.names.map((_, depth) => order.get(keyOfPath(section.names.slice(0, depth + 1))) ?? -1),
+    }));
+  const compare = (a: number[], b: number[]) => {
+    const depth = a.findIndex((index, at) => index !== b[at]);
+    return depth < 0 ? a.length - b.length : (a[depth] as number) - (b[depth] ?? -2);
+  };
+  return placed.sort((a, b) => compare(a.place, b.place)).map(({ section }) => section);
+}
+
+function opSectionsOf({ totals }: ProcessModel): ProcessReport["opSections"] {
+  const inKernels = new Map<string, number>();
+  for (const { section, kernel, seconds } of totals.ops.values())
+    if (kernel !== null) inKernels.set(section, (inKernels.get(section) ?? 0) + seconds);
+  return [...totals.opSections].map(([section, { wallSeconds, transfers }]) => {
+    const left = transfers.reduce((rest, { seconds }) => rest - seconds, wallSeconds - (inKernels.get(section) ?? 0));
+    return { section, wallSeconds, remainderSeconds: Math.max(0, left), transfers };
+  });
+}
+
+function failureOf({ failure, totals: { exit } }: ProcessModel): ProcessReport["failure"] {
+  if (exit) return exit.code === 0 ? null : { code: exit.code, signal: exit.signal };
+  return failure && { code: failure.code, signal: null };
+}
+
+export function describeProcess(process: ProcessModel, model: RunModel): ProcessReport {
+  const { label, header, state, framework, samples, tensorCaveat } = process;
+  const { host } = samples;
+  const listed = inTreeOrder(process);
+  const remainders = remaindersOf(process, listed, model.seconds);
+  const sections = listed.map((section) => ({
+    ...process.figuresOf(section),
+    unfinishedSeconds: unfinishedSecondsOf(section, process),
+    remainderSeconds: remainders.get(section) ?? null,
+  }));
+  const { stacks } = process;
+  const hotspots = stacks.flatMap(({ thread, times }) => hotspotsOf(times).map((hotspot) => ({ ...hotspot, thread })));
+  // A profiler that only overlapped another has its samples left out, but not its sections.
+  const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
+    (peak) => peak !== null,
+  );
+  const withTensors = process.totals.files.filter(({ status }) => status?.tensorBytes !== undefined);
+  const caveat = new Set(withTensors.map(({ header }) => header.thread)).size > 1 ? OF_ONE_THREAD : tensorCaveat;
+  return {
+    label,
+    rank: process.isLauncher ? null : header.rank,
+    host: header.host,
+    pid: header.pid,
+    state,
+    failure: failureOf(process),
+    durationSeconds: process.seconds,
+    framework,
+    cpuMeanPercent: host.cpu.meanFigure(samples.seconds, REASONS.silent),
+    hostMemoryPeakBytes: process.hostMemoryPeak,
+    hostMemoryByKind: splitMemory(samples.peakMemory ?? [], framework),
+    tensorPeakBytes:
+      tensorPeaks.length > 0
+        ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), caveat)
+        : unavailable(process.whyMissing("tensors")),
+    sections,
+    remainderSeconds: remainders.get(null) as Figure,
+    hotspots: stacks.length > 0 ? hotspots.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_HOTSPOTS) : null,
+    sampledSeconds: stacks.length > 0 ? sampledSecondsOf(stacks.map(({ times }) => times)) : null,
+    transfers: process.transfers,
+    metrics: process.metrics.map(({ name, phase, count, last, nonFinite }) => ({
+      name,
+      phase,
+      count,
+      last: numberToJson(last),
+      nonFinite,
+    })),
+    ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
+    opSections: opSectionsOf(process),
+    opParameters: [...process.totals.opParameters].map(([section, parameters]) => ({ section, parameters })),
+    kernels: process.kernels,
+    leaks: process.leaks,
+    hostLeaks: model.hostGrowthOf(process).leaks,
+    models: process.serving.models,
+    requests: requestsOf(process, model.ranks),
+    unreleased: process.serving.unreleased,
+  };
+}

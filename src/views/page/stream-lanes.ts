@@ -1,0 +1,50 @@
+// The lanes of traced GPU streams.
+
+import { groupBy } from "../../base/group-by.js";
+import { toNanosecond } from "../../base/units.js";
+import { shortKernelName } from "../../figures/kernel-text.js";
+import type { GpuOperation } from "../../reader/files/stored-kernels.js";
+import type { ProcessModel } from "../../reader/model/process-model.js";
+import type { Lane, Rows, View } from "./browser/data.js";
+import { describeLeftOut } from "./charts.js";
+import { short } from "./columns.js";
+
+const MAX_STREAMS = 16;
+
+const labelOf = ({ device, stream }: GpuOperation) => `GPU ${device}, stream ${stream}`;
+
+/** Neighbours merge where there are more operations than `limit`. */
+export function streamLanesOf({ kernelFile }: ProcessModel, limit: number): Pick<View, "lanes" | "rows" | "leftOut"> {
+  const { operations = [], offsetSeconds = 0 } = kernelFile ?? {};
+  const size = Math.ceil(operations.length / limit);
+  const streams = groupBy(operations, labelOf) as [GpuOperation, ...GpuOperation[]][];
+  const rows: Record<string, Rows> = {};
+  const lanes = streams.slice(0, MAX_STREAMS).map((all): Lane => {
+    const sorted = all.toSorted((a, b) => a.start - b.start);
+    const names = [...new Set(all.map(({ name }) => name))];
+    const parts = Array.from({ length: Math.ceil(all.length / size) }, (_, at) => {
+      const part = sorted.slice(at * size, (at + 1) * size);
+      return { part, first: part[0] as GpuOperation, last: part.at(-1) as GpuOperation };
+    });
+    const label = labelOf(all[0]);
+    rows[label] = {
+      start: parts.map(({ first }) => toNanosecond(first.start + offsetSeconds)),
+      seconds: parts.map(({ first, last }) => toNanosecond(last.start + last.seconds - first.start)),
+      count: parts.map(({ part }) => part.length),
+      columns: {
+        seconds: parts.map(({ part }) => short(part.reduce((sum, { seconds }) => sum + seconds, 0) / part.length)),
+        name: parts.map(({ part, first }) => (part.length === 1 ? names.indexOf(first.name) : null)),
+      },
+    };
+    const shortNames = names.map((name) => shortKernelName(name).slice(0, 100));
+    return { label, path: label, depth: 0, rows: label, unfinished: [], names: shortNames };
+  });
+  return {
+    lanes,
+    rows,
+    leftOut: describeLeftOut(
+      "stream",
+      streams.slice(MAX_STREAMS).map(([first]) => labelOf(first)),
+    ),
+  };
+}

@@ -1,0 +1,75 @@
+// The report's headline figures and sentences, worded once for the terminal and the page.
+
+import { formatBytes, formatClock, formatJoules, formatPercent, formatSeconds, formatSteps } from "../base/units.js";
+import { type Figure, measured } from "../figures/figure.js";
+import type { Where } from "../reader/checks/locate.js";
+import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
+import type { ProcessReport } from "../reader/process-report.js";
+import type { Report } from "../reader/report.js";
+
+export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
+  if (exit?.signal) return `killed by ${exit.signal}`;
+  if (exit?.code) return `failed with exit code ${exit.code}`;
+  if (state === "finished" && !exit && /^(failed|outOfMemory)$/.test(findings[0]?.kind ?? "")) return "failed";
+  return { finished: "finished", running: "still running", killed: "cut short" }[state];
+}
+
+export function describeWhen({ startSeconds, endSeconds, firstStep, lastStep }: Where): string {
+  const [start, end] = [formatClock(startSeconds, 1, endSeconds), formatClock(endSeconds)];
+  const steps = firstStep === null || lastStep === null ? "" : `, ${formatSteps(firstStep, lastStep)}`;
+  return `${start === end ? `At ${start}` : `From ${start} to ${end}`}${steps}.`;
+}
+
+/** For a report with no findings. */
+export const verdictOf = ({ unseen }: Report) =>
+  unseen.length === 0 ? "No problems found." : `Nothing was found in what could be seen. ${unseen.join(" ")}`;
+
+/** Null where the heap was not read. */
+export function describeMemory({ hostMemoryByKind, hotspots, models }: ProcessReport): string | null {
+  const hasWorkers = [...(hotspots ?? []), ...models].some(({ thread }) => thread > 0);
+  const parts = Object.entries(hostMemoryByKind ?? {})
+    .filter(([, bytes]) => bytes > 0)
+    .map(([kind, bytes]) => `${KIND_TITLES[kind as keyof MemoryKinds]} ${formatBytes(bytes)}`);
+  const ofWorkers = hasWorkers ? " What worker threads hold is mostly in the native rest." : "";
+  return parts.length > 0 ? `Host memory at its peak: ${parts.join(", ")}.${ofWorkers}` : null;
+}
+
+export function headline({
+  totals,
+  durationSeconds,
+}: Report): { title: string; statistic: string; figure: Figure; format(value: number): string }[] {
+  return [
+    { title: "Duration", statistic: "total", figure: measured(durationSeconds), format: formatSeconds },
+    { title: "CPU", statistic: "mean", figure: totals.cpuMeanPercent, format: formatPercent },
+    { title: "Host memory", statistic: "peak", figure: totals.hostMemoryPeakBytes, format: formatBytes },
+    { title: "Tensors", statistic: "peak", figure: totals.tensorPeakBytes, format: formatBytes },
+    { title: "GPU utilization", statistic: "mean", figure: totals.utilizationMeanPercent, format: formatPercent },
+    { title: "GPU memory", statistic: "peak", figure: totals.cardMemoryPeakBytes, format: formatBytes },
+    { title: "Energy", statistic: "total", figure: totals.energyJoules, format: formatJoules },
+  ];
+}
+
+export const describeProcessState = ({ state, failure }: ProcessReport) =>
+  describeState({ state, exit: failure, findings: [] });
+
+/** Null without sampled stacks. */
+export function describeSampled({ sampledSeconds, durationSeconds }: ProcessReport): string | null {
+  if (!sampledSeconds) return null;
+  const total = Object.values(sampledSeconds).reduce((sum, seconds) => sum + seconds, 0);
+  const { user, library, native, garbageCollection, idle, other } = sampledSeconds;
+  const parts = {
+    "your code": user,
+    libraries: library,
+    "native calls": native,
+    "garbage collection": garbageCollection,
+    idle,
+    other,
+  };
+  const shares = Object.entries(parts).map(([name, seconds]) => `${name} ${Math.round((100 * seconds) / total)}%`);
+  const threads = total > 1.05 * durationSeconds ? ", in several threads" : "";
+  return `Of ${formatSeconds(total)} of sampled stacks${threads}: ${shares.join(", ")}.`;
+}
+
+/** On one line, with quotes where a word has spaces. */
+export const commandOf = ({ command }: Report) =>
+  command.map((word) => (/\s/.test(word) ? `'${word.trim().replace(/\s+/g, " ")}'` : word)).join(" ");

@@ -1,0 +1,38 @@
+// The report's tables of traced kernels.
+
+import type { KernelProfile, KernelRow } from "../../figures/kernel-profile.js";
+import {
+  type GpuTimeRow,
+  gpuTimeColumns,
+  gpuTimeRows,
+  kernelColumns,
+  shortKernelName,
+} from "../../figures/kernel-text.js";
+import type { ProcessReport } from "../../reader/process-report.js";
+import { gather, type ReportTable, table } from "./report-table.js";
+
+const tracedOf = (processes: ProcessReport[]) => processes.filter(({ kernels }) => kernels?.total.launches != null);
+
+export function gpuTimeTable(processes: ProcessReport[]): ReportTable {
+  const [rows, process] = gather<GpuTimeRow>(tracedOf(processes), ({ kernels }) =>
+    gpuTimeRows(kernels as KernelProfile),
+  );
+  return table("GPU time", rows, [
+    process,
+    { title: "Launched in", text: (row) => row.label },
+    ...gpuTimeColumns(rows),
+  ]);
+}
+
+/** `isWide` adds the whole name. */
+export function kernelTable(processes: ProcessReport[], isWide: boolean): ReportTable {
+  const traced = tracedOf(processes);
+  const [rows, process] = gather<KernelRow>(traced, ({ kernels }) => kernels?.kernels ?? []);
+  const leastSure = traced.find(({ kernels }) => kernels?.total.kernelSeconds.reason) ?? traced[0];
+  return table("Kernels", rows, [
+    process,
+    { title: "GPU kernel", text: (row) => shortKernelName(row.name) },
+    ...(leastSure?.kernels ? kernelColumns(leastSure.kernels) : []),
+    isWide && { title: "Whole name", text: (row) => row.name },
+  ]);
+}
