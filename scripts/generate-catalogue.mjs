@@ -14,6 +14,7 @@ const MODULES = [
   "probe/addon/exchange",
   "format/value-layout",
   "format/heap-cells",
+  "format/last-state",
 ];
 
 async function loadCatalogue() {
@@ -22,6 +23,7 @@ async function loadCatalogue() {
     stdin: { contents, resolveDir: root },
     bundle: true,
     format: "esm",
+    platform: "node",
     write: false,
   });
   return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
@@ -101,7 +103,27 @@ constexpr size_t kExchangeLength = ${catalogue.EXCHANGE_LENGTH};
 
 ${block("enum HeapCell : size_t", [...numbered("kHeapCell", HEAP_CELL), "kHeapCells"])}
 
+${block("enum ReadingCell : size_t", numbered("kReading", catalogue.READING_CELL))}
+
 ${block("enum class Wait", numbered("k", WAIT))}
+
+${block("enum class Unwaited : uint8_t", numbered("k", catalogue.UNWAITED))}
+constexpr char kUnwaitedLetters[] = "${catalogue.UNWAITED_LETTERS}";
+
+${block("enum class NoteKind : uint8_t", numbered("k", catalogue.NOTE_KIND))}
+
+${block("enum StateCell : size_t", numbered("kState", catalogue.STATE_CELL))}
+
+${block("enum CheckpointCell : size_t", numbered("kCheckpoint", catalogue.CHECKPOINT_CELL))}
+
+constexpr int kLastStateVersion = ${catalogue.STATE_VERSION};
+constexpr size_t kLastStateBytes = ${catalogue.STATE_BYTES};
+constexpr size_t kLastTextBytes = ${catalogue.TEXT_BYTES};
+constexpr size_t kNoteCells = ${catalogue.NOTE_CELLS};
+constexpr size_t kNoteCapacity = ${catalogue.NOTE_CAPACITY};
+constexpr size_t kCheckpointCells = ${catalogue.CHECKPOINT_CELLS};
+constexpr size_t kOpenCells = ${catalogue.OPEN_CELLS};
+constexpr size_t kMaxOpenInCheckpoint = ${catalogue.MAX_OPEN};
 
 ${block("enum class Statistic", Object.keys(STATISTICS).map(constant))}
 

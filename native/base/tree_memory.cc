@@ -20,7 +20,7 @@ namespace tensorglass {
 namespace {
 
 // The number changes with TreeMemory's layout, since two releases may meet in one tree.
-constexpr char kName[] = "tensorglass-tree-1";
+constexpr char kName[] = "tensorglass-tree-2";
 constexpr unsigned kCloseOnExec = 1;
 constexpr int kMaxAncestors = 64;
 
@@ -65,6 +65,13 @@ TreeMemory* create() {
   return held = memory ? memory : new TreeMemory();
 }
 
+// FNV-1a, which is the same in every build, unlike std::hash.
+uint64_t hashOf(const std::string& text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return hash | 1;
+}
+
 }  // namespace
 
 TreeMemory* ancestorsTreeMemory() {
@@ -77,6 +84,15 @@ TreeMemory* heldTreeMemory() { return held; }
 TreeMemory& treeMemory() {
   static TreeMemory* const memory = ancestorsTreeMemory() ? ancestorsTreeMemory() : create();
   return *memory;
+}
+
+CardSlots& slotsOf(const std::string& uuid) {
+  const uint64_t card = hashOf(uuid);
+  for (CardSlots& slots : treeMemory().cards) {
+    uint64_t owner = 0;
+    if (slots.card.compare_exchange_strong(owner, card) || owner == card) return slots;
+  }
+  return *new CardSlots();  // more cards than any machine has
 }
 
 }  // namespace tensorglass

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 #include "base/catalogue.h"
 
@@ -17,10 +18,28 @@ struct ReadingSlot {
   std::atomic<double> time, value;
 };
 
+// The latest values that one source of `tensorglass run` has read from a card.
+struct SourceLog {
+  static constexpr size_t kCapacity = 32;
+
+  struct Entry {
+    std::atomic<uint32_t> channel;
+    std::atomic<bool> isMean;
+    std::atomic<double> from, to, value, lifeSeconds;  // of a sample, `to` is when its read ended
+  };
+
+  std::atomic<double> intervalSeconds, readAt;
+  std::atomic<uint64_t> count;
+  Entry entries[kCapacity];
+};
+
 // All zeros is a free one.
 struct CardSlots {
+  static constexpr size_t kMaxSources = 8;
+
   std::atomic<uint64_t> card;  // a hash of its UUID
   ReadingSlot energy, power;
+  SourceLog sources[kMaxSources];
 };
 
 struct TreeMemory {
@@ -30,6 +49,8 @@ struct TreeMemory {
 
 // An ancestor's, else this process's own, which it makes on the first call.
 TreeMemory& treeMemory();
+// Those of the card or the MIG instance with this UUID, in treeMemory().
+CardSlots& slotsOf(const std::string& uuid);
 // Null unless an ancestor holds one.
 TreeMemory* ancestorsTreeMemory();
 // Null unless this process has made one.

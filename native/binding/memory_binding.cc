@@ -1,16 +1,8 @@
-// A file as memory, and references that keep nothing alive.
+// References that keep nothing alive.
 #include "binding/binding.h"
-#include "record/mapped_file.h"
 
 namespace tensorglass {
 namespace {
-
-Napi::Value fileAsBuffer(const Napi::CallbackInfo& info) {
-  const auto size = static_cast<size_t>(numberAt(info, 1));
-  void* memory = mapFile(static_cast<int>(numberAt(info, 0)), size);
-  if (!memory) return info.Env().Null();
-  return Napi::ArrayBuffer::New(info.Env(), memory, size, [size](Napi::Env, void* data) { unmapFile(data, size); });
-}
 
 // A WeakRef keeps its target until the running task ends, which in a loop that never yields is never.
 Napi::Value watchLife(const Napi::CallbackInfo& info) {
@@ -22,9 +14,6 @@ Napi::Value watchLife(const Napi::CallbackInfo& info) {
 
 }  // namespace
 
-void exportMemory(Napi::Object exports) {
-  define(exports, "mapFile", fileAsBuffer);
-  define(exports, "watchLife", watchLife);
-}
+void exportMemory(Napi::Object exports) { define(exports, "watchLife", watchLife); }
 
 }  // namespace tensorglass

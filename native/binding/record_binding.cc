@@ -11,7 +11,19 @@ using WriterHandle = Napi::External<std::weak_ptr<RunWriter>>;
 struct File {
   std::shared_ptr<Appender> appender;
   std::weak_ptr<RunWriter> writer;
+  std::shared_ptr<LastState> state;
 };
+
+Napi::Value keepState(File& file, const Napi::CallbackInfo& info) {
+  const auto list = info[2].As<Napi::Array>();
+  std::vector<std::string> names;
+  for (uint32_t i = 0; i < list.Length(); ++i) names.push_back(list.Get(i).As<Napi::String>());
+  if (file.appender) file.state = LastState::map(static_cast<int>(numberAt(info, 0)), numberAt(info, 1), names);
+  if (!file.state) return info.Env().Null();
+  file.appender->copyTo(file.state);
+  const std::shared_ptr<double> cells = file.state->cells();
+  return Napi::ArrayBuffer::New(info.Env(), cells.get(), kLastStateBytes, [cells](Napi::Env, void*) {});
+}
 
 Napi::Value createAppender(const Napi::CallbackInfo& info) {
   const auto file = std::make_shared<File>();
@@ -32,17 +44,22 @@ Napi::Value createAppender(const Napi::CallbackInfo& info) {
     self.appender->append({reinterpret_cast<const char*>(bytes.Data()), bytes.ByteLength()});
   });
   method("flush", [](File& self, const Napi::CallbackInfo& call) { self.appender->flush(numberAt(call, 0)); });
-  method("close", [](File& self, const Napi::CallbackInfo&) { self.appender.reset(); });
+  method("close", [](File& self, const Napi::CallbackInfo&) {
+    self.appender.reset();
+    self.state.reset();
+  });
   method("follow", [](File& self, const Napi::CallbackInfo& call) {
     if (const auto scheduler = Scheduler::find(static_cast<uint32_t>(numberAt(call, 0)))) {
-      const auto writer = std::make_shared<RunWriter>(self.appender, numberAt(call, 1));
+      const auto writer = std::make_shared<RunWriter>(self.appender, numberAt(call, 1), self.state);
       self.writer = writer;
+      if (self.state) scheduler->state().notes.copyTo(self.state->cells());
       scheduler->recordTo(writer);
     }
   });
   method("summarize", [](File& self, const Napi::CallbackInfo& call) {
     if (const auto writer = self.writer.lock()) writer->summarize(call[0].ToBoolean());
   });
+  define(object, "keepState", [file](const Napi::CallbackInfo& call) { return keepState(*file, call); });
   define(object, "size", [file](const Napi::CallbackInfo& call) {
     return Napi::Number::New(call.Env(), file->appender ? static_cast<double>(file->appender->size()) : 0);
   });

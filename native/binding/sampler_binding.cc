@@ -11,45 +11,96 @@ namespace {
 struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   std::weak_ptr<HeapTracer> heapTracer;
-  double* exchange = nullptr;        // as src/probe/addon/exchange.ts lays it out
-  std::unique_ptr<Sampler> sampler;  // last, so that it stops before the array is let go
+  double* exchange = nullptr;    // as src/probe/addon/exchange.ts lays it out
+  std::shared_ptr<JsHeap> heap;  // null where none is watched
+  std::unique_ptr<Sampler> sampler;
 
   ~Handle() {
-    if (sampler) sampler->scheduler().storeEndedSections();
+    if (sampler) sampler->scheduler().finishRecords();
+    stop();
+  }
+
+  // The sampler and the heap let go of the arrays before those are let go.
+  void stop() {
+    if (heap) heap->detach();
+    sampler.reset();
+    keepAlive.Reset();
+    heapCells.Reset();
   }
 
   int integer(Slot slot) const { return static_cast<int>(exchange[slot]); }
   Wait wait() const { return static_cast<Wait>(integer(kSlotWait)); }
 
-  void publish(const Measurement* measurement) const {
+  void publishEdge() const {
+    const Sampler::LatestEdge& edge = sampler->latestEdge();
+    exchange[kSlotTime] = edge.time;
+    exchange[kSlotUnwaited] = static_cast<double>(edge.unwaited);
+    exchange[kSlotSeconds] = edge.waitSeconds;
     exchange[kSlotStateVersion] = sampler->stateVersion();
-    exchange[kSlotFigureCount] = measurement ? static_cast<double>(measurement->figures.size()) : 0;
-    if (!measurement) return;
-    exchange[kSlotSeconds] = measurement->seconds;
-    exchange[kSlotUnsynchronized] = measurement->unsynchronized;
-    double* out = exchange + kSlotFigures;
-    for (const Figure& figure : measurement->figures) {
-      *out++ = figure.value;
-      *out++ = figure.grade;
-    }
-    const std::vector<double>& uncounted = measurement->uncounted;
-    exchange[kSlotUncountedSeconds] = uncounted.empty() ? NAN : uncounted[0];
-    if (uncounted.empty()) return;
-    exchange[kSlotUncountedCpu] = uncounted[1];
-    std::copy(uncounted.begin() + 2, uncounted.end(), out);
   }
 };
 
+void beginRun(Handle& handle) {
+  handle.exchange[kSlotSpan] = handle.sampler->beginRun();
+  handle.publishEdge();
+}
+
 void begin(Handle& handle) {
-  handle.exchange[kSlotSpan] = handle.sampler->begin(handle.wait(), handle.integer(kSlotPath));
-  handle.publish(nullptr);
+  double* exchange = handle.exchange;
+  exchange[kSlotSpan] = handle.sampler->begin(handle.wait(), handle.integer(kSlotPath), exchange[kSlotArgument]);
+  handle.publishEdge();
 }
 
 void end(Handle& handle) {
-  handle.publish(handle.sampler->end(handle.integer(kSlotSpan), handle.integer(kSlotPath), handle.wait()));
+  const bool isWanted = handle.exchange[kSlotArgument] != 0;
+  handle.sampler->end(handle.integer(kSlotSpan), handle.integer(kSlotPath), handle.wait(), isWanted);
+  handle.publishEdge();
 }
 
-void peek(Handle& handle) { handle.publish(handle.sampler->peek(handle.integer(kSlotSpan), handle.wait())); }
+void noteCall(Handle& handle) {
+  const double* exchange = handle.exchange;
+  const NoteKind kind = exchange[kSlotArgument] != 0 ? NoteKind::kFailedCall : NoteKind::kCall;
+  handle.sampler->scheduler().note({kind, Unwaited::kNo, handle.integer(kSlotPath), exchange[kSlotTime],
+                                    exchange[kSlotSeconds], exchange[kSlotWait]});
+}
+
+void peek(Handle& handle) {
+  std::vector<double> cells;
+  ReadingQueue::append(cells, handle.sampler->peek(handle.integer(kSlotSpan), handle.wait()));
+  std::copy(cells.begin(), cells.end(), handle.exchange + kSlotReadings);
+  handle.publishEdge();
+}
+
+void takeReadings(Handle& handle) {
+  SharedState& state = handle.sampler->scheduler().state();
+  if (handle.exchange[kSlotArgument] != 0) state.lock();
+  const size_t count = state.readings.take(handle.exchange + kSlotReadings, kExchangeLength - kSlotReadings);
+  handle.exchange[kSlotReadingCount] = static_cast<double>(count);
+}
+
+// A function of no arguments, by N-API's own calls. The C++ wrapper would fetch arguments and allocate at each edge.
+void defineAction(Napi::Object object, const char* name, const std::shared_ptr<Handle>& handle, void (*body)(Handle&)) {
+  struct Action {
+    std::shared_ptr<Handle> handle;
+    void (*body)(Handle&);
+  };
+  const napi_callback call = [](napi_env env, napi_callback_info info) -> napi_value {
+    void* data = nullptr;
+    napi_get_cb_info(env, info, nullptr, nullptr, nullptr, &data);
+    const Action& action = *static_cast<Action*>(data);
+    try {
+      if (action.handle->sampler) action.body(*action.handle);
+    } catch (const std::exception& error) {
+      napi_throw_error(env, nullptr, error.what());
+    }
+    return nullptr;
+  };
+  auto* action = new Action{handle, body};
+  napi_value function = nullptr;
+  napi_create_function(object.Env(), name, NAPI_AUTO_LENGTH, call, action, &function);
+  Napi::Function(object.Env(), function).AddFinalizer([](Napi::Env, Action* ended) { delete ended; }, action);
+  object[name] = function;
+}
 
 Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
   const Drivers* drivers = openedDrivers();
@@ -84,7 +135,7 @@ Napi::Value refresh(Handle& handle, const Napi::CallbackInfo& info) {
 
 Napi::Value publishHeapTo(Handle& handle, const Napi::CallbackInfo& info) {
   auto cells = info[0].As<Napi::Float64Array>();
-  JsHeap* heap = handle.sampler->heap();
+  JsHeap* heap = handle.heap.get();
   if (!heap || cells.ElementLength() < kHeapCells) return {};
   heap->publishTo(cells.Data());
   handle.heapCells = Napi::Persistent(cells);
@@ -92,7 +143,7 @@ Napi::Value publishHeapTo(Handle& handle, const Napi::CallbackInfo& info) {
 }
 
 Napi::Value traceHeap(Handle& handle, const Napi::CallbackInfo& info) {
-  JsHeap* heap = handle.sampler->heap();
+  JsHeap* heap = handle.heap.get();
   if (!heap) return {};
   heap->observe(nullptr);
   if (!info[0].IsObject()) return {};
@@ -189,38 +240,37 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   options.descendantsOnly = settings.Get("descendantsOnly").As<Napi::Boolean>();
   options.countsSharedPagesOnce = settings.Get("countsSharedPagesOnce").As<Napi::Boolean>();
   options.tensorCells = handle->exchange;
-  if (settings.Get("watchesHeap").As<Napi::Boolean>()) options.isolate = Isolate::current();
+  options.followsLauncher = settings.Get("followsLauncher").As<Napi::Boolean>();
+  if (const Isolate isolate = Isolate::current(); isolate && settings.Get("watchesHeap").ToBoolean()) {
+    handle->heap = std::make_shared<JsHeap>(isolate);
+    handle->heap->attach();
+    options.ofJsThread = {{handle->heap}, {handle->heap}};
+  }
   handle->sampler = std::make_unique<Sampler>(options);
 
   auto object = Napi::Object::New(env);
-  const auto action = [&](const char* name, void (*body)(Handle&)) {
-    define(object, name, [handle, body](const Napi::CallbackInfo&) {
-      if (handle->sampler) body(*handle);
-    });
-  };
+  const auto action = [&](const char* name, void (*body)(Handle&)) { defineAction(object, name, handle, body); };
   const auto method = [&](const char* name, Napi::Value (*body)(Handle&, const Napi::CallbackInfo&)) {
     define(object, name, [handle, body](const Napi::CallbackInfo& call) {
       return handle->sampler ? body(*handle, call) : call.Env().Null();
     });
   };
   object["id"] = handle->sampler->scheduler().id();
-  action("beginRun", [](Handle& self) { self.exchange[kSlotSpan] = self.sampler->beginRun(); });
+  action("beginRun", beginRun);
   action("begin", begin);
   action("backdate",
          [](Handle& self) { self.sampler->backdate(self.integer(kSlotSpan), self.exchange[kSlotSeconds]); });
   action("end", end);
+  action("noteCall", noteCall);
   action("peek", peek);
+  action("takeReadings", takeReadings);
   action("noteFrameworkDevices", [](Handle& self) { self.sampler->noteFrameworkDevices(); });
   action("flushRecords", [](Handle& self) { self.sampler->scheduler().flushRecords(); });
   action("readHost", [](Handle& self) { self.sampler->scheduler().host().readHostNow(); });
   action("readHeap", [](Handle& self) {
-    if (JsHeap* heap = self.sampler->heap()) heap->readNow();
+    if (self.heap) self.heap->readNow();
   });
-  action("stop", [](Handle& self) {
-    self.sampler.reset();
-    self.keepAlive.Reset();
-    self.heapCells.Reset();
-  });
+  action("stop", [](Handle& self) { self.stop(); });
   method("attach", attach);
   method("publishHeapTo", publishHeapTo);
   method("traceHeap", traceHeap);

@@ -61,7 +61,7 @@ class SamplerOwner {
 // Shared by the functions of one sink object.
 struct SinkHandle {
   std::shared_ptr<SamplerOwner> owner;
-  Napi::Reference<Napi::Int32Array> cells;
+  Napi::Reference<Napi::Float64Array> cells;
   std::shared_ptr<StackSink> sink;  // null once closed
   SiteId nextSite = kMarks;
   bool isActive = false;
@@ -76,7 +76,7 @@ struct SinkHandle {
 };
 
 Napi::Value createSink(const std::shared_ptr<SamplerOwner>& owner, const Napi::CallbackInfo& info) {
-  auto cells = info[0].As<Napi::Int32Array>();
+  auto cells = info[0].As<Napi::Float64Array>();
   if (cells.ByteLength() < sizeof(PlaceCells)) throw Napi::RangeError::New(info.Env(), "too few cells");
   const auto handle = std::make_shared<SinkHandle>();
   handle->owner = owner;
@@ -102,7 +102,7 @@ Napi::Value createSink(const std::shared_ptr<SamplerOwner>& owner, const Napi::C
   action("movePlace", [](SinkHandle& self, const Napi::CallbackInfo& call) {
     const auto integerAt = [&](size_t index) { return call[index].As<Napi::Number>().Int32Value(); };
     const auto lock = self.owner->sampler->lock();
-    self.sink->movePlace(integerAt(0), integerAt(1), integerAt(2));
+    self.sink->movePlace(integerAt(0), integerAt(1), numberAt(call, 2));
   });
   action("setActive", [](SinkHandle& self, const Napi::CallbackInfo& call) { self.setActive(call[0].ToBoolean()); });
   action("close", [](SinkHandle& self, const Napi::CallbackInfo&) {
@@ -118,7 +118,8 @@ Napi::Value createSink(const std::shared_ptr<SamplerOwner>& owner, const Napi::C
 
 Napi::Value createStackSampler(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
-  const StackSampler::Options options{Isolate::current(), scriptRulesOf(info[0]), numberAt(info, 1), idleCheckOf(env)};
+  const StackSampler::Options options{Isolate::current(), scriptRulesOf(info[0]), numberAt(info, 1),
+                                      info[2].ToBoolean(), idleCheckOf(env)};
   if (!options.isolate || !hasStackFunctions() || !options.isLoopIdle) return env.Null();
   const auto sampler = std::make_shared<StackSampler>(options);
   if (!sampler->start()) return env.Null();

@@ -25,9 +25,10 @@ int writeAll(int file, std::string_view bytes) {
 
 struct Appender::Shared {
   int file = -1;
-  std::mutex mutex;  // guards the next two, and is never held across a write
+  std::mutex mutex;  // guards the next three, and is never held across a write
   std::string pending;
   uint64_t appended = 0;
+  std::shared_ptr<LastState> state;
   std::atomic<uint64_t> written{0};
   std::atomic<int> error{0};
   std::atomic<bool> closing{false}, isDeleted{false};
@@ -75,12 +76,20 @@ Appender::~Appender() {
   shared_->wake.raise();
 }
 
-void Appender::append(std::string_view bytes) {
+void Appender::copyTo(std::shared_ptr<LastState> state) {
+  std::lock_guard lock(shared_->mutex);
+  shared_->state = std::move(state);
+}
+
+void Appender::append(std::string_view bytes, bool turnsCheckpoint) {
   std::lock_guard lock(shared_->mutex);
   if (shared_->pending.size() > kMaxPendingBytes && !shared_->error) shared_->error = ENOBUFS;
-  if (shared_->error) return;
+  if (shared_->error) bytes = {};
+  if (shared_->state) shared_->state->copyText(shared_->appended, bytes, turnsCheckpoint);
   shared_->pending += bytes;
   shared_->appended += bytes.size();
+  // The last state has room for only so much that is not yet written.
+  if (shared_->pending.size() > kLastTextBytes / 4) shared_->wake.raise();
 }
 
 void Appender::flush(double timeoutSeconds) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/threads.h"
+#include "record/last_state.h"
 
 namespace tensorglass {
 
@@ -19,7 +20,10 @@ class Appender {
   Appender(const Appender&) = delete;
   Appender& operator=(const Appender&) = delete;
 
-  void append(std::string_view bytes);
+  // From now on, what is appended is in `state` at once, where a kill leaves it.
+  void copyTo(std::shared_ptr<LastState> state);
+  // `turnsCheckpoint` is passed on to that state.
+  void append(std::string_view bytes, bool turnsCheckpoint = false);
   // Waits until all so far is written, or for `timeoutSeconds`.
   void flush(double timeoutSeconds);
   // The bytes appended so far.

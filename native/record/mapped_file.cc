@@ -9,6 +9,7 @@
 #include <atomic>
 #include <csignal>
 #include <iterator>
+#include <utility>
 
 namespace tensorglass {
 namespace {
@@ -72,6 +73,15 @@ void* mapFile(int file, size_t size) {
   }
   munmap(memory, size);
   return nullptr;
+}
+
+void acceptBusErrors() {
+  thread_local bool isAccepted = false;
+  if (std::exchange(isAccepted, true)) return;
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGBUS);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
 void unmapFile(void* memory, size_t size) {

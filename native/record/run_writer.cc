@@ -57,7 +57,7 @@ void RunWriter::section(int path, const Measurement& measurement) {
   number(",\"path\":", path, 0);
   grades_.clear();
   figures("v", measurement, kHostSectionValues, kGpuSectionValues);
-  text_.append(",\"q\":\"") += kFirstGradeLetters[measurement.unsynchronized ? kShort : kMeasured];
+  text_.append(",\"q\":\"") += kUnwaitedLetters[static_cast<size_t>(measurement.unwaited)];
   for (const Grade grade : grades_) text_ += kFirstGradeLetters[grade];
   text_ += '"';
   figures("x", measurement, kHostSectionExtras, kGpuSectionExtras);
@@ -68,6 +68,19 @@ void RunWriter::section(int path, const Measurement& measurement) {
     number(&amount == measurement.uncounted.data() ? ",\"uncounted\":[" : ",", amount, kDurationDecimals);
   }
   text_ += measurement.uncounted.empty() ? "}\n" : "]}\n";
+}
+
+void RunWriter::calls(double time, const std::vector<EndedCall>& ended) {
+  begin("calls", time);
+  text_ += ",\"rows\":[";
+  for (const EndedCall& call : ended) {
+    number(&call == ended.data() ? "[" : ",[", call.callee, 0);
+    number(",", call.start - origin_, kTimeDecimals);
+    number(",", call.seconds, kTimeDecimals);
+    number(",", call.waitSeconds, kTimeDecimals);
+    text_ += call.isFailed ? ",1]" : ",0]";
+  }
+  text_ += "]}\n";
 }
 
 void RunWriter::stillOpen(double time, const std::vector<OpenSection>& sections) {
@@ -97,23 +110,30 @@ void RunWriter::mergeSamples(const std::vector<Row>& rows, bool writes) {
 }
 
 void RunWriter::take(const PendingRecords& records) {
-  if (failed()) return;
   text_.clear();
-  if (const Mode mode = mode_; mode != Mode::kEverything) {
+  const Mode mode = mode_;
+  const bool isWhole = mode == Mode::kEverything && !failed();
+  if (isWhole) {
+    for (const Row& row : records.rows) sample(row);
+    for (const auto& [path, measurement] : records.ended) section(path, measurement);
+    if (!records.calls.empty()) calls(records.time, records.calls);
+    if (records.dropped > 0) {
+      begin("dropped", records.time);
+      number(",\"sections\":", records.dropped, 0);
+      text_ += "}\n";
+    }
+    if (records.listsOpen) stillOpen(records.time, records.open);
+  } else {
     mergeSamples(records.rows, mode == Mode::kWriteSample);
     stillOpen(records.time, {});
-    file_->append(text_);
-    return;
   }
-  for (const Row& row : records.rows) sample(row);
-  for (const auto& [path, measurement] : records.ended) section(path, measurement);
-  if (records.dropped > 0) {
-    begin("dropped", records.time);
-    number(",\"sections\":", records.dropped, 0);
-    text_ += "}\n";
-  }
-  stillOpen(records.time, records.open);
-  file_->append(text_);
+  if (state_) state_->prepareCheckpoint(records, !isWhole);
+  file_->append(text_, /*turnsCheckpoint=*/true);
+}
+
+void RunWriter::finish() {
+  file_->flush(kFlushSeconds);
+  if (state_) state_->removeFile();
 }
 
 }  // namespace tensorglass

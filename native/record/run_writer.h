@@ -1,4 +1,4 @@
-// Writes samples and sections as the lines that docs/run-format.md describes.
+// Writes samples, sections and calls as the lines that docs/run-format.md describes.
 #pragma once
 
 #include <atomic>
@@ -12,11 +12,12 @@ namespace tensorglass {
 class RunWriter : public RecordSink {
  public:
   // Times are written as seconds since `origin`, on the monotonic clock.
-  RunWriter(std::shared_ptr<Appender> file, double origin) : file_(std::move(file)), origin_(origin) {}
+  RunWriter(std::shared_ptr<Appender> file, double origin, std::shared_ptr<LastState> state = nullptr)
+      : file_(std::move(file)), state_(std::move(state)), origin_(origin) {}
 
   void take(const PendingRecords& records) override;
   bool failed() const override { return file_->error() != 0; }
-  void flush() override { file_->flush(kFlushSeconds); }
+  void finish() override;
   // From now on no section is written, and samples are merged into one, which is written only while not `holdsSample`.
   void summarize(bool holdsSample) { mode_ = holdsSample ? Mode::kHoldSample : Mode::kWriteSample; }
   bool isSummarizing() const { return mode_ != Mode::kEverything; }
@@ -33,6 +34,7 @@ class RunWriter : public RecordSink {
   void mergeSamples(const std::vector<Row>& rows, bool writes);
   void sample(const Row& row);
   void section(int path, const Measurement& measurement);
+  void calls(double time, const std::vector<EndedCall>& ended);
   void stillOpen(double time, const std::vector<OpenSection>& sections);
   template <class HostList, class GpuList>
   void channels(const char* name, const Row& row, const HostList& host, const GpuList& gpu);
@@ -42,6 +44,7 @@ class RunWriter : public RecordSink {
   void number(const char* before, double value, int decimals);
 
   const std::shared_ptr<Appender> file_;
+  const std::shared_ptr<LastState> state_;
   const double origin_;
   std::vector<OpenSection> lastOpen_;
   std::atomic<Mode> mode_{Mode::kEverything};

@@ -30,7 +30,9 @@ DeviceWaiter::DeviceWaiter(const Cuda& cuda, bool isAskedFor) {
       const CudaUsers others = findCudaUsers();
       const bool mayWait = (isAskedFor ? others.capturing : others.any).empty();
       bool succeeded = mayWait;
+      const double start = monotonicSeconds();
       for (const abi::CUdevice device : state->devices) succeeded &= mayWait && !cuda.synchronize(device);
+      state->busySeconds = monotonicSeconds() - start;
       state->succeeded = succeeded;
       state->finished.raise();
     }

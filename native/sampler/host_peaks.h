@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "sampler/layout.h"
@@ -31,20 +32,26 @@ class HighWaterTurns {
 // while memory grows, that peak falls behind.
 class HostPeaks {
  public:
-  // Takes in the figure of a section that ended at `time`. True where the caller should sample, and add that too.
-  bool add(int path, double time, Figure peak) {
+  // For the JS thread, as a section ends. True once after each repeat whose peak fell behind.
+  bool wantsSample(int path) {
+    std::atomic<bool>& isWanted = wanted_[static_cast<size_t>(path) % wanted_.size()];
+    return isWanted.load(std::memory_order_relaxed) && isWanted.exchange(false);
+  }
+
+  // Takes in the figure of a section that ended at `time`.
+  void add(int path, double time, Figure peak) {
     if (static_cast<size_t>(path) >= paths_.size()) paths_.resize(path + 1);
     PathPeak& known = paths_[path];
-    if (peak.grade == kMissing) return false;
+    if (peak.grade == kMissing) return;
     if (peak.grade != kHeld) {
       if (peak.value > kPeakTolerance * known.bytes) known.restsUntil = 0;
       known.bytes = std::max(known.bytes, peak.value);
-      return false;
+      return;
     }
     // A path that never had a sample gives its highest held reading.
-    if (known.bytes == 0 || peak.value <= kPeakTolerance * known.bytes || time < known.restsUntil) return false;
+    if (known.bytes == 0 || peak.value <= kPeakTolerance * known.bytes || time < known.restsUntil) return;
     known.restsUntil = time + kRestSeconds;
-    return true;
+    wanted_[static_cast<size_t>(path) % wanted_.size()] = true;
   }
 
  private:
@@ -56,6 +63,7 @@ class HostPeaks {
   };
 
   std::vector<PathPeak> paths_;
+  std::array<std::atomic<bool>, 1024> wanted_{};  // paths that share an entry cost each other a sample at most
 };
 
 }  // namespace tensorglass

@@ -37,7 +37,7 @@ struct Figure {
 struct Measurement {
   double start = 0;
   double seconds = 0;
-  bool unsynchronized = false;  // an edge was to wait for the GPU and could not
+  Unwaited unwaited = Unwaited::kNo;
   std::vector<Figure> figures;
   // Empty unless earlier repeats of its path overlap it. Then what they have not counted: seconds, mean CPU percent,
   // and the joules of each GPU.

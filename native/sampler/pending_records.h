@@ -8,6 +8,8 @@ namespace tensorglass {
 struct OpenSection {
   int path;
   double start;
+  int id = 0;  // of its span, or of its slot
+  double repeat = 0;
 
   bool operator==(const OpenSection& other) const { return path == other.path && start == other.start; }
 };
@@ -17,20 +19,24 @@ struct EndedSection {
   Measurement measurement;
 };
 
+// A request, or a model's load or run.
+struct EndedCall {
+  int callee;
+  double start, seconds, waitSeconds;
+  bool isFailed;
+};
+
 struct PendingRecords {
-  static constexpr size_t kMaxEnded = 50000;
   static constexpr size_t kMaxOpen = 200;
 
   double time = 0;
+  uint64_t notePosition = 0;  // all notes before it are in these records or in earlier ones
+  bool listsOpen = false;     // the run file gets the open sections only now and then
   std::vector<Row> rows;
   std::vector<EndedSection> ended;
-  double dropped = 0;             // sections past kMaxEnded
+  std::vector<EndedCall> calls;
+  double dropped = 0;             // sections that came too fast
   std::vector<OpenSection> open;  // the oldest ones
-
-  void add(int path, const Measurement& section) {
-    if (ended.size() < kMaxEnded) return ended.push_back({path, section});
-    ++dropped;
-  }
 };
 
 class RecordSink {
@@ -39,8 +45,8 @@ class RecordSink {
   // Called by one thread at a time, with the sampler's state unlocked.
   virtual void take(const PendingRecords& records) = 0;
   virtual bool failed() const = 0;
-  // Waits, but not long, until what it has taken is stored.
-  virtual void flush() = 0;
+  // No more records will come. Waits, but not long, until what it has taken is stored.
+  virtual void finish() = 0;
 };
 
 }  // namespace tensorglass

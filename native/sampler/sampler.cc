@@ -7,15 +7,15 @@
 namespace tensorglass {
 namespace {
 
-Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensors,
-                     const std::shared_ptr<JsHeap>& heap) {
+Sources withJsThread(Sources sources, const std::shared_ptr<LiveTensors>& tensors, const Sources& further) {
   sources.scheduled.push_back(tensors);
   sources.peaks.push_back(tensors);
-  if (!heap) return sources;
-  sources.scheduled.push_back(heap);
-  sources.peaks.push_back(heap);
+  sources.scheduled.insert(sources.scheduled.end(), further.scheduled.begin(), further.scheduled.end());
+  sources.peaks.insert(sources.peaks.end(), further.peaks.begin(), further.peaks.end());
   return sources;
 }
+
+bool isSameValue(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 }  // namespace
 
@@ -23,12 +23,10 @@ Sampler::Sampler(const SamplerOptions& options)
     : options_(options),
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
-      heap_(options.isolate ? std::make_shared<JsHeap>(options.isolate) : nullptr),
       scheduler_(std::make_shared<Scheduler>(
           options.intervalSeconds,
-          withJsThread(hostSources(processes_, framework_, options.intervalSeconds), tensors_, heap_))) {
+          withJsThread(hostSources(processes_, framework_, options.intervalSeconds), tensors_, options.ofJsThread))) {
   if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
-  if (heap_) heap_->attach();
   if (!scheduler_->start()) {
     stop();
     throw std::runtime_error("the operating system refused a thread for the sampler");
@@ -39,16 +37,20 @@ Sampler::~Sampler() { stop(); }
 
 void Sampler::stop() {
   tensors_->detach();
-  if (heap_) heap_->detach();
   scheduler_->stop();
 }
 
 void Sampler::attach(const std::vector<GpuTarget>& targets) {
   std::vector<Sources> sources;
+  const bool leads = options_.descendantsOnly && heldTreeMemory();
+  const CardRelay relay{leads                      ? CardRelay::kLeads
+                        : options_.followsLauncher ? CardRelay::kFollows
+                                                   : CardRelay::kNone,
+                        options_.intervalSeconds};
   watchedDevices_.clear();
   for (const GpuTarget& target : targets) {
     drivers_ = target.drivers;
-    sources.push_back(gpuSources(processes_, framework_, target));
+    sources.push_back(gpuSources(processes_, framework_, target, relay));
     if (target.cudaDevice) watchedDevices_.push_back(*target.cudaDevice);
   }
   watchedAndFirstDevices_ = watchedDevices_;
@@ -58,6 +60,7 @@ void Sampler::attach(const std::vector<GpuTarget>& targets) {
       watchedAndFirstDevices_.push_back(first);
   }
   gpus_ = scheduler_->attach(std::move(sources));
+  notedPeaks_.clear();
 }
 
 bool Sampler::waitForDevices(Wait wait) {
@@ -67,9 +70,17 @@ bool Sampler::waitForDevices(Wait wait) {
   return waiter_->wait(devices, options_.syncTimeoutSeconds);
 }
 
-std::unique_lock<std::mutex> Sampler::edge(Wait wait) {
+void Sampler::takeEdge(Wait wait) {
   const bool hung = scheduler_->driverHung();
-  const bool unsynchronized = wait != Wait::kNone && drivers_ && (hung || !waitForDevices(wait));
+  latest_.unwaited = wait == Wait::kSkipped && drivers_ ? Unwaited::kSampled : Unwaited::kNo;
+  latest_.waitSeconds = 0;
+  if (wait > Wait::kSkipped && drivers_) {
+    if (hung || !waitForDevices(wait)) {
+      latest_.unwaited = Unwaited::kFailed;
+    } else {
+      latest_.waitSeconds = waiter_->busySeconds();
+    }
+  }
 
   peaks_.clear();
   scheduler_->host().takePeaks(peaks_);
@@ -78,15 +89,51 @@ std::unique_lock<std::mutex> Sampler::edge(Wait wait) {
     for (SourceGroup& gpu : *gpus_) gpu.takePeaks(peaks_);
   }
 
-  SharedState& state = scheduler_->state();
-  std::unique_lock lock(state.mutex);
-  for (const Peak& peak : peaks_) state.spans.addPeak(peak);
-  state.spans.takeEdge(monotonicSeconds(), unsynchronized);
-  if (const double time = state.spans.edgeTime(); !options_.descendantsOnly && highWaterTurns_.isDue(time))
-    state.spans.addHostHighWater(time, ownHighWaterBytes());
-  const bool sinkFailed = state.sink && state.sink->failed();
-  stateVersion_ = state.spans.faultVersion() * 8 + (sinkFailed ? 4 : 0) + (hung ? 2 : 0) + (openedDrivers() ? 1 : 0);
-  return lock;
+  // Times tell which span a value belongs to, so no two edges share one, even on a coarse clock.
+  const double now = monotonicSeconds();
+  latest_.time = now > latest_.time ? now : std::nextafter(latest_.time, INFINITY);
+  notePeaks();
+  if (!options_.descendantsOnly && highWaterTurns_.isDue(now))
+    scheduler_->note({NoteKind::kHighWater, Unwaited::kNo, 0, latest_.time, ownHighWaterBytes()});
+}
+
+void Sampler::notePeaks() {
+  const bool isOtherList = peaks_.size() != notedPeaks_.size();
+  if (isOtherList)
+    scheduler_->note({NoteKind::kPeakCount, Unwaited::kNo, static_cast<int>(peaks_.size()), latest_.time});
+  for (size_t index = 0; index < peaks_.size(); ++index) {
+    const Peak& peak = peaks_[index];
+    const bool isOther =
+        isOtherList || peak.channel != notedPeaks_[index].channel || peak.fault.code != notedPeaks_[index].fault.code;
+    if (!isOther && isSameValue(peak.value, notedPeaks_[index].value)) continue;
+    hasFaultChanged_ |= isOther;
+    scheduler_->note({peak.isTotal ? NoteKind::kTotal : NoteKind::kPeak, Unwaited::kNo, static_cast<int>(index),
+                      latest_.time, peak.value, static_cast<double>(peak.channel), peak.fault});
+  }
+  peaks_.swap(notedPeaks_);
+}
+
+void Sampler::noteEdge(NoteKind kind, Slot slot, double first, double second) {
+  scheduler_->note({kind, latest_.unwaited, slot, latest_.time, first, second});
+  // A section keeps the reasons for its gaps as of its end, so a new reason cannot wait for the replay.
+  if (std::exchange(hasFaultChanged_, false)) scheduler_->state().lock();
+}
+
+Sampler::Slot Sampler::takeSlot() {
+  if (freeSlots_.empty()) {
+    isOpen_.push_back(1);
+    return static_cast<Slot>(isOpen_.size() - 1);
+  }
+  const Slot slot = freeSlots_.back();
+  freeSlots_.pop_back();
+  isOpen_[slot] = 1;
+  return slot;
+}
+
+uint32_t Sampler::stateVersion() const {
+  const uint32_t flags =
+      (scheduler_->hasSinkFailed() ? 4 : 0) + (scheduler_->driverHung() ? 2 : 0) + (openedDrivers() ? 1 : 0);
+  return scheduler_->state().faultVersion() * 8 + flags;
 }
 
 double Sampler::endedChildPeakBytes() const {
@@ -100,62 +147,54 @@ bool Sampler::hasHadSeveralProcesses() const {
   return processes_->hasHadSeveral;
 }
 
-Sampler::SpanId Sampler::beginRun() {
-  const auto lock = edge(Wait::kNone);
-  return scheduler_->state().spans.openWithPast();
-}
-
-Sampler::SpanId Sampler::begin(Wait wait, int path) {
-  const auto lock = edge(wait);
-  return scheduler_->state().spans.open(path);
-}
-
-void Sampler::backdate(SpanId span, double seconds) {
+Sampler::Slot Sampler::beginRun() {
+  const Slot slot = takeSlot();
+  takeEdge(Wait::kNone);
   SharedState& state = scheduler_->state();
-  const std::lock_guard lock(state.mutex);
-  if (state.spans.isOpen(span)) state.spans.backdate(span, seconds);
+  const auto lock = state.lock();
+  state.openWithPast(slot, latest_.time);
+  return slot;
 }
 
-// The sample follows the edge, so that its time is not the section's.
-void Sampler::keepHostPeakUp(int path, std::unique_lock<std::mutex>& lock) {
-  Figure& peak = measurement_.figures[kHostMemoryPeakBytes];
-  const double time = measurement_.start + measurement_.seconds;
-  if (!hostPeaks_.add(path, time, peak)) return;
-  lock.unlock();
-  scheduler_->host().readHostNow();
-  lock.lock();
-  const double bytes = scheduler_->state().spans.peakSince(kHostMemory, time);
-  if (bytes > 0) hostPeaks_.add(path, time, peak = {bytes, kMeasured});
+Sampler::Slot Sampler::begin(Wait wait, int path, double repeat) {
+  const Slot slot = takeSlot();
+  takeEdge(wait);
+  noteEdge(NoteKind::kBegin, slot, path, repeat);
+  return slot;
 }
 
-const Measurement* Sampler::end(SpanId span, int path, Wait wait) {
-  auto lock = edge(wait);
+void Sampler::backdate(Slot slot, double seconds) {
+  if (isOpen(slot)) noteEdge(NoteKind::kBackdate, slot, seconds);
+}
+
+void Sampler::end(Slot slot, int path, Wait wait, bool isWanted) {
+  if (!isOpen(slot)) return;
+  takeEdge(wait);
+  // The sample comes after the edge's time and before its note, so the section has its value and not its cost.
+  if (path > kNoPath && scheduler_->state().hostPeaks.wantsSample(path)) scheduler_->host().readHostNow();
+  noteEdge(NoteKind::kEnd, slot, path, isWanted);
+  isOpen_[slot] = 0;
+  freeSlots_.push_back(slot);
+}
+
+Measurement Sampler::peek(Slot slot, Wait wait) {
+  if (!isOpen(slot)) return {};
+  takeEdge(wait);
   SharedState& state = scheduler_->state();
-  if (!state.spans.isOpen(span)) return nullptr;
-  state.spans.close(span, path, measurement_);
-  if (path <= kNoPath) return &measurement_;
-  keepHostPeakUp(path, lock);
-  if (state.sink) state.pending.add(path, measurement_);
-  return &measurement_;
-}
-
-const Measurement* Sampler::peek(SpanId span, Wait wait) {
-  const auto lock = edge(wait);
-  const SpanTracker& spans = scheduler_->state().spans;
-  if (!spans.isOpen(span)) return nullptr;
-  spans.peek(span, measurement_);
-  return &measurement_;
+  // The edge is taken under the lock, so that no sample comes between it and its figures.
+  const auto lock = state.lock();
+  return state.peek(slot, latest_.time, latest_.unwaited);
 }
 
 std::vector<Row> Sampler::timeline() const {
-  const std::lock_guard lock(scheduler_->state().mutex);
+  const auto lock = scheduler_->state().lock();
   return scheduler_->state().timeline.rows();
 }
 
 SamplerState readState(Scheduler& scheduler) {
   SamplerState read;
   SharedState& state = scheduler.state();
-  const std::lock_guard lock(state.mutex);
+  const auto lock = state.lock();
   const double now = monotonicSeconds();
   for (size_t channel = 0; channel < state.spans.channelCount(); ++channel) {
     read.faults.push_back(state.spans.fault(channel));

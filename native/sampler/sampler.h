@@ -3,9 +3,7 @@
 #pragma once
 
 #include "sampler/device_waiter.h"
-#include "sampler/host_peaks.h"
 #include "sampler/scheduler.h"
-#include "v8/js_heap.h"
 #include "sources/live_tensors.h"
 #include "sources/process_tree.h"
 
@@ -18,7 +16,8 @@ struct SamplerOptions {
   bool descendantsOnly = false;
   bool countsSharedPagesOnce = false;
   double* tensorCells = nullptr;  // as LiveTensors takes them; they must outlive the sampler
-  Isolate isolate;                // of the calling thread, where its heap is the job's
+  bool followsLauncher = false;   // takes the cards' readings from `tensorglass run`, while that gives them
+  Sources ofJsThread;             // further sources of the host
 };
 
 struct SamplerState {
@@ -32,7 +31,14 @@ SamplerState readState(Scheduler& scheduler);
 
 class Sampler {
  public:
-  using SpanId = SpanTracker::SpanId;
+  // Names an open span.
+  using Slot = int;
+
+  struct LatestEdge {
+    double time = 0;
+    Unwaited unwaited = Unwaited::kNo;
+    double waitSeconds = 0;  // for how long the GPU still worked
+  };
 
   // Throws std::runtime_error if the OS gives no thread.
   explicit Sampler(const SamplerOptions& options);
@@ -46,8 +52,6 @@ class Sampler {
   // From the next edge on, the framework's allocators are read.
   void noteFrameworkDevices() { framework_->hasMadeDevices = true; }
   Scheduler& scheduler() const { return *scheduler_; }
-  // Null where no heap is watched.
-  JsHeap* heap() const { return heap_.get(); }
   JobProcesses& processes() const { return *processes_; }
 
   // 0 unless a child that has ended since the sampler began held more than it can have inherited.
@@ -56,20 +60,26 @@ class Sampler {
   bool hasHadSeveralProcesses() const;
 
   // A span that also owns the samples taken before it, while the profiler was starting.
-  SpanId beginRun();
-  SpanId begin(Wait wait, int path = kNoPath);
-  void backdate(SpanId span, double seconds);
-  // Records the span as a section of `path`. Null for a span that is not open.
-  const Measurement* end(SpanId span, int path, Wait wait);
-  const Measurement* peek(SpanId span, Wait wait);
+  Slot beginRun();
+  // These only note the edge, and what cannot be had later. Each does nothing for a slot that is not open.
+  Slot begin(Wait wait, int path = kNoPath, double repeat = 0);
+  void backdate(Slot slot, double seconds);
+  // Records the span as a section of `path`. With `isWanted`, its reading joins the state's queue.
+  void end(Slot slot, int path, Wait wait, bool isWanted);
+  const LatestEdge& latestEdge() const { return latest_; }
+  // The figures so far, worked out now.
+  Measurement peek(Slot slot, Wait wait);
 
   std::vector<Row> timeline() const;
-  // Differs after a fault in readState() has changed, as of the last edge.
-  uint32_t stateVersion() const { return stateVersion_; }
+  // Differs after a fault in readState() has changed.
+  uint32_t stateVersion() const;
 
  private:
-  std::unique_lock<std::mutex> edge(Wait wait);
-  void keepHostPeakUp(int path, std::unique_lock<std::mutex>& lock);
+  void takeEdge(Wait wait);
+  void notePeaks();
+  void noteEdge(NoteKind kind, Slot slot, double first = 0, double second = 0);
+  Slot takeSlot();
+  bool isOpen(Slot slot) const { return slot >= 0 && static_cast<size_t>(slot) < isOpen_.size() && isOpen_[slot]; }
   void stop();
   bool waitForDevices(Wait wait);
 
@@ -78,7 +88,6 @@ class Sampler {
   const std::shared_ptr<JobProcesses> processes_;
   const std::shared_ptr<FrameworkState> framework_ = std::make_shared<FrameworkState>();
   const std::shared_ptr<LiveTensors> tensors_;
-  const std::shared_ptr<JsHeap> heap_;
   const std::shared_ptr<Scheduler> scheduler_;
   std::shared_ptr<Scheduler::Gpus> gpus_;
 
@@ -86,11 +95,12 @@ class Sampler {
   std::unique_ptr<DeviceWaiter> waiter_;
   std::vector<abi::CUdevice> watchedDevices_, watchedAndFirstDevices_;
 
-  std::vector<Peak> peaks_;
-  Measurement measurement_;
-  HostPeaks hostPeaks_;
+  LatestEdge latest_;
+  std::vector<Peak> peaks_, notedPeaks_;
+  bool hasFaultChanged_ = false;
   HighWaterTurns highWaterTurns_;
-  uint32_t stateVersion_ = 0;
+  std::vector<char> isOpen_;  // by slot
+  std::vector<Slot> freeSlots_;
 };
 
 }  // namespace tensorglass

@@ -9,6 +9,7 @@ namespace tensorglass {
 namespace {
 
 constexpr double kRowSeconds = 0.2;
+constexpr size_t kNotesPerWaking = kNoteCapacity / 4;
 constexpr double kHungSeconds = 1;
 constexpr double kLongestSleepSeconds = 3600;
 
@@ -50,7 +51,8 @@ bool Scheduler::start() {
 void Scheduler::stop() {
   stopped_ = true;
   for (Worker* worker : {&fastWorker_, &slowWorker_, &hostWorker_}) worker->wake.raise();
-  const std::scoped_lock lock(state_.mutex, registry().mutex);
+  const auto lock = state_.lock();
+  const std::lock_guard ofRegistry(registry().mutex);
   state_.sink.reset();
   registry().running.erase(id_);
   if (!gpus_) return;
@@ -64,34 +66,43 @@ std::shared_ptr<Scheduler> Scheduler::find(uint32_t id) {
 }
 
 void Scheduler::recordTo(std::shared_ptr<RecordSink> sink) {
-  const std::lock_guard lock(state_.mutex);
+  const auto lock = state_.lock();
   state_.sink = std::move(sink);
 }
 
 void Scheduler::flushRecords() {
   addRow();
-  passRecordsOn();
+  passRecordsOn(/*listsOpen=*/true);
 }
 
-void Scheduler::storeEndedSections() {
-  std::unique_lock lock(state_.mutex);
-  const std::shared_ptr<RecordSink> sink = state_.sink;
-  if (!sink || state_.pending.ended.empty()) return;
-  lock.unlock();
-  passRecordsOn();
-  sink->flush();
-}
-
-void Scheduler::passRecordsOn() {
-  const std::lock_guard order(recordOrder_);
-  std::unique_lock lock(state_.mutex);
+void Scheduler::finishRecords() {
+  auto lock = state_.lock();
   const std::shared_ptr<RecordSink> sink = state_.sink;
   if (!sink) return;
+  lock.unlock();
+  passRecordsOn(/*listsOpen=*/true);
+  sink->finish();
+}
+
+void Scheduler::note(const Note& note) {
+  while (!state_.notes.add(note)) passRecordsOn(/*listsOpen=*/false);
+  if (state_.notes.addedCount() % kNotesPerWaking == 0) fastWorker_.wake.raise();
+}
+
+void Scheduler::passRecordsOn(bool listsOpen) {
+  const std::lock_guard order(recordOrder_);
+  auto lock = state_.lock();
+  const std::shared_ptr<RecordSink> sink = state_.sink;
+  const uint64_t position = state_.notes.takenCount();
+  if (!sink || (!listsOpen && position == passedPosition_)) return;
   PendingRecords records = std::exchange(state_.pending, {});
   records.time = monotonicSeconds();
-  records.open = state_.spans.openSections();
+  records.notePosition = passedPosition_ = position;
+  records.listsOpen = listsOpen;
+  records.open = state_.openSections();
   lock.unlock();
   sink->take(records);
+  if (sink->failed()) hasSinkFailed_ = true;
 }
 
 std::shared_ptr<Scheduler::Gpus> Scheduler::attach(std::vector<Sources> sourcesByGpu) {
@@ -100,14 +111,16 @@ std::shared_ptr<Scheduler::Gpus> Scheduler::attach(std::vector<Sources> sourcesB
     gpus->emplace_back(state_, gpu, std::move(sourcesByGpu[gpu]), intervalSeconds_);
   }
   {
-    const std::lock_guard lock(state_.mutex);
+    const auto lock = state_.lock();
     if (gpus_) {
       for (SourceGroup& gpu : *gpus_) gpu.readings().close();
     }
     gpus_ = gpus;
+    latestGpus_ = gpus.get();
     state_.spans.setGpuCount(gpus->size());
     state_.timeline.forgetGpus();
     state_.lost.assign(gpus->size(), {});
+    state_.publishFaultVersion();
   }
   if (!attached_.exchange(true)) startThread("tg-slow", [self = shared_from_this()] { self->runSlow(); });
   slowWorker_.wake.raise();
@@ -160,23 +173,28 @@ void Scheduler::runFast() {
   std::shared_ptr<Gpus> gpus;
   loop(fastWorker_, [&](bool refresh) {
     const double now = monotonicSeconds();
-    if (now < tick && !refresh) return tick;
-    lastTick_.store(now, std::memory_order_relaxed);
-    host_.readDue(Thread::kFast, now, refresh);
-    {
-      const std::lock_guard lock(state_.mutex);
+    if (now >= tick || refresh) {
+      lastTick_.store(now, std::memory_order_relaxed);
+      if (gpus.get() != latestGpus_) {
+        const auto lock = state_.lock();
+        gpus = gpus_;
+      }
+      // The GPUs come first, since a sample that the launcher relays belongs before the notes that are waiting.
+      readGpus(gpus.get(), Thread::kFast, now, refresh);
+      host_.readDue(Thread::kFast, now, refresh);
+      const auto lock = state_.lock();
       state_.spans.countTick();
-      if (gpus != gpus_) gpus = gpus_;
+      tick = nextTick(origin_, intervalSeconds_);
     }
-    readGpus(gpus.get(), Thread::kFast, now, refresh);
-    return tick = nextTick(origin_, intervalSeconds_);
+    passRecordsOn(/*listsOpen=*/false);
+    return tick;
   });
 }
 
 void Scheduler::runSlow() {
   const CallWatch watch;
   loop(slowWorker_, [&](bool refresh) {
-    std::unique_lock lock(state_.mutex);
+    auto lock = state_.lock();
     const std::shared_ptr<Gpus> gpus = gpus_;
     lock.unlock();
     return readGpus(gpus.get(), Thread::kSlow, monotonicSeconds(), refresh);
@@ -196,13 +214,13 @@ void Scheduler::runHost() {
       addRow();
       rowDue = now + rowSeconds - kRowSeconds / 2;
     }
-    passRecordsOn();
+    passRecordsOn(/*listsOpen=*/true);
     return nextTick(origin_, kRowSeconds);
   });
 }
 
 void Scheduler::addRow() {
-  const std::lock_guard lock(state_.mutex);
+  const auto lock = state_.lock();
   if (stopped_) return;
   const Row row = state_.spans.takeRow(monotonicSeconds());
   state_.timeline.add(row);

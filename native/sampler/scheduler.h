@@ -1,7 +1,7 @@
 // The threads that read the sources. There are three, so that nothing slow delays anything fast:
-//   fast   every interval: this process's memory and CPU, and the GPU sensors that answer quickly
+//   fast   every interval: this process's memory and CPU, the GPU sensors that answer quickly, and the notes
 //   slow   the GPU's process list and health, and any sensor found to be slow
-//   host   descendants, rows and records; it calls no driver, so it is the one to notice a hang
+//   host   descendants and rows; it calls no driver, so it is the one to notice a hang
 #pragma once
 
 #include "base/threads.h"
@@ -23,12 +23,16 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   static std::shared_ptr<Scheduler> find(uint32_t id);
   uint32_t id() const { return id_; }
 
-  // The sink gets the pending records five times a second, until stop().
+  // The sink gets the pending records at each tick, until stop().
   void recordTo(std::shared_ptr<RecordSink> sink);
   // Hands them over now, with a row for the time since the last.
   void flushRecords();
   // For a worker that is terminated, and so cannot close its file.
-  void storeEndedSections();
+  void finishRecords();
+  bool hasSinkFailed() const { return hasSinkFailed_; }
+
+  // For the JS thread. Only where the ring is full does it work the notes out itself.
+  void note(const Note& note);
 
   // Replaces the GPUs that were attached before, if any.
   std::shared_ptr<Gpus> attach(std::vector<Sources> sourcesByGpu);
@@ -54,20 +58,22 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void runHost();
   double readGpus(Gpus* gpus, Thread thread, double now, bool refresh);
   void addRow();
-  void passRecordsOn();
+  void passRecordsOn(bool listsOpen);
 
   const uint32_t id_;
   const double intervalSeconds_;
   const double origin_ = monotonicSeconds();
   SharedState state_;
   SourceGroup host_;
-  std::shared_ptr<Gpus> gpus_;  // guarded by the state's mutex
-  std::atomic<bool> attached_{false}, stopped_{false}, driverHung_{false};
+  std::shared_ptr<Gpus> gpus_;  // guarded by the state's lock
+  std::atomic<const Gpus*> latestGpus_{nullptr};
+  std::atomic<bool> attached_{false}, stopped_{false}, driverHung_{false}, hasSinkFailed_{false};
   std::atomic<double> lastTick_{0};
   std::atomic<uint32_t> refreshes_{0};
   Worker fastWorker_, slowWorker_, hostWorker_;
   Signal passed_;
-  std::mutex recordOrder_;  // taken before the state's mutex
+  std::mutex recordOrder_;  // taken before the state's lock, and guards the next
+  uint64_t passedPosition_ = 0;
 };
 
 }  // namespace tensorglass

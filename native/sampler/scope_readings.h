@@ -14,11 +14,12 @@ class ScopeReadings final : public Readings {
   ScopeReadings(SharedState& state, std::optional<size_t> gpu)
       : state_(state), gpu_(gpu), firstChannel_(gpu ? channelOf(*gpu, 0) : 0) {}
 
-  void addSample(size_t channel, double time, double value, double lifeSeconds) override {
-    update([&](SpanTracker& spans) {
+  void addPastSample(size_t channel, double time, double arrivedAt, double value, double lifeSeconds) override {
+    const auto add = [&](SpanTracker& spans) {
       spans.addSample(firstChannel_ + channel, time, value, lifeSeconds);
       if (gpu_ && channel == kPower) spans.energy(*gpu_).addPower(time, time, value, lifeSeconds);
-    });
+    };
+    update(add, arrivedAt);
   }
 
   void addMean(size_t channel, double from, double to, double value, double lifeSeconds) override {
@@ -75,9 +76,10 @@ class ScopeReadings final : public Readings {
 
  private:
   template <class Change>
-  void update(const Change& change) {
-    const std::lock_guard lock(state_.mutex);
+  void update(const Change& change, double arrivedAt = INFINITY) {
+    const auto lock = state_.lock(arrivedAt);
     if (!closed_) change(state_.spans);
+    state_.publishFaultVersion();
   }
 
   SharedState& state_;

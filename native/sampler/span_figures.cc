@@ -141,7 +141,7 @@ void measure(const Edge& start, const Edge& end, const std::vector<Channel>& cha
              Measurement& out) {
   out.start = start.time;
   out.seconds = roundTo<kDurationDecimals>(end.time - start.time);
-  out.unsynchronized = start.unsynchronized || end.unsynchronized;
+  out.unwaited = std::max(start.unwaited, end.unwaited);
   out.uncounted.clear();
   out.figures.resize(figureOf(end.gpus.size(), 0));
   Scope scope(start, end, channels, intervalSeconds);

@@ -27,7 +27,7 @@ struct GpuMark {
 struct Edge {
   double time = 0;
   double ticks = 0;
-  bool unsynchronized = false;
+  Unwaited unwaited = Unwaited::kNo;
   std::vector<ChannelMark> channels;
   std::vector<GpuMark> gpus;
 };

@@ -99,10 +99,10 @@ void SpanTracker::explain(size_t channel, Fault fault) {
   ++faultVersion_;
 }
 
-void SpanTracker::takeEdge(double time, bool unsynchronized) {
+void SpanTracker::takeEdge(double time, Unwaited unwaited) {
   // Times tell which span a value belongs to, so no two edges share one, even on a coarse clock.
   now_.time = time > now_.time ? time : std::nextafter(now_.time, INFINITY);
-  now_.unsynchronized = unsynchronized;
+  now_.unwaited = unwaited;
   for (size_t index = 0; index < channels_.size(); ++index) {
     Channel& channel = channels_[index];
     now_.channels[index] = {channel.gauge.at(time), std::exchange(channel.peakWasTaken, false)};
@@ -146,7 +146,7 @@ bool SpanTracker::isOpen(SpanId id) const {
 std::vector<OpenSection> SpanTracker::openSections() const {
   std::vector<OpenSection> sections;
   for (SpanId id = oldest_; id != kNone && sections.size() < PendingRecords::kMaxOpen; id = spans_[id].next) {
-    if (spans_[id].path != kNoPath) sections.push_back({spans_[id].path, spans_[id].start.time});
+    if (spans_[id].path != kNoPath) sections.push_back({spans_[id].path, spans_[id].start.time, id});
   }
   return sections;
 }

@@ -36,15 +36,12 @@ class SpanTracker {
   void countSample(size_t gpu) { ++now_.gpus[gpu].samples; }
 
   double value(size_t channel, double time) const { return channels_[channel].gauge.at(time).value; }
-  // Minus infinity where there was no sample.
-  double peakSince(size_t channel, double time) const { return channels_[channel].extremes.peakSince(time); }
   Fault fault(size_t channel) const { return channels_[channel].fault; }
   // Rises whenever a fault changes.
   uint32_t faultVersion() const { return faultVersion_; }
 
   // Reads the running totals at `time`, for the calls below.
-  void takeEdge(double time, bool unsynchronized);
-  double edgeTime() const { return now_.time; }
+  void takeEdge(double time, Unwaited unwaited = Unwaited::kNo);
   SpanId open(int path = kNoPath);
   // Counts the samples so far as its own. For the first span.
   SpanId openWithPast();

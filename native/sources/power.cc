@@ -100,11 +100,9 @@ class PowerSource : public Source {
 
 }  // namespace
 
-void addPowerSources(Sources& sources, const GpuTarget& gpu) {
+std::pair<std::shared_ptr<Source>, std::shared_ptr<Source>> powerSources(const GpuTarget& gpu) {
   const auto counter = std::make_shared<EnergyCounterSource>(gpu);
-  // Power first, so that a counter's reading is held against the power of the same moment.
-  sources.scheduled.push_back(std::make_shared<PowerSource>(gpu, counter));
-  sources.scheduled.push_back(counter);
+  return {std::make_shared<PowerSource>(gpu, counter), counter};
 }
 
 }  // namespace tensorglass

@@ -7,27 +7,9 @@
 #include "base/clock.h"
 
 namespace tensorglass {
-namespace {
-
-// FNV-1a, which is the same in every build, unlike std::hash.
-uint64_t hashOf(const std::string& text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return hash | 1;
-}
-
-CardSlots& slotsOf(uint64_t card) {
-  for (CardSlots& slots : treeMemory().cards) {
-    uint64_t owner = 0;
-    if (slots.card.compare_exchange_strong(owner, card) || owner == card) return slots;
-  }
-  return *new CardSlots();  // more cards than any machine has
-}
-
-}  // namespace
 
 SharedReading::SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor, Turns turns)
-    : slot_(slotsOf(hashOf(cardUuid)).*sensor), turns_(turns) {}
+    : slot_(slotsOf(cardUuid).*sensor), turns_(turns) {}
 
 bool SharedReading::takeTurn(double now) {
   double last = slot_.claimedAt;

@@ -21,7 +21,11 @@ class Readings {
   virtual ~Readings() = default;
 
   // `time` is when the read began. The value stands for `lifeSeconds` at most, so a silent sensor leaves a gap.
-  virtual void addSample(size_t channel, double time, double value, double lifeSeconds) = 0;
+  void addSample(size_t channel, double time, double value, double lifeSeconds) {
+    addPastSample(channel, time, INFINITY, value, lifeSeconds);
+  }
+  // A sample whose read, in another process, ended at `arrivedAt`. Sections that were open then get it.
+  virtual void addPastSample(size_t channel, double time, double arrivedAt, double value, double lifeSeconds) = 0;
   // The value was the mean from `from` to `to`.
   virtual void addMean(size_t channel, double from, double to, double value, double lifeSeconds) = 0;
   // A reading for the timeline alone, of a channel whose peaks come from a PeakSource.

@@ -28,10 +28,19 @@ struct GpuTarget {
   std::optional<unsigned> gpuInstance = std::nullopt;  // under MIG
 };
 
+// Whether this process reads a card's sensors for its whole tree, takes them from the one that does, or neither.
+struct CardRelay {
+  enum Part : uint8_t { kNone, kLeads, kFollows };
+
+  Part part = kNone;
+  double intervalSeconds = 0;  // only processes that sample alike share readings
+};
+
 using Framework = std::shared_ptr<const FrameworkState>;
 
 Sources hostSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, double intervalSeconds);
-Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, const GpuTarget& gpu);
+Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, const GpuTarget& gpu,
+                   CardRelay relay);
 
 // What the two lists are made of.
 std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds);
@@ -41,7 +50,9 @@ std::shared_ptr<Source> cardMemorySource(const GpuTarget& gpu);
 std::shared_ptr<Source> utilizationSource(const GpuTarget& gpu);
 std::shared_ptr<Source> cardProcessesSource(std::shared_ptr<JobProcesses> job, const GpuTarget& gpu);
 std::shared_ptr<Source> cardActivitySource(const GpuTarget& gpu);
-void addPowerSources(Sources& sources, const GpuTarget& gpu);
+// Power, and then the energy counter.
+std::pair<std::shared_ptr<Source>, std::shared_ptr<Source>> powerSources(const GpuTarget& gpu);
+void relaySources(std::vector<std::shared_ptr<Source>>& sources, const GpuTarget& gpu, CardRelay relay);
 void addHealthSources(Sources& sources, const GpuTarget& gpu);
 // While `preferred` is in use, the pool gives only its reserved bytes.
 void addPoolSource(Sources& sources, const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> preferred);

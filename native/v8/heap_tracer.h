@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "record/run_writer.h"
-#include "v8/js_heap.h"
 #include "v8/call_tree.h"
+#include "v8/js_heap.h"
 
 namespace tensorglass {
 

@@ -130,7 +130,7 @@ void JsHeap::takePeaks(std::vector<Peak>& out) {
   }
   // Between collections the heap only grows, so the last reading is the least that the next stretch can have.
   out.push_back({kHeap, std::exchange(peakBytes_, levels_.usedBytes), {}});
-  if (gcSeconds_ != toldGcSeconds_) out.push_back({kCollecting, toldGcSeconds_ = gcSeconds_, {}, /*isTotal=*/true});
+  out.push_back({kCollecting, gcSeconds_, {}, /*isTotal=*/true});
 }
 
 }  // namespace tensorglass

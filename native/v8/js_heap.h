@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 
-#include "v8/v8_gateway.h"
 #include "sources/source.h"
+#include "v8/v8_gateway.h"
 
 namespace tensorglass {
 
@@ -54,7 +54,7 @@ class JsHeap : public Source, public PeakSource, public std::enable_shared_from_
   std::shared_ptr<HeapObserver> observer_;
   double peakBytes_ = NAN;  // since the last edge
   double edgeReadDue_ = 0;
-  double collectionStart_ = 0, gcSeconds_ = 0, toldGcSeconds_ = NAN;
+  double collectionStart_ = 0, gcSeconds_ = 0;
 
   std::mutex mutex_;  // for the rest, which only the JS thread's own calls read without it
   bool isAttached_ = false, isInterruptPending_ = false, isObserved_ = false;

@@ -19,6 +19,7 @@ constexpr double kLateAtEntrySeconds = 10e-6, kLateInLoopSeconds = 50e-6;
 constexpr double kLateAsleepSeconds = 2e-3;
 // Pieces grow with the run, so that a short one has a shape in time and a long one a small file.
 constexpr double kMinPieceSeconds = 0.25, kMaxPieceSeconds = 4, kPieceShare = 0.15;
+constexpr double kUnstretchedSeconds = 10, kMaxStretch = 4;
 
 long countSleeps() {
   rusage usage{};
@@ -178,8 +179,16 @@ void StackSampler::run() {
     }
     if (now < dueAt) continue;
     tick(now);
-    dueAt = now + period(random);
+    dueAt = now + period(random) * stretchAt(now);
   }
+}
+
+// A long run has samples enough. A profiler that keeps sums of its own may be asked about any short stretch.
+double StackSampler::stretchAt(double now) const {
+  const bool isOnlyRecorded =
+      std::all_of(sinks_.begin(), sinks_.end(), [](const auto& sink) { return sink->hasFile(); });
+  return isOnlyRecorded && options_.mayStretch ? std::clamp((now - startedAt_) / kUnstretchedSeconds, 1.0, kMaxStretch)
+                                               : 1;
 }
 
 void StackSampler::tick(double now) {

@@ -17,6 +17,7 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
     Isolate isolate;
     ScriptRules rules;
     double periodSeconds;
+    bool mayStretch;                   // a long run may be sampled less often
     std::function<bool()> isLoopIdle;  // is called from another thread, until stop()
   };
 
@@ -53,6 +54,7 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
 
   void run();
   // The rest need the mutex.
+  double stretchAt(double now) const;
   void tick(double now);
   void requestInterrupt();
   void settle(StackId stack);

@@ -5,7 +5,7 @@
 namespace tensorglass {
 
 StackSink::Tick StackSink::nextTick(double seconds, StackId stack) {
-  return {++cells_->ticks, cells_->place.load(std::memory_order_relaxed), stack, seconds};
+  return {cells_->tickedAt = monotonicSeconds(), place(), stack, seconds};
 }
 
 void StackSink::addTick(double seconds, StackId stack) { ticks_.push_back(nextTick(seconds, stack)); }
@@ -21,15 +21,14 @@ void StackSink::addOpenTick(double seconds) {
 }
 
 void StackSink::settle(StackId stack) {
-  for (const Tick& tick : open_) ticks_.push_back({tick.number, tick.place, stack, tick.seconds});
+  for (const Tick& tick : open_) ticks_.push_back({tick.at, tick.place, stack, tick.seconds});
   open_.clear();
 }
 
-void StackSink::movePlace(int32_t from, int32_t to, int32_t sinceTick) {
+void StackSink::movePlace(int32_t from, int32_t to, double since) {
   for (auto* ticks : {&ticks_, &open_}) {
     for (Tick& tick : *ticks) {
-      const auto later = static_cast<int32_t>(static_cast<uint32_t>(tick.number) - sinceTick);  // the count wraps
-      if (tick.place == from && later > 0) tick.place = to;
+      if (tick.place == from && tick.at >= since) tick.place = to;
     }
   }
 }

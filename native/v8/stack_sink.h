@@ -10,10 +10,10 @@
 
 namespace tensorglass {
 
-// An Int32Array that JavaScript and the sampler's thread share. src/probe/addon/stack-types.ts has its indexes.
+// A Float64Array that JavaScript and the sampler's thread share. src/probe/addon/stack-types.ts has its indexes.
 struct PlaceCells {
-  std::atomic<int32_t> place;  // the section that the thread is in, written at each edge; 0 for none
-  std::atomic<int32_t> ticks;  // how many samples there have been
+  std::atomic<double> place;     // the section that the thread is in, written at each edge; 0 for none
+  std::atomic<double> tickedAt;  // the time of the latest sample
 };
 
 class StackSink {
@@ -21,10 +21,12 @@ class StackSink {
   // Without `file`, the sums grow until take() is called.
   StackSink(PlaceCells* cells, std::shared_ptr<RunWriter> file) : cells_(cells), file_(std::move(file)) {}
 
+  bool hasFile() const { return file_ != nullptr; }
+
   // Places are numbered from 1, in the order in which they are added.
   void addPlace(std::string path) { paths_.push_back(std::move(path)); }
   // For a section that turned out to be another, or none. What has been written stays.
-  void movePlace(int32_t from, int32_t to, int32_t sinceTick);
+  void movePlace(int32_t from, int32_t to, double since);
 
   void addTick(double seconds, StackId stack);
   // Its stack comes with settle().
@@ -32,7 +34,7 @@ class StackSink {
   void settle(StackId stack);
 
   // Remembers the place at which an interrupt was asked for, for placeOf.
-  void noteRequest(size_t request) { placesOfRequests_[request] = cells_->place.load(std::memory_order_relaxed); }
+  void noteRequest(size_t request) { placesOfRequests_[request] = place(); }
   // The place of a request that was noted, or else none.
   int32_t placeOf(size_t request) const;
   // V8's own profiler had `origin` at so many moments whose interrupt came late, in `landing`.
@@ -48,11 +50,13 @@ class StackSink {
 
  private:
   struct Tick {
-    int32_t number, place;
+    double at;
+    int32_t place;
     StackId stack;
     double seconds;
   };
 
+  int32_t place() const { return static_cast<int32_t>(cells_->place.load(std::memory_order_relaxed)); }
   Tick nextTick(double seconds, StackId stack);
   void writePath(std::string& text, int32_t place) const;
 

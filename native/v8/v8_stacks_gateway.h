@@ -1,6 +1,6 @@
 // V8's stack traces and its two profilers. They depend on layouts that only tests confirm, so the caller must have
-// checked V8's version (src/probe/stacks/tested-v8.ts). Call them on the isolate's thread, inside a handle scope. None of
-// them runs JavaScript.
+// checked V8's version (src/probe/stacks/tested-v8.ts). Call them on the isolate's thread, inside a handle scope. None
+// of them runs JavaScript.
 #pragma once
 
 #include <cstdint>

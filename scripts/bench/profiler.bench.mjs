@@ -25,8 +25,15 @@ async function sectionEdges() {
   const profiler = new GpuProfiler({ ...quiet, sync: false });
   const { now } = createRequire(import.meta.url)(join(root, "build/Release/tensorglass.node"));
   const context = new AsyncLocalStorage();
-  const { section, least, mark } = await interleave(1000, {
+  const repeat = (body) => () =>
+    timeMs(() => {
+      for (let i = 0; i < count; i++) body();
+    });
+  const nothing = () => {};
+  const { section, measure, end, least, mark } = await interleave(1000, {
     section: () => timeMs(() => enterAndExit(profiler, count)),
+    measure: repeat(() => profiler.measure("measured", nothing)),
+    end: repeat(() => profiler.section("ended").end().gpu.energyJoules.value),
     // What a section needs before any figure: a call of the addon that reads the clock at each edge, and a context.
     least: () =>
       timeMs(() => {
@@ -48,8 +55,11 @@ async function sectionEdges() {
   });
   report("performance.mark and measure", mark, "µs");
   report("two calls of the addon and an async context", least, "µs");
-  report("section enter and exit", section, "µs");
-  report("ratio", ratios(section, mark), "×", { atMost: 1 });
+  for (const [label, micros] of Object.entries({ using: section, measure })) {
+    report(label, micros, "µs");
+    report("  beside performance.mark and measure", ratios(micros, mark), "×", { atMost: 2 });
+  }
+  report("section().end() and one figure", end, "µs", { atMost: 5 });
 }
 
 async function samplerCpu() {

@@ -10,7 +10,7 @@ const PARTS = {
   "host growth": [["src/probe/watches.ts", 'recordHostGrowth(core, leakSites === "full");', ""]],
   "allocation failures": [["src/probe/watches.ts", "recordAllocationFailures(core);", ""]],
   "last state": [
-    ["src/probe/recording/recording.ts", "hasState ? LastStateFile.create(this.folder, file.id) : null", "null"],
+    ["src/probe/recording/recording.ts", "hasState ? LastStateFile.create(file) : null", "null"],
     ["src/probe/recording/whereabouts.ts", "threadEdges.add(", "(() => () => {})("],
   ],
 };

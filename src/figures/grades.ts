@@ -13,6 +13,8 @@ export const REASONS = {
   partial: "The sensor answered for only part of the time.",
   unsynchronized:
     "The GPU could not be waited for, so its work may lie partly outside. Either another library in the process uses CUDA, or the wait took longer than the option syncTimeoutMs allows.",
+  sampledWaits:
+    "The GPU had nothing left to do in the first repeats, so only a sample of the later ones waited for it. Its work may lie partly outside.",
   stopped: "The profiler had stopped.",
   silent: "The sensor gave no reading in this time.",
   wholeCard: "A MIG instance reports the power of its whole card.",
@@ -39,10 +41,17 @@ type GradeName = (typeof GRADES)[number][0];
 /** A grade is its position in `GRADES`, so the worse of two is the greater. */
 export const GRADE = Object.fromEntries(GRADES.map(([name], grade) => [name, grade])) as Record<GradeName, number>;
 
-export function gradedFigure(value: number, grade: number, whyMissing: () => string): Figure {
-  const name = GRADES[grade]?.[0] ?? "missing";
-  if (name === "missing") return unavailable(whyMissing());
-  return name === "measured" ? measured(value) : estimated(value, REASONS[name]);
+/** Why an edge that was to wait for the GPU did not. The worse of two is the greater. */
+export const UNWAITED = { no: 0, sampled: 1, failed: 2 } as const;
+/** In a run file, by that value. */
+export const UNWAITED_LETTERS = "mes";
+
+const REASONS_BY_GRADE = GRADES.map(([name]) => (name === "measured" || name === "missing" ? null : REASONS[name]));
+
+export function gradedFigure(value: number, grade: number, whyMissing: string): Figure {
+  if (grade === GRADE.measured) return measured(value);
+  const reason = REASONS_BY_GRADE[grade];
+  return reason ? estimated(value, reason) : unavailable(whyMissing);
 }
 
 /** A sensor that refreshes every 100 to 200 ms leaves too much unknown at the ends of a shorter span. */

@@ -1,4 +1,5 @@
 // The figures of one span as bare values and grades, in the catalogue's order: the host's, then each GPU's.
+
 import {
   GPU_CHANNELS,
   GPU_FIGURES,
@@ -10,7 +11,7 @@ import {
   type HostFigure,
 } from "./catalogue.js";
 import { type ChannelDefinition, type FigureDefinition, STATISTICS, type Unit } from "./definitions.js";
-import { GRADE } from "./grades.js";
+import { GRADE, UNWAITED } from "./grades.js";
 
 export const MAX_GPUS = 64;
 
@@ -50,8 +51,8 @@ export interface Uncounted {
 
 export interface Reading {
   seconds: number;
-  /** An edge was to wait for the GPU, and could not. */
-  unsynchronized: boolean;
+  /** A value of `UNWAITED`. */
+  unwaited: number;
   /** A value and then a grade for each figure. Those that it lacks at the end are missing. */
   figures: readonly number[];
   /** Null unless the section overlaps an earlier repeat of its path. */
@@ -71,7 +72,7 @@ export const valueAt = (reading: Reading, position: number) =>
 
 export const durationOnly = (seconds: number): Reading => ({
   seconds,
-  unsynchronized: false,
+  unwaited: UNWAITED.no,
   figures: [],
   uncounted: null,
 });

@@ -1,18 +1,16 @@
 // Turns a reading into figures that each say how far they can be trusted. Live profilers and stored runs share it.
-import type { GPU_FIGURES, GpuFigure, HOST_FIGURES } from "./catalogue.js";
-import { combineAll, decodeThrottleReasons, STATISTICS, type ThrottleReason } from "./definitions.js";
-import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured } from "./figure.js";
-import { gradedFigure, REASONS } from "./grades.js";
+
+import { GPU_FIGURES, type GpuFigure, type HOST_FIGURES } from "./catalogue.js";
 import {
-  type ByChannel,
-  type FigureEntry,
-  firstFigureOf,
-  gpuFigures,
-  gradeAt,
-  hostFigures,
-  type Reading,
-  valueAt,
-} from "./reading.js";
+  combineAll,
+  decodeThrottleReasons,
+  type FigureDefinition,
+  STATISTICS,
+  type ThrottleReason,
+} from "./definitions.js";
+import { doubt, estimated, type Figure, type KnownFigure, mapFigure, measured } from "./figure.js";
+import { GRADE, gradedFigure, REASONS, UNWAITED } from "./grades.js";
+import { type ByChannel, type FigureEntry, firstFigureOf, gpuFigures, hostFigures, type Reading } from "./reading.js";
 
 export interface GpuInfo {
   /** The CUDA ordinal; null for a card that `CUDA_VISIBLE_DEVICES` hides. */
@@ -92,40 +90,12 @@ export function withFallback(
   substitutes: Partial<Numbers>,
   conditions: Pick<Conditions<DeviceTraits>, "tensorsOnGpu" | "devices">,
 ): Figure {
-  const [other, reason] = gpuFigures.find((figure) => figure.name === name)?.fallback ?? [];
-  if (own.value !== null || !other || !reason) return own;
+  if (own.value !== null) return own;
+  const [other, reason] = (GPU_FIGURES[name] as FigureDefinition).fallback ?? [];
+  if (!other || !reason) return own;
   if (other === "tensorPeakBytes" && !tensorsAreOnTheGpu(conditions)) return own;
   const value = substitutes[other]?.value ?? null;
   return value === null ? own : estimated(value, `${reason} ${own.reason}`);
-}
-
-function readScope<Channel extends string>(
-  reading: Reading,
-  entries: FigureEntry<string, Channel>[],
-  first: number,
-  whyMissing: (entry: FigureEntry<string, Channel>) => string,
-): Numbers {
-  const numbers: Numbers = {};
-  entries.forEach((entry, index) => {
-    const [value, grade] = [valueAt(reading, first + index) as number, gradeAt(reading, first + index)];
-    numbers[entry.name] = gradedFigure(value, grade, () => whyMissing(entry));
-  });
-  return numbers;
-}
-
-function readGpu(reading: Reading, conditions: Conditions<DeviceTraits>, gpu: number, host: Numbers): Numbers {
-  const { devices, gaps, gpuError, samplerError } = conditions;
-  const device = devices[gpu];
-  const numbers = readScope(reading, gpuFigures, firstFigureOf(gpu), ({ name, channel }) => {
-    const cause = device && (samplerError ?? conditions.whyNotStored?.(name) ?? gaps.gpus[gpu]?.[channel]);
-    return cause ?? gpuError ?? REASONS.silent;
-  });
-  for (const { name, wholeCard, fallback } of gpuFigures) {
-    const own = numbers[name] as Figure;
-    if (fallback) numbers[name] = withFallback(name, own, { ...host, ...numbers }, conditions);
-    if (wholeCard && device?.mig) numbers[name] = doubt(own, REASONS.wholeCard);
-  }
-  return numbers;
 }
 
 /** One figure from those of several GPUs, by the catalogue's rule, and no better than the worst of them. */
@@ -140,52 +110,124 @@ export function combineGpus(name: GpuFigure, figures: Figure[]): Figure {
   return doubt(measured(combineAll(STATISTICS[statistic].gpus, values)), reason);
 }
 
-/** A count is a plain number, and is left out where a run did not store it. */
-function present<Figures>(entries: FigureEntry[], numbers: Numbers, conditions: Conditions<DeviceTraits>): Figures {
-  const figures: Record<string, unknown> = {};
-  for (const { name, statistic } of entries) {
-    const figure = numbers[name] as Figure;
-    if (statistic !== "count") figures[name] = statistic === "bits" ? mapFigure(figure, decodeThrottleReasons) : figure;
-    else if (!conditions.whyNotStored?.(name)) figures[name] = figure.value ?? 0;
+/** Why each figure would be missing, by its position. Conditions never change, so this is worked out once for each. */
+const reasonsByConditions = new WeakMap<object, string[]>();
+
+function reasonsOf(conditions: Conditions<DeviceTraits>): string[] {
+  const known = reasonsByConditions.get(conditions);
+  if (known) return known;
+  const { devices, gaps, gpuError, samplerError } = conditions;
+  const general = (name: string) => samplerError ?? conditions.whyNotStored?.(name);
+  const ofGpu = (gpu: number) =>
+    gpuFigures.map(({ name, channel }) => {
+      const cause = devices[gpu] && (general(name) ?? gaps.gpus[gpu]?.[channel]);
+      return cause ?? gpuError ?? REASONS.silent;
+    });
+  const reasons = [
+    ...hostFigures.map(({ name, channel }) => general(name) ?? gaps.host[channel] ?? REASONS.silent),
+    ...Array.from({ length: devices.length || 1 }, (_, gpu) => ofGpu(gpu)).flat(),
+  ];
+  reasonsByConditions.set(conditions, reasons);
+  return reasons;
+}
+
+/** V8 copies an object that has all its keys many times faster than it adds them one by one. */
+const blankOf = (keys: string[]): Record<string, unknown> =>
+  JSON.parse(JSON.stringify(Object.fromEntries(keys.map((key) => [key, null]))));
+
+const namesOf = (entries: FigureEntry[]) => entries.map(({ name }) => name);
+const SPAN_KEYS = [...namesOf(hostFigures), "gpu", "gpus", "gpuError"];
+const BLANK_GPU = blankOf(["device", ...namesOf(gpuFigures)]);
+const BLANK_FIGURES = blankOf(SPAN_KEYS);
+const BLANK_SUMMARY = blankOf(["kind", "path", "durationSeconds", ...SPAN_KEYS]);
+
+const isPlain = ({ statistic }: FigureEntry) => statistic !== "count" && statistic !== "bits";
+const [HOST_SCOPE, GPU_SCOPE] = [hostFigures, gpuFigures].map((entries) => ({
+  names: namesOf(entries),
+  unplain: entries.filter((entry) => !isPlain(entry)),
+})) as [Scope, Scope];
+const FALLING_BACK = gpuFigures.filter(({ fallback }) => fallback);
+
+interface Scope {
+  names: string[];
+  /** Those that are shown otherwise than as a figure of a number. */
+  unplain: FigureEntry[];
+}
+
+function readScope(into: Numbers, { figures }: Reading, { names }: Scope, first: number, reasons: string[]): Numbers {
+  for (let index = 0, position = first; index < names.length; index++, position++) {
+    const grade = figures[2 * position + 1] ?? GRADE.missing;
+    into[names[index] as string] = gradedFigure(figures[2 * position] as number, grade, reasons[position] as string);
   }
-  return figures as Figures;
+  return into;
 }
 
-export function figuresOf<Device extends DeviceTraits>(
-  reading: Reading,
-  conditions: Conditions<Device>,
-): SpanFigures<Device> {
-  const { devices, gaps, samplerError } = conditions;
-  const host = readScope(
-    reading,
-    hostFigures,
-    0,
-    ({ name, channel }) => samplerError ?? conditions.whyNotStored?.(name) ?? gaps.host[channel] ?? REASONS.silent,
-  );
+function readGpu(reading: Reading, conditions: Conditions<DeviceTraits>, gpu: number, host: Numbers): Numbers {
+  const numbers = readScope({ ...BLANK_GPU } as Numbers, reading, GPU_SCOPE, firstFigureOf(gpu), reasonsOf(conditions));
+  for (const { name } of FALLING_BACK) {
+    const substitutes = {
+      tensorPeakBytes: host.tensorPeakBytes,
+      processMemoryPeakBytes: numbers.processMemoryPeakBytes,
+    };
+    numbers[name] = withFallback(name, numbers[name] as Figure, substitutes, conditions);
+  }
+  for (const { name, wholeCard } of conditions.devices[gpu]?.mig ? gpuFigures : [])
+    if (wholeCard) numbers[name] = doubt(numbers[name] as Figure, REASONS.wholeCard);
+  return numbers;
+}
+
+/** A count becomes a plain number, and is left out where a run did not store it. A mask becomes its reasons. */
+function present(numbers: Numbers, { unplain }: Scope, conditions: Conditions<DeviceTraits>): Record<string, unknown> {
+  const figures: Record<string, unknown> = numbers;
+  for (const { name, statistic } of unplain) {
+    const figure = numbers[name] as Figure;
+    if (statistic === "bits") figures[name] = mapFigure(figure, decodeThrottleReasons);
+    else if (conditions.whyNotStored?.(name)) delete figures[name];
+    else figures[name] = figure.value ?? 0;
+  }
+  return figures;
+}
+
+function together(each: Numbers[]): Numbers {
+  const numbers = { ...BLANK_GPU } as Numbers;
+  for (const { name } of gpuFigures)
+    numbers[name] = combineGpus(
+      name,
+      each.map((ofGpu) => ofGpu[name] as Figure),
+    );
+  return numbers;
+}
+
+/** `into` has the keys of `SpanFigures`. */
+function fillFigures(into: Record<string, unknown>, reading: Reading, conditions: Conditions<DeviceTraits>): unknown {
+  const { devices } = conditions;
+  const host = readScope(into as Numbers, reading, HOST_SCOPE, 0, reasonsOf(conditions));
   host.tensorPeakBytes = doubt(host.tensorPeakBytes as Figure, conditions.tensorCaveat);
-
-  const toGpu = (numbers: Numbers, device: Device | undefined): GpuSummary<Device> => ({
-    device: device ? { ...device } : null,
-    ...present<FiguresOf<typeof GPU_FIGURES>>(gpuFigures, numbers, conditions),
-  });
   const each = devices.map((_, gpu) => readGpu(reading, conditions, gpu, host));
-  const gpus = each.map((numbers, gpu) => toGpu(numbers, devices[gpu]));
-  const together = (): Numbers => {
-    if (each.length === 0) return readGpu(reading, conditions, 0, host);
-    const over = (name: GpuFigure) => each.map((numbers) => numbers[name] as Figure);
-    return Object.fromEntries(gpuFigures.map(({ name }) => [name, combineGpus(name, over(name))]));
-  };
-  return {
-    ...present<FiguresOf<typeof HOST_FIGURES>>(hostFigures, host, conditions),
-    gpu: gpus.length === 1 ? (gpus[0] as GpuSummary<Device>) : toGpu(together(), undefined),
-    gpus,
-    gpuError: conditions.gpuError,
-  };
+  const all = each.length === 1 ? null : each.length === 0 ? readGpu(reading, conditions, 0, host) : together(each);
+  const gpus = each.map((numbers, gpu) => {
+    const figures = present(numbers, GPU_SCOPE, conditions);
+    figures.device = { ...devices[gpu] };
+    return figures;
+  });
+  into.gpu = all ? present(all, GPU_SCOPE, conditions) : gpus[0];
+  into.gpus = gpus;
+  into.gpuError = conditions.gpuError;
+  return present(host, HOST_SCOPE, conditions);
 }
 
-export const durationOf = ({ seconds, unsynchronized }: Reading): KnownFigure =>
-  unsynchronized ? estimated(seconds, REASONS.unsynchronized) : measured(seconds);
+export const figuresOf = <Device extends DeviceTraits>(reading: Reading, conditions: Conditions<Device>) =>
+  fillFigures({ ...BLANK_FIGURES }, reading, conditions) as SpanFigures<Device>;
+
+export function durationOf({ seconds, unwaited }: Reading): KnownFigure {
+  if (unwaited === UNWAITED.no) return measured(seconds);
+  return estimated(seconds, unwaited === UNWAITED.sampled ? REASONS.sampledWaits : REASONS.unsynchronized);
+}
 
 export function summarize(path: string | null, reading: Reading, conditions: Conditions): Summary {
-  return { kind: "summary", path, durationSeconds: durationOf(reading), ...figuresOf(reading, conditions) };
+  const summary = { ...BLANK_SUMMARY };
+  summary.kind = "summary";
+  summary.path = path;
+  summary.durationSeconds = durationOf(reading);
+  return fillFigures(summary, reading, conditions) as Summary;
 }

@@ -5,7 +5,7 @@ import { type Buckets, Histogram } from "./histogram.js";
 import { figureAt, firstFigureOf, gpuFigures, hostFigures, MAX_GPUS, type Reading, type Uncounted } from "./reading.js";
 
 // The cells: these, then five for each figure.
-const [COUNT, SECONDS, MIN_SECONDS, MAX_SECONDS, UNSYNCHRONIZED, FIGURES] = [0, 1, 2, 3, 4, 5] as const;
+const [COUNT, SECONDS, MIN_SECONDS, MAX_SECONDS, WORST_UNWAITED, FIGURES] = [0, 1, 2, 3, 4, 5] as const;
 /** `COVERED` is the time of the sections that had the figure, and `WEIGHT` the time that its mean rests on. */
 const [VALUE, GRADE_PLUS_ONE, COVERED, WEIGHT, HIGHEST_HELD, CELLS] = [0, 1, 2, 3, 4, 5] as const;
 
@@ -62,7 +62,7 @@ export class Totals {
   }
 
   /** With a `spread`, the reading is that of several sections taken as one. */
-  add({ seconds, unsynchronized, figures, uncounted }: Reading, spread?: Spread): void {
+  add({ seconds, unwaited, figures, uncounted }: Reading, spread?: Spread): void {
     const figureCount = figures.length >> 1;
     if (this.#cells.length < FIGURES + CELLS * figureCount) this.#moveTo(figureCount, ArrayBuffer);
     while (rules.length < figureCount) rules.push(STATISTICS[figureAt(rules.length).statistic].repeats);
@@ -99,7 +99,7 @@ export class Totals {
     const most = spread ? spread.maxSeconds : seconds;
     if (cells[COUNT] === 0 || least < (cells[MIN_SECONDS] as number)) cells[MIN_SECONDS] = least;
     if (most > (cells[MAX_SECONDS] as number)) cells[MAX_SECONDS] = most;
-    if (unsynchronized) cells[UNSYNCHRONIZED] = 1;
+    if (unwaited > (cells[WORST_UNWAITED] as number)) cells[WORST_UNWAITED] = unwaited;
     (cells[SECONDS] as number) += seconds;
     if (spread) for (const [each, count] of spread.counts) this.#count(each, count);
     else this.#count(seconds, 1);
@@ -133,7 +133,7 @@ export class Totals {
       if ((cells[at + HIGHEST_HELD] as number) > PEAK_TOLERANCE * value) grade = Math.max(grade, GRADE.short);
       figures.push(value, grade < 0 ? MISSING : hasGaps ? Math.max(grade, GRADE.partial) : grade);
     }
-    return { seconds: this.seconds, unsynchronized: cells[UNSYNCHRONIZED] === 1, figures, uncounted: null };
+    return { seconds: this.seconds, unwaited: cells[WORST_UNWAITED] as number, figures, uncounted: null };
   }
 
   durations(): Durations {

@@ -1,15 +1,16 @@
 // The header and each record type, defined once: the reader checks lines with these, and the writer takes their types.
 // Code that records must use `import type`, so that a job never loads the schema library.
+
 import * as v from "valibot";
 import type { Figure } from "../figures/figure.js";
-import { GRADES } from "../figures/grades.js";
+import { GRADES, UNWAITED_LETTERS } from "../figures/grades.js";
 import { OPERATION_KINDS } from "../figures/kernel-profile.js";
 import { MAX_GPUS } from "../figures/reading.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
 import { FRAME_KINDS } from "./stacks/stack-tree.js";
 import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "./value-layout.js";
 
-const FIRST_GRADE_LETTERS = [...new Set(GRADES.map(([, , letter]) => letter))].join("");
+const FIRST_GRADE_LETTERS = [...new Set([...UNWAITED_LETTERS, ...GRADES.map(([, , letter]) => letter)])].join("");
 
 // The limits are far past any real figure, and small enough for sums and products to stay finite.
 const number = v.pipe(v.number(), v.gtValue(-1e30), v.ltValue(1e30));
@@ -291,6 +292,18 @@ const RECORDS = {
     /** The path and the start of each. */
     sections: v.array(v.tuple([whole, seconds])),
   }),
+  /** Names a route, or the loads or the runs of a model, for the `calls` that follow. */
+  callee: v.object({
+    id: whole,
+    kind: v.picklist(["request", "load", "run"]),
+    name: text,
+    framework: v.optional(text),
+    providers: v.optional(v.nullable(v.array(text))),
+  }),
+  /** Of each call: its callee, its start, its length, how long it waited before that, and 1 where it failed. */
+  calls: v.object({ rows: v.array(v.tuple([whole, seconds, duration, v.nullable(duration), whole])) }),
+  /** The process died, and all that it had noted is in the lines before this one. */
+  recovered: v.object({}),
   dropped: v.object({ sections: whole }),
   metrics: v.object({
     phase: text,

@@ -1,5 +1,5 @@
 // A stored section as the reading that its profiler had, and totals in the form of a stored section.
-import { GRADE, GRADES } from "../figures/grades.js";
+import { GRADE, GRADES, UNWAITED, UNWAITED_LETTERS } from "../figures/grades.js";
 import { firstFigureOf, gpuFigures, gradeAt, hostFigures, type Reading, valueAt } from "../figures/reading.js";
 import type { Totals } from "../figures/totals.js";
 import type { FieldsOf, Header } from "./records.js";
@@ -26,7 +26,7 @@ export function encodeTotals(totals: Totals): Omit<FieldsOf<"totals">, "path" | 
   return {
     d: reading.seconds,
     v: inV.map((position) => valueAt(reading, position)),
-    q: (reading.unsynchronized ? "s" : "m") + lettersOf(inV, 2),
+    q: UNWAITED_LETTERS[reading.unwaited] + lettersOf(inV, 2),
     x: inX.map((position) => valueAt(reading, position)),
     grades: lettersOf([...inV, ...inX], 1),
     ...extremes,
@@ -86,7 +86,7 @@ export class SectionDecoder {
     });
     return {
       seconds: d,
-      unsynchronized: q[0] !== "m",
+      unwaited: UNWAITED_LETTERS.includes(q[0] as string) ? UNWAITED_LETTERS.indexOf(q[0] as string) : UNWAITED.failed,
       figures,
       uncounted: uncounted ? { seconds: uncounted[0] as number, cpuPercent: uncounted[1] as number, joules } : null,
     };

@@ -6,24 +6,20 @@ import { guessRank, type RankIdentity } from "../base/rank-identity.js";
 import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
 import type { Conditions, Summary } from "../figures/summary.js";
 import { RUN_DIR_VARIABLE } from "../format/format.js";
-import type { HeapLevels } from "../format/heap-cells.js";
 import type { FieldsOf, RecordedPlace, RecordType, Status } from "../format/records.js";
 import { runSettings } from "../format/run-settings.js";
 import type { Settings, TensorWatch } from "./adapters/adapter-types.js";
-import { frameworks } from "./adapters/frameworks.js";
-import type { HeapTraceSettings } from "./addon/stack-types.js";
 import type { CoreOptions, Role } from "./core-options.js";
 import { recordKernels } from "./kernels/kernel-records.js";
 import { KernelWatch } from "./kernels/kernel-watch.js";
 import { sendRanges } from "./kernels/nvtx-ranges.js";
-import { recordConfig, writeConfig } from "./recording/config-records.js";
-import { findRunTarget, openRunFile, Recording } from "./recording/recording.js";
-import { DEFAULT_MAX_RUN_BYTES } from "./recording/size-limit.js";
-import { type Levels, readLevels } from "./sampling/levels.js";
+import { writeConfig } from "./recording/config-records.js";
+import type { Recording } from "./recording/recording.js";
+import { findRunTarget, startRecording } from "./recording/start-recording.js";
 import { Sampling } from "./sampling/sampling.js";
-import { type TimelineRow, toTimeline } from "./sampling/timeline.js";
 import { Lap } from "./sections/lap.js";
 import { Nesting } from "./sections/nesting.js";
+import type { OpenSections } from "./sections/open-sections.js";
 import { type Path, Paths } from "./sections/paths.js";
 import { Sections } from "./sections/sections.js";
 import type { Span } from "./sections/span.js";
@@ -32,7 +28,7 @@ import { CodeWatch } from "./stacks/code-watch.js";
 export interface CoreEvents {
   /** A new section path. */
   path: [path: Path];
-  /** A section has ended, and is in its path's totals. */
+  /** A section has ended. */
   section: [span: Span];
   metrics: [values: Record<string, number>, phase: string];
   /** The GPUs or their faults may have changed. */
@@ -48,16 +44,18 @@ export interface CoreEvents {
 interface Resources {
   sampling: Sampling;
   nesting: Nesting;
+  open: OpenSections;
   code?: CodeWatch | null;
   kernels?: KernelWatch | null;
   stopRanges?: Undo | undefined;
 }
 
-function release({ sampling, nesting, code, kernels, stopRanges }: Resources): void {
+function release({ sampling, nesting, open, code, kernels, stopRanges }: Resources): void {
   stopRanges?.();
   kernels?.stop(false);
   code?.stop();
   nesting.stop();
+  open.leaveThread();
   sampling.stop();
 }
 
@@ -72,16 +70,17 @@ export class Core {
   readonly identity: RankIdentity;
   readonly logger: Logger | undefined;
   readonly warn: Warn;
+  readonly sampling: Sampling;
   readonly sections: Sections;
+  /** Null where nothing is recorded. */
+  readonly recording: Recording | null;
   /** Null without the option `stacks`. */
   readonly code: CodeWatch | null;
   /** Null without the option `kernels`. */
   readonly kernels: KernelWatch | null;
   readonly #resources: Resources;
-  readonly #sampling: Sampling;
   readonly #nesting = new Nesting();
   readonly #paths: Paths;
-  readonly #recording: Recording | null = null;
   readonly #events: { [Name in keyof CoreEvents]: Listeners<CoreEvents[Name]> };
 
   constructor(options: CoreOptions, role: Role = { kind: "job" }) {
@@ -100,6 +99,7 @@ export class Core {
       intervalSeconds,
       syncTimeoutSeconds: (options.syncTimeoutMs ?? 900) / 1000,
       descendantsOnly: role.kind === "launcher",
+      followsLauncher: isAutomatic,
       watchesHeap: role.kind !== "launcher",
       countsSharedPagesOnce: target !== null,
       request: {
@@ -114,40 +114,38 @@ export class Core {
     });
     const paths = new Paths(warn);
     const parts = { sampling, paths, nesting: this.#nesting };
-    this.#sampling = sampling;
+    this.sampling = sampling;
     this.#paths = paths;
     sampling.link.replacing.add(paths.forgetGpus.bind(paths));
     this.sections = new Sections(sampling, paths, this.#nesting, warn, isAutomatic);
 
-    if (target) {
-      const { devices: gpus, gpuError } = sampling.conditions;
-      const { rank, worldSize } = this.identity;
-      const header = { rank, worldSize, intervalSeconds, gpus, gpuError, framework: frameworks.describe() };
-      const maxBytes = options.maxRunBytes ?? runSettings().maxRunBytes ?? DEFAULT_MAX_RUN_BYTES;
-      try {
-        const file = openRunFile(target, isAutomatic ? { ...header, automatic: true } : header, warn);
-        this.#recording =
-          file && new Recording(file, { ...parts, sections: this.sections }, isAutomatic, !target.shared, maxBytes);
-      } catch (error) {
-        release(parts);
-        throw error;
-      }
+    try {
+      const settings = { ...options, intervalSeconds, isAutomatic, warn };
+      this.recording = target && startRecording(target, { ...parts, sections: this.sections }, this.identity, settings);
+    } catch (error) {
+      release({ ...parts, open: this.sections.open });
+      throw error;
     }
-    const recording = this.#recording;
-    if (recording) recordConfig(recording, options.config ?? {});
+    const { recording } = this;
     const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
     const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
-    this.code = hasStacks ? new CodeWatch(this.sections.owner, recording, isAutomatic) : null;
+    this.code = hasStacks ? new CodeWatch(this.sections.open, recording, isAutomatic) : null;
     const hasKernels = options.kernels ?? (isUnderRun && runSettings().kernels);
-    const owner = isAutomatic ? undefined : this.sections.owner;
+    const owner = isAutomatic ? undefined : this.sections.open;
     this.kernels = hasKernels ? new KernelWatch(owner, recording !== null) : null;
     if (this.kernels?.account) sampling.sync ??= false;
     else if (this.kernels) warn("kernels", `Kernels are not traced. ${this.kernels.read().error}`);
     if (this.kernels && recording) recordKernels(this.kernels, recording);
-    const stopRanges = options.nvtx ? sendRanges(this.sections.owner) : undefined;
-    this.#resources = { sampling, nesting: this.#nesting, code: this.code, kernels: this.kernels, stopRanges };
-    if (recording) this.sections.ended.add(recording.tick.bind(recording));
-    else abandoned.register(this, this.#resources, this);
+    const stopRanges = options.nvtx ? sendRanges(this.sections.open) : undefined;
+    this.#resources = {
+      sampling,
+      nesting: this.#nesting,
+      open: this.sections.open,
+      code: this.code,
+      kernels: this.kernels,
+      stopRanges,
+    };
+    if (!recording) abandoned.register(this, this.#resources, this);
 
     this.#events = {
       path: paths.added,
@@ -166,65 +164,31 @@ export class Core {
 
   /** As of the last section edge. */
   get conditions(): Conditions {
-    return this.#sampling.conditions;
+    return this.sampling.conditions;
   }
 
   get tensors(): TensorWatch {
-    return this.#sampling.tensors;
+    return this.sampling.tensors;
   }
 
   /** Of the live tensors; NaN with no framework. Unlike `levels`, it costs nothing. */
   get tensorBytes(): number {
-    return this.#sampling.sampler.tensorBytes;
-  }
-
-  /** For `observeSampler`, in another thread. */
-  get samplerId(): number {
-    return this.#sampling.sampler.id;
+    return this.sampling.sampler.tensorBytes;
   }
 
   /** Null where nothing is recorded. */
   get runFolder(): string | null {
-    return this.#recording?.folder ?? null;
+    return this.recording?.folder ?? null;
   }
 
   /** Whether `publishMetrics` reaches anyone. */
   get takesMetrics(): boolean {
-    return this.#recording !== null || !this.#events.metrics.isEmpty;
+    return this.recording !== null || !this.#events.metrics.isEmpty;
   }
 
   /** The section and step of the code that runs now, for a record. */
   get place(): RecordedPlace {
-    return this.#recording?.whereabouts.now() ?? { path: null, relation: "in" };
-  }
-
-  /** Null where nothing is recorded, or V8 does not tell. */
-  readHeap(): HeapLevels | null {
-    return this.#recording?.readHeap() ?? null;
-  }
-
-  /** Has the addon record this thread's collections, or with null no longer. */
-  traceHeap(settings: Omit<HeapTraceSettings, "writer"> | null): void {
-    this.#sampling.sampler.traceHeap(settings && { ...settings, writer: this.#recording?.writer ?? null });
-  }
-
-  /** The `survivors` records that the addon has written since the last call. */
-  takeSurvivors(): string[] {
-    return this.#sampling.sampler.takeSurvivors();
-  }
-
-  /** Has a status recorded at the end of the next section, or within a second. */
-  hurryStatus(): void {
-    this.#recording?.hurry();
-  }
-
-  /** The whole run so far. */
-  summary(): Summary {
-    return this.#sampling.summarizeRun();
-  }
-
-  resetPeaks(): void {
-    this.#sampling.resetPeaks();
+    return this.recording?.whereabouts.now() ?? { path: null, relation: "in" };
   }
 
   /** Each before those inside it. */
@@ -233,42 +197,35 @@ export class Core {
   }
 
   totals(): SectionTotals[] {
-    const conditions = this.#sampling.inspect();
+    this.sampling.sampler.settle();
+    const conditions = this.sampling.inspect();
     return this.paths().flatMap(({ text, name, depth, totals }) =>
       totals.count > 0 ? sectionTotalsOf({ path: text, name, depth }, totals, conditions) : [],
     );
   }
 
-  timeline(): TimelineRow[] {
-    return toTimeline(this.#sampling.sampler.timeline());
-  }
-
-  levels(): Levels {
-    return readLevels(this.#sampling);
-  }
-
   beginLap(): Lap {
-    return new Lap(this.#sampling);
+    return new Lap(this.sampling);
   }
 
   /** False where the profiler does not sync, has no GPU, or could not wait for it. */
   waitForDevice(): boolean {
-    return !this.#sampling.stopped && this.#sampling.waitForDevice();
+    return !this.sampling.stopped && this.sampling.waitForDevice();
   }
 
   /** Does nothing where nothing is recorded. */
   record<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
-    this.#recording?.write(type, fields);
+    this.recording?.write(type, fields);
   }
 
   /** Settings that were found, as against given. `suffix` tells a second model's from the first's. */
   recordSettings(settings: Settings, suffix: string): void {
     const named = Object.entries(settings).map(([name, value]) => [name + suffix, value]);
-    if (this.#recording) writeConfig(this.#recording, Object.fromEntries(named), true);
+    if (this.recording) writeConfig(this.recording, Object.fromEntries(named), true);
   }
 
   publishMetrics(values: Record<string, number>, phase: string, step: number | undefined): void {
-    this.#recording?.writeMetrics(values, phase, step);
+    this.recording?.writeMetrics(values, phase, step);
     this.#events.metrics.emit(values, phase);
   }
 
@@ -279,7 +236,7 @@ export class Core {
     this.sections.stop();
     this.kernels?.stop();
     const last = readLast();
-    this.#recording?.close();
+    this.recording?.close();
     release(this.#resources);
     abandoned.unregister(this);
     return last;

@@ -7,7 +7,7 @@ const PEAK = hostFigures.findIndex(({ name }) => name === "hostMemoryPeakBytes")
 
 const readingOf = (bytes, grade) => ({
   seconds: 1,
-  unsynchronized: false,
+  unwaited: 0,
   uncounted: null,
   figures: hostFigures.flatMap((_, index) => (index === PEAK ? [bytes, grade] : [Number.NaN, GRADE.missing])),
 });

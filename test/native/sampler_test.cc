@@ -37,6 +37,16 @@ void judge(const std::vector<Figure>& figures, Tally& tally) {
   }
 }
 
+std::vector<Figure> takeFigures(SharedState& state) {
+  std::array<double, kExchangeLength> cells{};
+  state.lock();
+  CHECK(state.readings.take(cells.data(), cells.size()) == 1);
+  std::vector<Figure> figures(static_cast<size_t>(cells[kReadingFigureCount]));
+  for (size_t i = 0; i < figures.size(); ++i)
+    figures[i] = {cells[kReadingFigures + 2 * i], static_cast<Grade>(cells[kReadingFigures + 2 * i + 1])};
+  return figures;
+}
+
 // One profiler's life, in random order.
 void runSequence(const Drivers& drivers, unsigned seed, Tally& tally) {
   std::mt19937 random(seed);
@@ -56,7 +66,7 @@ void runSequence(const Drivers& drivers, unsigned seed, Tally& tally) {
     close(file);
   }
 
-  std::vector<Sampler::SpanId> open{sampler.beginRun()};
+  std::vector<Sampler::Slot> open{sampler.beginRun()};
   for (int step = 0; step < 30; ++step) {
     if (step == static_cast<int>(seed % 4)) {
       sampler.attach({{&drivers, uuid, uuid, card, card, drivers.cudaDevices.value[0].handle}});
@@ -67,7 +77,8 @@ void runSequence(const Drivers& drivers, unsigned seed, Tally& tally) {
     if (choice == 4) scheduler.refresh(0.001, 0);
     if (choice < 5 || open.empty()) continue;
     std::swap(open[random() % open.size()], open.back());
-    const auto& figures = sampler.end(open.back(), step % 3, choice == 5 ? Wait::kWatched : Wait::kNone)->figures;
+    sampler.end(open.back(), step % 3, choice == 5 ? Wait::kWatched : Wait::kNone, /*isWanted=*/true);
+    const std::vector<Figure> figures = takeFigures(scheduler.state());
     open.pop_back();
     if (figures.size() == kHostFigures) continue;
     judge(figures, tally);

@@ -9,12 +9,12 @@ struct TrackerBench {
   TrackerBench() { tracker.setGpuCount(1); }
 
   SpanTracker::SpanId open(double time, int path = kNoPath) {
-    tracker.takeEdge(time, false);
+    tracker.takeEdge(time);
     return tracker.open(path);
   }
 
   Figure close(SpanTracker::SpanId span, double time, GpuFigure figure, int path = kNoPath) {
-    tracker.takeEdge(time, false);
+    tracker.takeEdge(time);
     tracker.close(span, path, last);
     return last.figures[figureOf(0, figure)];
   }

@@ -54,7 +54,7 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
     port,
     host,
     maxLabels,
-    samplerId: core.samplerId,
+    samplerId: core.sampling.sampler.id,
   } satisfies EndpointSettings);
   let boundPort: number;
   try {
@@ -78,6 +78,7 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
   post({ type: "requests", all: requests.all.share(), busy: requests.busy.share() });
   for (const [route, totals] of requests.routes) postRoute(route, totals);
   const undos = [
+    core.sampling.settlePromptly(),
     requests.routeAdded.add(postRoute),
     core.on("path", postPath),
     core.on("metrics", (values, phase) => post({ type: "metrics", phase, values })),

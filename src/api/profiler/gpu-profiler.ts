@@ -29,7 +29,9 @@ import {
   logRules,
 } from "../../probe/memory/census-taker.js";
 import type { Leak, LeakWatch, SectionGrowth } from "../../probe/memory/leaks.js";
+import { readLevels } from "../../probe/sampling/levels.js";
 import type { TimelineRow } from "../../probe/sampling/timeline.js";
+import { toTimeline } from "../../probe/sampling/timeline.js";
 import { startWatches } from "../../probe/watches.js";
 import { type Hotspot, hotspotsOf } from "../../reader/stacks/hotspots.js";
 import { SampledStacks } from "../../reader/stacks/sampled-stacks.js";
@@ -83,12 +85,12 @@ export class GpuProfiler implements Disposable {
 
   /** The whole run so far. */
   summary(): Summary {
-    return this.#final ? structuredClone(this.#final.summary) : this.#core.summary();
+    return this.#final ? structuredClone(this.#final.summary) : this.#core.sampling.summarizeRun();
   }
 
   /** Starts the whole run's peaks afresh. Sections keep theirs. */
   resetPeaks(): void {
-    if (!this.#final) this.#core.resetPeaks();
+    if (!this.#final) this.#core.sampling.resetPeaks();
   }
 
   /** Adds a loss or other figures of your own to the run file and to `serveMetrics`. A `null` is left out. */
@@ -133,7 +135,7 @@ export class GpuProfiler implements Disposable {
 
   /** The whole run in at most 2,048 rows, of 200 ms at first. */
   timeline(): TimelineRow[] {
-    return this.#final ? structuredClone(this.#final.timeline) : this.#core.timeline();
+    return this.#final ? structuredClone(this.#final.timeline) : toTimeline(this.#core.sampling.sampler.timeline());
   }
 
   /** Groups the live tensors, and logs them with what grew since the last census. */
@@ -164,7 +166,7 @@ export class GpuProfiler implements Disposable {
   vramSnapshot(label: string, options: LogOptions = {}): VramSnapshot {
     check("the label of a snapshot", label, aText);
     checkOptions("vramSnapshot", options, logRules);
-    const { hostBytes: _, ...levels } = this.#core.levels();
+    const { hostBytes: _, ...levels } = readLevels(this.#core.sampling);
     const snapshot: VramSnapshot = { kind: "vram", label, ...levels, peakBytes: this.summary().gpu.allocatedPeakBytes };
     this.#log(options, () => formatSnapshot(snapshot));
     return snapshot;

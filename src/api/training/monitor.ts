@@ -153,7 +153,7 @@ export class TrainingMonitor implements Disposable {
     const { sections } = loop.core;
     const span = sections.begin(name, "caller");
     const end = () => {
-      if (!span.reading) stats.time(name, sections.end(span));
+      if (!span.isEnded) stats.time(name, sections.end(span));
     };
     return { end, [Symbol.dispose]: end };
   }

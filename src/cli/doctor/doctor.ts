@@ -73,7 +73,7 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
   native().addon?.inventory(LONGEST_START_SECONDS + 1);
   const core = new Core({ device: "all", runDir: false, logger: silentLogger });
   await sleep(WATCH_MS);
-  const { gpus, gpuError, hostMemoryPeakBytes, cpuMeanPercent } = core.stop(() => core.summary());
+  const { gpus, gpuError, hostMemoryPeakBytes, cpuMeanPercent } = core.stop(() => core.sampling.summarizeRun());
   const { error } = native();
   const sampled = [
     sensor("Host memory", hostMemoryPeakBytes, () => "readable"),

@@ -1,4 +1,5 @@
 // What `tensorglass run` does before and after its job, whichever way the job is started.
+
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
@@ -14,6 +15,7 @@ import { printReport } from "../stored-runs.js";
 import { defaultFolder } from "./default-folder.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
+import { keepLostEnds } from "./keep-lost-ends.js";
 import { preloadOption } from "./preload-option.js";
 
 export type Command = [string, ...string[]];
@@ -119,7 +121,9 @@ export async function finishRun(watch: ServedWatch, exit: Exit, started: boolean
     const isTTY = isatty(2);
     const stream = { isTTY, columns: isTTY ? process.stderr.columns : undefined, write: writeToStderr };
     writeToStderr("\n");
-    printReport(await settledModelOf(watch.folder), stream);
+    const model = await settledModelOf(watch.folder);
+    keepLostEnds(model.run);
+    printReport(model, stream);
   } catch (error) {
     complain(`there is no report: ${messageOf(error)}`);
   } finally {

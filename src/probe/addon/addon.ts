@@ -46,6 +46,8 @@ export interface SamplerSettings {
   /** As the user gave it. */
   sync: boolean | undefined;
   descendantsOnly: boolean;
+  /** It takes the cards' readings from `tensorglass run`, for as long as that gives them. */
+  followsLauncher: boolean;
   /** The JS heap of the calling thread. */
   watchesHeap: boolean;
   /** In the channel `hostMemory`, at the price of walking page tables now and then. */
@@ -72,7 +74,7 @@ export interface JobProcesses {
   endedChildPeakBytes: number;
 }
 
-/** The edges and `backdate` take their arguments from the exchange array, and answer in it. */
+/** The first seven take their arguments from the exchange array, and answer in it. */
 export interface NativeSampler {
   readonly id: number;
   beginRun(): void;
@@ -80,6 +82,9 @@ export interface NativeSampler {
   backdate(): void;
   end(): void;
   peek(): void;
+  noteCall(): void;
+  /** Gives the next readings of ended spans that were wanted. With an argument of 1, it first works out what is noted. */
+  takeReadings(): void;
   readHost(): void;
   readHeap(): void;
   /** Keeps these cells, as `HEAP_CELL` lays them out, up to date from now on. */
@@ -101,11 +106,13 @@ export interface NativeSampler {
   processes(): JobProcesses;
 }
 
-/** Each method returns the errno that ended the writing, or 0. */
+/** A method that writes returns the errno that ended the writing, or 0. */
 export interface NativeAppender {
   append(data: string | Uint8Array): number;
   flush(timeoutSeconds: number): number;
   close(): number;
+  /** Maps `file` as the last state, before `follow`. Null on a file system where that is not safe. */
+  keepState(file: number, origin: number, names: string[]): ArrayBuffer | null;
   /** Has a sampler's samples and sections written here, timed from `origin` on its clock. */
   follow(samplerId: number, origin: number): number;
   /** From now on no section is written, and samples are merged into one, which is written only while not `holdsSample`. */
@@ -119,8 +126,6 @@ export interface NativeAppender {
 }
 
 export interface Addon extends KernelAddon, StackAddon {
-  /** Grows the file to `bytes`. Null on a file system where writing to mapped memory is not safe. */
-  mapFile(file: number, bytes: number): ArrayBuffer | null;
   /** Gives a function that tells whether the collector has left `object`. */
   watchLife(object: object): () => boolean;
   /** Since data last came in on a TCP socket, in the kernel's ticks of 1 to 10 ms. Null for any other descriptor. */

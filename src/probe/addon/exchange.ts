@@ -10,21 +10,28 @@ export const SLOT = {
   path: 3,
   /** A value of `WAIT`. */
   wait: 4,
-  stateVersion: 5,
-  seconds: 6,
-  unsynchronized: 7,
-  figureCount: 8,
-  /** NaN unless the section overlaps an earlier repeat. Then the figures are followed by each GPU's uncounted joules. */
-  uncountedSeconds: 9,
-  uncountedCpu: 10,
-  /** From here on, a value and a grade for each figure. */
-  figures: 11,
+  /** Going in: which repeat of its path a section is, or whether the reading of one that ends is wanted. */
+  argument: 5,
+  /** Of the edge, on the sampler's clock. Going in, the start of a call. */
+  time: 6,
+  stateVersion: 7,
+  /** A value of `UNWAITED`. */
+  unwaited: 8,
+  /** How long the GPU kept the edge waiting. Going in, the length of a call or of a backdating. */
+  seconds: 9,
+  readingCount: 10,
+  /** From here on, one reading after another. */
+  readings: 11,
 } as const;
 
-/** Which GPUs an edge waits for. */
-export const WAIT = { none: 0, watched: 1, watchedAndFirst: 2 } as const;
+/** The cells of a reading. A value and a grade for each figure follow, and then what is uncounted. */
+export const READING_CELL = { seconds: 0, unwaited: 1, figureCount: 2, uncountedCount: 3, figures: 4 } as const;
+
+/** Which GPUs an edge waits for. One that is `skipped` would wait, but is not among the sample that does. */
+export const WAIT = { none: 0, skipped: 1, watched: 2, watchedAndFirst: 3 } as const;
 
 /** A span that belongs to no section path. */
 export const NO_PATH = -1;
 
-export const EXCHANGE_LENGTH = SLOT.figures + 2 * firstFigureOf(MAX_GPUS) + MAX_GPUS;
+/** Room for a reading of the most GPUs, and so for some forty of one. */
+export const EXCHANGE_LENGTH = SLOT.readings + READING_CELL.figures + 2 * firstFigureOf(MAX_GPUS) + 2 + MAX_GPUS;

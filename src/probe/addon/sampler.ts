@@ -1,20 +1,13 @@
 // The addon's sampler with its arrays decoded. No position in them leaves this folder.
 
-import {
-  type ByChannel,
-  gpuChannels,
-  gpuFigures,
-  hostChannels,
-  hostFigures,
-  type Reading,
-} from "../../figures/reading.js";
+import { type ByChannel, gpuChannels, hostChannels, type Reading } from "../../figures/reading.js";
 import type { Fault, GpuTarget, JobProcesses, NativeSampler, NativeState, SamplerSettings } from "./addon.js";
-import { EXCHANGE_LENGTH, NO_PATH, SLOT, WAIT } from "./exchange.js";
+import { EXCHANGE_LENGTH, READING_CELL, SLOT, type WAIT } from "./exchange.js";
 import { native } from "./load.js";
 import { createPlainSampler } from "./plain-sampler.js";
 import type { HeapTraceSettings } from "./stack-types.js";
 
-export type Wait = keyof typeof WAIT;
+export type Wait = (typeof WAIT)[keyof typeof WAIT];
 
 export interface SamplerState {
   faults: ByChannel<Fault>;
@@ -59,10 +52,20 @@ export function observeSampler(id: number): SamplerState | null {
   return state ? decodeState(state) : null;
 }
 
+/** Is given the reading of a span that has ended, with what came along with it. */
+export type Receiver<Tag> = (reading: Reading, tag: Tag) => void;
+
+// Readings are fetched this many at a time, as far as another thread has worked them out.
+const BATCH = 128;
+const MAX_AWAITED = 16 * BATCH;
+
 export class Sampler {
   readonly #exchange = new Float64Array(EXCHANGE_LENGTH).fill(Number.NaN, 0, SLOT.tensorPeak + 1);
   readonly #native: NativeSampler;
   #blank: number[] = [];
+  /** Pairs of a receiver and its tag, in the order in which their spans ended. */
+  #awaited: unknown[] = [];
+  #endsUntilBatch = BATCH;
 
   /** The two cells that a `TensorWatch` keeps up to date. */
   readonly tensorCells = this.#exchange.subarray(SLOT.tensorBytes, SLOT.tensorPeak + 1);
@@ -85,16 +88,32 @@ export class Sampler {
     return this.#exchange[SLOT.stateVersion] as number;
   }
 
+  /** Of the last edge, on the sampler's clock. */
+  get edgeSeconds(): number {
+    return this.#exchange[SLOT.time] as number;
+  }
+
+  /** Of the last edge, as a value of `UNWAITED`. */
+  get edgeUnwaited(): number {
+    return this.#exchange[SLOT.unwaited] as number;
+  }
+
+  /** For how long the GPU kept the last edge waiting. */
+  get edgeWaitSeconds(): number {
+    return this.#exchange[SLOT.seconds] as number;
+  }
+
   /** Opens a span that also owns the samples taken while the profiler was starting. Returns its id. */
   beginRun(): number {
     this.#native.beginRun();
     return this.#exchange[SLOT.span] as number;
   }
 
-  begin(path: number | null, wait: Wait): number {
+  begin(path: number, repeat: number, wait: Wait): number {
     const exchange = this.#exchange;
-    exchange[SLOT.path] = path ?? NO_PATH;
-    exchange[SLOT.wait] = WAIT[wait];
+    exchange[SLOT.path] = path;
+    exchange[SLOT.argument] = repeat;
+    exchange[SLOT.wait] = wait;
     this.#native.begin();
     return exchange[SLOT.span] as number;
   }
@@ -106,21 +125,42 @@ export class Sampler {
     this.#native.backdate();
   }
 
-  /** With a `path`, the span is recorded as a section. */
-  end(span: number, path: number | null, wait: Wait): Reading {
+  /** With a `path`, the span is recorded as a section. `receiver` gets its reading at the next `settle`, or sooner. */
+  end<Tag>(span: number, path: number, wait: Wait, receiver: Receiver<Tag> | null, tag: Tag): void {
     const exchange = this.#exchange;
+    if (receiver && --this.#endsUntilBatch === 0) {
+      this.#endsUntilBatch = BATCH;
+      this.#takeReadings(this.#awaited.length >= 2 * MAX_AWAITED);
+    }
+    if (receiver) this.#awaited.push(receiver, tag);
     exchange[SLOT.span] = span;
-    exchange[SLOT.path] = path ?? NO_PATH;
-    exchange[SLOT.wait] = WAIT[wait];
+    exchange[SLOT.path] = path;
+    exchange[SLOT.argument] = receiver ? 1 : 0;
+    exchange[SLOT.wait] = wait;
     this.#native.end();
-    return this.#takeReading();
+  }
+
+  /** Gives every receiver its reading now. */
+  settle(): void {
+    if (this.#awaited.length > 0) this.#takeReadings(true);
   }
 
   peek(span: number, wait: Wait): Reading {
     this.#exchange[SLOT.span] = span;
-    this.#exchange[SLOT.wait] = WAIT[wait];
+    this.#exchange[SLOT.wait] = wait;
     this.#native.peek();
-    return this.#takeReading();
+    return this.#readingAt(SLOT.readings);
+  }
+
+  /** For the run's `calls` record. `start` is on the sampler's clock, and `waitSeconds` NaN where it is not known. */
+  noteCall(callee: number, start: number, seconds: number, waitSeconds: number, isFailed: boolean): void {
+    const exchange = this.#exchange;
+    exchange[SLOT.path] = callee;
+    exchange[SLOT.time] = start;
+    exchange[SLOT.seconds] = seconds;
+    exchange[SLOT.wait] = waitSeconds;
+    exchange[SLOT.argument] = isFailed ? 1 : 0;
+    this.#native.noteCall();
   }
 
   state(): SamplerState {
@@ -175,32 +215,52 @@ export class Sampler {
   }
 
   flushRecords(): void {
+    this.settle();
     this.#native.flushRecords();
   }
 
   stop(): void {
+    this.settle();
     this.#native.stop();
   }
 
-  #takeReading(): Reading {
+  /** A receiver must not call the sampler, whose array holds the other readings. */
+  #takeReadings(takesAll: boolean): void {
     const exchange = this.#exchange;
-    const count = exchange[SLOT.figureCount] as number;
-    const length = 2 * count;
+    const awaited = this.#awaited;
+    let next = 0;
+    exchange[SLOT.argument] = takesAll ? 1 : 0;
+    do {
+      exchange[SLOT.readingCount] = 0;
+      this.#native.takeReadings();
+      for (let left = exchange[SLOT.readingCount] as number, at: number = SLOT.readings; left > 0; left--) {
+        const reading = this.#readingAt(at);
+        at += READING_CELL.figures + reading.figures.length + (exchange[at + READING_CELL.uncountedCount] as number);
+        (awaited[next++] as Receiver<unknown>)(reading, awaited[next++]);
+      }
+    } while (next < awaited.length && exchange[SLOT.readingCount] !== 0);
+    this.#awaited = awaited.slice(next);
+  }
+
+  #readingAt(at: number): Reading {
+    const exchange = this.#exchange;
+    const first = at + READING_CELL.figures;
+    const length = 2 * (exchange[at + READING_CELL.figureCount] as number);
     // Copying an array of doubles is quicker than making one that starts out as integers.
     if (this.#blank.length !== length) this.#blank = Array.from({ length }, () => Number.NaN);
     const figures = this.#blank.slice();
-    for (let i = 0; i < length; i++) figures[i] = exchange[SLOT.figures + i] as number;
+    for (let i = 0; i < length; i++) figures[i] = exchange[first + i] as number;
 
     let uncounted: Reading["uncounted"] = null;
-    if (!Number.isNaN(exchange[SLOT.uncountedSeconds])) {
-      const first = SLOT.figures + length;
-      uncounted = {
-        seconds: exchange[SLOT.uncountedSeconds] as number,
-        cpuPercent: exchange[SLOT.uncountedCpu] as number,
-        joules: [...exchange.subarray(first, first + (count - hostFigures.length) / gpuFigures.length)],
-      };
+    const uncountedCount = exchange[at + READING_CELL.uncountedCount] as number;
+    if (uncountedCount > 0) {
+      const [seconds = 0, cpuPercent = 0, ...joules] = exchange.subarray(
+        first + length,
+        first + length + uncountedCount,
+      );
+      uncounted = { seconds, cpuPercent, joules };
     }
-    const seconds = exchange[SLOT.seconds] as number;
-    return { seconds, unsynchronized: exchange[SLOT.unsynchronized] !== 0, figures, uncounted };
+    const unwaited = exchange[at + READING_CELL.unwaited] as number;
+    return { seconds: exchange[at + READING_CELL.seconds] as number, unwaited, figures, uncounted };
   }
 }

@@ -5,13 +5,13 @@ import type { ScriptRules } from "../../base/sources/file-origins.js";
 export type WriterHandle = { readonly brand: unique symbol };
 
 /** The indexes of the array that a sink shares with the sampler's thread. */
-export const PLACE_CELL = { place: 0, ticks: 1 } as const;
+export const PLACE_CELL = { place: 0, tickedAt: 1 } as const;
 
 /** One reader's share of a thread's samples. */
 export interface NativeSink {
   /** Places are section paths, numbered from 1 in the order in which they are added. 0 is outside any section. */
   addPlace(path: string): void;
-  movePlace(from: number, to: number, sinceTick: number): void;
+  movePlace(from: number, to: number, sinceSeconds: number): void;
   setActive(isActive: boolean): void;
   /** For a sink that has no file: a `sampled` record of all since the last call. */
   take(): string;
@@ -21,7 +21,7 @@ export interface NativeSink {
 }
 
 export interface NativeStackSampler {
-  createSink(cells: Int32Array, writer: WriterHandle | null): NativeSink;
+  createSink(cells: Float64Array, writer: WriterHandle | null): NativeSink;
   stop(): void;
 }
 
@@ -34,8 +34,8 @@ export interface HeapTraceSettings {
 }
 
 export interface StackAddon {
-  /** For the calling thread. Null where V8 lacks a function, or the OS refuses a thread. */
-  createStackSampler(rules: ScriptRules, periodSeconds: number): NativeStackSampler | null;
+  /** For the calling thread. Null where V8 lacks a function, or the OS refuses a thread. `mayStretch` lets a long run be sampled less often. */
+  createStackSampler(rules: ScriptRules, periodSeconds: number, mayStretch: boolean): NativeStackSampler | null;
   /** The job is about to start that profiler of V8's, which is left to it from now on. */
   yieldCpuProfiler(): void;
   yieldHeapProfiler(): void;

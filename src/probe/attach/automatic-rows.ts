@@ -45,7 +45,7 @@ export class AutomaticRows implements TrainingObserver {
       this.#startUp = core.sections.begin(START_UP, "process", { holdsTensors: true, earlierSeconds: startUpSeconds });
     }
     // A section of the job's own profiler would overlap these two.
-    threadEdges.add((_span, _isBegin, owner) => owner !== core.sections.owner && this.leaveOpenRows());
+    threadEdges.add((_span, _isBegin, owner) => owner !== core.sections.open && this.leaveOpenRows());
   }
 
   /** Ends the start-up. A gap that no step ends was none between steps, and is dropped. */

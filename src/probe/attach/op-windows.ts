@@ -55,7 +55,7 @@ export function profileOpsOf(core: Core, count: number): () => void {
   const finishOnnx = profileOnnxRunsOf(core, count);
 
   threadEdges.add(({ name }, isBegin, owner) => {
-    if (owner !== core.sections.owner) return;
+    if (owner !== core.sections.open) return;
     if (NO_TRAINING.test(name)) open.noTraining += isBegin ? 1 : -1;
     if (isPartOfStep(name)) open.partsOfSteps += isBegin ? 1 : -1;
     // From the end of one pass to the end of another, so that what a loop does for its steps between them is in it.

@@ -6,7 +6,7 @@ import { START_UP } from "../../format/format.js";
 import { type KernelAccount, sumsOf } from "../addon/kernel-types.js";
 import { openKernelAccount } from "../devices/cupti.js";
 import { describeFault } from "../devices/driver-faults.js";
-import { OpenSections } from "../sections/open-sections.js";
+import { type OpenSections, placeIn } from "../sections/open-sections.js";
 import type { Path } from "../sections/paths.js";
 import { threadEdges } from "../sections/thread-edges.js";
 
@@ -31,13 +31,12 @@ export class KernelWatch {
   readonly #error: string | null;
   /** By path. Null is outside all sections. */
   readonly #nodes = new Map<string | null, number>();
-  readonly #open = new OpenSections();
   readonly #stopFollowing: Undo | undefined;
   #isLate = false;
   #final: KernelData | null = null;
 
   /** With no `owner`, it follows the sections of all the thread's profilers. */
-  constructor(owner: object | undefined, keepsDetail: boolean) {
+  constructor(owner: OpenSections | undefined, keepsDetail: boolean) {
     const opened = openKernelAccount();
     const account = typeof opened === "string" ? null : opened;
     this.account = account;
@@ -46,11 +45,9 @@ export class KernelWatch {
     running.add(this);
     let node = this.#nodeOf(null);
     account.cut(node, node, false);
-    this.#stopFollowing = threadEdges.add((span, isBegin, edgeOwner) => {
+    this.#stopFollowing = threadEdges.add((span, _isBegin, edgeOwner) => {
       if (owner && edgeOwner !== owner) return;
-      if (isBegin) this.#open.begin({ span, owner: edgeOwner });
-      else this.#open.end(span);
-      const path = this.#open.place();
+      const path = placeIn(owner);
       const next = this.#nodeOf(path);
       account.cut(span.isDiscarded ? next : node, next, keepsDetail && path !== null && isDetailed(path));
       node = next;

@@ -2,11 +2,12 @@
 
 import type { Undo } from "../../base/listeners.js";
 import { native } from "../addon/load.js";
+import type { OpenSections } from "../sections/open-sections.js";
 import type { Span } from "../sections/span.js";
 import { threadEdges } from "../sections/thread-edges.js";
 
 /** Does nothing where no tool is listening. */
-export function sendRanges(owner: object): Undo {
+export function sendRanges(owner: OpenSections): Undo {
   const { addon } = native();
   if (!addon?.hasNvtxTool()) return () => {};
   const ranges = new WeakMap<Span, bigint>();

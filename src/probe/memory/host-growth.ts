@@ -15,7 +15,7 @@ import { retainersOf } from "../../format/stacks/survivors.js";
 import { frameworks } from "../adapters/frameworks.js";
 import type { Core } from "../core.js";
 import { offerToWrite } from "../recording/thread-writers.js";
-import { threadEdges } from "../sections/thread-edges.js";
+import { threadTurns } from "../sections/thread-edges.js";
 import { yieldToJobsProfilers } from "../stacks/jobs-profilers.js";
 import { describeUntestedV8 } from "../stacks/tested-v8.js";
 import { ReadArrays } from "./read-arrays.js";
@@ -48,12 +48,12 @@ class HostGrowthWatch {
     forcesCollections: boolean,
   ) {
     if (this.#samples) yieldToJobsProfilers();
-    core.traceHeap({ rules: scriptRulesOf(this.#root ?? ""), samples: this.#samples, forcesCollections });
+    const [rules, writer] = [scriptRulesOf(this.#root ?? ""), core.recording?.writer ?? null];
+    core.sampling.sampler.traceHeap({ writer, rules, samples: this.#samples, forcesCollections });
     const checkIfDue = () => void (nowMs() >= this.#dueMs && this.#check());
-    // Timers starve in a loop that never yields.
     this.#undos = [
       every(MIN_PERIOD_MS, checkIfDue),
-      threadEdges.add((_, isBegin) => isBegin || checkIfDue()),
+      threadTurns.add(checkIfDue),
       ...(core.code ? [core.code.transferred.add(checkIfDue)] : []),
     ];
   }
@@ -61,14 +61,14 @@ class HostGrowthWatch {
   stop(): void {
     undoAll(this.#undos);
     this.#check();
-    this.core.traceHeap(null);
+    this.core.sampling.sampler.traceHeap(null);
     this.#reads?.stop();
     this.#endBurst();
   }
 
   #check(): void {
     this.#dueMs = nowMs() + Math.min(Math.max(PERIOD_SHARE * (nowMs() - this.#startMs), MIN_PERIOD_MS), MAX_PERIOD_MS);
-    const levels = this.core.readHeap();
+    const levels = this.core.recording?.readHeap();
     if (!levels) return;
     try {
       if (this.#samples) yieldToJobsProfilers();
@@ -84,7 +84,7 @@ class HostGrowthWatch {
   /** A reader can do the same with the addon's record, but only while the sources are there as they were. */
   #recordRetainers(): void {
     const root = this.#root as string;
-    for (const line of this.core.takeSurvivors()) {
+    for (const line of this.core.sampling.sampler.takeSurvivors()) {
       const survivors = JSON.parse(line);
       const retainers = retainersOf(survivors, { of: (site) => mappedSourceOf(site, root), canRead: () => true });
       this.core.record("retained", { ...retainers, survivorsAt: survivors.t });

@@ -148,6 +148,6 @@ export class LeakWatch {
     if (this.core.runFolder === null || nowMs() < dueMs) return;
     const { evidence } = growth;
     this.#evidence.set(growth, { dueMs: nowMs() + EVIDENCE_PERIOD_MS, state: evidence });
-    if (evidence > state) this.core.hurryStatus();
+    if (evidence > state) this.core.recording?.hurry();
   }
 }

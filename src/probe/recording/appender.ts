@@ -38,6 +38,7 @@ function plainAppender(file: number): NativeAppender {
       return errno;
     },
     flush: () => errno,
+    keepState: () => null,
     follow: () => errno,
     summarize: () => errno,
     size: () => size,
@@ -78,6 +79,10 @@ export class Appender {
 
   append(data: string | Uint8Array): void {
     if (open.has(this)) this.#check(this.#file.append(data));
+  }
+
+  keepState(file: number, origin: number, names: string[]): ArrayBuffer | null {
+    return this.#file.keepState(file, origin, names);
   }
 
   follow(samplerId: number, origin: number): void {

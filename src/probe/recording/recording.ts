@@ -1,29 +1,27 @@
 // What a profiler writes to its run file, beside the samples and sections that the addon writes.
-import { dirname, resolve } from "node:path";
+
+import { dirname } from "node:path";
 import { every, nowMs } from "../../base/clock.js";
-import { messageOf } from "../../base/errors.js";
 import { undoAll } from "../../base/intercept.js";
 import { Listeners, type Undo } from "../../base/listeners.js";
-import type { Warn } from "../../base/logger.js";
 import { threads } from "../../base/package-files.js";
-import { REASONS } from "../../figures/grades.js";
 import type { GpuInfo, Summary } from "../../figures/summary.js";
-import { RUN_DIR_VARIABLE } from "../../format/format.js";
 import { decodeHeap, HEAP_CELL_COUNT, type HeapLevels } from "../../format/heap-cells.js";
 import type { FieldsOf, RecordType, Status } from "../../format/records.js";
 import { frameworks } from "../adapters/frameworks.js";
-import { native } from "../addon/load.js";
 import type { WriterHandle } from "../addon/stack-types.js";
 import type { Sampling } from "../sampling/sampling.js";
 import type { Nesting } from "../sections/nesting.js";
 import type { Paths } from "../sections/paths.js";
 import type { Sections } from "../sections/sections.js";
+import { threadTurns } from "../sections/thread-edges.js";
 import { FailureRecords } from "./failure-records.js";
 import { LastStateFile } from "./last-state-file.js";
 import { readMemoryLimits } from "./memory-limits.js";
 import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
-import { type HeaderFields, RunFile, type RunTarget } from "./run-file.js";
+import type { RunFile } from "./run-file.js";
 import { SizeLimit } from "./size-limit.js";
+import { statusOf } from "./status-record.js";
 import { readThreadLoad } from "./thread-load.js";
 import { Whereabouts } from "./whereabouts.js";
 
@@ -40,34 +38,13 @@ const MAX_REMEMBERED_METRICS = 10_000;
 
 const DELETED = "The run's folder was deleted as the job ran. A process that was killed after that has left no record.";
 
-/** Null where nothing is to be recorded. `command` is the job's, where this process is its launcher. */
-export function findRunTarget(runDir: string | false | undefined, command: string[] | undefined): RunTarget | null {
-  const launchersFolder = process.env[RUN_DIR_VARIABLE];
-  const folder = runDir ?? launchersFolder;
-  if (!folder) return null;
-  const shared = !command && Boolean(launchersFolder) && resolve(folder) === resolve(launchersFolder as string);
-  return { folder, shared, command };
-}
-
-/** A folder that the user named wrongly is an error. A full disk, or a folder that a launcher named, is a warning. */
-export function openRunFile(target: RunTarget, fields: HeaderFields, warn: Warn): RunFile | null {
-  try {
-    const file = new RunFile(target, fields, warn);
-    if (!native().addon) warn("no addon", "Without the native addon, the run file gets no samples and no sections.");
-    return file;
-  } catch (error) {
-    const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
-    if (!target.shared && cause?.code !== "ENOSPC" && cause?.code !== "EDQUOT") throw error;
-    warn("run file", `The run cannot be recorded in ${target.folder}: ${messageOf(cause ?? error)}. The job goes on.`);
-    return null;
-  }
-}
-
 /** Null where none is left. */
 function withoutLogged(values: Record<string, number>, phase: string, recorders: readonly Recorder[]) {
   const entries = Object.entries(values).filter(([name]) => !recorders.some((each) => each.hasLogged(phase, name)));
   return entries.length > 0 ? Object.fromEntries(entries) : null;
 }
+
+export type NoteCall = (startMs: number, endMs: number, waitMs: number | null, isFailed: boolean) => void;
 
 export interface RecordedParts {
   sampling: Sampling;
@@ -89,6 +66,7 @@ export class Recording implements Recorder {
   /** The names of metrics, by phase. */
   readonly #logged = new Map<string, Set<string>>();
   #devices: GpuInfo[];
+  #calleeCount = 0;
   #statusDueMs = 0;
   #loadDueMs = 0;
   #inspectionDueMs = 0;
@@ -101,14 +79,14 @@ export class Recording implements Recorder {
     maxBytes: number,
   ) {
     const { sampling, paths } = parts;
-    this.#limit = new SizeLimit(file, maxBytes, () => sampling.sampler.flushRecords());
+    this.#limit = new SizeLimit(file, maxBytes, parts.sections, () => sampling.sampler.flushRecords());
     this.#devices = sampling.conditions.devices;
-    file.appender.follow(sampling.sampler.id, file.origin);
     file.appender.beforeClose = (exitCode) => this.#finish(exitCode);
     // A worker with no framework has no sections, and may well be terminated.
     const hasState = !file.isLaunchers && (threads().isMainThread || frameworks.describe());
-    const lastState = hasState ? LastStateFile.create(this.folder, file.id) : null;
-    this.whereabouts = new Whereabouts(parts.sections, paths, lastState, file.seconds - nowMs() / 1000);
+    const lastState = hasState ? LastStateFile.create(file) : null;
+    file.appender.follow(sampling.sampler.id, file.origin);
+    this.whereabouts = new Whereabouts(parts.sections, lastState, file.clockLeadSeconds);
     this.#failures = file.isLaunchers ? null : new FailureRecords(file, this.whereabouts);
     this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
     sampling.sampler.publishHeapTo(this.#heapCells);
@@ -121,9 +99,9 @@ export class Recording implements Recorder {
       ),
       // A reader takes what precedes a status for the old GPUs', and what follows for the new ones'.
       sampling.link.replacing.add(() => this.#flush()),
-      parts.sections.ended.add(this.#limit.addSection.bind(this.#limit)),
+      threadTurns.add(() => this.#tick()),
       sampling.changed.add(() => this.#noteChange()),
-      every(1000, () => this.tick()),
+      every(1000, () => this.#tick()),
       addRecorder(this),
     );
   }
@@ -147,6 +125,7 @@ export class Recording implements Recorder {
   /** Has the status written at the next tick, for a finding that a kill must not lose. */
   hurry(): void {
     this.#statusDueMs = 0;
+    this.parts.sections.hurryTurn();
   }
 
   /** On the file's clock. */
@@ -156,6 +135,21 @@ export class Recording implements Recorder {
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     this.#limit.write(type, fields);
+  }
+
+  /** Names a route, or the loads or runs of a model. What it returns records one call, of times by `nowMs`. */
+  addCallee(fields: Omit<FieldsOf<"callee">, "id">): NoteCall {
+    const id = this.#calleeCount++;
+    const [{ sampler }, { clockLeadSeconds }] = [this.parts.sampling, this.file];
+    this.write("callee", { id, ...fields });
+    return (startMs, endMs, waitMs, isFailed) =>
+      sampler.noteCall(
+        id,
+        startMs / 1000 + clockLeadSeconds,
+        (endMs - startMs) / 1000,
+        (waitMs ?? Number.NaN) / 1000,
+        isFailed,
+      );
   }
 
   /** The automatic profiler leaves out the metrics that the job logs itself. */
@@ -187,8 +181,7 @@ export class Recording implements Recorder {
     return this.parts.paths.find(names)?.begun ?? 0;
   }
 
-  /** Timers starve during training, so the end of a section calls this too. */
-  tick(): void {
+  #tick(): void {
     const start = nowMs();
     this.#limit.tick(start);
     if (start >= this.#inspectionDueMs) {
@@ -233,32 +226,8 @@ export class Recording implements Recorder {
   }
 
   #writeStatus(): void {
-    const { sampling } = this.parts;
-    const summary = sampling.summarizeRun();
-    const { gaps, tensorCaveat } = sampling.conditions;
-    const { descendants, others, hasHadSeveral, endedChildPeakBytes } = sampling.sampler.processes();
-    const status: Status = {
-      framework: frameworks.describe(),
-      gpus: summary.gpus.map(({ device, energyJoules }, gpu) => ({
-        ...(device as GpuInfo),
-        energyJoules,
-        gaps: gaps.gpus[gpu] ?? {},
-        others: others.flatMap(({ uuid, ...other }) => (uuid === device?.uuid ? other : [])),
-      })),
-      gpuError: summary.gpuError,
-      tensorCaveat,
-      leaks: [],
-      tensorBytes: sampling.sampler.tensorBytes >= 0 ? sampling.sampler.tensorBytes : undefined,
-      hostCaveat: hasHadSeveral ? REASONS.summed : undefined,
-      endedChildPeakBytes: endedChildPeakBytes || undefined,
-      gpuAdvice: sampling.link.advice ?? undefined,
-      allocator: {
-        peakBytes: summary.allocatorPeakBytes.value,
-        limitBytes: summary.allocatorLimitBytes.value,
-        gap: gaps.host.allocator ?? null,
-      },
-      descendants,
-    };
+    const summary = this.parts.sampling.summarizeRun();
+    const status = statusOf(this.parts.sampling, summary);
     this.writingStatus.emit(status, summary);
     this.write("status", status);
   }

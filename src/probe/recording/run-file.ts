@@ -15,7 +15,7 @@ import { SAMPLE_LAYOUT, SECTION_LAYOUT } from "../../format/value-layout.js";
 import { native } from "../addon/load.js";
 import { Appender } from "./appender.js";
 
-// With the sampler's 200 ms, at most half a second is lost to a kill.
+// What waits to be written is also in the last state, where a kill leaves it.
 const WRITE_DELAY_SECONDS = 0.25;
 
 export interface RunTarget {
@@ -32,6 +32,9 @@ export type HeaderFields = Pick<
 >;
 
 const now = () => native().addon?.now() ?? nowMs() / 1000;
+
+/** The least of a few tries, since the thread may lose its core between the two readings. */
+const clockLead = () => Math.min(...[1, 2, 3].map(() => -nowMs() / 1000 + now()));
 
 /** Processes share a monotonic clock if they run on one boot of a machine, and in one of its time namespaces. */
 function clockOf(startSeconds: number): Header["clock"] {
@@ -75,17 +78,22 @@ function createFile({ folder, shared, command }: RunTarget, rank: number, warn: 
   return appender;
 }
 
+/** Tries a hard link, and across file systems a symbolic one. Where neither can be made, there is none. */
+export function withEitherLink(make: (link: (target: string, path: string) => void) => void): void {
+  for (const link of [linkSync, symlinkSync]) {
+    try {
+      make(link);
+      return;
+    } catch {
+      // The next kind may work.
+    }
+  }
+}
+
 /** A job that records in a folder of its own still belongs in the report of `tensorglass run`. */
 function shareWithLauncher(file: string, rank: number): void {
   const folder = process.env[RUN_DIR_VARIABLE];
-  for (const link of folder ? [linkSync, symlinkSync] : []) {
-    try {
-      firstFree(sharedPath(folder as string, rank), (path) => link(file, path));
-      return;
-    } catch {
-      // On another file system, the next kind of link works.
-    }
-  }
+  if (folder) withEitherLink((link) => firstFree(sharedPath(folder, rank), (path) => link(file, path)));
 }
 
 export class RunFile {
@@ -126,6 +134,9 @@ export class RunFile {
     this.appender.afterRestoring = (path) => shareWithLauncher(path, fields.rank);
     shareWithLauncher(this.appender.path, fields.rank);
   }
+
+  /** What the sampler's clock is ahead of `nowMs`. */
+  readonly clockLeadSeconds = clockLead();
 
   get seconds(): number {
     return now() - this.origin;

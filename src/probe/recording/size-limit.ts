@@ -1,10 +1,12 @@
 // Keeps a long run's file small. Past its limit, what would be written all the time is summed up, and written in rounds
 // that come ever less often.
+
 import { nowMs } from "../../base/clock.js";
 import { Totals } from "../../figures/totals.js";
 import type { FieldsOf, RecordType } from "../../format/records.js";
 import { encodeTotals } from "../../format/section-values.js";
 import type { Path } from "../sections/paths.js";
+import type { Sections } from "../sections/sections.js";
 import type { Span } from "../sections/span.js";
 import type { RunFile } from "./run-file.js";
 
@@ -17,10 +19,11 @@ const GROWTH_SHARE = 0.03;
 const MAX_EVENTS = 20;
 const MAX_HELD = 200;
 
-/** What becomes of each type of record past the limit. The addon writes the first eight. */
+/** What becomes of each type of record past the limit. The addon writes the first nine. */
 const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none"> = {
   sample: "none",
   section: "none",
+  calls: "none",
   open: "none",
   dropped: "none",
   sampled: "none",
@@ -46,12 +49,14 @@ const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none">
   opsPending: "all",
   sources: "all",
   path: "all",
+  callee: "all",
   kernelName: "all",
   limits: "all",
   totals: "all",
   sizeLimit: "all",
   failure: "all",
   exit: "all",
+  recovered: "all",
   end: "all",
 };
 
@@ -65,10 +70,11 @@ export class SizeLimit {
   readonly #latest = new Map<string, string>();
   readonly #eventCounts = new Map<RecordType, number>();
 
-  /** `flushRecords` has the addon write the samples and sections that it has. */
+  /** `flushRecords` has the addon write the samples and sections that it has, and hand over their readings. */
   constructor(
     private readonly file: RunFile,
     private readonly limitBytes: number,
+    private readonly sections: Sections,
     private readonly flushRecords: () => void,
   ) {}
 
@@ -84,8 +90,8 @@ export class SizeLimit {
     if (kept === "all" || (kept === "firstFew" && count < MAX_EVENTS)) this.file.write(type, fields);
   }
 
-  addSection({ path, reading, isRecorded }: Span): void {
-    if (this.#sinceSeconds === null || !reading || !isRecorded) return;
+  #addSection({ path, reading, isRecorded }: Span): void {
+    if (!reading || !isRecorded) return;
     const totals = this.#sections.get(path) ?? new Totals();
     this.#sections.set(path, totals);
     totals.add(reading);
@@ -97,6 +103,7 @@ export class SizeLimit {
     if (this.#sinceSeconds === null && this.file.appender.size >= this.limitBytes) {
       // Sections end only on this thread, so each is either in the file now or in the totals from now on.
       this.flushRecords();
+      this.sections.measured.add((span) => this.#addSection(span));
       this.#sinceSeconds = this.file.seconds;
       this.#lastRound = { seconds: this.file.seconds, bytes: this.file.appender.size };
     }

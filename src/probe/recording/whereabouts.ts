@@ -5,9 +5,9 @@ import { undoAll } from "../../base/intercept.js";
 import type { Undo } from "../../base/listeners.js";
 import type { Site } from "../../base/sources/site.js";
 import { unwinding } from "../../base/unwinding.js";
-import { BETWEEN_STEPS, isStepName } from "../../format/format.js";
+import { BETWEEN_STEPS } from "../../format/format.js";
 import type { RecordedPlace } from "../../format/records.js";
-import type { Path, Paths } from "../sections/paths.js";
+import type { Path } from "../sections/paths.js";
 import type { Sections } from "../sections/sections.js";
 import { Span } from "../sections/span.js";
 import { threadEdges } from "../sections/thread-edges.js";
@@ -29,17 +29,14 @@ export class Whereabouts {
   #disposedMs = 0;
   readonly #undos: Undo[];
 
-  /** `offsetSeconds` is what the run file's clock is ahead of `nowMs`. */
   constructor(
     private readonly sections: Sections,
-    paths: Paths,
     private readonly file: LastStateFile | null,
-    private readonly offsetSeconds: number,
+    private readonly clockLeadSeconds: number,
   ) {
     this.#undos = [
-      paths.added.add(({ id, parent, name }) => file?.addPath({ id, parent: parent?.parent ? parent.id : null, name })),
       threadEdges.add((span, isBegin, owner) => {
-        if (owner !== sections.owner || !span.isRecorded) return;
+        if (owner !== sections.open || !span.isRecorded) return;
         if (isBegin) this.#began(span);
         else this.#ended(span);
       }),
@@ -54,7 +51,7 @@ export class Whereabouts {
 
   /** Of the code that runs now. */
   now(): RecordedPlace {
-    return this.#placeOf(this.sections.newest, "in");
+    return this.#placeOf(this.sections.open.newest, "in");
   }
 
   /** Of what made the job fail just now, with the user's line where an error was seen to leave a section. */
@@ -82,21 +79,21 @@ export class Whereabouts {
 
   #began(span: Span): void {
     const { path } = span;
-    this.file?.begin(span.id as number, path.id, nowMs() / 1000 + this.offsetSeconds - span.earlierSeconds, path.begun);
-    if (path !== this.#stepPath && isStepName(span.name)) this.#stepPath = path;
+    if (path.isStep) this.#stepPath = path;
     this.#disposed = null;
     // The job has caught the error, and goes on.
     if (this.#thrown && span.name !== BETWEEN_STEPS) this.#thrown = null;
   }
 
   #ended(span: Span): void {
-    this.file?.end(span.id as number);
-    if (span.isDisposed && (!this.#disposed || nowMs() - this.#disposedMs >= DISPOSED_MS)) this.#disposed = span;
-    if (span.isDisposed) this.#disposedMs = nowMs();
+    if (!span.isDisposed) return;
+    const endMs = 1000 * (span.startSeconds + span.seconds - this.clockLeadSeconds);
+    if (!this.#disposed || endMs - this.#disposedMs >= DISPOSED_MS) this.#disposed = span;
+    this.#disposedMs = endMs;
   }
 
   #noteThrow(section: object | undefined): void {
-    const span = section instanceof Span && this.sections.has(section) ? section : this.sections.newest;
+    const span = section instanceof Span && this.sections.has(section) ? section : this.sections.open.newest;
     // An error that has left an inner section is still on its way.
     if (span && !this.#recentThrow) this.#thrown = { span, ms: nowMs(), site: affordableSite() ?? null };
   }

@@ -3,18 +3,19 @@
 
 import { basename } from "node:path";
 import { ProfilingUnavailable } from "../../base/errors.js";
-import { Listeners } from "../../base/listeners.js";
+import { Listeners, type Undo } from "../../base/listeners.js";
 import { withEndedChildren } from "../../figures/ended-children.js";
 import { doubt } from "../../figures/figure.js";
 import { NO_FRAMEWORK, POOL_UNUSED } from "../../figures/gaps.js";
-import { REASONS } from "../../figures/grades.js";
+import { REASONS, UNWAITED } from "../../figures/grades.js";
 import { type Reading, withPeaksOf } from "../../figures/reading.js";
 import { type Conditions, type Summary, summarize } from "../../figures/summary.js";
 import type { TensorWatch } from "../adapters/adapter-types.js";
 import { frameworks } from "../adapters/frameworks.js";
 import type { Fault, SamplerSettings } from "../addon/addon.js";
+import { NO_PATH, WAIT } from "../addon/exchange.js";
 import { native } from "../addon/load.js";
-import { Sampler, type Wait } from "../addon/sampler.js";
+import { type Receiver, Sampler, type Wait } from "../addon/sampler.js";
 import { describeFault } from "../devices/driver-faults.js";
 import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
 
@@ -37,11 +38,15 @@ export class Sampling {
   /** Told when `conditions` has been read anew. */
   readonly changed = new Listeners();
   stopped = false;
+  /** Of the last `begin` or `end`: its time on the sampler's clock, and for how long the GPU kept it waiting. */
+  edgeSeconds = Number.NaN;
+  edgeWaitSeconds = Number.NaN;
   /** Undefined leaves it to where the framework computes. */
   sync: boolean | undefined;
 
   readonly #runSpan: number;
   #peakSpan: number | null = null;
+  #promptReaders = 0;
   #childPeakAtReset = 0;
   #stateVersion = -1;
   #knowsFrameworkDevices = false;
@@ -51,6 +56,7 @@ export class Sampling {
     this.sampler = new Sampler(options);
     this.tensors = frameworks.watchTensors(this.sampler.tensorCells);
     this.link = new GpuLink(this.sampler, options, this.tensors.onGpu, () => this.#update(HUNG_SECONDS));
+    this.link.replacing.add(() => this.sampler.settle());
     this.conditions = this.#readConditions(HUNG_SECONDS);
     const { gpuError } = this.conditions;
     if (gpuError && options.required) {
@@ -66,14 +72,14 @@ export class Sampling {
   get wait(): Wait {
     const { onGpu } = this.tensors;
     if (onGpu !== this.conditions.tensorsOnGpu) this.#update(HUNG_SECONDS);
-    if (!(this.sync ?? onGpu)) return "none";
-    return onGpu ? "watchedAndFirst" : "watched";
+    if (!(this.sync ?? onGpu)) return WAIT.none;
+    return onGpu ? WAIT.watchedAndFirst : WAIT.watched;
   }
 
   summarizeRun(): Summary {
     this.sampler.readHost();
-    const run = this.peek(this.#runSpan, "none");
-    const reading = this.#peakSpan === null ? run : withPeaksOf(run, this.peek(this.#peakSpan, "none"));
+    const run = this.peek(this.#runSpan, WAIT.none);
+    const reading = this.#peakSpan === null ? run : withPeaksOf(run, this.peek(this.#peakSpan, WAIT.none));
     const summary = summarize(null, reading, this.inspect());
     const { endedChildPeakBytes, hasHadSeveral } = this.sampler.processes();
     if (hasHadSeveral) summary.hostMemoryPeakBytes = doubt(summary.hostMemoryPeakBytes, REASONS.summed);
@@ -83,24 +89,31 @@ export class Sampling {
   }
 
   resetPeaks(): void {
-    if (this.#peakSpan !== null) this.end(this.#peakSpan, null, "none");
-    this.#peakSpan = this.begin(null, "none");
+    if (this.#peakSpan !== null) this.end(this.#peakSpan, NO_PATH, WAIT.none, null, null);
+    this.#peakSpan = this.begin(NO_PATH, 0, WAIT.none);
     this.#childPeakAtReset = this.sampler.processes().endedChildPeakBytes;
   }
 
-  begin(path: number | null, wait: Wait): number {
+  begin(path: number, repeat: number, wait: Wait): number {
     this.#noteFrameworkDevices();
-    const span = this.sampler.begin(path, wait);
-    this.#noteChanges();
+    const span = this.sampler.begin(path, repeat, wait);
+    this.#afterEdge();
     return span;
   }
 
-  end(span: number, path: number | null, wait: Wait): Reading {
+  /** As `Sampler.end`. */
+  end<Tag>(span: number, path: number, wait: Wait, receiver: Receiver<Tag> | null, tag: Tag): void {
     this.#noteFrameworkDevices();
-    const reading = this.sampler.end(span, path, wait);
-    this.#noteChanges();
-    if (reading.unsynchronized) this.#warnOfCapture();
-    return reading;
+    this.sampler.end(span, path, wait, receiver, tag);
+    if (this.#promptReaders > 0) this.sampler.settle();
+    this.#afterEdge();
+  }
+
+  /** For totals that another thread reads: until the undo, each reading is added as its span ends. */
+  settlePromptly(): Undo {
+    this.sampler.settle();
+    this.#promptReaders++;
+    return () => void this.#promptReaders--;
   }
 
   peek(span: number, wait: Wait): Reading {
@@ -109,19 +122,18 @@ export class Sampling {
     this.#noteFrameworkDevices();
     const reading = this.sampler.peek(span, wait);
     this.#noteChanges();
-    if (reading.unsynchronized) this.#warnOfCapture();
     return reading;
   }
 
   /** Has the peak sources read, without waiting for a GPU. */
   takeEdge(): void {
-    this.peek(this.#runSpan, "none");
+    this.peek(this.#runSpan, WAIT.none);
   }
 
   /** False where the profiler does not sync, has no GPU, or could not wait for it. */
   waitForDevice(): boolean {
     const { wait } = this;
-    return wait !== "none" && this.conditions.devices.length > 0 && !this.peek(this.#runSpan, wait).unsynchronized;
+    return wait !== WAIT.none && this.conditions.devices.length > 0 && !this.peek(this.#runSpan, wait).unwaited;
   }
 
   /** Brings `conditions` up to date, for a summary of the whole run. */
@@ -136,6 +148,14 @@ export class Sampling {
     this.link.close();
     this.sampler.stop();
     this.tensors.release();
+  }
+
+  #afterEdge(): void {
+    // A listener to `changed` may take edges of its own.
+    const { edgeSeconds, edgeWaitSeconds } = this.sampler;
+    this.#noteChanges();
+    this.edgeSeconds = edgeSeconds;
+    this.edgeWaitSeconds = edgeWaitSeconds;
   }
 
   #warnOfCapture(): void {
@@ -155,6 +175,7 @@ export class Sampling {
 
   #noteChanges(): void {
     const { conditions, tensors } = this;
+    if (this.sampler.edgeUnwaited === UNWAITED.failed) this.#warnOfCapture();
     const version = this.sampler.stateVersion;
     const same = tensors.caveat === conditions.tensorCaveat && tensors.onGpu === conditions.tensorsOnGpu;
     if (same && version === this.#stateVersion) return;

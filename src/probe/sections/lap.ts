@@ -1,13 +1,14 @@
 import type { Reading } from "../../figures/reading.js";
 import { type Summary, summarize } from "../../figures/summary.js";
+import type { Totals } from "../../figures/totals.js";
+import { NO_PATH, WAIT } from "../addon/exchange.js";
 import type { Sampling } from "../sampling/sampling.js";
-
 /** A span that is no section: it has no place in the tree, the totals or the run file. */
 export class Lap {
-  #span: number;
+  #span = 0;
 
   constructor(private readonly sampling: Sampling) {
-    this.#span = sampling.stopped ? 0 : sampling.begin(null, "none");
+    this.#begin();
   }
 
   /** The figures since it began or was last read. Null once the profiler has stopped. */
@@ -15,13 +16,22 @@ export class Lap {
     const { sampling } = this;
     if (sampling.stopped) return null;
     sampling.sampler.readHost();
-    const reading = sampling.end(this.#span, null, "none");
-    this.#span = sampling.begin(null, "none");
-    return summarize(null, reading, sampling.conditions);
+    const readings: Reading[] = [];
+    sampling.end(this.#span, NO_PATH, WAIT.none, (reading) => readings.push(reading), null);
+    this.#begin();
+    sampling.sampler.settle();
+    return summarize(null, readings[0] as Reading, sampling.conditions);
   }
 
-  /** Null once the profiler has stopped. */
-  end(): Reading | null {
-    return this.sampling.stopped ? null : this.sampling.end(this.#span, null, "none");
+  /** Its reading is in `totals` once the sampler has settled. */
+  end(totals?: Totals): void {
+    if (!this.sampling.stopped)
+      this.sampling.end(this.#span, NO_PATH, WAIT.none, totals ? addTo : null, totals as Totals);
+  }
+
+  #begin(): void {
+    if (!this.sampling.stopped) this.#span = this.sampling.begin(NO_PATH, 0, WAIT.none);
   }
 }
+
+const addTo = (reading: Reading, totals: Totals) => totals.add(reading);

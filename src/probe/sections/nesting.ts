@@ -8,7 +8,7 @@ const MAX_DEPTH = 64;
 
 function firstOpen(span: Span | null | undefined): Span | null {
   let open = span ?? null;
-  while (open?.reading) open = open.outer;
+  while (open?.isEnded) open = open.outer;
   return open;
 }
 
@@ -46,7 +46,7 @@ export class Nesting {
     // A task that is not awaited leaves its section in its caller's context. One of the same name is such a task's.
     let outer: Span | null = innermost;
     for (let steps = 0; outer && outer.reach !== "body" && steps <= MAX_DEPTH; steps++, outer = outer.parent) {
-      if (outer.name === name && !outer.reading) return { parent: outer.parent, isPresumed: true };
+      if (outer.name === name && !outer.isEnded) return { parent: outer.parent, isPresumed: true };
     }
     const parent = innermost.path.depth < MAX_DEPTH ? innermost : innermost.parent;
     return { parent, isPresumed: parent?.reach !== "body" };
@@ -77,8 +77,8 @@ export class Nesting {
   settle(span: Span, paths: Paths, steps = 0): void {
     if (span.nameNow) span.path = paths.child(paths.root, span.nameNow());
     if (span.parent === null || steps > MAX_DEPTH) return;
-    while (span.isPresumed && span.parent?.reading && span.parent.reach !== "body") span.parent = span.parent.parent;
-    if (span.parent && !span.parent.reading) this.settle(span.parent, paths, steps + 1);
+    while (span.isPresumed && span.parent?.isEnded && span.parent.reach !== "body") span.parent = span.parent.parent;
+    if (span.parent && !span.parent.isEnded) this.settle(span.parent, paths, steps + 1);
     const parentPath = span.parent?.path ?? paths.root;
     if (span.path.parent !== parentPath) span.path = paths.child(parentPath, span.name);
   }

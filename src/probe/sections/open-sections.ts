@@ -1,14 +1,10 @@
-// Which section the running code is in, given the sections that are open in a thread's profilers. It runs at each edge.
+// The open sections of one profiler, and which of them the running code is in. Stacks and kernels both go by this.
+import { sharedByCopies } from "../../base/shared-by-copies.js";
 import type { Path } from "./paths.js";
 import type { Span } from "./span.js";
 
 // With more open than this, the job is a server under load, and no code can be placed.
 const MAX_OPEN = 64;
-
-export interface OpenSection {
-  span: Span;
-  owner: object;
-}
 
 function isWithin(inner: Path | null, outer: Path): boolean {
   let path = inner;
@@ -16,39 +12,52 @@ function isWithin(inner: Path | null, outer: Path): boolean {
   return path === outer;
 }
 
-export class OpenSections<Section extends OpenSection = OpenSection> {
-  /** In order of start. */
-  readonly #open: Section[] = [];
+const ofThread = sharedByCopies("open sections.1", (): OpenSections[] => []);
 
-  /** Empty where there are too many to place any code. */
-  get all(): readonly Section[] {
-    return this.#open.length > MAX_OPEN ? [] : this.#open;
+/** It stands for its profiler in `threadEdges`, and must not keep that from being collected. */
+export class OpenSections {
+  /** The one that began last. The others follow from it by `previous`. */
+  newest: Span | null = null;
+  count = 0;
+  #oldest: Span | null = null;
+
+  constructor() {
+    ofThread.push(this);
   }
 
-  begin(section: Section): void {
-    this.#open.push(section);
+  add(span: Span): void {
+    span.previous = this.newest;
+    if (this.newest) this.newest.next = span;
+    else this.#oldest = span;
+    this.newest = span;
+    this.count++;
   }
 
-  /** Undefined for one that began before these were followed. */
-  end(span: Span): Section | undefined {
-    const open = this.#open;
-    let index = open.length - 1;
-    while (index >= 0 && (open[index] as Section).span !== span) index--;
-    if (index < 0) return undefined;
-    return index === open.length - 1 ? open.pop() : open.splice(index, 1)[0];
+  remove(span: Span): void {
+    const { previous, next } = span;
+    if (previous) previous.next = next;
+    else this.#oldest = next;
+    if (next) next.previous = previous;
+    else this.newest = previous;
+    span.previous = span.next = null;
+    this.count--;
   }
 
-  /**
-   * The innermost path, among the sections of the profiler whose open section is the newest. Where sections overlap
-   * without nesting, either may have been running, so it is what holds both.
-   */
+  /** For when its profiler has stopped. */
+  leaveThread(): void {
+    if (ofThread.includes(this)) ofThread.splice(ofThread.indexOf(this), 1);
+  }
+
+  /** Null where there are too many to place any code. The others follow from it by `next`. */
+  get oldest(): Span | null {
+    return this.count > MAX_OPEN ? null : this.#oldest;
+  }
+
+  /** The innermost path. Where sections overlap without nesting, either may be running, so it is what holds both. */
   place(): Path | null {
-    const { all } = this;
     let place: Path | null = null;
     let isForked = false;
-    for (let index = 0; index < all.length; index++) {
-      const { span, owner } = all[index] as Section;
-      if (owner !== (all[all.length - 1] as Section).owner) continue;
+    for (let span = this.oldest; span; span = span.next) {
       if (!place || isWithin(span.path, place)) place = isForked ? place : span.path;
       else if (!isWithin(place, span.path)) {
         while (!isWithin(span.path, place as Path)) place = (place as Path).parent;
@@ -57,4 +66,14 @@ export class OpenSections<Section extends OpenSection = OpenSection> {
     }
     return place?.parent ? place : null;
   }
+}
+
+/** With no `owner`, code is in the sections of the profiler whose open section is the newest. */
+export function placeIn(owner: OpenSections | undefined): Path | null {
+  let latest = owner;
+  for (let index = 0; !owner && index < ofThread.length; index++) {
+    const each = ofThread[index] as OpenSections;
+    if ((each.newest?.serial ?? 0) > (latest?.newest?.serial ?? 0)) latest = each;
+  }
+  return latest ? latest.place() : null;
 }

@@ -1,9 +1,11 @@
 // The tree of section names, with the totals of each.
+
 import { aText, check, invalid } from "../../base/arguments.js";
 import { Listeners } from "../../base/listeners.js";
 import type { Warn } from "../../base/logger.js";
 import { formatCount } from "../../base/units.js";
 import { Totals } from "../../figures/totals.js";
+import { isStepName } from "../../format/format.js";
 
 const MAX_PATHS = 10_000;
 const MAX_NAME_LENGTH = 1000;
@@ -13,10 +15,13 @@ export class Path {
   readonly text: string;
   /** -1 for the root, which no section has. */
   readonly depth: number;
+  readonly isStep: boolean;
   readonly children = new Map<string, Path>();
   readonly totals = new Totals();
   /** How many of its sections have begun. */
   begun = 0;
+  /** How many of the latest that waited for the GPU found it idle. */
+  idleWaits = 0;
 
   constructor(
     readonly id: number,
@@ -24,6 +29,7 @@ export class Path {
     readonly parent: Path | null,
   ) {
     this.text = parent?.parent ? `${parent.text}/${name}` : name;
+    this.isStep = isStepName(name);
     this.depth = parent ? parent.depth + 1 : -1;
   }
 

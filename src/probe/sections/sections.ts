@@ -1,21 +1,25 @@
-// Begins and ends sections, and adds each to the totals of its path.
+// Begins and ends sections. An edge is only noted; its figures reach the totals of its path later, in batches.
 
 import { nowMs } from "../../base/clock.js";
 import { Listeners } from "../../base/listeners.js";
 import type { Warn } from "../../base/logger.js";
-import { formatCount } from "../../base/units.js";
+import { formatCount, toNanosecond } from "../../base/units.js";
 import { REASONS } from "../../figures/grades.js";
-import { durationOnly } from "../../figures/reading.js";
+import { durationOnly, type Reading } from "../../figures/reading.js";
 import { type Summary, summarize } from "../../figures/summary.js";
 import { frameworks } from "../adapters/frameworks.js";
+import { NO_PATH, WAIT } from "../addon/exchange.js";
 import type { Sampling } from "../sampling/sampling.js";
 import { AutomaticSections } from "./automatic-sections.js";
 import type { Nesting } from "./nesting.js";
+import { OpenSections } from "./open-sections.js";
 import type { Path, Paths } from "./paths.js";
+import { noteWaits, skipsWait } from "./sampled-waits.js";
 import { type Reach, Span } from "./span.js";
-import { nextSerial, threadEdges } from "./thread-edges.js";
+import { nextSerial, threadEdges, threadTurns } from "./thread-edges.js";
 
 const MAX_OPEN_SECTIONS = 50_000;
+const TURN_SECONDS = 0.025;
 
 export interface BeginOptions {
   /** Default: the innermost open section of the calling code. */
@@ -31,15 +35,15 @@ export interface BeginOptions {
 }
 
 export class Sections {
-  /** Told of each section that has been added to its path's totals. */
+  /** Told of each section that counts, as it ends. It has no reading yet. */
   readonly ended = new Listeners<[Span]>();
-  /** Stands for this profiler in `threadEdges`, whose listeners must not keep it from being collected. */
-  readonly owner = {};
+  /** Told of each of those once it has its reading. A listener must not call the sampler. */
+  readonly measured = new Listeners<[Span]>();
+  readonly open = new OpenSections();
   readonly #automatic: AutomaticSections | null;
   /** By a section's name: whether the first of that name began in a callback of the framework's training loop. */
   readonly #beginsInCallback = new Map<string, boolean>();
-  #newest: Span | null = null;
-  #openCount = 0;
+  #turnDueSeconds = 0;
   #stopped = false;
 
   constructor(
@@ -50,11 +54,6 @@ export class Sections {
     isAutomatic: boolean,
   ) {
     this.#automatic = isAutomatic ? new AutomaticSections(paths) : null;
-  }
-
-  /** The open section that began last. */
-  get newest(): Span | null {
-    return this.#newest;
   }
 
   /** Whether it is this profiler's. */
@@ -71,24 +70,22 @@ export class Sections {
     const path = inJob?.path ?? paths.child(parent?.path ?? paths.root, name);
     const wider = reach === "caller" && this.#isInCallback(path) ? "process" : reach;
     const span = new Span(nextSerial(), name, wider, path, inJob ? null : parent, isPresumed);
-    if (this.#stopped || this.#openCount >= MAX_OPEN_SECTIONS) return this.#timeOnly(span);
+    if (this.#stopped || this.open.count >= MAX_OPEN_SECTIONS) return this.#timeOnly(span);
 
-    span.previous = this.#newest;
-    if (this.#newest) this.#newest.next = span;
-    this.#newest = span;
-    this.#openCount++;
+    this.open.add(span);
     if (!options?.isUnwritten) path.begun++;
     nesting.enter(span);
     this.#automatic?.began(span, inJob?.repeatsJobs ?? false);
     const { count } = sampling.tensors;
     if (count >= 0 && !options?.holdsTensors) span.tensorsAtStart = { count, bytes: sampling.sampler.tensorBytes };
     span.isRecorded = !inJob?.repeatsJobs && !options?.isUnwritten;
-    span.id = sampling.begin(span.isRecorded ? path.id : null, sampling.wait);
-    if (options?.earlierSeconds) {
-      span.earlierSeconds = options.earlierSeconds;
-      sampling.sampler.backdate(span.id, span.earlierSeconds);
-    }
-    threadEdges.emit(span, true, this.owner);
+    let { wait } = sampling;
+    if (wait !== WAIT.none && this.#automatic && skipsWait(path)) wait = WAIT.skipped;
+    span.id = sampling.begin(span.isRecorded ? path.id : NO_PATH, path.begun, wait);
+    span.startSeconds = sampling.edgeSeconds - (options?.earlierSeconds ?? 0);
+    if (wait !== WAIT.skipped) span.waitSeconds = sampling.edgeWaitSeconds;
+    if (options?.earlierSeconds) sampling.sampler.backdate(span.id, options.earlierSeconds);
+    threadEdges.emit(span, true, this.open);
     return span;
   }
 
@@ -99,26 +96,33 @@ export class Sections {
 
   /** Does nothing the second time. Gives its seconds. */
   end(span: Span): number {
-    if (!span.reading) this.#end(span, true, !this.#automatic?.isJobsToo(span));
-    return span.reading?.seconds as number;
+    if (!span.isEnded) this.#end(span, true, !this.#automatic?.isJobsToo(span));
+    return span.seconds;
   }
 
   /** Ends a section that turned out to be none, and leaves no trace of it in the totals or the run file. */
   discard(span: Span): void {
-    if (span.reading) return;
+    if (span.isEnded) return;
     span.isDiscarded = true;
     this.#end(span, false, false);
   }
 
   /** The figures so far, or the final ones once it has ended. */
   summarize(span: Span): Summary {
-    const reading = span.reading ?? (span.id === null ? this.#durationOf(span) : this.sampling.peek(span.id, "none"));
+    if (span.isEnded && !span.reading) this.sampling.sampler.settle();
+    const reading =
+      span.reading ?? (span.id === null ? this.#durationOf(span) : this.sampling.peek(span.id, WAIT.none));
     return summarize(span.path.text, reading, span.conditions ?? this.sampling.conditions);
+  }
+
+  /** Has the end of the next section give a turn, for something that a kill must not lose. */
+  hurryTurn(): void {
+    this.#turnDueSeconds = 0;
   }
 
   /** Ends what is open. Later sections give their duration only. */
   stop(): void {
-    while (this.#newest) this.#end(this.#newest, false, true);
+    while (this.open.newest) this.#end(this.open.newest, false, true);
     this.#stopped = true;
   }
 
@@ -126,29 +130,41 @@ export class Sections {
     const { sampling, nesting } = this;
     if (span.id === null) {
       span.reading = this.#durationOf(span);
+      span.seconds = span.reading.seconds;
+      span.isEnded = true;
       return;
     }
     span.observer?.beforeEnd();
     nesting.settle(span, this.paths);
-    const { previous, next } = span;
-    if (previous) previous.next = next;
-    if (next) next.previous = previous;
-    else this.#newest = previous;
-    span.previous = span.next = null;
-    this.#openCount--;
+    this.open.remove(span);
 
-    const isWritten = isCounted && span.isRecorded;
-    const reading = sampling.end(span.id, isWritten ? span.path.id : null, waits ? sampling.wait : "none");
-    span.reading = reading;
+    let wait = waits ? sampling.wait : WAIT.none;
+    if (wait !== WAIT.none && Number.isNaN(span.waitSeconds)) wait = WAIT.skipped;
+    // Nobody can ask the automatic profiler for figures. The report sums them up from its file.
+    const isWanted = isCounted && !(this.#automatic && this.measured.isEmpty);
+    const path = isCounted && span.isRecorded ? span.path.id : NO_PATH;
+    sampling.end(span.id, path, wait, isWanted ? this.#receive : null, span);
+    const { edgeSeconds, edgeWaitSeconds } = sampling;
+    span.isEnded = true;
+    span.seconds = toNanosecond(edgeSeconds - span.startSeconds);
     span.conditions = sampling.conditions;
+    span.waitSeconds += edgeWaitSeconds;
+    if (wait > WAIT.skipped) noteWaits(span);
     nesting.leave(span);
-    // Nobody can ask the automatic profiler for totals. The report sums them up from its file.
-    if (isCounted && !this.#automatic) span.path.totals.add(reading);
     span.observer?.afterEnd(span);
     span.observer = null;
-    threadEdges.emit(span, false, this.owner);
+    threadEdges.emit(span, false, this.open);
     if (isCounted) this.ended.emit(span);
+    if (edgeSeconds < this.#turnDueSeconds) return;
+    this.#turnDueSeconds = edgeSeconds + TURN_SECONDS;
+    threadTurns.emit();
   }
+
+  readonly #receive = (reading: Reading, span: Span): void => {
+    span.reading = reading;
+    if (!this.#automatic) span.path.totals.add(reading);
+    if (!this.measured.isEmpty) this.measured.emit(span);
+  };
 
   #isInCallback({ name }: Path): boolean {
     let known = this.#beginsInCallback.get(name);
@@ -160,7 +176,7 @@ export class Sections {
   }
 
   #durationOf(span: Span) {
-    return durationOnly((nowMs() - span.startMs) / 1000);
+    return durationOnly(nowMs() / 1000 - span.startSeconds);
   }
 
   #timeOnly(span: Span): Span {
@@ -168,7 +184,7 @@ export class Sections {
       ? REASONS.stopped
       : `More than ${formatCount(MAX_OPEN_SECTIONS)} sections are open, so new ones are only timed. End each with \`using\` or end().`;
     if (!this.#stopped) this.warn("open sections", reason);
-    span.startMs = nowMs();
+    span.startSeconds = nowMs() / 1000;
     span.conditions = { ...this.sampling.conditions, samplerError: reason };
     return span;
   }

@@ -19,12 +19,19 @@ export interface SpanObserver {
 
 /** One section, open or ended. Async contexts hold on to it, so it must not refer to its profiler. */
 export class Span {
-  /** Null while it is open. */
+  isEnded = false;
+  /** Null until it has ended and its figures have been fetched. Those of an automatic section never are. */
   reading: Reading | null = null;
   conditions: Conditions | null = null;
-  /** The sampler's id for it. Null for one that is only timed, from `startMs`. */
+  /** The sampler's id for it. Null for one that is only timed. */
   id: number | null = null;
-  startMs = 0;
+  /** On the sampler's clock; for one that is only timed, on that of `nowMs`. */
+  startSeconds = Number.NaN;
+  seconds = Number.NaN;
+  /** For how long the GPU kept its edges waiting. NaN where it is not among the sample that waits. */
+  waitSeconds = Number.NaN;
+  /** Its path as it began. */
+  readonly firstPath: Path;
   /** Live tensors at its start. Null where their growth is not to be followed. */
   tensorsAtStart: { count: number; bytes: number } | null = null;
   observer: SpanObserver | null = null;
@@ -36,8 +43,6 @@ export class Span {
   isRecorded = true;
   /** It was ended as a `using` block is. */
   isDisposed = false;
-  /** How long before its `begin` it really began. */
-  earlierSeconds = 0;
 
   /** The section of the same reach that was innermost when it began, and that is so again once it has ended. */
   outer: Span | null = null;
@@ -54,5 +59,7 @@ export class Span {
     public parent: Span | null,
     /** The parent is a guess, which the order of their ends may yet correct. */
     readonly isPresumed: boolean,
-  ) {}
+  ) {
+    this.firstPath = path;
+  }
 }

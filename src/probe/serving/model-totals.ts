@@ -4,6 +4,7 @@ import type { Site } from "../../base/sources/site.js";
 import { CallTotals } from "../../figures/call-totals.js";
 import type { RecordedModel } from "../../format/records.js";
 import type { Inputs, ModelRun, ModelSession } from "../adapters/inference-types.js";
+import type { NoteCall, Recording } from "../recording/recording.js";
 
 const MAX_NOTED = 256;
 const MAX_INPUTS = 32;
@@ -28,9 +29,20 @@ export class ModelTotals {
   #growth = { runs: 0, rises: 0, from: 0, to: Infinity };
   #longestGrowth: RecordedModel["growingInputs"];
 
-  constructor(private readonly session: Pick<ModelSession, "framework" | "model" | "providers">) {}
+  readonly #noteLoad: NoteCall | undefined;
+  readonly #noteRun: NoteCall | undefined;
+
+  constructor(
+    private readonly session: Pick<ModelSession, "framework" | "model" | "providers">,
+    recording: Recording | null,
+  ) {
+    const { model: name, framework, providers } = session;
+    this.#noteLoad = recording?.addCallee({ kind: "load", name, framework, providers });
+    this.#noteRun = recording?.addCallee({ kind: "run", name, framework, providers });
+  }
 
   addLoad(startMs: number, endMs: number, isFailed: boolean, site: Site | null): void {
+    this.#noteLoad?.(startMs, endMs, null, isFailed);
     this.#loads.add(startMs, endMs, isFailed);
     this.#addNoted();
     if (isFailed || startMs < this.#firstRunMs) return;
@@ -40,6 +52,7 @@ export class ModelTotals {
 
   /** A model leaves the processor's caches cold, so runs are only noted here, and added up many at a time. */
   addRun({ askedMs, startMs, endMs, outputs }: ModelRun, inputs: Inputs): void {
+    this.#noteRun?.(startMs, endMs, askedMs === null ? null : startMs - askedMs, outputs === null);
     if (this.#noted.push({ askedMs, startMs, endMs, isFailed: outputs === null, inputs }) >= MAX_NOTED)
       this.#addNoted();
   }

@@ -1,4 +1,5 @@
 // Requests by route, and the energy that the GPUs took while any was open.
+
 import { nowMs } from "../../base/clock.js";
 import { Listeners } from "../../base/listeners.js";
 import { CallTotals } from "../../figures/call-totals.js";
@@ -7,6 +8,7 @@ import { figuresOf } from "../../figures/summary.js";
 import { Totals } from "../../figures/totals.js";
 import type { RecordedServing } from "../../format/records.js";
 import type { Core } from "../core.js";
+import type { NoteCall } from "../recording/recording.js";
 import type { Lap } from "../sections/lap.js";
 import type { HttpRequest } from "./http-requests.js";
 
@@ -22,6 +24,7 @@ export class RequestTotals {
   /** The time before Node read a request: of all, and by route. */
   readonly #allWaits = new CallTotals();
   readonly #waits = new Map<string, CallTotals>();
+  readonly #calls = new Map<string, NoteCall | undefined>();
   #openCount = 0;
   #lap: Lap | null = null;
   #lapStartMs = 0;
@@ -39,6 +42,7 @@ export class RequestTotals {
       this.all.add(startMs, endMs, isFailed);
       const route = request.route.name;
       this.#totalsOf(route).add(startMs, endMs, isFailed);
+      this.#calls.get(route)?.(startMs, endMs, request.unreadMs, isFailed);
       this.#addWait(route, request.unreadMs, startMs);
       if (--this.#openCount === 0 || endMs - this.#lapStartMs >= LAP_MS) this.#nextLap(endMs);
       this.changed();
@@ -50,6 +54,7 @@ export class RequestTotals {
     const all = this.all.figures();
     if (!all) return null;
     this.#nextLap(nowMs());
+    this.core.sampling.sampler.settle();
     const { energyJoules } = figuresOf(this.busy.reading(), this.core.conditions).gpu;
     const routes = [...this.routes].flatMap(([route, totals]) => {
       const figures = totals.figures();
@@ -67,8 +72,7 @@ export class RequestTotals {
   }
 
   #nextLap(ms: number): void {
-    const reading = this.#lap?.end();
-    if (reading) this.busy.add(reading);
+    this.#lap?.end(this.busy);
     this.#lap = this.#openCount > 0 && this.core.conditions.devices.length > 0 ? this.core.beginLap() : null;
     this.#lapStartMs = ms;
   }
@@ -78,6 +82,7 @@ export class RequestTotals {
     if (known) return known;
     const totals = new CallTotals();
     this.routes.set(route, totals);
+    this.#calls.set(route, this.core.recording?.addCallee({ kind: "request", name: route }));
     this.routeAdded.emit(route, totals);
     return totals;
   }

@@ -15,7 +15,7 @@ import { ModelTotals } from "./model-totals.js";
 import { RequestTotals } from "./request-totals.js";
 import { Unreleased } from "./unreleased.js";
 
-// A server ends by a signal, so its last record is all that it leaves. It is written ever less often.
+// The record is written ever less often. A server that ends by a signal leaves its later calls one by one.
 const [MIN_PERIOD_MS, PERIOD_SHARE, MAX_PERIOD_MS] = [200, 0.01, 60_000];
 const MAX_MODELS = 256;
 // A worker is often terminated as soon as it has answered, so its first loads and runs are written at once.
@@ -74,8 +74,9 @@ export class ServingWatch {
 
   #totalsOf(session: ModelSession): SessionListener | undefined {
     const key = `${session.model}\0${session.providers}`;
-    const totals = this.#models.get(key) ?? new ModelTotals(session);
-    if (this.#models.size < MAX_MODELS) this.#models.set(key, totals);
+    const hasRoom = this.#models.size < MAX_MODELS;
+    const totals = this.#models.get(key) ?? new ModelTotals(session, hasRoom ? this.core.recording : null);
+    if (hasRoom) this.#models.set(key, totals);
     const startMs = nowMs();
     let countRelease: Undo | undefined;
     return {

@@ -4,6 +4,7 @@ import { Listeners, type Undo } from "../../base/listeners.js";
 import { frameworks } from "../adapters/frameworks.js";
 import { hasAutomaticRecorder } from "../recording/recorders.js";
 import type { Recording } from "../recording/recording.js";
+import type { OpenSections } from "../sections/open-sections.js";
 import { rationedCapture } from "./call-site.js";
 import { StackSubscription } from "./stack-sampler.js";
 import { TransferTotals } from "./transfer-totals.js";
@@ -18,7 +19,7 @@ export class CodeWatch {
   readonly #stopTransfers: Undo | undefined;
 
   /** `owner` is what the profiler's section edges name. */
-  constructor(owner: object, recording: Recording | null, isAutomatic: boolean) {
+  constructor(owner: OpenSections, recording: Recording | null, isAutomatic: boolean) {
     this.stacks = new StackSubscription(isAutomatic ? null : owner, recording);
     if (!recording) return;
     // The automatic profiler has the transfers of the whole thread.

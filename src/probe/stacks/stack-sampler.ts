@@ -11,6 +11,7 @@ import { native } from "../addon/load.js";
 import type { NativeStackSampler } from "../addon/stack-types.js";
 import type { Recording } from "../recording/recording.js";
 import { offerToWrite } from "../recording/thread-writers.js";
+import type { OpenSections } from "../sections/open-sections.js";
 import { yieldToJobsProfilers } from "./jobs-profilers.js";
 import { PlacedSink } from "./stack-places.js";
 import { describeUntestedV8 } from "./tested-v8.js";
@@ -27,8 +28,9 @@ function startSampler(): NonNullable<typeof thread> | string {
   if (!root) return "tensorglass is part of a bundle that has no source map. Keep it external";
   if (!addon) return `the addon takes them. ${error.replace(/\.$/, "")}`;
   yieldToJobsProfilers();
-  const periodMs = Math.max(1, Number(process.env[PERIOD_VARIABLE]) || DEFAULT_PERIOD_MS);
-  const sampler = addon.createStackSampler(scriptRulesOf(root), periodMs / 1000);
+  const askedMs = Number(process.env[PERIOD_VARIABLE]);
+  const periodMs = Math.max(1, askedMs || DEFAULT_PERIOD_MS);
+  const sampler = addon.createStackSampler(scriptRulesOf(root), periodMs / 1000, !askedMs);
   if (!sampler) return "this Node lacks a function that it needs, or could not start a thread";
   return { sampler, root, users: 0, stopTimer: every(1000, yieldToJobsProfilers) };
 }
@@ -66,7 +68,7 @@ export class StackSubscription {
   readonly #undos: Undo[] = [];
 
   /** `owner` is what the profiler's edges name. Without one, samples only go to the run's file. */
-  constructor(owner: object | null, recording: Recording | null) {
+  constructor(owner: OpenSections | null, recording: Recording | null) {
     const started = thread ?? startSampler();
     if (typeof started === "string") {
       this.startError = `Stacks are not sampled, so no time is given to functions: ${started}.`;

@@ -55,6 +55,8 @@ export class LineCursor {
   #unended = "";
   #number = 1;
   #afterReturn = false;
+  /** Stands in for the bytes from `at` on. */
+  #end: { at: number; bytes: Buffer } | null = null;
 
   constructor(
     private readonly path: string,
@@ -67,8 +69,9 @@ export class LineCursor {
   }
 
   /** The lines between the last read and byte `size`, without blank ones. A read that is left early cannot be resumed. */
-  *read(size: number): Generator<Line> {
+  *read(size: number, lostEnd: Buffer | null = null): Generator<Line> {
     if (size <= this.#position) return;
+    this.#end = lostEnd && { at: size - lostEnd.length, bytes: lostEnd };
     // So few bytes hold no record, and may have been taken for the wrong encoding.
     if (this.#position < ENCODING_BYTES)
       [this.#position, this.#unended, this.#number, this.#afterReturn] = [0, "", 1, false];
@@ -77,10 +80,7 @@ export class LineCursor {
       const chunk = Buffer.allocUnsafe(Math.min(this.chunkBytes, size - this.#position));
       while (this.#position < size) {
         const wanted = Math.min(chunk.length, size - this.#position);
-        const bytes = chunk.subarray(
-          0,
-          this.#attempt(() => readSync(file, chunk, 0, wanted, this.#position)),
-        );
+        const bytes = this.#fill(chunk.subarray(0, wanted), file, this.#position);
         if (bytes.length === 0) break;
         if (this.#position === 0) {
           const encoding = encodingOf(this.path, bytes);
@@ -107,12 +107,20 @@ export class LineCursor {
     const bytes = Buffer.allocUnsafe(to - from);
     const file = this.#attempt(() => openSync(this.path, "r"));
     try {
-      const length = this.#attempt(() => readSync(file, bytes, 0, bytes.length, from));
-      const text = new TextDecoder(this.#decoder?.encoding).decode(bytes.subarray(0, length));
+      const text = new TextDecoder(this.#decoder?.encoding).decode(this.#fill(bytes, file, from));
       return text.split(LINE_BREAK).slice(-lineCount - 1, -1);
     } finally {
       closeSync(file);
     }
+  }
+
+  /** Gives the part of `bytes` that it could fill. */
+  #fill(bytes: Buffer, file: number, from: number): Buffer {
+    const end = this.#end;
+    const inFile = Math.max(0, Math.min(bytes.length, (end?.at ?? Infinity) - from));
+    const length = this.#attempt(() => readSync(file, bytes, 0, inFile, from));
+    const added = end && from + length >= end.at ? end.bytes.copy(bytes, length, from + length - end.at) : 0;
+    return bytes.subarray(0, length + added);
   }
 
   #beginBlockIfFull(): void {

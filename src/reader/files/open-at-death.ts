@@ -1,6 +1,5 @@
 // The sections that are open where a file ends, from the last state of its process where that has died.
-import type { LastState } from "../../format/last-state.js";
-import { readLastState } from "./read-last-state.js";
+import { type LastState, readLastState } from "./read-last-state.js";
 import type { RecordCursor } from "./record-cursor.js";
 import type { StoredFile } from "./run-folder.js";
 

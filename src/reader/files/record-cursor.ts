@@ -30,6 +30,7 @@ export class RecordCursor {
   #unended: TimedRecord | undefined;
   readonly #damaged = { count: 0, firstLines: [] as number[] };
   #isGarbled = false;
+  #hasLostEnd = false;
   #headerLine: number | undefined;
   #secondHeader: { line: number; isEnded: boolean } | undefined;
   /** A last line that was whole but for its line break, and so has been read. */
@@ -39,11 +40,14 @@ export class RecordCursor {
     this.#lines = new LineCursor(path);
   }
 
-  /** The valid records of known types, between the last read and byte `size`. */
-  *read(size: number): Generator<RunRecord> {
-    this.isOutdated ||= size < this.#lines.position;
+  /** The valid records of known types, between the last read and byte `size`, of which `lostEnd` is the last part. */
+  *read(size: number, lostEnd: Buffer | null = null): Generator<RunRecord> {
+    // A process that was taken for dead may only have been stopped.
+    this.isOutdated ||=
+      size < this.#lines.position || (this.#hasLostEnd && (!lostEnd || size !== this.#lines.position));
+    this.#hasLostEnd = lostEnd !== null;
     if (this.isOutdated || this.#secondHeader?.isEnded) return;
-    for (const { text, number, isEnded } of this.#lines.read(size)) {
+    for (const { text, number, isEnded } of this.#lines.read(size, lostEnd)) {
       const value = parseLine(text);
       const wasRead = number === this.#unendedLine;
       this.isOutdated = wasRead && value === undefined;

@@ -1,4 +1,5 @@
 // Finds a run's files, as often as asked, and puts them on one clock.
+
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -6,6 +7,8 @@ import { messageOf } from "../../base/errors.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "../../format/format.js";
 import { claimsToBeHeader, damagedFieldOf, type Header } from "../../format/records.js";
 import { LineCursor, parseLine, RunError } from "./lines.js";
+import { isAlive, SILENCE_SECONDS } from "./liveness.js";
+import { readLostEnd } from "./read-last-state.js";
 import { startsOf } from "./run-clock.js";
 
 const OWN_NAME = /^(rank|launcher)-\d+.*\.jsonl$/;
@@ -16,7 +19,10 @@ export class EmptyRunError extends RunError {}
 
 export interface StoredFile {
   path: string;
+  /** With its `lostEnd`. */
   size: number;
+  /** What a process that died had not yet written. It is read as the end of the file. */
+  lostEnd: Buffer | null;
   modifiedMs: number;
   /** The same object in each scan, for as long as the file is the same. */
   header: Header;
@@ -71,6 +77,11 @@ function statOf(path: string): Stats {
   }
 }
 
+function lostEndOf(path: string, header: Header, { size, mtimeMs }: Stats): Buffer | null {
+  const isSilent = Date.now() - mtimeMs > 1000 * (SILENCE_SECONDS + header.intervalSeconds);
+  return isSilent || !isAlive(header) ? readLostEnd(path, header.id, size) : null;
+}
+
 const namesIn = (folder: string) => readdirSync(folder).sort(new Intl.Collator("en", { numeric: true }).compare);
 const isAttempt = (name: string) => /^attempt-\d+$/.test(name);
 
@@ -108,7 +119,9 @@ export class RunFolder {
       if (!stats.isFile()) throw new RunError(`${path} is not a regular file. Save the run to one first.`);
       const header = this.#headerOf(path, stats);
       if (!header) warnings.add(`${basename(path)} is empty, and was skipped.`);
-      return header ? [{ path, size: stats.size, modifiedMs: stats.mtimeMs, header }] : [];
+      if (!header) return [];
+      const lostEnd = lostEndOf(path, header, stats);
+      return [{ path, size: stats.size + (lostEnd?.length ?? 0), lostEnd, modifiedMs: stats.mtimeMs, header }];
     });
     if (found.length === 0)
       throw new EmptyRunError(

@@ -1,7 +1,8 @@
 // One process as of the last update: its totals, and what follows from where each of its files ends for now.
+
 import { hostname } from "node:os";
 import { groupBy } from "../../base/group-by.js";
-import { formatBytes, formatCount, formatSeconds, plural } from "../../base/units.js";
+import { formatBytes, formatCount, formatSeconds } from "../../base/units.js";
 import type { GpuChannel, HostChannel } from "../../figures/catalogue.js";
 import { withEndedChildren } from "../../figures/ended-children.js";
 import { doubt, type Figure, mapFigure, unavailable } from "../../figures/figure.js";
@@ -10,7 +11,7 @@ import { REASONS } from "../../figures/grades.js";
 import { type KernelProfile, kernelProfileOf } from "../../figures/kernel-profile.js";
 import { describeRecords } from "../../figures/kernel-text.js";
 import type { Conditions } from "../../figures/summary.js";
-import { isModelRunName, isStepName, runCountOf } from "../../format/format.js";
+import { isStepName } from "../../format/format.js";
 import type { FrameworkInfo } from "../../format/framework-info.js";
 import type { HeapLevels } from "../../format/heap-cells.js";
 import type {
@@ -21,6 +22,7 @@ import type {
   RecordedPlace,
   RecordedTransfer,
 } from "../../format/records.js";
+import { isAlive, SILENCE_SECONDS } from "../files/liveness.js";
 import { openAtDeath } from "../files/open-at-death.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import type { CardStats } from "./card-stats.js";
@@ -42,20 +44,9 @@ import { type SectionFigures, SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
 import { type Serving, servingOf } from "./serving.js";
 
-// A live process writes a sample at least this often, or once an interval.
-const SILENCE_SECONDS = 5;
 const [BRIEF_SECONDS, MIN_BRIEF_WORKERS] = [1, 8];
 
 export type State = "finished" | "running" | "killed";
-
-/** True of a process on another machine, which cannot be asked. */
-export function isAlive({ host, pid }: Header): boolean {
-  try {
-    return host !== hostname() || (pid > 0 && process.kill(pid, 0));
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-}
 
 function stateOfUnclosed({ header, cursor, sizeLimit }: FileState): State {
   // The wall clock may have stepped since the process began.
@@ -209,11 +200,15 @@ export class ProcessModel {
           `${formatCount(file.droppedSections)} sections came too fast to be recorded, and are in no figure here.`,
         );
     }
-    if (this.state === "killed" && this.serving.models.length + this.serving.requests.length > 0)
+    const lacksEnd = ({ isClosed, isRecovered, header }: FileState) => !isClosed && !header.thread && !isRecovered;
+    if (
+      this.state === "killed" &&
+      files.some(lacksEnd) &&
+      this.serving.models.length + this.serving.requests.length > 0
+    )
       this.warnings.push(
-        "The process was cut short, so its last requests and model runs are not counted: those of half a second, or of 1% of the run.",
+        "The process was cut short, so its last requests and model runs are not counted: those of half a second, or more in a long run.",
       );
-    else if (this.state === "finished") this.#noteUncountedRuns();
     this.briefWorkers = briefWorkersOf(files);
     if (this.briefWorkers > 0)
       this.warnings.push(
@@ -296,17 +291,6 @@ export class ProcessModel {
     const { hostMemoryPeakBytes: own } = figures;
     const ceiling = (own.reason === REASONS.summed && this.hostMemoryPeak.value) || Infinity;
     return { ...figures, hostMemoryPeakBytes: mapFigure(own, (bytes) => Math.min(bytes, ceiling)) };
-  }
-
-  /** A worker that ends with its process has left its sections, but not its last totals. */
-  #noteUncountedRuns(): void {
-    const inSections = [...this.sections.values()].filter(({ names }) => isModelRunName(names.at(-1) as string));
-    const { models } = this.serving;
-    const missing = inSections.reduce((sum, { count }) => sum + count, 0) - runCountOf(models);
-    if (missing > 0 && models.some(({ thread }) => thread > 0))
-      this.warnings.push(
-        `The figures of models lack the last ${plural(missing, "run")} in worker threads that were not ended in order. The sections have them.`,
-      );
   }
 
   #takeSections(file: FileState, isKilled: boolean): void {

@@ -1,4 +1,5 @@
 // What the records of one process add up to so far, in memory that does not grow with the length of the run.
+
 import { numberFromJson } from "../../base/exact-json.js";
 import { groupBy } from "../../base/group-by.js";
 import type {
@@ -26,6 +27,7 @@ import { MetricStats } from "./metric-stats.js";
 import { type Sample, SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
+import { StoredCalls } from "./stored-calls.js";
 
 export const CHART_ROWS = 4096;
 const MEMORY_ROWS = 128;
@@ -96,7 +98,10 @@ export interface FileState {
   /** By the path around them: when the latest of its sections ended. */
   readonly lastEnds: Map<string, number>;
   droppedSections: number;
+  readonly calls: StoredCalls;
   isClosed: boolean;
+  /** Its process died, and nothing that it had noted is lost. */
+  isRecovered: boolean;
 }
 
 export function sampleOf(file: FileState, { t, d, v, x }: RecordOf<"sample">, cardIndexes: number[]): Sample {
@@ -158,7 +163,7 @@ export class ProcessTotals {
     if (!this.files.every(isSame)) return false;
     return files.every((stored, index) => {
       const file = this.files[index] ?? this.#addFile(stored);
-      for (const record of file.cursor.read(stored.size)) this.#add(file, record);
+      for (const record of file.cursor.read(stored.size, stored.lostEnd)) this.#add(file, record);
       return this.#isInOrder && !file.cursor.isOutdated;
     });
   }
@@ -190,7 +195,9 @@ export class ProcessTotals {
       workerErrors: undefined,
       lastEnds: new Map(),
       droppedSections: 0,
+      calls: new StoredCalls(),
       isClosed: false,
+      isRecovered: false,
     };
     this.files.push(file);
     this.#setCards(file, header.gpus, -Infinity);
@@ -259,6 +266,13 @@ export class ProcessTotals {
       }
       case "serving":
         file.serving = record;
+        break;
+      case "callee":
+      case "calls":
+        file.calls.add(record);
+        break;
+      case "recovered":
+        file.isRecovered = true;
         break;
       case "limits":
         file.limits = record;

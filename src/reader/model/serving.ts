@@ -25,7 +25,9 @@ const SHARED_CARD =
   "Several threads or processes served requests, and each saw the energy of all. Divide the run's energy by the sum of their requests.";
 
 export function servingOf(files: FileState[]): Serving {
-  const withRecord = files.filter(({ serving }) => serving);
+  const withRecord = files
+    .map(({ header, serving, calls }) => ({ header, serving: calls.complete(serving) }))
+    .filter(({ serving }) => serving);
   // The automatic profiler has seen all that the job's own have.
   const records = groupBy(withRecord, ({ header }) => header.thread ?? 0)
     .flatMap((ofThread) => ofThread.find(({ header }) => header.automatic) ?? ofThread)

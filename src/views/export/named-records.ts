@@ -35,6 +35,10 @@ export function keysOf(type: RowType, header: Header, gpus: number): { values: s
   return { values: keysFor(type, values, gpus), extras: keysFor(type, header[extras] ?? { host: [], gpu: [] }, gpus) };
 }
 
+const BOOKKEEPING = ["path", "open", "callee", "calls", "recovered"] as const;
+type Bookkeeping = RecordOf<(typeof BOOKKEEPING)[number]>;
+const isBookkeeping = (record: RunRecord): record is Bookkeeping => BOOKKEEPING.some((type) => type === record.type);
+
 type Values = Record<string, number | null>;
 
 /** Times are in seconds on the run's clock. */
@@ -49,7 +53,7 @@ export type NamedRecord =
       values: Values;
       estimated: string[];
     }
-  | ({ start: number } & Exclude<RunRecord, { type: "sample" | "section" | "path" | "open" }>);
+  | ({ start: number } & Exclude<RunRecord, { type: "sample" | "section" } | Bookkeeping>);
 
 export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRecord> {
   const keys = { sample: keysOf("sample", file.header, MAX_GPUS), section: keysOf("section", file.header, MAX_GPUS) };
@@ -62,7 +66,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
   };
   const onClock = (t: number) => Math.round((t + file.offsetSeconds) * 1e7) / 1e7;
   const cursor = new RecordCursor(file.path);
-  for (const record of cursor.read(file.size)) {
+  for (const record of cursor.read(file.size, file.lostEnd)) {
     const start = onClock(record.t);
     if (record.type === "sample") {
       yield { type: "sample", start, duration: record.d, values: Object.fromEntries(named("sample", record)) };
@@ -81,7 +85,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
         values: Object.fromEntries(entries),
         estimated,
       };
-    } else if (record.type !== "path" && record.type !== "open") {
+    } else if (!isBookkeeping(record)) {
       if (record.type === "sizeLimit") run.warnings.add(PAST_THE_LIMIT);
       yield { start, ...record };
     }

@@ -4,6 +4,7 @@ import { aBoolean, anInteger, type Rule } from "../../../base/arguments.js";
 import { printable } from "../../../base/printable.js";
 import { formatBytes, formatCount, formatMetric } from "../../../base/units.js";
 import { type Figure, formatFigure } from "../../../figures/figure.js";
+import { readLevels } from "../../../probe/sampling/levels.js";
 import type { PhaseState } from "../../../probe/training/phase-state.js";
 import { describeLeak } from "../../../reader/checks/leak-text.js";
 import type { Phase, TrainingState } from "../hook.js";
@@ -147,7 +148,7 @@ export class LogMemoryByEpochHook extends EpochLineHook<EpochHookOptions> {
   }
 
   protected parts(state: TrainingState): string[] {
-    const levels = loopOf(state).core.levels();
+    const levels = readLevels(loopOf(state).core.sampling);
     const { pipeline } = state.topology;
     const figures: [string, Figure][] = [
       ["GPU allocated", levels.allocatedBytes],
