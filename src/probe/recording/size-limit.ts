@@ -2,6 +2,7 @@
 // that come ever less often.
 
 import { nowMs } from "../../base/clock.js";
+import type { Reading } from "../../figures/reading.js";
 import { Totals } from "../../figures/totals.js";
 import type { FieldsOf, RecordType } from "../../format/records.js";
 import { encodeTotals } from "../../format/section-values.js";
@@ -90,8 +91,8 @@ export class SizeLimit {
     if (kept === "all" || (kept === "firstFew" && count < MAX_EVENTS)) this.file.write(type, fields);
   }
 
-  #addSection({ path, reading, isRecorded }: Span): void {
-    if (!reading || !isRecorded) return;
+  #addSection(reading: Reading, { path, isRecorded }: Span): void {
+    if (!isRecorded) return;
     const totals = this.#sections.get(path) ?? new Totals();
     this.#sections.set(path, totals);
     totals.add(reading);
@@ -103,7 +104,7 @@ export class SizeLimit {
     if (this.#sinceSeconds === null && this.file.appender.size >= this.limitBytes) {
       // Sections end only on this thread, so each is either in the file now or in the totals from now on.
       this.flushRecords();
-      this.sections.measured.add((span) => this.#addSection(span));
+      this.sections.addReceiver((reading, span) => this.#addSection(reading, span));
       this.#sinceSeconds = this.file.seconds;
       this.#lastRound = { seconds: this.file.seconds, bytes: this.file.appender.size };
     }

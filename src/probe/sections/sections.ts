@@ -9,6 +9,7 @@ import { durationOnly, type Reading } from "../../figures/reading.js";
 import { type Summary, summarize } from "../../figures/summary.js";
 import { frameworks } from "../adapters/frameworks.js";
 import { NO_PATH, WAIT } from "../addon/exchange.js";
+import type { Receiver } from "../addon/sampler.js";
 import type { Sampling } from "../sampling/sampling.js";
 import { AutomaticSections } from "./automatic-sections.js";
 import type { Nesting } from "./nesting.js";
@@ -34,15 +35,20 @@ export interface BeginOptions {
   isUnwritten?: boolean;
 }
 
+function addToTotals(reading: Reading, span: Span): void {
+  span.reading = reading;
+  span.path.totals.add(reading);
+}
+
 export class Sections {
   /** Told of each section that counts, as it ends. It has no reading yet. */
   readonly ended = new Listeners<[Span]>();
-  /** Told of each of those once it has its reading. A listener must not call the sampler. */
-  readonly measured = new Listeners<[Span]>();
   readonly open = new OpenSections();
   readonly #automatic: AutomaticSections | null;
   /** By a section's name: whether the first of that name began in a callback of the framework's training loop. */
   readonly #beginsInCallback = new Map<string, boolean>();
+  /** The sampler holds it, so it must not keep a profiler that does not record from being collected. */
+  #receiver: Receiver<Span> | null;
   #turnDueSeconds = 0;
   #stopped = false;
 
@@ -54,6 +60,8 @@ export class Sections {
     isAutomatic: boolean,
   ) {
     this.#automatic = isAutomatic ? new AutomaticSections(paths) : null;
+    // Nobody can ask the automatic profiler for figures. The report sums them up from its file.
+    this.#receiver = isAutomatic ? null : addToTotals;
   }
 
   /** Whether it is this profiler's. */
@@ -115,6 +123,15 @@ export class Sections {
     return summarize(span.path.text, reading, span.conditions ?? this.sampling.conditions);
   }
 
+  /** Has `receiver` given the reading of each section that ends from now on. It must not call the sampler. */
+  addReceiver(receiver: Receiver<Span>): void {
+    const earlier = this.#receiver;
+    this.#receiver = (reading, span) => {
+      earlier?.(reading, span);
+      receiver(reading, span);
+    };
+  }
+
   /** Has the end of the next section give a turn, for something that a kill must not lose. */
   hurryTurn(): void {
     this.#turnDueSeconds = 0;
@@ -140,10 +157,8 @@ export class Sections {
 
     let wait = waits ? sampling.wait : WAIT.none;
     if (wait !== WAIT.none && Number.isNaN(span.waitSeconds)) wait = WAIT.skipped;
-    // Nobody can ask the automatic profiler for figures. The report sums them up from its file.
-    const isWanted = isCounted && !(this.#automatic && this.measured.isEmpty);
     const path = isCounted && span.isRecorded ? span.path.id : NO_PATH;
-    sampling.end(span.id, path, wait, isWanted ? this.#receive : null, span);
+    sampling.end(span.id, path, wait, isCounted ? this.#receiver : null, span);
     const { edgeSeconds, edgeWaitSeconds } = sampling;
     span.isEnded = true;
     span.seconds = toNanosecond(edgeSeconds - span.startSeconds);
@@ -159,12 +174,6 @@ export class Sections {
     this.#turnDueSeconds = edgeSeconds + TURN_SECONDS;
     threadTurns.emit();
   }
-
-  readonly #receive = (reading: Reading, span: Span): void => {
-    span.reading = reading;
-    if (!this.#automatic) span.path.totals.add(reading);
-    if (!this.measured.isEmpty) this.measured.emit(span);
-  };
 
   #isInCallback({ name }: Path): boolean {
     let known = this.#beginsInCallback.get(name);
