@@ -13,6 +13,8 @@ const LIBRARY_ENTRY = "src/api/index.ts";
 const INLINED = ["fast-string-width", "fast-string-truncated-width"];
 
 // CommonJS, since Jest's `require` cannot load a module.
+// A job's heap holds the source, and V8 sizes its young generation by what survives the start, so it is kept small.
+const compact = { minifyWhitespace: true, minifySyntax: true, lineLimit: 120 };
 const commonJs = { ...bundled, outdir: undefined, format: "cjs", define: { "import.meta.url": "undefined" } };
 
 /** The names that each module of the probe exports, by its file. */
@@ -49,6 +51,7 @@ export async function bundleLibrary() {
   const exports = taken.map(([, file, name]) => `export { ${name} as "${file} ${name}" } from "./${file}";`);
   await build({
     ...commonJs,
+    ...compact,
     stdin: { contents: [`export { attach } from "./${PROBE_ENTRY}";`, ...exports].join("\n"), resolveDir: "." },
     outfile: "dist/probe.cjs",
     banner: { js: '"use strict";' },

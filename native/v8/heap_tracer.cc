@@ -8,6 +8,8 @@ namespace tensorglass {
 namespace {
 
 constexpr double kMinGrowthBytes = 8 << 20, kMinGrowthShare = 0.2;
+// What a job loads in this time is no growth to look into, unless two collections show it.
+constexpr double kStartUpSeconds = 2;
 // V8 frees dead buffers on another thread, a little after the collection.
 constexpr double kSettleSeconds = 0.05;
 // The least time between two records of a kind. The shares are of the run's time so far.
@@ -44,6 +46,23 @@ void HeapTracer::yieldToJob() {
 void HeapTracer::onReading(const HeapLevels& levels) {
   levels_ = levels;
   if (latest_) latest_->bufferBytes = std::min(latest_->bufferBytes, levels.bufferBytes);
+  if (sampling_ || isStartingUp_) checkGrowth();
+}
+
+// Sampling slows the job, and a healthy one may have no full collection for hours. No collection keeps more than is
+// there now, so any reading can tell that growth has ended, or was only garbage.
+void HeapTracer::checkGrowth() {
+  const double now = monotonicSeconds();
+  if (isStartingUp_ && now >= startedAt_ + kStartUpSeconds) {
+    isStartingUp_ = false;
+    if (!sampling_) base_.heapBytes = usedAfterBytes_;
+  }
+  const auto isNear = [&](const Collection& base) {
+    return usedAfterBytes_ - base.heapBytes < kMinGrowthBytes &&
+           levels_.bufferBytes - base.bufferBytes < kMinGrowthBytes;
+  };
+  const bool isOverdue = now - base_.at > 2 * lastRiseSeconds_ + kMinFineSeconds;
+  hasGrowthEnded_ |= sampling_ && (isNear(beforeSampling_) || (isOverdue && isNear(base_)));
 }
 
 void HeapTracer::onCollection(bool isFull, double usedBeforeBytes) {
@@ -71,6 +90,7 @@ void HeapTracer::onInterrupt() {
   if (options_.forcesCollections && monotonicSeconds() >= forceAt_) force(monotonicSeconds());
   if (!std::exchange(isLatestRead_, true) && sampling_ && latest_) readSurvivors();
   if (latest_ && monotonicSeconds() >= latest_->at + kSettleSeconds) settle();
+  if (std::exchange(hasGrowthEnded_, false)) stopSampling();
   if (!std::exchange(isSteered_, true)) steer();
   // The job may have come to allocate much faster than the spell was planned for.
   if (isFine() && samplesTaken() > 2 * kFineSamples) startSampling(kCoarseBytes);
@@ -105,18 +125,18 @@ void HeapTracer::steer() {
   const bool haveBuffersGrown = settled_.bufferBytes - base_.bufferBytes >= kMinGrowthBytes;
   const double seconds = settled_.at - base_.at;
   if (isFine() && samplesTaken() >= kFineSamples) startSampling(kCoarseBytes);
-  if (!haveBuffersGrown && settled_.heapBytes - base_.heapBytes < kMinGrowthBytes) {
-    if (seconds > 2 * lastRiseSeconds_ + kMinFineSeconds) stopSampling();
-    return;
-  }
+  if (!haveBuffersGrown && settled_.heapBytes - base_.heapBytes < kMinGrowthBytes) return;
+  if (!sampling_) beforeSampling_ = base_;
+  const bool isLoading = isStartingUp_ && base_.at == startedAt_;
   const double spellBytes = (allocatedBytes_ - allocatedAtBase_) / seconds * std::max(kMinFineSeconds, 1.5 * seconds);
   const double fineBytes = std::clamp(spellBytes / kFineSamples, kFinestBytes, kCoarseBytes);
   // Spells come ever less often. But one that was planned while the job allocated far more, as at its start, begins
   // anew.
-  if (haveBuffersGrown && (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
+  if (!isLoading && haveBuffersGrown &&
+      (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
     startSampling(fineBytes);
     fineAllowedAt_ = settled_.at + 3 * (settled_.at - startedAt_);
-  } else if (!sampling_) {
+  } else if (!isLoading && !sampling_) {
     startSampling(kCoarseBytes);
   }
   base_ = settled_;

@@ -52,6 +52,7 @@ class HeapTracer : public HeapObserver {
   void writeScavenge();
   void settle();
   void steer();
+  void checkGrowth();
   void startSampling(double intervalBytes);
   void stopSampling();
   bool isFine() const;
@@ -72,6 +73,8 @@ class HeapTracer : public HeapObserver {
   Collection base_;  // the levels that growth is measured from, and when they last grew
   double allocatedAtBase_ = 0, lastRiseSeconds_ = 0, fineAllowedAt_ = 0;
   std::optional<Sampling> sampling_;
+  Collection beforeSampling_;  // the base whose growth started it
+  bool isStartingUp_ = true, hasGrowthEnded_ = false;
   std::vector<std::string> untaken_;
 
   bool isForcing_ = false;

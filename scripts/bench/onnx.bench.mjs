@@ -48,7 +48,7 @@ async function underRun() {
     const { early, late } = await slowdownsOfProcesses(Math.ceil(9 * SCALE), job, watched);
     const label = ["tensorglass run", ...flags].join(" ");
     report(`${label}, at first`, early, "%");
-    report(`${label}, later`, late, "%", flags.length > 0 ? { atMost: 1 } : {});
+    report(`${label}, later`, late, "%", { atMost: 1 });
   }
   rmSync(folder, { recursive: true });
 }

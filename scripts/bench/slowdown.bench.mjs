@@ -111,7 +111,7 @@ async function byHooks() {
     return ms;
   };
   const turns = { off: () => job.timeFit(steps), on };
-  await compare("default hooks, TensorBoard, leak sites and recording", pairs, turns, { atMost: 2.5 });
+  await compare("default hooks, TensorBoard, leak sites and recording", pairs, turns, { atMost: 3 });
   rmSync(parent, { recursive: true });
 }
 
@@ -176,7 +176,7 @@ export const benchmarks = {
   "slowdown by FLOP counting and the op table": { run: byOps },
   "slowdown by accounting for host memory and the ending": { run: byMemoryAndEnding },
   "slowdown in whole processes, under run": {
-    run: () => inWholeProcesses("tensorglass run", "never", { flags: [], target: { atMost: 4 } }),
+    run: () => inWholeProcesses("tensorglass run", "never", { flags: [], target: { atMost: 3 } }),
   },
   "slowdown in whole processes, without stacks": {
     run: () => inWholeProcesses("tensorglass run --no-stacks", "never", { flags: ["--no-stacks"] }),

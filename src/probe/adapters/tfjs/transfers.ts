@@ -1,10 +1,12 @@
 // Times the reading back of tensors, and the making of tensors from values in JavaScript.
+
 import { nowMs } from "../../../base/clock.js";
 import { intercept, undoAll } from "../../../base/intercept.js";
+import { Replacements } from "../../../base/replacements.js";
 import type { TransferObserver, Undo } from "../adapter-types.js";
 import { shielded } from "../shielded.js";
 import { unobserved } from "./aside.js";
-import { type Engine, findTensorPrototype, interceptEngine, type Tensor, whenCoreIsLoaded } from "./engine.js";
+import { type Engine, findTensorPrototype, ownerOf, type Tensor, whenCoreIsLoaded } from "./engine.js";
 import { findCorePackages } from "./optimizers.js";
 import { bytesOf, isTensor } from "./tfjs-values.js";
 
@@ -73,13 +75,21 @@ function observe(engine: Engine, observer: TransferObserver): Undo[] {
   const makers = findCorePackages().flatMap((core) =>
     MAKERS.map((name) => intercept(core.makers, name, (next) => upload(next as () => Tensor))),
   );
-  const made = interceptEngine(engine, "makeTensor", (next) => {
+  // Ops make a scalar of each number that they are given, so this runs for half of all tensors.
+  const replacements = new Replacements();
+  let isOver = false;
+  replacements.put("makeTensor", ownerOf(engine, "makeTensor"), "makeTensor", (next) => {
     const timedUpload = upload(next, engine);
-    // Ops make a scalar of each number that they are given, so this runs often, and takes no rest arguments.
     return (data, shape, dtype, backend) =>
-      data?.length > 1 ? timedUpload(data, shape, dtype, backend) : next.call(engine, data, shape, dtype, backend);
+      data?.length > 1 && !isOver
+        ? timedUpload(data, shape, dtype, backend)
+        : next.call(engine, data, shape, dtype, backend);
   });
-  return [...reads, ...makers, made];
+  const stopReplacing = () => {
+    isOver = true;
+    replacements.takeOff();
+  };
+  return [...reads, ...makers, stopReplacing];
 }
 
 function ignore(): void {}
