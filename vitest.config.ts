@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 // ONNX Runtime would otherwise report to its makers. It is set here, since tests copy the environment as they load.
@@ -7,6 +8,8 @@ process.env.ORT_DISABLE_TELEMETRY = "1";
 export default defineConfig({
   oxc: { target: "es2022" },
   test: {
+    // Most tests wait for a job more than they compute.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [

@@ -8,7 +8,7 @@ namespace tensorglass {
 namespace {
 
 constexpr double kMinGrowthBytes = 8 << 20, kMinGrowthShare = 0.2;
-// What a job loads in this time is no growth to look into, unless two collections show it.
+// What a job loads in this time is no growth to look into, unless a collection shows it by then.
 constexpr double kStartUpSeconds = 2;
 // V8 frees dead buffers on another thread, a little after the collection.
 constexpr double kSettleSeconds = 0.05;
@@ -57,12 +57,13 @@ void HeapTracer::checkGrowth() {
     isStartingUp_ = false;
     if (!sampling_) base_.heapBytes = usedAfterBytes_;
   }
-  const auto isNear = [&](const Collection& base) {
-    return usedAfterBytes_ - base.heapBytes < kMinGrowthBytes &&
+  const auto isNear = [&](const Collection& base, double heapRiseBytes) {
+    return usedAfterBytes_ - base.heapBytes < std::max(kMinGrowthBytes, heapRiseBytes) &&
            levels_.bufferBytes - base.bufferBytes < kMinGrowthBytes;
   };
+  // A steady leak repeats its last rise well within twice the time.
   const bool isOverdue = now - base_.at > 2 * lastRiseSeconds_ + kMinFineSeconds;
-  hasGrowthEnded_ |= sampling_ && (isNear(beforeSampling_) || (isOverdue && isNear(base_)));
+  hasGrowthEnded_ |= sampling_ && (isNear(beforeSampling_, 0) || (isOverdue && isNear(base_, lastRiseBytes_)));
 }
 
 void HeapTracer::onCollection(bool isFull, double usedBeforeBytes) {
@@ -127,18 +128,17 @@ void HeapTracer::steer() {
   if (isFine() && samplesTaken() >= kFineSamples) startSampling(kCoarseBytes);
   if (!haveBuffersGrown && settled_.heapBytes - base_.heapBytes < kMinGrowthBytes) return;
   if (!sampling_) beforeSampling_ = base_;
-  const bool isLoading = isStartingUp_ && base_.at == startedAt_;
   const double spellBytes = (allocatedBytes_ - allocatedAtBase_) / seconds * std::max(kMinFineSeconds, 1.5 * seconds);
   const double fineBytes = std::clamp(spellBytes / kFineSamples, kFinestBytes, kCoarseBytes);
   // Spells come ever less often. But one that was planned while the job allocated far more, as at its start, begins
   // anew.
-  if (!isLoading && haveBuffersGrown &&
-      (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
+  if (haveBuffersGrown && (isFine() ? fineBytes < sampling_->intervalBytes / 2 : settled_.at >= fineAllowedAt_)) {
     startSampling(fineBytes);
     fineAllowedAt_ = settled_.at + 3 * (settled_.at - startedAt_);
-  } else if (!isLoading && !sampling_) {
+  } else if (!sampling_) {
     startSampling(kCoarseBytes);
   }
+  lastRiseBytes_ = settled_.heapBytes - base_.heapBytes;
   base_ = settled_;
   allocatedAtBase_ = allocatedBytes_;
   lastRiseSeconds_ = seconds;

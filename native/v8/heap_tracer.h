@@ -71,7 +71,7 @@ class HeapTracer : public HeapObserver {
   double writtenAt_ = -INFINITY, scavengeWrittenAt_ = -INFINITY;
 
   Collection base_;  // the levels that growth is measured from, and when they last grew
-  double allocatedAtBase_ = 0, lastRiseSeconds_ = 0, fineAllowedAt_ = 0;
+  double allocatedAtBase_ = 0, lastRiseSeconds_ = 0, lastRiseBytes_ = 0, fineAllowedAt_ = 0;
   std::optional<Sampling> sampling_;
   Collection beforeSampling_;  // the base whose growth started it
   bool isStartingUp_ = true, hasGrowthEnded_ = false;

@@ -132,11 +132,18 @@ async function byOps() {
   report("profileOps' slowdown beside tf.profile's", ours / theirs, "×", { atMost: 0.5 });
 }
 
-/** With `flags`, under `tensorglass run`. `nodeFlags` are for the watched job alone. */
-async function inWholeProcesses(label, watching, { flags, nodeFlags = [], target } = {}) {
+/** With `flags`, under `tensorglass run`. `nodeFlags` are for the watched job alone, and `commonFlags` for both. */
+async function inWholeProcesses(label, watching, { flags, nodeFlags = [], commonFlags = [], target } = {}) {
   const { batchSize } = await startJob("tiny");
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
-  const jobOf = (when, ...own) => [process.execPath, ...own, "scripts/bench/training-process.mjs", when, batchSize];
+  const jobOf = (when, ...own) => [
+    process.execPath,
+    ...commonFlags,
+    ...own,
+    "scripts/bench/training-process.mjs",
+    when,
+    batchSize,
+  ];
   const launcher = () =>
     flags ? ["dist/cli.js", "run", "--out", mkdtempSync(join(folder, "run-")), ...flags, "--"] : [];
   const watched = () => [...launcher(), ...jobOf(watching, ...nodeFlags)];
@@ -177,6 +184,11 @@ export const benchmarks = {
   "slowdown by accounting for host memory and the ending": { run: byMemoryAndEnding },
   "slowdown in whole processes, under run": {
     run: () => inWholeProcesses("tensorglass run", "never", { flags: [], target: { atMost: 3 } }),
+  },
+  // This leaves out what a large young generation costs, and so is no measure of a job's defaults.
+  "slowdown in whole processes, with pretenuring off on both sides": {
+    run: () =>
+      inWholeProcesses("tensorglass run", "never", { flags: [], commonFlags: ["--no-allocation-site-pretenuring"] }),
   },
   "slowdown in whole processes, without stacks": {
     run: () => inWholeProcesses("tensorglass run --no-stacks", "never", { flags: ["--no-stacks"] }),

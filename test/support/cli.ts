@@ -1,4 +1,5 @@
 import { cpSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { root } from "../../scripts/steps.mjs";
 import { runNode, scratchDir } from "./process.js";
@@ -6,10 +7,10 @@ import { runNode, scratchDir } from "./process.js";
 export const cliFile = join(root, "dist/cli.js");
 export const cli = (args, options) => runNode([cliFile, ...args], options);
 
+/** What `report --json` prints. It is worked out here, which spares a process for each run. */
 export async function reportOf(run) {
-  const { stdout, stderr, code } = await cli(["report", run, "--json"]);
-  if (code !== 0) throw new Error(stderr);
-  return JSON.parse(stdout);
+  const { RunModel, buildReport } = createRequire(import.meta.url)("../../dist/report.js");
+  return JSON.parse(JSON.stringify(buildReport(new RunModel(run))));
 }
 
 export function copyOfFixture() {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { cli, reportOf } from "./cli.js";
+import { runOrReplay } from "./recordings.js";
 
 /** One line, for the top of a CommonJS job. `SPIN(ms)` in a job is a busy loop on that very line. */
 export const SETUP = `const tf = require("@tensorflow/tfjs"); tf.enableProdMode();
@@ -30,7 +31,9 @@ export function projectOf(files) {
 
 export async function runIn(folder, args = ["job.cjs"], { flags = [], node = process.execPath, env = {} } = {}) {
   const out = mkdtempSync(join(folder, "run-"));
-  const result = await cli(["run", "--out", out, ...flags, "--", node, ...args], { cwd: folder, env });
+  const result = await runOrReplay(folder, out, [args, flags, node, env], () =>
+    cli(["run", "--out", out, ...flags, "--", node, ...args], { cwd: folder, env }),
+  );
   const report = await reportOf(out);
   const [, job] = report.processes;
   const sections = Object.fromEntries(job?.sections.map((section) => [section.path, section]) ?? []);

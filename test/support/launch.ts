@@ -1,11 +1,9 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { cliFile } from "./cli.js";
-import { runProgram, scratchDir } from "./process.js";
+import { runProgram, scratchDir, start } from "./process.js";
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 10 });
 
@@ -21,18 +19,12 @@ export async function inShell(script, env = {}, cwd = scratchDir()) {
 /** Starts a program as the leader of a session, with its input left open. Its group is killed when the test ends. */
 export function startLeader(program, args, env = {}) {
   const cwd = scratchDir();
-  const child = spawn(program, args, {
+  const { child, output, done } = start(program, args, {
     cwd,
     detached: true,
-    env: { ...process.env, XDG_CACHE_HOME: scratchDir(), ...env },
+    input: null,
+    env: { XDG_CACHE_HOME: scratchDir(), ...env },
   });
-  const output = { stdout: "", stderr: "" };
-  for (const name of ["stdout", "stderr"]) {
-    child[name].on("data", (bytes) => {
-      output[name] += bytes;
-    });
-  }
-  const done = once(child, "close").then(([code, signal]) => ({ code, signal, ...output }));
   onTestFinished(async () => {
     if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGKILL");
     await done;

@@ -1,8 +1,8 @@
-import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { deserialize } from "node:v8";
+import { execa } from "execa";
 import { onTestFinished } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { doubleEnv } from "../doubles/build.mjs";
@@ -17,17 +17,32 @@ const cleanEnv = Object.fromEntries(
   ),
 );
 
-export function start(command, args, { env = {}, cwd = root, input = "", timeout = 110_000 } = {}) {
-  const child = spawn(command, args, { cwd, env: { ...cleanEnv, ...env }, timeout, killSignal: "SIGKILL" });
+/** `output` grows as the program prints. With an `input` of null, its standard input stays open. */
+export function start(command, args, { env = {}, cwd = root, input = "", timeout = 110_000, detached = false } = {}) {
+  const settings = {
+    cwd,
+    env: { ...cleanEnv, ...env },
+    extendEnv: false,
+    input: input ?? undefined,
+    timeout,
+    detached,
+  };
+  const child = execa(command, args, {
+    ...settings,
+    killSignal: "SIGKILL",
+    forceKillAfterDelay: false,
+    reject: false,
+    buffer: false,
+  });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {
       output[stream] += text;
     });
   }
-  child.stdin.on("error", () => {}).end(input);
-  const done = new Promise((resolve, reject) => {
-    child.on("error", reject).on("close", (code, signal) => resolve({ code, signal, ...output }));
+  const done = child.then(({ exitCode, signal, code: errno, cause }) => {
+    if (exitCode === undefined && !signal) throw cause ?? new Error(errno);
+    return { code: exitCode ?? null, signal: signal ?? null, ...output };
   });
   return { child, output, done };
 }

@@ -48,7 +48,8 @@ const [BRIEF_SECONDS, MIN_BRIEF_WORKERS] = [1, 8];
 
 export type State = "finished" | "running" | "killed";
 
-function stateOfUnclosed({ header, cursor, sizeLimit }: FileState): State {
+function stateOfUnclosed({ header, cursor, sizeLimit, isRecovered }: FileState): State {
+  if (isRecovered) return "killed";
   // The wall clock may have stepped since the process began.
   const ages = [Date.now() / 1000 - header.startUnixSeconds];
   if (header.clock && header.host === hostname())

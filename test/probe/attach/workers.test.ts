@@ -1,6 +1,8 @@
 // Jobs under `tensorglass run` whose main thread loads no framework, and leaves the work to worker threads.
+
 import { expect, test } from "vitest";
 import { projectOf, runIn, SETUP } from "../../support/job.js";
+import { replayJobs } from "../../support/recordings.js";
 
 /** In `main`, `start(data)` gives a worker and `ended(worker)` waits for it. `worker` begins on line 2, and has `data`. */
 const runWorkers = (main, worker) =>
@@ -95,6 +97,7 @@ test.each([
   [50, [expect.stringMatching(/^\w+ \(job.cjs:5\) takes \d+% of the main thread's time/)]],
   [0, []],
 ])("a main thread that spends %i ms on each task of its worker", async (ms, unseen) => {
+  replayJobs();
   const { report, job } = await runWorkers(
     `\nfunction prepare() { SPIN(${ms}); }\nconst worker = start();
     await once(worker, "message"); await new Promise((done) => setTimeout(done, 500));

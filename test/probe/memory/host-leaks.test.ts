@@ -1,13 +1,17 @@
 // Leaks outside tensors, in real jobs under `tensorglass run`. Each has a twin that follows the advice.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { toolsDir } from "../../../scripts/steps.mjs";
 import { leakyAddon } from "../../doubles/build.mjs";
-import { reportOf } from "../../support/cli.js";
+import { cli, reportOf } from "../../support/cli.js";
 import { projectOf, runIn, runJob } from "../../support/job.js";
 import { inProcess, scratchDir } from "../../support/process.js";
+import { replayJobs, runJobsLive } from "../../support/recordings.js";
 import { describeWith, python } from "../../support/tools.js";
+
+beforeEach(replayJobs);
 
 const MB = 2 ** 20;
 
@@ -19,6 +23,7 @@ const loopOf = (each, wait = "await sleep(20)") => `const kept = [], losses = []
     tf.tidy(() => { note(loss); work(i); }); ${wait}; } })();`;
 
 const NATIVE = `require(${JSON.stringify(leakyAddon)}).take(2 ** 20, `;
+const LIVE = ["JS arrays", "the same, never yielding", "an addon's memory"];
 const NEVER_YIELDS = "SPIN(20)";
 
 async function leaksOf(code, options) {
@@ -34,7 +39,9 @@ describe("a leak of 1 MB a step has its kind, its rate and its place:", () => {
     ["the same, never yielding", "arrayBuffers", "kept.push(wide.add(i).dataSync());", NEVER_YIELDS, /:4$/],
     ["Buffers", "arrayBuffers", "kept.push(Buffer.alloc(2 ** 20, 1));", undefined, / at job.cjs:4$/],
     ["an addon's memory", "native", `${NATIVE}true);`, undefined, /^Native memory .* in "between steps"$/],
-  ])("%s", async (_, kind, each, wait, title) => {
+  ])("%s", async (name, kind, each, wait, title) => {
+    // One of each kind is live, since each has a source of its own.
+    if (LIVE.includes(name)) runJobsLive();
     const { leaks, findings } = await leaksOf(loopOf(each, wait));
     expect(leaks).toMatchObject([{ kind, path: "step" }]);
     expect(Math.abs(leaks[0].bytesPerStep / MB - 1)).toBeLessThan(0.2);
@@ -79,9 +86,9 @@ describeWith("Python", python, "a job in another language", () => {
     ["is mended", "len", []],
   ])("that %s is judged by its resident memory", async (_, use, titles) => {
     const code = `import time\nkept = []\nfor i in range(220):\n  ${use}(b"x" * 2**20)\n  time.sleep(0.05)`;
-    const { report, stderr } = await runIn(projectOf({ "job.py": code }), ["job.py"], { node: python });
+    const { report, out } = await runIn(projectOf({ "job.py": code }), ["job.py"], { node: python });
     expect(report.findings.map(({ title }) => title)).toEqual(titles);
-    expect(stderr).not.toContain("No problems found");
+    expect((await cli(["report", out])).stdout).not.toContain("No problems found");
     for (const { grownBytes, overSeconds } of report.processes[0].hostLeaks)
       expect(grownBytes / overSeconds / ((220 * MB) / report.durationSeconds)).toBeCloseTo(1, 0);
   });

@@ -1,7 +1,9 @@
 // Jobs that run models, end well, and must or must not get "No problems found".
+
 import { expect, test } from "vitest";
 import { runIn } from "../../support/job.js";
 import { describeOnnx } from "../../support/onnx.js";
+import { replayJobs } from "../../support/recordings.js";
 import { onnxProject, setUp } from "./support.js";
 
 const runModel = (code, options = {}) => {
@@ -45,6 +47,7 @@ describeOnnx("a model", () => {
       ["slowCode"],
     ],
   ])("in a server whose handler mostly %s", async (_, work, kinds) => {
+    replayJobs();
     const ran = await runModel(`const net = require("node:net"), chunk = Buffer.alloc(64);
       const server = net.createServer((socket) => socket.setNoDelay().on("data", async function handle() {
         await session.run(rows()); ${work} socket.write("!"); }));

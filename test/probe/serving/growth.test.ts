@@ -1,8 +1,12 @@
 // Memory and time that grow in jobs that serve models: what is a leak, and what only looks like one.
-import { expect, test } from "vitest";
+
+import { beforeEach, expect, test } from "vitest";
 import { describeOnnx } from "../../support/onnx.js";
+import { replayJobs, runJobsLive } from "../../support/recordings.js";
 import { modelOf, node } from "../adapters/onnxruntime/models.js";
 import { LOAD_BERT, ORT_OF_TRANSFORMERS, runCode, tinyBert } from "./support.js";
+
+beforeEach(replayJobs);
 
 const MB = 2 ** 20;
 
@@ -59,6 +63,7 @@ describeOnnx("the copy that transformers.js makes of a large model's file", () =
     );
 
   test("is no leak, and the report says what it is", async () => {
+    runJobsLive();
     const { job, report } = await runBert("");
     expect(job.hostLeaks).toEqual([]);
     const [, megabytes] = /transformers.js copies each model file.*got to ([\d.]+) MB/.exec(report.unseen.join());
@@ -93,6 +98,7 @@ describeOnnx("a model whose runs get slower", () => {
   });
 
   test("has no such excuse where its inputs only vary", async () => {
+    runJobsLive();
     const { report, job } = await runCode(loopOf("100 + 100 * (i % 10)"), { files });
     expect(job.models[0].growingInputs).toBeUndefined();
     expect(report.unseen).toEqual([]);

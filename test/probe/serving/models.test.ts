@@ -7,6 +7,7 @@ import { HOSTILE_NAMES } from "../../support/cli.js";
 import { runIn } from "../../support/job.js";
 import { describeOnnx, OCR_MODELS, ORT_PACKAGES, onnxModules } from "../../support/onnx.js";
 import { runNode } from "../../support/process.js";
+import { replayJobs } from "../../support/recordings.js";
 import { describeWebGpu, webGpuEnv } from "../adapters/onnxruntime/support.js";
 import { countsOf, library, ORT_OF_TRANSFORMERS, onnxProject, runCode, setUp, tinyBert, tinyModel } from "./support.js";
 
@@ -212,7 +213,10 @@ describeOnnx("a model that takes longer to load than to run,", () => {
       "loaded many times for a pool, before its first run",
       `const pool = []; for (let i = 0; i < 20; i++) { pool.push(${load}); await sleep(200); } for (const session of pool) ${run};`,
     ],
-  ])("%s, is none", async (_, code) => expect((await runCode(code)).kinds).toEqual([]));
+  ])("%s, is none", async (_, code) => {
+    replayJobs();
+    expect((await runCode(code)).kinds).toEqual([]);
+  });
 });
 
 const IDLE_CARD = doubleEnv("utilization 0 0 -5; power 0 30 -5");
@@ -256,6 +260,7 @@ describeWebGpu("on WebGPU", () => {
   });
 
   test("the advice mends that, and the provider that cpuBackend advises mends that finding", async () => {
+    replayJobs();
     const env = webGpuEnv();
     const LD_LIBRARY_PATH = `${IDLE_CARD.LD_LIBRARY_PATH}:${env.LD_LIBRARY_PATH}`;
     const code = `${loop("y.dispose();")}

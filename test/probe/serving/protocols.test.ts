@@ -7,6 +7,7 @@ import { certificateIn } from "../../support/certificate.js";
 import { projectOf, runIn } from "../../support/job.js";
 import { describeOnnx, hasOnnx } from "../../support/onnx.js";
 import { runNode } from "../../support/process.js";
+import { replayJobs } from "../../support/recordings.js";
 import { describeWith } from "../../support/tools.js";
 import { BURSTS, countsOf, library, onnxProject, setUp, tinyModel } from "./support.js";
 
@@ -171,6 +172,7 @@ test("an HTTP/2 handler sees the same stream and server under run, and its error
 });
 
 test("an HTTP/2 server that waits for requests is not waiting for data", async () => {
+  replayJobs();
   const code = `new (require(${library}).GpuProfiler)();
     const { ask, close } = await connect(http2.createServer((_, response) => response.end()));
     for (let i = 0; i < 12; i++) { await ask("/"); await sleep(600); } await close();`;

@@ -10,6 +10,7 @@ import { projectOf, runIn, runJob } from "../../support/job.js";
 import { eventually, startLeader } from "../../support/launch.js";
 import { describeOnnx, hasOnnx } from "../../support/onnx.js";
 import { runNode, runProgram } from "../../support/process.js";
+import { replayJobs } from "../../support/recordings.js";
 import { describeWith } from "../../support/tools.js";
 import { BURSTS, countsOf, library, onnxProject, SERVE, setUp, tinyModel } from "./support.js";
 
@@ -247,6 +248,7 @@ test.each([
   ["a server that waits for requests is not", 'await server.ask("/");', []],
   ["a job that idles its card in the same way is", "", ["dataWait"]],
 ])("%s waiting for data", async (_, asking, kinds) => {
+  replayJobs();
   const code = `new (require(${library}).GpuProfiler)(); const server = await serve((_, response) => response.end());
     for (let i = 0; i < 12; i++) { ${asking} await sleep(600); } server.close();`;
   expect((await runServer(code, { env: doubleEnv(BURSTS) })).kinds).toEqual(kinds);
@@ -277,7 +279,9 @@ describeOnnx("a model whose card idles between", () => {
       "await session.run(rows());",
       ["dataWait"],
     ],
-  ])("%s", async (_, start, step, kinds) => {
+  ])("%s", async (name, start, step, kinds) => {
+    // The first is live, for the watch on messages.
+    if (!name.includes("upgraded")) replayJobs();
     const job = `${setUp()} ${SERVE} const net = require("node:net"); (async () => {
       const session = await ort.InferenceSession.create("tiny.onnx");
       const answer = (socket) => session.run(rows()).then(() => socket.write("y"));
@@ -299,6 +303,7 @@ test.each([
     ["dataWait"],
   ],
 ])("a section that loads %s", async (_, step, kinds) => {
+  replayJobs();
   const code = `const profiler = new (require(${library}).GpuProfiler)();
     const load = () => profiler.measure("data", () => sleep(40));
     const server = await serve((_, response) => load().then(() => response.end()));
@@ -310,6 +315,7 @@ test.each([
   ["for each request is a finding", "await load()", ["A model is loaded in each request to GET /predict"]],
   ["once is none", "shared", []],
 ])("a tfjs model that a server loads %s", async (_, model, titles) => {
+  replayJobs();
   const { report } = await runJob(`(async () => { ${SERVE} let saved;
     await model.save(tf.io.withSaveHandler(async (artifacts) => { saved = artifacts; return {}; }));
     const load = () => tf.loadLayersModel({ load: () => sleep(30).then(() => saved) }), shared = await load();

@@ -1,6 +1,9 @@
 // Servers that spread their work over the processes of a cluster, or over worker threads.
+
 import { expect, test } from "vitest";
+import { cli } from "../../support/cli.js";
 import { describeOnnx, OCR_MODELS } from "../../support/onnx.js";
+import { replayJobs } from "../../support/recordings.js";
 import { runCode, setUp } from "./support.js";
 
 describeOnnx("a cluster", () => {
@@ -44,13 +47,13 @@ describeOnnx("worker threads", () => {
     expect(job.durationSeconds - sections["start-up"].totalSeconds.value).toBeGreaterThan(1);
   });
 
-  test("have all of many runs in their sections, and a note of those that the model's figures lack", async () => {
+  test("have all of many runs in their sections, and in the model's figures", async () => {
     const { job, report, sections } = await runWorkers(1, runsAfterPause(100));
-    const [, missing = 0] = /lack the last (\d+) runs? in worker threads/.exec(report.warnings.join()) ?? [];
-    expect([sections["run (tiny)"].count, job.models[0].runs.count + Number(missing)]).toEqual([100, 100]);
+    expect([sections["run (tiny)"].count, job.models[0].runs.count, report.warnings]).toEqual([100, 100, []]);
   });
 
   test("whose caches fill up have no leak", async () => {
+    replayJobs();
     const { kinds } = await runWorkers(
       2,
       `for (let i = 0; i < 200; i++) { await session.run(rows()); kept[i % 110] ??= new Array(2 ** 16).fill(0.5);
@@ -60,7 +63,8 @@ describeOnnx("worker threads", () => {
   });
 
   test("that leak alike have one finding, with the rate of all", async () => {
-    const { report, job, stderr } = await runWorkers(
+    replayJobs();
+    const { report, job, out } = await runWorkers(
       2,
       `for (let i = 0; i < 400; i++) { await session.run(rows()); kept.push(new Array(2 ** 17).fill(0.5));
         await new Promise((done) => setTimeout(done, 12)); }`,
@@ -68,7 +72,9 @@ describeOnnx("worker threads", () => {
     expect(job.hostLeaks.map(({ thread }) => thread).sort()).toEqual([1, 2]);
     expect(job.hostLeaks).toMatchObject(Array(2).fill({ kind: "heap", bytesPerStep: null }));
     expect(report.findings).toMatchObject([{ evidence: expect.stringContaining("It grows in 2 threads, by ") }]);
-    expect(stderr.replaceAll("\n", " ")).toContain("What worker threads hold is mostly in the native rest.");
+    expect((await cli(["report", out])).stdout.replaceAll("\n", " ")).toContain(
+      "What worker threads hold is mostly in the native rest.",
+    );
   });
 });
 

@@ -44,7 +44,7 @@ onEachNode((node) => {
   test("an abort after a heap snapshot is no lack of memory, and one of a full heap is", async () => {
     const snapshot = `${PROFILER} require("node:v8").writeHeapSnapshot(); process.abort();`;
     expect((await runIn(projectOf({ "job.cjs": snapshot }), undefined, { node })).kinds).toEqual(["failed"]);
-    // It takes two seconds, since the last half second of a killed job is not in its file.
+    // It takes two seconds, so that the heap has several collections.
     const folder = projectOf({
       "job.cjs": `${PROFILER}\nfunction fill(kept) {\n  kept.push(new Array(1e4).fill(0.5));\n}\nfor (const kept = []; ; ) { for (let i = 0; i < 25; i++) fill(kept); SPIN(10); }`,
     });
@@ -107,3 +107,24 @@ test("a heap profile that the job starts while ours is running is the job's own"
   expect(recordsIn(out).some(({ type }) => type === "survivors")).toBe(true);
   expect(stdout).toBe("false true\n");
 });
+
+test.each([
+  ["was only the start-up's", "grow(); gc(); await churn(5500, false);", false],
+  ["has ended", "await churn(2100, false); grow(); gc(); await churn(5500, false);", false],
+  ["goes on", "await churn(2100, false); grow(); gc(); await churn(5500, true);", true],
+])(
+  "V8's heap sampler, which slows the job, does not wait for a full collection to stop where growth %s",
+  async (_, course, isSampling) => {
+    // A collection has a `survivors` record only while the sampler runs.
+    const job = `${PROFILER} const kept = [], grow = (count = 30) => { while (count--) kept.push(new Array(2 ** 17).fill(0.5)); };
+    const churn = async (ms, grows) => { for (const end = Date.now() + ms; Date.now() < end; ) {
+      grow(2 * grows); gc({ type: "minor" }); await new Promise((done) => setTimeout(done, 200)); } };
+    (async () => { ${course} gc(); await churn(400, false); })();`;
+    const { out } = await runIn(projectOf({ "job.cjs": job }), [
+      "--expose-gc",
+      "--initial-old-space-size=400",
+      "job.cjs",
+    ]);
+    expect(recordsIn(out).some(({ type }) => type === "survivors")).toBe(isSampling);
+  },
+);

@@ -1,5 +1,6 @@
 // Runs that look healthy at a glance, and must not get "No problems found".
-import { expect, test } from "vitest";
+
+import { beforeEach, expect, test } from "vitest";
 import { generateRun } from "../../../scripts/generate-run.mjs";
 import { originOf } from "../../../src/base/sources/file-origins.js";
 import { RunModel } from "../../../src/reader/model/run-model.js";
@@ -8,11 +9,15 @@ import { SERVE } from "../../probe/serving/support.js";
 import { reportOf } from "../../support/cli.js";
 import { projectOf, runIn, runJob } from "../../support/job.js";
 import { scratchDir } from "../../support/process.js";
+import { replayJobs, runJobsLive } from "../../support/recordings.js";
+
+beforeEach(replayJobs);
 
 test.each([
   [500, ["failedRequests"]],
   [404, []],
 ])("a server that answers one route with %s has the findings %j", async (status, expected) => {
+  runJobsLive();
   const source = `${SERVE}
     serve((request, response) => response.writeHead(request.url === "/bad" ? ${status} : 200).end()).then(async ({ ask, close }) => {
       for (let n = 0; n < 40; n++) await ask(n % 4 ? "/good" : "/bad");
@@ -62,6 +67,7 @@ test("a route is one frame of a flame graph, and WebAssembly is not the user's c
 });
 
 test("the wrappers' frames do not push the user's line out of an error's stack", async () => {
+  runJobsLive();
   const { stderr, stdout, report } = await runJob(`(async function train() {
     await Promise.all([model.save("nowhere://x"), console.log(Error.stackTraceLimit)]); })()`);
   expect([stdout, /at train .*job\.cjs:3/.test(stderr), report.findings[0].title]).toEqual([
@@ -100,6 +106,7 @@ test("tensors that rise to the end of a brief job with no sections get no all-cl
 });
 
 test("a tensor that keeps growing is found, and growing data that is disposed is no leak", async () => {
+  runJobsLive();
   const loopOf = (body) => `let all = tf.zeros([1, 4]); (async () => { for (let i = 1; i <= 40; i++) { ${body} } })();`;
   const grows = "const old = all; all = old.concat(xs); old.dispose(); await model.trainOnBatch(xs, ys);";
   expect((await runJob(loopOf(grows))).report.findings).toMatchObject([
@@ -115,6 +122,7 @@ test.each([
   ["data.slice(i, 1)", true],
   ["data.slice(i, 1).sum().dataSync()", false],
 ])("the leak of %s is said to take no memory: %s", async (leak, isViews) => {
+  runJobsLive();
   const { report } = await runJob(`const data = tf.ones([100, 16]);
     (async () => { for (let i = 0; i < 40; i++) { await model.trainOnBatch(xs, ys); ${leak}; } })();`);
   expect(report.findings.find(({ kind }) => kind === "leak").evidence.includes("They are views")).toBe(isViews);

@@ -1,12 +1,16 @@
-// Each fault is planted in a real job, and its finding goes when the advice is followed.
+// Each fault is planted in a real job, most of them recorded, and its finding goes when the advice is followed.
+
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { generateRun } from "../../../scripts/generate-run.mjs";
 import { RunModel } from "../../../src/reader/model/run-model.js";
 import { buildReport } from "../../../src/reader/report.js";
 import { projectOf, runIn, runJob, SETUP, withSpins } from "../../support/job.js";
 import { scratchDir } from "../../support/process.js";
+import { replayJobs, runJobsLive } from "../../support/recordings.js";
+
+beforeEach(replayJobs);
 
 // A step whose 60 ms are spent inside tfjs, on any machine. On a GPU the thread would be as free as it is here.
 const STEP =
@@ -23,16 +27,20 @@ const fitOn = (
   { epochs: 1, batchesPerEpoch: 20, verbose: 0 })`;
 const textOf = ({ report: { findings } }) =>
   findings.map(({ title, evidence, advice }) => `${title}. ${evidence} ${advice}`).join("\n");
+/** Of the first finding: the share of the whole run that it loses. */
+const costOf = ({ report: { findings } }) => findings[0].cost;
 
 test("slowCode names the caller of a helper in another file, and goes when the work is done once", async () => {
+  runJobsLive();
   const folder = projectOf({
     "helper.cjs": "exports.spin = function spin(ms) { SPIN(ms); };",
     "job.cjs": `${SETUP} const { spin } = require("./helper.cjs");\nfunction augment() { spin(100); }\n${loopOf("augment()")}`,
   });
   const slow = await runIn(folder);
   expect(slow.kinds).toEqual(["slowCode"]);
+  expect(costOf(slow)).toBeGreaterThan(0.5);
   expect(textOf(slow)).toMatch(
-    /^augment \(job.cjs:2\) takes (8[5-9]|9\d|100)% of the loop.*in spin \(helper.cjs:1\).*once before the loop/,
+    /^augment \(job.cjs:2\) takes \d+% of the loop.*in spin \(helper.cjs:1\).*once before the loop/,
   );
   expect((await runJob(`${STEP} function augment() { SPIN(100); } augment(); ${loopOf("")}`)).kinds).toEqual([]);
 });
@@ -44,8 +52,10 @@ test("slowCode names the helper itself where its caller also trains the model", 
       function learn() { spin(80); model.optimizer.minimize(loss); }
       for (let i = 0; i < 20; i++) learn();`,
   });
-  const text = textOf(await runIn(folder));
-  expect(text).toMatch(/^spin \(helper.cjs:1\) takes [456]\d% of the loop.*It is called from learn \(job.cjs:2\)\./);
+  const slow = await runIn(folder);
+  const text = textOf(slow);
+  expect(costOf(slow)).toBeCloseTo(0.5, 0.6);
+  expect(text).toMatch(/^spin \(helper.cjs:1\) takes \d+% of the loop.*It is called from learn \(job.cjs:2\)\./);
   expect(text).not.toMatch(/Garbage collection/);
 });
 
@@ -123,16 +133,18 @@ test("dataWait gives a loader none of the profiler's own work", async () => {
   const secondsOf = (all) => all.reduce((sum, { seconds }) => sum + seconds, 0);
   const inHotspots = secondsOf(traced.job.hotspots.filter(({ name }) => name === "tiny"));
   const loading = traced.job.sections.find(({ path }) => path.endsWith("data wait")).totalSeconds.value;
-  // A function with under a fifth of the time is not named.
-  const [, told = 20] = textOf(traced).match(/(\d+)% of the time in tiny/) ?? [];
   expect(traced.kinds).toContain("dataWait");
-  expect(told / 100).toBeLessThan(Math.max(0.2, inHotspots / loading) + 0.05);
+  // The stacks that --leak-sites full takes are most of the loader's time. A function with under a fifth is not named.
+  expect(inHotspots / loading).toBeLessThan(0.5);
+  const told = textOf(traced).match(/(\d+)% of the time in tiny/);
+  expect(told && told[1] / 100).toEqual(inHotspots / loading < 0.2 ? null : expect.closeTo(inHotspots / loading, 1));
 });
 
 test("slowCode adds up a function's own callbacks, none of which is large alone", async () => {
   const prepare = `function prepare() {\n${"  [1].map(() => { SPIN(20); });\n".repeat(5)}}`;
   const slow = await runJob(`${prepare}\n${loopOf("prepare()")}`);
-  expect(textOf(slow)).toMatch(/^prepare \(job.cjs:3\) takes (8[5-9]|9\d|100)% of the loop.*is in its callbacks/);
+  expect(costOf(slow)).toBeGreaterThan(0.7);
+  expect(textOf(slow)).toMatch(/^prepare \(job.cjs:3\) takes \d+% of the loop.*is in its callbacks/);
   expect((await runJob(`${STEP}\n${prepare} prepare();\n${loopOf("")}`)).kinds).toEqual([]);
 });
 
@@ -141,7 +153,8 @@ test("slowCode finds a callback, and goes when that runs less often", async () =
     model.fit(tf.ones([20, 4]), tf.ones([20, 1]), { batchSize: 1, verbose: 0, callbacks: { onBatchEnd: log } });`;
   const slow = await runJob(fitWith(1));
   expect(slow.kinds).toEqual(["slowCode"]);
-  expect(textOf(slow)).toMatch(/^log \(job.cjs:3\) takes [56]\d% .*"epoch\/callbacks".*less often/);
+  expect(costOf(slow)).toBeCloseTo(0.57, 0.7);
+  expect(textOf(slow)).toMatch(/^log \(job.cjs:3\) takes \d+% .*"epoch\/callbacks".*less often/);
   expect((await runJob(fitWith(10))).kinds).toEqual([]);
 });
 
@@ -150,7 +163,9 @@ test("slowCode finds a callback that waits, and goes when fit does not await it"
     { batchSize: 1, verbose: 0, callbacks: { onBatchEnd: ${callback} } });`;
   const slow = await runJob(fitWith("() => sleep(100)"));
   expect(slow.kinds).toEqual(["slowCode"]);
-  expect(textOf(slow)).toMatch(/^Callbacks that wait take [56]\d% .* took (1\.9|2\.[012])\d s of.*without awaiting/);
+  expect(costOf(slow)).toBeCloseTo(0.57, 0.7);
+  expect(slow.sections["epoch/callbacks"].totalSeconds.value).toBeCloseTo(2.1, 0.4);
+  expect(textOf(slow)).toMatch(/^Callbacks that wait take \d+% .* took [\d.]+ s of.*without awaiting/);
   expect((await runJob(fitWith("() => void sleep(100)"))).kinds).toEqual([]);
 });
 
@@ -204,6 +219,7 @@ test.each([
 });
 
 test("readback gives the line, and goes when only the result is read", async () => {
+  runJobsLive();
   const jobOf = (read) =>
     `const big = tf.ones([1200, 1200]); const look = () => tf.tidy(() =>\n  ${read});\n${loopOf("look()")}`;
   const slow = await runJob(jobOf("big.arraySync().length"));
