@@ -30,7 +30,7 @@ function withoutThisMachine(text, folder) {
     [process.execPath]: "node",
   };
   const placed = Object.entries(places).reduce((all, [own, neutral]) => all.replaceAll(own, neutral), text);
-  return placed.replaceAll(`"host":"${hostname()}"`, '"host":"recorder"');
+  return placed.replace(/(?<=")\/[^"]*(?=\/tensorglass\/preload-)/g, "/cache").replaceAll(`"host":"${hostname()}"`, '"host":"recorder"');
 }
 
 function* filesIn(folder) {
