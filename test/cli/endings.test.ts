@@ -162,7 +162,7 @@ describe("with no launcher,", () => {
   });
 
   test("a run that ends well leaves only its run file", async () =>
-    expect((await firstOf('profiler.measure("a", () => {});')).files).toEqual(["rank-0.jsonl", "report.html"]));
+    expect((await firstOf('profiler.measure("a", () => {});')).files).toEqual(["rank-0.jsonl"]));
 });
 
 test.each([

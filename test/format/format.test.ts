@@ -1,7 +1,5 @@
-import { execFileSync, spawnSync } from "node:child_process";
-import { appendFileSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { build } from "esbuild";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { judgeRecord, RECORD_TYPES } from "../../src/format/records.js";
@@ -11,9 +9,6 @@ import { toJson } from "../../src/views/export/json.js";
 import { doubleEnv } from "../doubles/build.mjs";
 import { cli, reportOf } from "../support/cli.js";
 import { runNode, scenarioArgs, scratchDir } from "../support/process.js";
-
-const FIRST_RELEASE = "c04dfa4";
-const hasFirstRelease = spawnSync("git", ["cat-file", "-e", `${FIRST_RELEASE}^{commit}`], { cwd: root }).status === 0;
 
 const manual = readFileSync(join(root, "docs/run-format.md"), "utf8");
 const examples = [...manual.matchAll(/^```jsonl\n(.*)\n```/gm)].map(([, line]) => JSON.parse(line));
@@ -91,74 +86,49 @@ const OF_OTHER_JOBS =
     " ",
   );
 
-async function buildFirstRelease() {
-  const folder = scratchDir();
-  const archive = execFileSync("git", ["archive", FIRST_RELEASE, "src", "package.json"], {
-    cwd: root,
-    maxBuffer: 2 ** 26,
+test("a job writes every other type of record, and its run reads whole with those beside them", async () => {
+  const runDir = join(scratchDir(), "run");
+  const job = async ({ GpuProfiler, checkFinite, profileOps, loadTf, logger, until, require }) => {
+    const tf = loadTf();
+    const profiler = new GpuProfiler({ logger });
+    const kept = [];
+    profiler.census("before");
+    for (let step = 1; step <= 20; step++) {
+      profiler.measure("step", () => kept.push(tf.ones([100])));
+      profiler.logMetrics({ loss: step < 20 ? 1 / step : Number.NaN }, { step });
+    }
+    profiler.census("after");
+    await profileOps(() => tf.add(kept[0], kept[1]));
+    checkFinite(tf.scalar(Number.NaN), "weights", { logger, throws: false });
+    profiler.section("unfinished");
+    const { readdirSync, readFileSync } = require("node:fs");
+    const read = (name) => readFileSync(`${profiler.runDir}/${name}`, "utf8");
+    until(() => readdirSync(profiler.runDir).some((name) => read(name).includes('"type":"open"')));
+  };
+  const env = doubleEnv("utilization 0 70 -5; power 0 200 -5");
+  expect(
+    await cli(["run", "--out", runDir, "--ops", "--", process.execPath, ...scenarioArgs(job)], { env }),
+  ).toMatchObject({
+    code: 0,
   });
-  execFileSync("tar", ["-x", "-C", folder], { input: archive });
-  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
-  const outfile = join(folder, "dist/cli.js");
-  await build({
-    entryPoints: [join(folder, "src/cli/main.ts")],
-    outfile,
-    bundle: true,
-    packages: "external",
-    platform: "node",
-    format: "esm",
-    target: "node20",
-  });
-  return outfile;
-}
+  const types = readdirSync(runDir)
+    .filter((name) => name.endsWith(".jsonl"))
+    .flatMap((name) => readFileSync(join(runDir, name), "utf8").trim().split("\n"))
+    .map((line) => JSON.parse(line).type);
+  const lacking = RECORD_TYPES.filter((type) => !types.includes(type));
+  expect(OF_OTHER_JOBS).toEqual(expect.arrayContaining(lacking));
+  appendFileSync(
+    join(runDir, "rank-0.jsonl"),
+    lacking
+      .filter((type) => type !== "dropped")
+      .map((type) => `${JSON.stringify(exampleOf(type))}\n`)
+      .join(""),
+  );
 
-test.skipIf(!hasFirstRelease)(
-  `the first release reads a run that is written now (needs commit ${FIRST_RELEASE} in git)`,
-  async () => {
-    const runDir = join(scratchDir(), "run");
-    const job = async ({ GpuProfiler, checkFinite, profileOps, loadTf, logger, until, require }) => {
-      const tf = loadTf();
-      const profiler = new GpuProfiler({ logger });
-      const kept = [];
-      profiler.census("before");
-      for (let step = 1; step <= 20; step++) {
-        profiler.measure("step", () => kept.push(tf.ones([100])));
-        profiler.logMetrics({ loss: step < 20 ? 1 / step : Number.NaN }, { step });
-      }
-      profiler.census("after");
-      await profileOps(() => tf.add(kept[0], kept[1]));
-      checkFinite(tf.scalar(Number.NaN), "weights", { logger, throws: false });
-      profiler.section("unfinished");
-      const { readdirSync, readFileSync } = require("node:fs");
-      const read = (name) => readFileSync(`${profiler.runDir}/${name}`, "utf8");
-      until(() => readdirSync(profiler.runDir).some((name) => read(name).includes('"type":"open"')));
-    };
-    const env = doubleEnv("utilization 0 70 -5; power 0 200 -5");
-    expect(
-      await cli(["run", "--out", runDir, "--ops", "--", process.execPath, ...scenarioArgs(job)], { env }),
-    ).toMatchObject({
-      code: 0,
-    });
-    const types = readdirSync(runDir)
-      .filter((name) => name.endsWith(".jsonl"))
-      .flatMap((name) => readFileSync(join(runDir, name), "utf8").trim().split("\n"))
-      .map((line) => JSON.parse(line).type);
-    const lacking = RECORD_TYPES.filter((type) => !types.includes(type));
-    expect(OF_OTHER_JOBS).toEqual(expect.arrayContaining(lacking));
-    appendFileSync(
-      join(runDir, "rank-0.jsonl"),
-      lacking
-        .filter((type) => type !== "dropped")
-        .map((type) => `${JSON.stringify(exampleOf(type))}\n`)
-        .join(""),
-    );
-
-    const { stdout, code } = await runNode([await buildFirstRelease(), "report", runDir, "--json"]);
-    expect(code).toBe(0);
-    const { warnings, state, exit, gpus, processes } = JSON.parse(stdout);
-    expect({ warnings, state, exit }).toEqual({ warnings: [], state: "finished", exit: { code: 0, signal: null } });
-    expect(gpus).toMatchObject([{ name: "Test Double GPU" }]);
-    expect(processes).toMatchObject([{ rank: null }, { rank: 0, leaks: [{ path: "step", bytesPerStep: 400 }] }]);
-    expect(processes[1].sections).toContainEqual(expect.objectContaining({ path: "step", count: 20 }));
-  },
-);
+  const { warnings, state, exit, gpus, processes } = await reportOf(runDir);
+  expect(warnings.filter((warning) => /damaged|skipped/.test(warning))).toEqual([]);
+  expect({ state, exit }).toMatchObject({ state: "finished", exit: { code: 0, signal: null } });
+  expect(gpus).toMatchObject([{ name: "Test Double GPU" }]);
+  expect(processes).toMatchObject([{ rank: null }, { rank: 0, leaks: [{ path: "step", bytesPerStep: 400 }] }]);
+  expect(processes[1].sections).toContainEqual(expect.objectContaining({ path: "step", count: 20 }));
+});

@@ -8,6 +8,8 @@ import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
 import { expect, onTestFinished } from "vitest";
 import { root, toolsDir } from "../../scripts/steps.mjs";
 
+const SCRATCH_FOLDER = /\/[^":]*\/tensorglass-\w{6}\b/g;
+
 const isRecording = process.env.RECORD_JOBS === "1";
 let isReplayed = false;
 
@@ -30,7 +32,9 @@ function withoutThisMachine(text, folder) {
     [process.execPath]: "node",
   };
   const placed = Object.entries(places).reduce((all, [own, neutral]) => all.replaceAll(own, neutral), text);
-  return placed.replace(/(?<=")\/[^"]*(?=\/tensorglass\/preload-)/g, "/cache").replaceAll(`"host":"${hostname()}"`, '"host":"recorder"');
+  return placed
+    .replace(/(?<=")\/[^"]*(?=\/tensorglass\/preload-)/g, "/cache")
+    .replaceAll(`"host":"${hostname()}"`, '"host":"recorder"');
 }
 
 function* filesIn(folder) {
@@ -41,7 +45,9 @@ function* filesIn(folder) {
 }
 
 function fileOf(folder, settings) {
-  const hash = createHash("sha256").update(withoutThisMachine(JSON.stringify(settings), folder));
+  const hash = createHash("sha256").update(
+    withoutThisMachine(JSON.stringify(settings), folder).replace(SCRATCH_FOLDER, "/scratch"),
+  );
   for (const file of filesIn(folder))
     hash.update(relative(folder, file)).update(withoutThisMachine(readFileSync(file, "latin1"), folder), "latin1");
   const suite = relative(join(root, "test"), expect.getState().testPath).replace(/\.test\.ts$/, "");

@@ -130,5 +130,5 @@ test("the last state that version 0.1.0 left still tells where its job was", asy
   const run = scratchDir();
   cpSync(join(root, "test/fixtures/killed-0.1.0"), run, { recursive: true });
   const [first] = (await reportOf(run)).findings;
-  expect(first.evidence).toMatch(/It was in "epoch\/step\/update".*step 3.*last step that it logged was 2/);
+  expect(first.evidence).toMatch(/It was in "epoch\/step\/update", in repeat 3 .*last step that it logged was 2/);
 });

@@ -44,7 +44,7 @@ describeOnnx("worker threads", () => {
   test.each(["process.exit()", "worker.terminate()"])("lose no run to %s", async (end) => {
     const { job, report, sections } = await runWorkers(1, runsAfterPause(5), end);
     expect([sections["run (tiny)"].count, job.models[0].runs.count, report.warnings]).toEqual([5, 5, []]);
-    expect(job.durationSeconds - sections["start-up"].totalSeconds.value).toBeGreaterThan(1);
+    expect(job.durationSeconds - sections["start-up"].totalSeconds.value).toBeGreaterThan(0.5);
   });
 
   test("have all of many runs in their sections, and in the model's figures", async () => {

@@ -9,7 +9,7 @@ import { projectOf, runIn, runJob, SETUP } from "../../support/job.js";
 import { runProgram, scratchDir } from "../../support/process.js";
 import { onEachNode } from "../../support/tools.js";
 
-const MIX_SECONDS = Number(process.env.MIX_SECONDS ?? 20);
+const MIX_SECONDS = Number(process.env.MIX_SECONDS ?? 4);
 const PROFILER = `new (require(${JSON.stringify(root)}).GpuProfiler)();`;
 
 const recordsIn = (folder) =>

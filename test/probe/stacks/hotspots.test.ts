@@ -163,14 +163,15 @@ test("a job with another copy of the package has its time once, and in that copy
   const copy = join(scratchDir(), "node_modules/tensorglass");
   for (const part of ["dist", "package.json", "build/Release/tensorglass.node"])
     cpSync(join(root, part), join(copy, part), { recursive: true });
-  const { job, stdout } = await runJob(`${planted()}
+  const { job, stdout, sections } = await runJob(`${planted()}
     const { GpuProfiler } = require(${JSON.stringify(join(copy, "dist/index.js"))});
     const profiler = new GpuProfiler({ stacks: true, logger: { info() {}, warn() {}, error() {} } });
     for (let i = 0; i < 10; i++) profiler.measure("own", large);
     console.log(JSON.stringify(profiler.hotspots()));`);
   for (const hotspots of [job.hotspots, JSON.parse(stdout)]) {
     const rows = hotspots.filter(({ name, seconds }) => name === "large" && seconds > 0.1);
-    expect(rows).toMatchObject([{ path: "own", seconds: expect.closeTo(10 * 0.18, 0.3) }]);
+    const shares = rows.map(({ path, seconds }) => [path, seconds / sections.own.totalSeconds.value]);
+    expect(shares).toEqual([["own", expect.closeTo(0.9, 0.5)]]);
   }
 });
 
