@@ -9,13 +9,13 @@ import { root, run, toolsDir } from "./steps.mjs";
 // The first is generated, and the rest are older than these checks.
 const EXEMPT =
   `native/base/catalogue.h native/binding/binding.h native/binding/drivers_binding.cc native/binding/module.cc
-  native/binding/record_binding.cc native/binding/sampler_binding.cc native/binding/stats_binding.cc
+  native/binding/stats_binding.cc
   native/driver/call_watch.cc native/driver/call_watch.h native/driver/cuda_abi.h native/driver/cuda_gateway.cc
   native/driver/cuda_gateway.h native/driver/drivers.cc native/driver/drivers.h native/driver/library.h
   native/driver/nvml_abi.h native/driver/nvml_gateway.cc native/driver/nvml_gateway.h native/record/appender.cc
   native/record/appender.h native/record/run_writer.cc native/record/run_writer.h
   native/sampler/device_waiter.cc native/sampler/device_waiter.h native/sampler/energy_meter.cc
-  native/sampler/energy_meter.h native/sampler/gauge.h native/sampler/sampler.cc native/sampler/sampler.h
+  native/sampler/energy_meter.h native/sampler/gauge.h
   native/sampler/timeline.cc native/sampler/timeline.h native/stats/reduce.cc native/stats/reduce.h
   scripts/bench/bare_timer.cc scripts/bench/plain_read.cc scripts/verify/sensor_probe.cc
   test/doubles/control.cc test/doubles/cuda.cc test/doubles/headers.h test/doubles/machine.cc

@@ -36,11 +36,13 @@ TreeMemory* map(int file) {
 TreeMemory* findIn(int pid) {
   const std::string wanted = std::string("/memfd:") + kName + " (deleted)";
   const std::unique_ptr<DIR, int (*)(DIR*)> descriptors(opendir(procPath(pid, "fd").c_str()), closedir);
-  while (const dirent* entry = descriptors ? readdir(descriptors.get()) : nullptr) {
+  const int folder = descriptors ? dirfd(descriptors.get()) : -1;
+  if (folder < 0) return nullptr;
+  while (const dirent* entry = readdir(descriptors.get())) {
     char target[64];
-    const ssize_t length = readlinkat(dirfd(descriptors.get()), entry->d_name, target, sizeof target);
+    const ssize_t length = readlinkat(folder, entry->d_name, target, sizeof target);
     if (length < 0 || std::string_view(target, length) != wanted) continue;
-    const int file = openat(dirfd(descriptors.get()), entry->d_name, O_RDWR | O_CLOEXEC);
+    const int file = openat(folder, entry->d_name, O_RDWR | O_CLOEXEC);
     if (file < 0) return nullptr;
     TreeMemory* memory = map(file);
     close(file);

@@ -16,8 +16,8 @@ struct File {
 
 Napi::Value keepState(File& file, const Napi::CallbackInfo& info) {
   const auto list = info[2].As<Napi::Array>();
-  std::vector<std::string> names;
-  for (uint32_t i = 0; i < list.Length(); ++i) names.push_back(list.Get(i).As<Napi::String>());
+  std::vector<std::string> names(list.Length());
+  for (uint32_t i = 0; i < list.Length(); ++i) names[i] = list.Get(i).As<Napi::String>();
   if (file.appender) file.state = LastState::map(static_cast<int>(numberAt(info, 0)), numberAt(info, 1), names);
   if (!file.state) return info.Env().Null();
   file.appender->copyTo(file.state);

@@ -11,13 +11,16 @@ namespace {
 struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   std::weak_ptr<HeapTracer> heapTracer;
-  double* exchange = nullptr;    // as src/probe/addon/exchange.ts lays it out
-  std::shared_ptr<JsHeap> heap;  // null where none is watched
-  std::unique_ptr<Sampler> sampler;
+  double* exchange = nullptr;        // as src/probe/addon/exchange.ts lays it out
+  std::shared_ptr<JsHeap> heap;      // null where none is watched
+  std::unique_ptr<Sampler> sampler;  // last, so that it stops before the arrays are let go
 
   ~Handle() {
-    if (sampler) sampler->scheduler().finishRecords();
-    stop();
+    try {
+      if (sampler) sampler->scheduler().finishRecords();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, which costs the last records
+    }
+    if (heap) heap->detach();
   }
 
   // The sampler and the heap let go of the arrays before those are let go.

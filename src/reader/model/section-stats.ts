@@ -18,6 +18,7 @@ const positionIn = (figures: { name: string }[]) => (wanted: string) =>
 const HOST_PEAKS = ["hostMemoryPeakBytes", "tensorPeakBytes"].map(positionIn(hostFigures));
 const GPU_PEAKS = ["allocatedPeakBytes", "memoryUsedPeakBytes"].map(positionIn(gpuFigures));
 const NEVER_ENDED = "It never ended.";
+const ONLY_TIMED = "It ended just before its process died, so only its time was kept.";
 
 type Catalogue = typeof GPU_FIGURES;
 type ReportKey = {
@@ -87,6 +88,7 @@ export class SectionStats {
   cardIndexes: number[] = [];
   /** By thread: from its first repeat there to its last. */
   readonly threads = new Map<number, { from: number; to: number }>();
+  #hasFigures = false;
   readonly #totals = new Totals();
   readonly #decoders = new Set<SectionDecoder>();
 
@@ -118,6 +120,7 @@ export class SectionStats {
     const reading = decoder.decode(record, places);
     this.#totals.add(reading, record.type === "totals" ? record : undefined);
     this.#decoders.add(decoder);
+    this.#hasFigures ||= record.x !== undefined || record.v.some((value) => value !== null);
     addToSeries(this.series, start, record, reading);
   }
 
@@ -137,8 +140,12 @@ export class SectionStats {
   figures(conditions: Conditions<RecordedGpu>): SectionFigures {
     const { count, names, path } = this;
     const isStored = (figure: string) => [...this.#decoders].some((decoder) => decoder.has(figure));
-    const whyNotStored = (figure: string) =>
-      count === 0 ? NEVER_ENDED : isStored(figure) ? undefined : "The release that recorded this run did not store it.";
+    const whyNotStored = (figure: string) => {
+      if (count === 0) return NEVER_ENDED;
+      if (!isStored(figure)) return "The release that recorded this run did not store it.";
+      // The first release stored no count of samples, and no figure beside those of `v`.
+      return this.#hasFigures || !isStored("sampleCount") ? undefined : ONLY_TIMED;
+    };
     const place = { path, name: names.at(-1) as string, depth: names.length - 1 };
     const { kind: _, ...totals } = sectionTotalsOf(place, this.#totals, { ...conditions, whyNotStored });
     const onTop = gpuFigures.flatMap(({ name, reportKey }) => (reportKey ? [[reportKey, totals.gpu[name]]] : []));

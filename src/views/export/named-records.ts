@@ -1,4 +1,6 @@
 // A run's samples, sections and metrics with names in place of positions, for the exports.
+
+import { isDeepStrictEqual } from "node:util";
 import { GRADES } from "../../figures/grades.js";
 import { gpuChannels, gpuFigures, hostChannels, hostFigures, MAX_GPUS } from "../../figures/reading.js";
 import type { Header, RecordOf, RunRecord } from "../../format/records.js";
@@ -6,6 +8,7 @@ import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "../../format/val
 import { openAtDeath } from "../../reader/files/open-at-death.js";
 import { RecordCursor } from "../../reader/files/record-cursor.js";
 import type { StoredFile, StoredRun } from "../../reader/files/run-folder.js";
+import { StoredCalls } from "../../reader/model/stored-calls.js";
 
 const ROWS = {
   sample: { values: SAMPLE_LAYOUT.values, extras: "sampleExtras", host: hostChannels, gpu: gpuChannels },
@@ -66,7 +69,11 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
   };
   const onClock = (t: number) => Math.round((t + file.offsetSeconds) * 1e7) / 1e7;
   const cursor = new RecordCursor(file.path);
+  const calls = new StoredCalls();
+  let serving: RecordOf<"serving"> | undefined;
   for (const record of cursor.read(file.size, file.lostEnd)) {
+    if (record.type === "serving") serving = record;
+    if (record.type === "callee" || record.type === "calls") calls.add(record);
     const start = onClock(record.t);
     if (record.type === "sample") {
       yield { type: "sample", start, duration: record.d, values: Object.fromEntries(named("sample", record)) };
@@ -90,6 +97,10 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
       yield { start, ...record };
     }
   }
+  // The totals of a process that was killed end with its last call, as they do in the report.
+  const [completed, t] = [calls.complete(serving), cursor.lastSeconds];
+  if (completed && !isDeepStrictEqual(completed, serving))
+    yield { ...completed, type: "serving", t, start: onClock(t) };
   for (const warning of cursor.warnings) run.warnings.add(warning);
   for (const { names, start } of openAtDeath(file, cursor, true).open) {
     yield {

@@ -41,6 +41,9 @@ test.each(["SIGTERM", "SIGKILL"])(
       expect(findings.map(({ kind }) => kind)).toContain("nonFinite");
       expect(warnings).toEqual([]);
     }
+    const exported = JSON.parse((await cli(["export", out, "--format", "json"])).stdout);
+    for (const { records } of exported.processes.slice(1))
+      expect(records.findLast(({ type }) => type === "serving").requests).toMatchObject({ count: 300, failed: 3 });
   },
 );
 
@@ -131,4 +134,18 @@ test("the last state that version 0.1.0 left still tells where its job was", asy
   cpSync(join(root, "test/fixtures/killed-0.1.0"), run, { recursive: true });
   const [first] = (await reportOf(run)).findings;
   expect(first.evidence).toMatch(/It was in "epoch\/step\/update", in repeat 3 .*last step that it logged was 2/);
+});
+
+test("a section that has only its time says why its other figures are missing", async () => {
+  // The sampler looks at the notes only five times a second at this interval.
+  const cwd = projectOf({
+    "job.cjs": `${profilerOf('runDir: "run", intervalMs: 60000')} profiler.measure("first", () => {});
+      for (let i = 0; i < 20; i++) profiler.measure("last " + i, () => {});
+      process.kill(process.pid, "SIGKILL");`,
+  });
+  await runNode(["job.cjs"], { cwd });
+  const { sections } = (await reportOf(join(cwd, "run"))).processes[0];
+  const reasons = sections.flatMap(({ hostMemoryPeakBytes: { value, reason } }) => (value === null ? reason : []));
+  expect(sections).toHaveLength(21);
+  expect(new Set(reasons)).toEqual(new Set(["It ended just before its process died, so only its time was kept."]));
 });
