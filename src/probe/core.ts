@@ -171,7 +171,7 @@ export class Core {
     return this.sampling.tensors;
   }
 
-  /** Of the live tensors; NaN with no framework. Unlike `levels`, it costs nothing. */
+  /** Of the live tensors; NaN with no framework. Unlike `readLevels`, it costs nothing. */
   get tensorBytes(): number {
     return this.sampling.sampler.tensorBytes;
   }

@@ -128,16 +128,16 @@ export class Sampler {
   /** With a `path`, the span is recorded as a section. `receiver` gets its reading at the next `settle`, or sooner. */
   end<Tag>(span: number, path: number, wait: Wait, receiver: Receiver<Tag> | null, tag: Tag): void {
     const exchange = this.#exchange;
-    if (receiver && --this.#endsUntilBatch === 0) {
-      this.#endsUntilBatch = BATCH;
-      this.#takeReadings(this.#awaited.length >= 2 * MAX_AWAITED);
-    }
     if (receiver) this.#awaited.push(receiver, tag);
     exchange[SLOT.span] = span;
     exchange[SLOT.path] = path;
     exchange[SLOT.argument] = receiver ? 1 : 0;
     exchange[SLOT.wait] = wait;
     this.#native.end();
+    // After the edge, so that the batch's time is not this span's.
+    if (!receiver || --this.#endsUntilBatch > 0) return;
+    this.#endsUntilBatch = BATCH;
+    this.#takeReadings(this.#awaited.length >= 2 * MAX_AWAITED);
   }
 
   /** Gives every receiver its reading now. */
