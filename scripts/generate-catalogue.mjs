@@ -118,6 +118,7 @@ ${block("enum CheckpointCell : size_t", numbered("kCheckpoint", catalogue.CHECKP
 
 constexpr int kLastStateVersion = ${catalogue.STATE_VERSION};
 constexpr size_t kLastStateBytes = ${catalogue.STATE_BYTES};
+constexpr size_t kHeldTextBytes = ${catalogue.HELD_TEXT_BYTES};
 constexpr size_t kLastTextBytes = ${catalogue.TEXT_BYTES};
 constexpr size_t kNoteCells = ${catalogue.NOTE_CELLS};
 constexpr size_t kNoteCapacity = ${catalogue.NOTE_CAPACITY};

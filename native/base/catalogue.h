@@ -22,14 +22,16 @@ enum Grade : uint8_t {
     kShort,
     kHeld,
     kCoarse,
+    kEarly,
+    kLagging,
     kFromPower,
     kDisputed,
     kSummed,
     kPartial,
     kMissing,
 };
-constexpr char kGradeLetters[] = "mshcpdug-";
-constexpr char kFirstGradeLetters[] = "mshsppgg-";
+constexpr char kGradeLetters[] = "mshcalpdug-";
+constexpr char kFirstGradeLetters[] = "mshsssppgg-";
 
 enum Slot : size_t {
     kSlotTensorBytes = 0,
@@ -102,6 +104,7 @@ enum StateCell : size_t {
     kStateCommit = 4,
     kStateTextReserved = 5,
     kStateHeap = 8,
+    kStateHeldText = 28,
     kStateCheckpoints = 32,
     kStateNotes = 1024,
     kStateText = 7168,
@@ -115,7 +118,8 @@ enum CheckpointCell : size_t {
 };
 
 constexpr int kLastStateVersion = 2;
-constexpr size_t kLastStateBytes = 188416;
+constexpr size_t kLastStateBytes = 2285568;
+constexpr size_t kHeldTextBytes = 1048576;
 constexpr size_t kLastTextBytes = 131072;
 constexpr size_t kNoteCells = 6;
 constexpr size_t kNoteCapacity = 1024;

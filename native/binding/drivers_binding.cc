@@ -30,7 +30,7 @@ Napi::Object cardToJs(Napi::Env env, const Card& card) {
 
 Napi::Value inventory(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
-  const Drivers* drivers = openDrivers(numberAt(info, 0));
+  const Drivers* drivers = openDrivers(numberAt(info, 0), info[1].ToBoolean());
   if (!drivers) return env.Null();
   auto object = Napi::Object::New(env);
   object["driverVersion"] = drivers->version;
@@ -38,8 +38,11 @@ Napi::Value inventory(const Napi::CallbackInfo& info) {
   object["nvmlFault"] = toJs(env, drivers->cards.fault);
   object["cards"] = toArray(env, drivers->cards.value, [&](const Card& card) { return cardToJs(env, card); });
   object["cudaLoadError"] = drivers->cuda.loadError();
-  object["cudaFault"] = toJs(env, drivers->cudaDevices.fault);
-  object["cudaUuids"] = toArray(env, drivers->cudaDevices.value, [](const CudaDevice& device) { return device.uuid; });
+  const bool isCudaOpen = drivers->isCudaOpen;
+  const auto cudaDevices = isCudaOpen ? drivers->cudaDevices : Result<std::vector<CudaDevice>>{};
+  object["isCudaOpen"] = isCudaOpen;
+  object["cudaFault"] = toJs(env, cudaDevices.fault);
+  object["cudaUuids"] = toArray(env, cudaDevices.value, [](const CudaDevice& device) { return device.uuid; });
   return object;
 }
 

@@ -12,6 +12,7 @@ struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   std::weak_ptr<HeapTracer> heapTracer;
   double* exchange = nullptr;        // as src/probe/addon/exchange.ts lays it out
+  std::vector<double> cells;  // of one reading
   std::shared_ptr<JsHeap> heap;      // null where none is watched
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the arrays are let go
 
@@ -33,6 +34,12 @@ struct Handle {
 
   int integer(Slot slot) const { return static_cast<int>(exchange[slot]); }
   Wait wait() const { return static_cast<Wait>(integer(kSlotWait)); }
+
+  void publishReading(const Measurement& measurement) {
+    cells.clear();
+    ReadingQueue::append(cells, measurement);
+    std::copy(cells.begin(), cells.end(), exchange + kSlotReadings);
+  }
 
   void publishEdge() const {
     const Sampler::LatestEdge& edge = sampler->latestEdge();
@@ -68,10 +75,16 @@ void noteCall(Handle& handle) {
 }
 
 void peek(Handle& handle) {
-  std::vector<double> cells;
-  ReadingQueue::append(cells, handle.sampler->peek(handle.integer(kSlotSpan), handle.wait()));
-  std::copy(cells.begin(), cells.end(), handle.exchange + kSlotReadings);
+  handle.publishReading(handle.sampler->peek(handle.integer(kSlotSpan), handle.wait()));
   handle.publishEdge();
+}
+
+void peekEnded(Handle& handle) {
+  SharedState& state = handle.sampler->scheduler().state();
+  const auto lock = state.lock();
+  const Measurement* measurement = state.held.find(handle.exchange[kSlotTime], state.spans);
+  handle.exchange[kSlotReadingCount] = measurement ? 1 : 0;
+  if (measurement) handle.publishReading(*measurement);
 }
 
 void takeReadings(Handle& handle) {
@@ -114,17 +127,14 @@ Napi::Value attach(Handle& handle, const Napi::CallbackInfo& info) {
     const auto item = list.Get(i).As<Napi::Object>();
     const auto index = [&](const char* key) { return item.Get(key).As<Napi::Number>().Uint32Value(); };
     const Card& card = drivers->cards.value.at(index("card"));
-    GpuTarget target{drivers, card.uuid, card.uuid, card.handle, card.handle, std::nullopt};
+    GpuTarget target{drivers, card.uuid, card.uuid, card.handle, card.handle};
     if (!item.Get("instance").IsNull()) {
       const MigInstance& instance = card.instances.at(index("instance"));
       target.uuid = instance.uuid;
       target.memory = instance.handle;
       target.gpuInstance = instance.gpuInstance;
     }
-    if (!item.Get("cudaOrdinal").IsNull()) {
-      target.cudaDevice = drivers->cudaDevices.value.at(index("cudaOrdinal")).handle;
-      target.cudaOrdinal = static_cast<int>(index("cudaOrdinal"));
-    }
+    if (!item.Get("cudaOrdinal").IsNull()) target.cudaOrdinal = static_cast<int>(index("cudaOrdinal"));
     targets.push_back(target);
   }
   handle.sampler->attach(targets);
@@ -266,6 +276,8 @@ Napi::Value createSampler(const Napi::CallbackInfo& info) {
   action("end", end);
   action("noteCall", noteCall);
   action("peek", peek);
+  action("peekEnded", peekEnded);
+  action("releaseHeld", [](Handle& self) { self.sampler->scheduler().releaseHeld(self.exchange[kSlotArgument] != 0); });
   action("takeReadings", takeReadings);
   action("noteFrameworkDevices", [](Handle& self) { self.sampler->noteFrameworkDevices(); });
   action("flushRecords", [](Handle& self) { self.sampler->scheduler().flushRecords(); });

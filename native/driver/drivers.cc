@@ -16,18 +16,33 @@ void open() {
     drivers->version = drivers->nvml.driverVersion();
     drivers->cards = drivers->nvml.cards();
   }
+  CallWatch::drainAtExit();
+  const auto publish = [drivers] {
+    opened = drivers;
+    openedSignal.raise();
+  };
+  if (!drivers->cards.value.empty()) publish();
   drivers->cudaDevices.fault = drivers->cards.value.empty() ? Fault{"cuInit", kNoCuda} : drivers->cuda.init();
   if (!drivers->cudaDevices.fault) drivers->cudaDevices = drivers->cuda.devices();
   CallWatch::drainAtExit();
-  opened = drivers;
-  openedSignal.raise();
+  drivers->isCudaOpen = true;
+  publish();
 }
+
+bool isCudaOpen() { return opened != nullptr && opened.load()->isCudaOpen; }
 
 }  // namespace
 
-const Drivers* openDrivers(double patienceSeconds) {
+std::optional<abi::CUdevice> Drivers::cudaDevice(int ordinal) const {
+  if (!isCudaOpen || static_cast<size_t>(ordinal) >= cudaDevices.value.size()) return std::nullopt;
+  return cudaDevices.value[ordinal].handle;
+}
+
+bool waitForCuda(double seconds) { return openedSignal.waitFor(seconds, isCudaOpen); }
+
+const Drivers* openDrivers(double patienceSeconds, bool waitsForCuda) {
   static const double startedAt = (startThread("tg-open", open), monotonicSeconds());
-  openedSignal.waitFor(startedAt + patienceSeconds - monotonicSeconds(), [] { return opened != nullptr; });
+  openedSignal.waitFor(startedAt + patienceSeconds - monotonicSeconds(), [&] { return waitsForCuda ? isCudaOpen() : opened != nullptr; });
   return opened;
 }
 

@@ -32,6 +32,20 @@ void LastState::prepareCheckpoint(const PendingRecords& records, bool isSummariz
   }
 }
 
+void LastState::prepareHeldText(std::string_view lines, bool hasOnlyGrown) {
+  acceptBusErrors();
+  if (lines.size() > kHeldTextBytes) lines = lines.substr(0, lines.rfind('\n', kHeldTextBytes - 1) + 1);
+  if (!hasOnlyGrown) {
+    heldOffset_ = kHeldTextBytes - heldOffset_;
+    heldBytes_ = 0;
+  }
+  char* bytes = reinterpret_cast<char*>(cells_.get() + kStateText) + kLastTextBytes + heldOffset_;
+  heldBytes_ += lines.copy(bytes + heldBytes_, kHeldTextBytes, heldBytes_);
+  double* cells = cells_.get() + kStateHeldText + 2 * (1 - checkpoint_);
+  cells[0] = static_cast<double>(heldOffset_);
+  cells[1] = static_cast<double>(heldBytes_);
+}
+
 // A kill may come between any two stores, so the fences keep the compiler to their order.
 void LastState::copyText(uint64_t offset, std::string_view text, bool turnsCheckpoint) {
   acceptBusErrors();

@@ -19,6 +19,8 @@ class LastState {
 
   // Fills the checkpoint that does not hold. One thread at a time may call it.
   void prepareCheckpoint(const PendingRecords& records, bool isSummarizing);
+  // Gives that checkpoint the lines that are held back. They go beside those that hold, unless they only extend them.
+  void prepareHeldText(std::string_view lines, bool hasOnlyGrown);
   // `offset` is where `text` goes in the run file. With `turnsCheckpoint`, the prepared one holds from the same
   // instant.
   void copyText(uint64_t offset, std::string_view text, bool turnsCheckpoint);
@@ -31,6 +33,7 @@ class LastState {
   const std::shared_ptr<double> cells_;
   const std::vector<std::string> names_;
   size_t checkpoint_ = 0;
+  size_t heldOffset_ = 0, heldBytes_ = 0;
 };
 
 }  // namespace tensorglass

@@ -1,5 +1,6 @@
 #include "record/run_writer.h"
 
+#include <numeric>
 #include <utility>
 
 #include "record/json_text.h"
@@ -96,12 +97,14 @@ void RunWriter::stillOpen(double time, const std::vector<OpenSection>& sections)
   text_ += "]}\n";
 }
 
-void RunWriter::mergeSamples(const std::vector<Row>& rows, bool writes) {
-  for (const Row& row : rows) {
+void RunWriter::mergeSamples(const std::vector<Measured>& all, bool writes) {
+  for (const Measured& measured : all) {
+    const Row* row = std::get_if<Row>(&measured);
+    if (!row) continue;
     if (merged_) {
-      tensorglass::append(*merged_, row);
+      tensorglass::append(*merged_, *row);
     } else {
-      merged_ = row;
+      merged_ = *row;
     }
   }
   if (!writes || !merged_) return;
@@ -109,13 +112,34 @@ void RunWriter::mergeSamples(const std::vector<Row>& rows, bool writes) {
   merged_.reset();
 }
 
+void RunWriter::write(const Measured& measured) {
+  if (const Row* row = std::get_if<Row>(&measured)) return sample(*row);
+  const auto& [path, measurement] = std::get<EndedSection>(measured);
+  section(path, measurement);
+}
+
+// What waits for a driver's samples goes into the last state as it is so far, so that a kill loses none of it.
+void RunWriter::keepHeld(const PendingRecords& records, bool isWhole) {
+  for (const Measured& measured : records.newlyHeld) {
+    text_.clear();
+    if (isWhole) write(measured);
+    heldText_ += text_;
+    heldLengths_.push_back(text_.size());
+  }
+  const auto released = heldLengths_.begin() + static_cast<std::ptrdiff_t>(records.releasedCount);
+  const size_t releasedBytes = std::accumulate(heldLengths_.begin(), released, size_t{0});
+  heldText_.erase(0, releasedBytes);
+  heldLengths_.erase(heldLengths_.begin(), released);
+  state_->prepareHeldText(heldText_, /*hasOnlyGrown=*/releasedBytes == 0);
+}
+
 void RunWriter::take(const PendingRecords& records) {
-  text_.clear();
   const Mode mode = mode_;
   const bool isWhole = mode == Mode::kEverything && !failed();
+  if (state_) keepHeld(records, isWhole);
+  text_.clear();
   if (isWhole) {
-    for (const Row& row : records.rows) sample(row);
-    for (const auto& [path, measurement] : records.ended) section(path, measurement);
+    for (const Measured& measured : records.measured) write(measured);
     if (!records.calls.empty()) calls(records.time, records.calls);
     if (records.dropped > 0) {
       begin("dropped", records.time);
@@ -124,7 +148,7 @@ void RunWriter::take(const PendingRecords& records) {
     }
     if (records.listsOpen) stillOpen(records.time, records.open);
   } else {
-    mergeSamples(records.rows, mode == Mode::kWriteSample);
+    mergeSamples(records.measured, mode == Mode::kWriteSample);
     stillOpen(records.time, {});
   }
   if (state_) state_->prepareCheckpoint(records, !isWhole);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <optional>
 
 #include "record/appender.h"
@@ -31,7 +32,9 @@ class RunWriter : public RecordSink {
 
   enum class Mode : uint8_t { kEverything, kHoldSample, kWriteSample };
 
-  void mergeSamples(const std::vector<Row>& rows, bool writes);
+  void mergeSamples(const std::vector<Measured>& all, bool writes);
+  void keepHeld(const PendingRecords& records, bool isWhole);
+  void write(const Measured& measured);
   void sample(const Row& row);
   void section(int path, const Measurement& measurement);
   void calls(double time, const std::vector<EndedCall>& ended);
@@ -50,6 +53,8 @@ class RunWriter : public RecordSink {
   std::atomic<Mode> mode_{Mode::kEverything};
   std::optional<Row> merged_;
   std::string text_;
+  std::string heldText_;
+  std::deque<size_t> heldLengths_;  // of its lines
   std::vector<Grade> grades_;  // of the figures written so far in a section
 };
 

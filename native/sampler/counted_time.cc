@@ -1,46 +1,31 @@
 #include "sampler/counted_time.h"
 
+#include <algorithm>
+
 namespace tensorglass {
 
-void CountedTime::read(const Edge& edge, Amounts& out) {
-  out.resize(2 + edge.gpus.size());
-  out[0] = edge.time;
-  out[1] = edge.channels[kCpu].integral + edge.channels[kChildCpu].integral;
-  for (size_t gpu = 0; gpu < edge.gpus.size(); ++gpu) out[2 + gpu] = edge.gpus[gpu].energy.joules;
-}
-
-void CountedTime::add(const Edge& start, const Edge& end, std::vector<double>& uncounted) {
-  read(start, first_);
-  read(end, last_);
-  const size_t count = last_.size();
+void CountedTime::add(const Amounts& first, const Amounts& last, Amounts& uncounted) {
+  const size_t count = last.size();
+  uncounted.clear();
   if (stretches_.size() == size_) stretches_.emplace_back();
   Stretch* merged = &stretches_[size_];
-  merged->start = start.time;
+  merged->start = first[0];
   merged->counted.resize(count);
-  for (size_t i = 0; i < count; ++i) merged->counted[i] = last_[i] - first_[i];
+  for (size_t i = 0; i < count; ++i) merged->counted[i] = last[i] - first[i];
 
-  if (size_ > 0 && stretches_[size_ - 1].atEnd[0] > start.time) uncounted = merged->counted;
-  for (; size_ > 0 && stretches_[size_ - 1].atEnd[0] > start.time; --size_) {
+  if (size_ > 0 && stretches_[size_ - 1].atEnd[0] > first[0]) uncounted = merged->counted;
+  for (; size_ > 0 && stretches_[size_ - 1].atEnd[0] > first[0]; --size_) {
     Stretch& earlier = stretches_[size_ - 1];
-    earlier.atEnd.resize(count);  // GPUs may have attached since
-    earlier.counted.resize(count);
     for (size_t i = 0; i < count; ++i) {
-      const double inside = earlier.start < start.time ? earlier.atEnd[i] - first_[i] : earlier.counted[i];
+      const double inside = earlier.start < first[0] ? earlier.atEnd[i] - first[i] : earlier.counted[i];
       uncounted[i] -= inside;
       earlier.counted[i] += merged->counted[i] - inside;
     }
-    earlier.start = std::min(earlier.start, start.time);
+    earlier.start = std::min(earlier.start, first[0]);
     merged = &earlier;
   }
-  merged->atEnd = last_;
+  merged->atEnd = last;
   ++size_;
-
-  if (uncounted.empty()) return;
-  uncounted[1] = uncounted[0] > 0 ? uncounted[1] / uncounted[0] : 0;
-  for (size_t i = 0; i < count; ++i) {
-    // CPU time is read late and then corrected, so only its sum over a path is sure to be positive.
-    uncounted[i] = roundTo<kDurationDecimals>(i == 1 ? uncounted[i] : std::max(uncounted[i], 0.0));
-  }
 }
 
 void CountedTime::keepFor(const std::vector<double>& starts) {
@@ -56,7 +41,6 @@ void CountedTime::keepFor(const std::vector<double>& starts) {
       ++kept;
       continue;
     }
-    previous->counted.resize(stretch.counted.size());
     for (size_t i = 0; i < stretch.counted.size(); ++i) previous->counted[i] += stretch.counted[i];
     previous->atEnd = stretch.atEnd;
   }

@@ -35,7 +35,7 @@ struct Figure {
 
 // The figures of a span of time.
 struct Measurement {
-  double start = 0;
+  double start = 0, end = 0;
   double seconds = 0;
   Unwaited unwaited = Unwaited::kNo;
   std::vector<Figure> figures;

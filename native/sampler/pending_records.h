@@ -1,6 +1,8 @@
 // What has happened since a recorder last looked.
 #pragma once
 
+#include <variant>
+
 #include "sampler/timeline.h"
 
 namespace tensorglass {
@@ -19,6 +21,9 @@ struct EndedSection {
   Measurement measurement;
 };
 
+// What has the figures of a card's power and utilization in it.
+using Measured = std::variant<Row, EndedSection>;
+
 // A request, or a model's load or run.
 struct EndedCall {
   int callee;
@@ -32,8 +37,10 @@ struct PendingRecords {
   double time = 0;
   uint64_t notePosition = 0;  // all notes before it are in these records or in earlier ones
   bool listsOpen = false;     // the run file gets the open sections only now and then
-  std::vector<Row> rows;
-  std::vector<EndedSection> ended;
+  std::vector<Measured> measured;
+  // Those that now wait for a driver's buffered samples, as they are so far. Each comes again in `measured`.
+  std::vector<Measured> newlyHeld;
+  size_t releasedCount = 0;  // so many of the oldest held ones, counting the new ones, are in `measured`
   std::vector<EndedCall> calls;
   double dropped = 0;             // sections that came too fast
   std::vector<OpenSection> open;  // the oldest ones

@@ -25,7 +25,7 @@ Sampler::Sampler(const SamplerOptions& options)
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
       scheduler_(std::make_shared<Scheduler>(
           options.intervalSeconds,
-          withJsThread(hostSources(processes_, framework_, options.intervalSeconds), tensors_, options.ofJsThread))) {
+          withJsThread(hostSources(processes_, framework_), tensors_, options.ofJsThread))) {
   if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
   if (!scheduler_->start()) {
     stop();
@@ -47,23 +47,30 @@ void Sampler::attach(const std::vector<GpuTarget>& targets) {
                         : options_.followsLauncher ? CardRelay::kFollows
                                                    : CardRelay::kNone,
                         options_.intervalSeconds};
+  watchedOrdinals_.clear();
   watchedDevices_.clear();
+  watchedAndFirstDevices_.clear();
   for (const GpuTarget& target : targets) {
     drivers_ = target.drivers;
     sources.push_back(gpuSources(processes_, framework_, target, relay));
-    if (target.cudaDevice) watchedDevices_.push_back(*target.cudaDevice);
-  }
-  watchedAndFirstDevices_ = watchedDevices_;
-  if (drivers_ && !drivers_->cudaDevices.value.empty()) {
-    const abi::CUdevice first = drivers_->cudaDevices.value.front().handle;
-    if (std::count(watchedDevices_.begin(), watchedDevices_.end(), first) == 0)
-      watchedAndFirstDevices_.push_back(first);
+    if (target.cudaOrdinal) watchedOrdinals_.push_back(*target.cudaOrdinal);
   }
   gpus_ = scheduler_->attach(std::move(sources));
   notedPeaks_.clear();
 }
 
+void Sampler::findCudaDevices() {
+  for (const int ordinal : watchedOrdinals_) {
+    if (const auto device = drivers_->cudaDevice(ordinal)) watchedDevices_.push_back(*device);
+  }
+  watchedAndFirstDevices_ = watchedDevices_;
+  const auto first = drivers_->cudaDevice(0);
+  if (first && std::count(watchedDevices_.begin(), watchedDevices_.end(), *first) == 0)
+    watchedAndFirstDevices_.push_back(*first);
+}
+
 bool Sampler::waitForDevices(Wait wait) {
+  if (watchedAndFirstDevices_.empty() && waitForCuda(options_.syncTimeoutSeconds)) findCudaDevices();
   const auto& devices = wait == Wait::kWatched ? watchedDevices_ : watchedAndFirstDevices_;
   if (devices.empty()) return false;
   if (!waiter_) waiter_ = std::make_unique<DeviceWaiter>(drivers_->cuda, options_.isSyncAskedFor);
@@ -131,9 +138,10 @@ Sampler::Slot Sampler::takeSlot() {
 }
 
 uint32_t Sampler::stateVersion() const {
-  const uint32_t flags =
-      (scheduler_->hasSinkFailed() ? 4 : 0) + (scheduler_->driverHung() ? 2 : 0) + (openedDrivers() ? 1 : 0);
-  return scheduler_->state().faultVersion() * 8 + flags;
+  const Drivers* drivers = openedDrivers();
+  const uint32_t opened = drivers ? 1 + drivers->isCudaOpen : 0;
+  const uint32_t flags = (scheduler_->hasSinkFailed() ? 8 : 0) + (scheduler_->driverHung() ? 4 : 0) + opened;
+  return scheduler_->state().faultVersion() * 16 + flags;
 }
 
 double Sampler::endedChildPeakBytes() const {
@@ -200,10 +208,8 @@ SamplerState readState(Scheduler& scheduler) {
     read.faults.push_back(state.spans.fault(channel));
     read.values.push_back(state.spans.value(channel, now));
   }
-  for (size_t gpu = 0; gpu < state.spans.gpuCount(); ++gpu) {
-    const EnergyMark mark = state.spans.energy(gpu).mark(now);
-    read.joules.push_back(mark.covered > 0 ? mark.joules : NAN);
-  }
+  for (size_t gpu = 0; gpu < state.spans.gpuCount(); ++gpu)
+    read.joules.push_back(state.spans.card(gpu).settledJoules(now));
   read.lost = state.lost;
   return read;
 }

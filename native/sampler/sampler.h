@@ -10,7 +10,7 @@
 namespace tensorglass {
 
 struct SamplerOptions {
-  double intervalSeconds = 0.01;
+  double intervalSeconds = 0.02;
   double syncTimeoutSeconds = 0.9;
   bool isSyncAskedFor = false;
   bool descendantsOnly = false;
@@ -81,6 +81,7 @@ class Sampler {
   Slot takeSlot();
   bool isOpen(Slot slot) const { return slot >= 0 && static_cast<size_t>(slot) < isOpen_.size() && isOpen_[slot]; }
   void stop();
+  void findCudaDevices();
   bool waitForDevices(Wait wait);
 
   const SamplerOptions options_;
@@ -93,6 +94,7 @@ class Sampler {
 
   const Drivers* drivers_ = nullptr;
   std::unique_ptr<DeviceWaiter> waiter_;
+  std::vector<int> watchedOrdinals_;
   std::vector<abi::CUdevice> watchedDevices_, watchedAndFirstDevices_;
 
   LatestEdge latest_;

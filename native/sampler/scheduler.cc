@@ -11,12 +11,17 @@ namespace {
 constexpr double kRowSeconds = 0.2;
 constexpr size_t kNotesPerWaking = kNoteCapacity / 4;
 constexpr double kHungSeconds = 1;
+// A buffer that has not been read by then has lost its oldest samples.
+constexpr double kMaxHeldSeconds = 2.5;
+constexpr double kBufferPatienceSeconds = 0.1, kMinBufferPeriodSeconds = 0.1;
 constexpr double kLongestSleepSeconds = 3600;
 
 // The next multiple of `period` after `origin`: a late wake-up skips ticks, and never bunches them.
 double nextTick(double origin, double period) {
   return origin + (std::floor((monotonicSeconds() - origin) / period) + 1) * period;
 }
+
+Demand demandOf(bool refresh) { return refresh ? Demand::kLevels : Demand::kNone; }
 
 struct Registry {
   std::mutex mutex;
@@ -72,7 +77,20 @@ void Scheduler::recordTo(std::shared_ptr<RecordSink> sink) {
 
 void Scheduler::flushRecords() {
   addRow();
+  releaseHeld(/*isLast=*/true);
   passRecordsOn(/*listsOpen=*/true);
+}
+
+void Scheduler::releaseHeld(bool isLast) {
+  const double now = monotonicSeconds();
+  if (attached_ && !driverHung_ && (isLast || now - buffersAskedAt_ > kMinBufferPeriodSeconds)) {
+    buffersAskedAt_ = now;
+    const uint32_t request = ++bufferRequests_;
+    slowWorker_.wake.raise();
+    passed_.waitFor(kBufferPatienceSeconds, [&] { return bufferReads_ == request; });
+  }
+  const auto lock = state_.lock();
+  state_.release(INFINITY);
 }
 
 void Scheduler::finishRecords() {
@@ -80,6 +98,7 @@ void Scheduler::finishRecords() {
   const std::shared_ptr<RecordSink> sink = state_.sink;
   if (!sink) return;
   lock.unlock();
+  releaseHeld(/*isLast=*/true);
   passRecordsOn(/*listsOpen=*/true);
   sink->finish();
 }
@@ -94,7 +113,7 @@ void Scheduler::passRecordsOn(bool listsOpen) {
   auto lock = state_.lock();
   const std::shared_ptr<RecordSink> sink = state_.sink;
   const uint64_t position = state_.notes.takenCount();
-  if (!sink || (!listsOpen && position == passedPosition_)) return;
+  if (!sink || (!listsOpen && position == passedPosition_ && state_.pending.releasedCount == 0)) return;
   PendingRecords records = std::exchange(state_.pending, {});
   records.time = monotonicSeconds();
   records.notePosition = passedPosition_ = position;
@@ -112,6 +131,8 @@ std::shared_ptr<Scheduler::Gpus> Scheduler::attach(std::vector<Sources> sourcesB
   }
   {
     const auto lock = state_.lock();
+    state_.release(INFINITY);
+    state_.held.forgetGpus();
     if (gpus_) {
       for (SourceGroup& gpu : *gpus_) gpu.readings().close();
     }
@@ -154,11 +175,11 @@ void Scheduler::loop(Worker& worker, Pass pass) {
 }
 
 // Returns when the next of the thread's sources is due.
-double Scheduler::readGpus(Gpus* gpus, Thread thread, double now, bool refresh) {
+double Scheduler::readGpus(Gpus* gpus, Thread thread, double now, Demand demand) {
   double next = now + kLongestSleepSeconds;
   if (!gpus) return next;
   for (SourceGroup& gpu : *gpus) {
-    const SourceGroup::Pass pass = gpu.readDue(thread, now, refresh);
+    const SourceGroup::Pass pass = gpu.readDue(thread, now, demand);
     next = std::min(next, pass.nextDue);
     if (pass.movedToSlow) slowWorker_.wake.raise();
   }
@@ -180,8 +201,8 @@ void Scheduler::runFast() {
         gpus = gpus_;
       }
       // The GPUs come first, since a sample that the launcher relays belongs before the notes that are waiting.
-      readGpus(gpus.get(), Thread::kFast, now, refresh);
-      host_.readDue(Thread::kFast, now, refresh);
+      readGpus(gpus.get(), Thread::kFast, now, demandOf(refresh));
+      host_.readDue(Thread::kFast, now, demandOf(refresh));
       const auto lock = state_.lock();
       state_.spans.countTick();
       tick = nextTick(origin_, intervalSeconds_);
@@ -197,7 +218,12 @@ void Scheduler::runSlow() {
     auto lock = state_.lock();
     const std::shared_ptr<Gpus> gpus = gpus_;
     lock.unlock();
-    return readGpus(gpus.get(), Thread::kSlow, monotonicSeconds(), refresh);
+    if (const uint32_t request = bufferRequests_; request != bufferReads_) {
+      readGpus(gpus.get(), Thread::kSlow, monotonicSeconds(), Demand::kBuffers);
+      bufferReads_ = request;
+      passed_.raise();
+    }
+    return readGpus(gpus.get(), Thread::kSlow, monotonicSeconds(), demandOf(refresh));
   });
 }
 
@@ -206,7 +232,7 @@ void Scheduler::runHost() {
   double rowDue = origin_ + rowSeconds;
   loop(hostWorker_, [&](bool refresh) {
     const double now = monotonicSeconds();
-    host_.readDue(Thread::kHost, now, refresh);
+    host_.readDue(Thread::kHost, now, demandOf(refresh));
     const bool fastThreadIsStuck = now - lastTick_ > intervalSeconds_ + kRowSeconds;
     if (refresh || fastThreadIsStuck) host_.readHostNow();
     driverHung_ = CallWatch::oldest().seconds > kHungSeconds;
@@ -214,6 +240,7 @@ void Scheduler::runHost() {
       addRow();
       rowDue = now + rowSeconds - kRowSeconds / 2;
     }
+    if (const auto lock = state_.lock()) state_.release(now - kMaxHeldSeconds);
     passRecordsOn(/*listsOpen=*/true);
     return nextTick(origin_, kRowSeconds);
   });
@@ -222,9 +249,7 @@ void Scheduler::runHost() {
 void Scheduler::addRow() {
   const auto lock = state_.lock();
   if (stopped_) return;
-  const Row row = state_.spans.takeRow(monotonicSeconds());
-  state_.timeline.add(row);
-  if (state_.sink) state_.pending.rows.push_back(row);
+  state_.addRow(monotonicSeconds());
 }
 
 }  // namespace tensorglass

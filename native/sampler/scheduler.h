@@ -39,6 +39,10 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // Has the sources read now that allow it. Waits for the fast thread, and more briefly for the other two.
   void refresh(double fastSeconds, double slowSeconds);
 
+  // Has the drivers' buffers read, and passes on all that waits for them. Unless it `isLast`, a read that is very
+  // recent will do.
+  void releaseHeld(bool isLast);
+
   // A driver call, of any profiler, has been running for a second.
   bool driverHung() const { return driverHung_; }
 
@@ -56,7 +60,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void runFast();
   void runSlow();
   void runHost();
-  double readGpus(Gpus* gpus, Thread thread, double now, bool refresh);
+  double readGpus(Gpus* gpus, Thread thread, double now, Demand demand);
   void addRow();
   void passRecordsOn(bool listsOpen);
 
@@ -69,7 +73,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::atomic<const Gpus*> latestGpus_{nullptr};
   std::atomic<bool> attached_{false}, stopped_{false}, driverHung_{false}, hasSinkFailed_{false};
   std::atomic<double> lastTick_{0};
-  std::atomic<uint32_t> refreshes_{0};
+  std::atomic<uint32_t> refreshes_{0}, bufferRequests_{0}, bufferReads_{0};
+  double buffersAskedAt_ = 0;  // by the JS thread
   Worker fastWorker_, slowWorker_, hostWorker_;
   Signal passed_;
   std::mutex recordOrder_;  // taken before the state's lock, and guards the next

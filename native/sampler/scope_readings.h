@@ -15,17 +15,16 @@ class ScopeReadings final : public Readings {
       : state_(state), gpu_(gpu), firstChannel_(gpu ? channelOf(*gpu, 0) : 0) {}
 
   void addPastSample(size_t channel, double time, double arrivedAt, double value, double lifeSeconds) override {
-    const auto add = [&](SpanTracker& spans) {
-      spans.addSample(firstChannel_ + channel, time, value, lifeSeconds);
-      if (gpu_ && channel == kPower) spans.energy(*gpu_).addPower(time, time, value, lifeSeconds);
-    };
-    update(add, arrivedAt);
+    update([&](SpanTracker& spans) { spans.addSample(firstChannel_ + channel, time, value, lifeSeconds); }, arrivedAt);
   }
 
   void addMean(size_t channel, double from, double to, double value, double lifeSeconds) override {
+    update([&](SpanTracker& spans) { spans.addMean(firstChannel_ + channel, from, to, value, lifeSeconds); });
+  }
+
+  void addBuffered(size_t channel, const BufferedMeans& means, double lifeSeconds) override {
     update([&](SpanTracker& spans) {
-      spans.addMean(firstChannel_ + channel, from, to, value, lifeSeconds);
-      if (gpu_ && channel == kPower) spans.energy(*gpu_).addPower(from, to, value, lifeSeconds);
+      if (gpu_) spans.card(*gpu_).addBuffered(channel, means, lifeSeconds);
     });
   }
 
@@ -39,7 +38,7 @@ class ScopeReadings final : public Readings {
 
   void addEnergyCounter(const CounterReading& reading, double lifeSeconds) override {
     update([&](SpanTracker& spans) {
-      if (gpu_) spans.energy(*gpu_).addCounter(reading, monotonicSeconds(), lifeSeconds);
+      if (gpu_) spans.card(*gpu_).addCounter(reading, lifeSeconds);
     });
   }
 
@@ -63,7 +62,6 @@ class ScopeReadings final : public Readings {
       if (!gpu_) return;
       const double time = monotonicSeconds();
       for (size_t channel = 0; channel < kGpuChannels; ++channel) spans.addGap(firstChannel_ + channel, time, fault);
-      spans.energy(*gpu_).expire(time);
       state_.lost[*gpu_] = fault;
       close();
     });

@@ -6,13 +6,14 @@ namespace {
 // Sections that come faster than this would fill the disk, and are only counted.
 constexpr size_t kMaxRecordedSections = 50000;
 constexpr double kRecordedSectionsSeconds = 0.2;
+constexpr size_t kTextBytesPerFigure = 14;
 
 }  // namespace
 
 std::unique_lock<std::mutex> SharedState::lock(double until) {
   std::unique_lock held(mutex_);
   notes.take(until, [this](const Note& note) { replay(note); });
-  readings.publish();
+  release(spans.settledUntil());
   publishFaultVersion();
   return held;
 }
@@ -60,23 +61,50 @@ void SharedState::close(const Note& note) {
   const auto path = static_cast<int>(note.first);
   takeEdge(note.time, note.unwaited);
   spans.close(slots_[note.id].span, path, measurement_);
-  if (note.second != 0) readings.add(measurement_);
-  if (path <= kNoPath) return;
-  hostPeaks.add(path, note.time, measurement_.figures[kHostMemoryPeakBytes]);
-  if (sink) record(path, note.time);
+  if (path > kNoPath) hostPeaks.add(path, note.time, measurement_.figures[kHostMemoryPeakBytes]);
+  const bool isWanted = note.second != 0, isRecorded = path > kNoPath && sink && hasRoomToRecord(note.time);
+  if (isRecorded || spans.gpuCount() > 0) return hold({EndedSection{path, measurement_}, isWanted, isRecorded});
+  if (isWanted) readings.add(measurement_);
 }
 
-void SharedState::record(int path, double time) {
+bool SharedState::hasRoomToRecord(double time) {
   if (time >= roomRenewsAt_) {
     roomRenewsAt_ = time + kRecordedSectionsSeconds;
     roomForSections_ = kMaxRecordedSections;
   }
   if (roomForSections_ == 0) {
     ++pending.dropped;
-    return;
+    return false;
   }
   --roomForSections_;
-  pending.ended.push_back({path, measurement_});
+  return true;
+}
+
+void SharedState::addRow(double time) { hold({spans.takeRow(time), false, sink != nullptr}); }
+
+void SharedState::hold(HeldRecords::Entry entry) {
+  if (spans.gpuCount() == 0) return passOn(std::move(entry));
+  if (entry.isRecorded) pending.newlyHeld.push_back(entry.measured);
+  held.add(std::move(entry));
+  // The last state has room for only so many. Sections this brief are far shorter than a sample anyway.
+  if (held.size() * kTextBytesPerFigure * figureOf(spans.gpuCount(), 0) > kHeldTextBytes)
+    release(held.endAt(held.size() / 2));
+}
+
+void SharedState::release(double time) {
+  while (!held.empty() && held.endAt(0) <= time) {
+    HeldRecords::Entry entry = held.take(spans);
+    pending.releasedCount += entry.isRecorded;
+    passOn(std::move(entry));
+  }
+  readings.publish();
+  spans.pruneCards([this] { return held.starts(); });
+}
+
+void SharedState::passOn(HeldRecords::Entry entry) {
+  if (const Row* row = std::get_if<Row>(&entry.measured)) timeline.add(*row);
+  if (entry.isWanted) readings.add(std::get<EndedSection>(entry.measured).measurement);
+  if (entry.isRecorded && sink) pending.measured.push_back(std::move(entry.measured));
 }
 
 void SharedState::openWithPast(int slot, double time) {

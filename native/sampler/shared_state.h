@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "sampler/held_records.h"
 #include "sampler/host_peaks.h"
 #include "sampler/note_ring.h"
 #include "sampler/reading_queue.h"
@@ -28,6 +29,9 @@ class SharedState {
   std::vector<OpenSection> openSections() const;
   // Opens a span that also owns the samples so far.
   void openWithPast(int slot, double time);
+  void addRow(double time);
+  // Passes on the held spans and rows that ended by `time`, whatever has come of their samples.
+  void release(double time);
 
   NoteRing notes;
   ReadingQueue readings;
@@ -35,6 +39,7 @@ class SharedState {
 
   // Guarded by the lock.
   SpanTracker spans;
+  HeldRecords held;
   Timeline timeline;
   std::vector<Fault> lost;  // by GPU
   std::shared_ptr<RecordSink> sink;
@@ -51,7 +56,9 @@ class SharedState {
   void replay(const Note& note);
   void takeEdge(double time, Unwaited unwaited);
   void close(const Note& note);
-  void record(int path, double time);
+  bool hasRoomToRecord(double time);
+  void hold(HeldRecords::Entry entry);
+  void passOn(HeldRecords::Entry entry);
 
   std::mutex mutex_;
   std::atomic<uint32_t> faultVersion_{0};

@@ -10,6 +10,7 @@ namespace {
 constexpr double kMinGpuLifeSeconds = 0.35;
 constexpr double kMinHostLifeSeconds = 11;
 
+constexpr double kEarlySeconds = 0.01;
 constexpr double kMaxStretchedSeconds = 10;
 constexpr double kMaxBackOffSeconds = 2;
 constexpr int kMaxCountedFailures = 16;
@@ -26,22 +27,22 @@ SourceGroup::SourceGroup(SharedState& state, std::optional<size_t> gpu, Sources 
 double SourceGroup::periodOf(const Task& task) const {
   if (task.thread == Thread::kHost) return 0;
   const double stretched = task.thread == Thread::kSlow ? task.costSeconds * task.schedule.periodPerCost : 0;
-  return std::max({intervalSeconds_, task.schedule.minPeriodSeconds, std::min(stretched, kMaxStretchedSeconds)});
+  return std::max({task.schedule.ignoresInterval ? 0 : intervalSeconds_, task.schedule.minPeriodSeconds, task.source.restSeconds(), std::min(stretched, kMaxStretchedSeconds)});
 }
 
 double SourceGroup::lifeOf(double periodSeconds) const {
   return std::max(3 * periodSeconds, isHost_ ? kMinHostLifeSeconds : kMinGpuLifeSeconds);
 }
 
-SourceGroup::Pass SourceGroup::readDue(Thread thread, double now, bool refresh) {
+SourceGroup::Pass SourceGroup::readDue(Thread thread, double now, Demand demand) {
   // Reading a little early keeps sources on the same wake-ups.
-  const double horizon = now + (thread == Thread::kFast ? std::min(intervalSeconds_ / 2, 0.005) : 0.001);
+  const double horizon = now + (thread == Thread::kFast ? std::min(intervalSeconds_ / 2, kEarlySeconds) : kEarlySeconds);
   Pass pass;
   bool sampled = false;
   for (Task& task : tasks_) {
     if (readings_.isClosed()) return {};
     if (task.thread != thread || task.due == INFINITY) continue;
-    if (task.due <= horizon || (refresh && task.schedule.onDemand)) {
+    if (task.due <= horizon || (demand != Demand::kNone && demand == task.schedule.demand)) {
       sampled |= run(task, now) == Outcome::kRead && task.schedule.thread == Thread::kFast;
     }
     pass.nextDue = std::min(pass.nextDue, task.due);

@@ -17,8 +17,8 @@ class SourceGroup {
     bool movedToSlow = false;
   };
 
-  // Reads the sources of `thread` that are due, and with `refresh` also those that may be read on demand.
-  Pass readDue(Thread thread, double now, bool refresh);
+  // Reads the sources of `thread` that are due, and those that answer to `demand`.
+  Pass readDue(Thread thread, double now, Demand demand);
   // Reads the host's sources of the fast thread, on any thread.
   void readHostNow();
   // For the JS thread. Channels come back as positions among all.

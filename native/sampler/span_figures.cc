@@ -5,8 +5,6 @@
 namespace tensorglass {
 namespace {
 
-constexpr double kMinMeasuredTicks = 5;
-
 // The host, or one GPU, between two edges.
 class Scope {
  public:
@@ -27,6 +25,7 @@ class Scope {
   template <const FigureSpec* Specs, size_t Index>
   Figure figure() const {
     constexpr FigureSpec spec = Specs[Index];
+    if (Specs == kGpuFigureSpecs && hasHistory(spec.channel)) return {};
     const size_t channel = firstChannel_ + spec.channel;
     const Grade best = spec.needs == Needs::kSecond  ? secondGrade_
                        : spec.needs == Needs::kTicks ? ticksGrade_
@@ -47,13 +46,6 @@ class Scope {
         return {firstChannel_ == 0 ? end_.ticks - start_.ticks : end_.gpus[gpu_].samples - start_.gpus[gpu_].samples,
                 kMeasured};
       case Statistic::kMean: return mean(channel, best);
-      case Statistic::kLowest:
-      case Statistic::kHighest: {
-        const Figure middle = mean(channel, best);
-        Range range = channels_[channel].extremes.rangeSince(start_.time);
-        range.add(middle.value);
-        return {Kind == Statistic::kLowest ? range.min : range.max, middle.grade};
-      }
       case Statistic::kSampledPeak: {
         const Figure peak = sampledPeak(channel);
         return {peak.value, std::max(peak.grade, best)};
@@ -72,8 +64,10 @@ class Scope {
         const Figure own = mean(channel, best), children = mean(kHostChannelSpecs[kCpu].plus, best);
         return children.grade == kMissing ? own : Figure{own.value + children.value, own.grade};
       }
+      case Statistic::kLowest:
+      case Statistic::kHighest:
       case Statistic::kEnergy:
-      case Statistic::kPowerMean: return energy(best, /*asPower=*/Kind == Statistic::kPowerMean);
+      case Statistic::kPowerMean: break;
     }
     return {};
   }
@@ -114,15 +108,6 @@ class Scope {
     return {std::clamp(mean, bounds.min, bounds.max), unlessPartial(seconds, best)};
   }
 
-  Figure energy(Grade best, bool asPower) const {
-    const EnergyMark &first = start_.gpus[gpu_].energy, &last = end_.gpus[gpu_].energy;
-    const double joules = last.joules - first.joules, seconds = last.covered - first.covered;
-    if (seconds <= 0) return std::isnan(last.watts) ? Figure{} : Figure{asPower ? last.watts : joules, kShort};
-    Grade grade = best;
-    if (best == kMeasured) grade = isDisputed(first, last) ? kDisputed : gradeEnergy(first, last);
-    return {asPower ? joules / seconds : joules, unlessPartial(seconds, grade)};
-  }
-
   const Edge &start_, &end_;
   const std::vector<Channel>& channels_;
   const double seconds_;
@@ -140,6 +125,7 @@ void fill(const Scope& scope, Figure* out, std::index_sequence<Index...>) {
 void measure(const Edge& start, const Edge& end, const std::vector<Channel>& channels, double intervalSeconds,
              Measurement& out) {
   out.start = start.time;
+  out.end = end.time;
   out.seconds = roundTo<kDurationDecimals>(end.time - start.time);
   out.unwaited = std::max(start.unwaited, end.unwaited);
   out.uncounted.clear();

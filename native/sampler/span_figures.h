@@ -1,9 +1,11 @@
 // Works out the catalogue's figures for the span between two edges.
 #pragma once
 
-#include "sampler/energy_meter.h"
+#include "sampler/card_history.h"
 
 namespace tensorglass {
+
+constexpr double kMinMeasuredTicks = 5;
 
 // All that is known of one channel.
 struct Channel {
@@ -19,7 +21,6 @@ struct ChannelMark : GaugeMark {
 };
 
 struct GpuMark {
-  EnergyMark energy;
   double samples = 0;
 };
 
@@ -32,7 +33,7 @@ struct Edge {
   std::vector<GpuMark> gpus;
 };
 
-// `end` must be the latest edge.
+// `end` must be the latest edge. It leaves the figures that a CardHistory gives missing.
 void measure(const Edge& start, const Edge& end, const std::vector<Channel>& channels, double intervalSeconds,
              Measurement& out);
 

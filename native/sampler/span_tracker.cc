@@ -7,12 +7,16 @@ namespace {
 
 constexpr size_t kMinPrunedSize = 16;
 
+// Of a channel's position among all.
+constexpr size_t gpuOf(size_t channel) { return (channel - kHostChannels) / kGpuChannels; }
+constexpr size_t withinGpu(size_t channel) { return (channel - kHostChannels) % kGpuChannels; }
+constexpr bool isInHistory(size_t channel) { return channel >= kHostChannels && hasHistory(withinGpu(channel)); }
+
 }  // namespace
 
 SpanTracker::SpanTracker(double intervalSeconds) : intervalSeconds_(intervalSeconds) { setGpuCount(0); }
 
 void SpanTracker::setGpuCount(size_t count) {
-  if (!meters_.empty()) countedTimes_.clear();
   const auto refit = [](auto& list, size_t kept, size_t size) {
     list.resize(kept);
     list.resize(size);
@@ -22,22 +26,24 @@ void SpanTracker::setGpuCount(size_t count) {
     refit(edge.gpus, 0, count);
   };
   refit(channels_, kHostChannels, channelOf(count, 0));
-  refit(meters_, 0, count);
+  refit(cards_, 0, count);
   refitEdge(now_);
   refitEdge(rowStart_);
   for (Span& span : spans_) refitEdge(span.start);
   ++faultVersion_;
 }
 
+std::vector<double> SpanTracker::startsWith(std::vector<double> starts) const {
+  for (SpanId id = oldest_; id != kNone; id = spans_[id].next) starts.push_back(spans_[id].start.time);
+  // Of the open spans, only one that was backdated is out of order.
+  if (!std::is_sorted(starts.begin(), starts.end())) std::sort(starts.begin(), starts.end());
+  return starts;
+}
+
 template <class History>
 void SpanTracker::prune(History& history) {
   // Pruning leaves at most two entries for each open span.
-  if (history.size() < kMinPrunedSize + 3 * (spans_.size() - unused_.size())) return;
-  std::vector<double> starts;
-  for (SpanId id = oldest_; id != kNone; id = spans_[id].next) starts.push_back(spans_[id].start.time);
-  // Only a span that was backdated is out of order.
-  if (!std::is_sorted(starts.begin(), starts.end())) std::sort(starts.begin(), starts.end());
-  history.keepFor(starts);
+  if (history.size() >= kMinPrunedSize + 3 * openCount()) history.keepFor(startsWith({}));
 }
 
 void SpanTracker::addExtreme(size_t channel, double since, double value) {
@@ -50,6 +56,10 @@ void SpanTracker::addExtreme(size_t channel, double since, double value) {
 }
 
 void SpanTracker::addSample(size_t channel, double time, double value, double lifeSeconds) {
+  if (isInHistory(channel)) {
+    explain(channel, {});
+    return cards_[gpuOf(channel)].addSample(withinGpu(channel), time, value, lifeSeconds);
+  }
   channels_[channel].gauge.addSample(time, value, lifeSeconds);
   addExtreme(channel, time, value);
 }
@@ -90,6 +100,7 @@ void SpanTracker::addPeak(const Peak& peak) {
 void SpanTracker::addGap(size_t channel, double time, Fault fault) {
   // Just before `time`, so that an edge at `time` itself sees no value.
   channels_[channel].gauge.expire(time - 1e-9);
+  if (isInHistory(channel)) cards_[gpuOf(channel)].expire(withinGpu(channel), time - 1e-9);
   explain(channel, fault);
 }
 
@@ -100,14 +111,12 @@ void SpanTracker::explain(size_t channel, Fault fault) {
 }
 
 void SpanTracker::takeEdge(double time, Unwaited unwaited) {
-  // Times tell which span a value belongs to, so no two edges share one, even on a coarse clock.
-  now_.time = time > now_.time ? time : std::nextafter(now_.time, INFINITY);
+  now_.time = time;
   now_.unwaited = unwaited;
   for (size_t index = 0; index < channels_.size(); ++index) {
     Channel& channel = channels_[index];
     now_.channels[index] = {channel.gauge.at(time), std::exchange(channel.peakWasTaken, false)};
   }
-  for (size_t gpu = 0; gpu < meters_.size(); ++gpu) now_.gpus[gpu].energy = meters_[gpu].mark(time);
 }
 
 SpanTracker::SpanId SpanTracker::open(int path) {
@@ -153,6 +162,31 @@ std::vector<OpenSection> SpanTracker::openSections() const {
 
 void SpanTracker::peek(SpanId id, Measurement& out) const {
   measure(spans_[id].start, now_, channels_, intervalSeconds_, out);
+  revise(out);
+}
+
+double SpanTracker::value(size_t channel, double time) const {
+  if (isInHistory(channel)) return cards_[gpuOf(channel)].valueAt(withinGpu(channel), time);
+  return channels_[channel].gauge.at(time).value;
+}
+
+double SpanTracker::settledUntil() const {
+  double time = INFINITY;
+  for (const CardHistory& card : cards_) time = std::min(time, card.settledUntil());
+  return time;
+}
+
+void SpanTracker::revise(Measurement& measurement) const {
+  const double minPolledSeconds = std::max(kMinMeasuredSeconds, kMinMeasuredTicks * intervalSeconds_);
+  for (size_t gpu = 0; gpu < cards_.size(); ++gpu)
+    cards_[gpu].measure(measurement.start, measurement.end, minPolledSeconds, &measurement.figures[figureOf(gpu, 0)]);
+}
+
+void SpanTracker::revise(Row& row) const {
+  for (size_t channel = kHostChannels; channel < row.values.size(); ++channel) {
+    if (isInHistory(channel))
+      row.values[channel] = cards_[gpuOf(channel)].meanOver(withinGpu(channel), row.start, row.start + row.seconds);
+  }
 }
 
 void SpanTracker::close(SpanId id, int path, Measurement& out) {
@@ -164,8 +198,19 @@ void SpanTracker::close(SpanId id, int path, Measurement& out) {
   unused_.push_back(id);
   if (path <= kNoPath) return;
   if (static_cast<size_t>(path) >= countedTimes_.size()) countedTimes_.resize(path + 1);
-  countedTimes_[path].add(span.start, now_, out.uncounted);
+  const auto cpuAt = [](const Edge& edge) { return edge.channels[kCpu].integral + edge.channels[kChildCpu].integral; };
+  first_.assign({span.start.time, cpuAt(span.start)});
+  last_.assign({now_.time, cpuAt(now_)});
+  countedTimes_[path].add(first_, last_, out.uncounted);
   prune(countedTimes_[path]);
+  if (out.uncounted.empty()) return;
+  const double seconds = std::max(out.uncounted[0], 0.0);
+  // CPU time is read late and then corrected, so only its sum over a path is sure to be positive.
+  out.uncounted[1] = seconds > 0 ? out.uncounted[1] / seconds : 0;
+  out.uncounted[0] = seconds;
+  for (size_t gpu = 0; gpu < cards_.size(); ++gpu)
+    out.uncounted.push_back(seconds * std::fmax(out.figures[figureOf(gpu, kPowerMeanWatts)].value, 0));
+  for (double& amount : out.uncounted) amount = roundTo<kDurationDecimals>(amount);
 }
 
 void SpanTracker::startRows(double time) {
@@ -196,6 +241,7 @@ Row SpanTracker::takeRow(double time) {
     }
   }
   startRows(time);
+  revise(row);
   return row;
 }
 

@@ -16,7 +16,7 @@ class SpanTracker {
 
   // May come when spans are already open. What was known of earlier GPUs is forgotten.
   void setGpuCount(size_t count);
-  size_t gpuCount() const { return meters_.size(); }
+  size_t gpuCount() const { return cards_.size(); }
   size_t channelCount() const { return channels_.size(); }
 
   // As Readings has them, but by a channel's position among all. A value counts towards the extremes of only those
@@ -31,11 +31,27 @@ class SpanTracker {
   // The exact highest value since the last edge. Call it just before each edge.
   void addPeak(const Peak& peak);
 
-  EnergyMeter& energy(size_t gpu) { return meters_[gpu]; }
+  CardHistory& card(size_t gpu) { return cards_[gpu]; }
+  // The drivers' buffered samples have come for all the time before this.
+  double settledUntil() const;
+  // These work out the figures that come from a card's history, anew.
+  void revise(Measurement& measurement) const;
+  void revise(Row& row) const;
+  // Lets the cards' histories drop what neither an open span nor one that began at `heldStarts` needs.
+  template <class Starts>
+  void pruneCards(const Starts& heldStarts) {
+    for (CardHistory& card : cards_) {
+      if (card.needsPruning()) card.keepFor(startsWith(heldStarts()));
+    }
+  }
+  // Those of the open spans are added, and all are sorted.
+  std::vector<double> startsWith(std::vector<double> starts) const;
+  size_t openCount() const { return spans_.size() - unused_.size(); }
+
   void countTick() { ++now_.ticks; }
   void countSample(size_t gpu) { ++now_.gpus[gpu].samples; }
 
-  double value(size_t channel, double time) const { return channels_[channel].gauge.at(time).value; }
+  double value(size_t channel, double time) const;
   Fault fault(size_t channel) const { return channels_[channel].fault; }
   // Rises whenever a fault changes.
   uint32_t faultVersion() const { return faultVersion_; }
@@ -76,7 +92,7 @@ class SpanTracker {
 
   const double intervalSeconds_;
   std::vector<Channel> channels_;
-  std::vector<EnergyMeter> meters_;
+  std::vector<CardHistory> cards_;
   uint32_t faultVersion_ = 0;
   double highWaterBytes_ = NAN, highWaterTime_ = 0;
 
@@ -84,7 +100,8 @@ class SpanTracker {
   std::vector<Span> spans_;
   std::vector<SpanId> unused_;
   SpanId oldest_ = kNone, newest_ = kNone;
-  std::vector<CountedTime> countedTimes_;  // by path
+  std::vector<CountedTime> countedTimes_;  // of CPU time, by path
+  CountedTime::Amounts first_, last_;
 
   Edge rowStart_;
 };

@@ -7,7 +7,7 @@ namespace {
 
 constexpr GpuChannel kChannels[] = {kSmActivity, kTensorActivity, kDramActivity};
 // Two samples must lie more than 100 ms apart.
-constexpr double kPeriodSeconds = 0.25, kMinSpanSeconds = 0.11;
+constexpr double kPeriodSeconds = 0.4, kMinSpanSeconds = 0.11;
 
 class CardActivitySource : public Source {
  public:

@@ -18,7 +18,7 @@ class CardProcessesSource : public Source {
       : job_(std::move(job)), nvml_(gpu.drivers->nvml), device_(gpu.memory), uuid_(gpu.uuid) {}
 
   // The call takes a lock that stalls the job's own GPU work, so it gets a very small share of the time.
-  Schedule schedule() const override { return {Thread::kSlow, 0.4, /*onDemand=*/true, /*periodPerCost=*/200}; }
+  Schedule schedule() const override { return {Thread::kSlow, 0.4, Demand::kLevels, /*periodPerCost=*/200}; }
 
   Outcome read(Readings& out, double lifeSeconds) override {
     static const bool pidsMatch = inHostPidNamespace();

@@ -9,14 +9,18 @@ namespace {
 class PoolSource : public Source, public PeakSource {
  public:
   PoolSource(const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> preferred)
-      : preferred_(std::move(preferred)) {
-    if (gpu.cudaDevice) pool_.emplace(gpu.drivers->cuda, *gpu.cudaDevice);
-  }
+      : drivers_(*gpu.drivers), ordinal_(gpu.cudaOrdinal), preferred_(std::move(preferred)) {}
 
-  Schedule schedule() const override { return {Thread::kFast, 0.1, /*onDemand=*/true}; }
+  Schedule schedule() const override { return {Thread::kFast, 0.1, Demand::kLevels}; }
 
   Outcome read(Readings& out, double lifeSeconds) override {
-    if (!pool_) return failToJoin(out, {"cuInit", kNoCuda});
+    if (!drivers_.isCudaOpen) return {Outcome::kNothingNew};
+    if (!pool_) {
+      const auto device = ordinal_ ? drivers_.cudaDevice(*ordinal_) : std::nullopt;
+      if (!device) return failToJoin(out, {"cuInit", kNoCuda});
+      pool_.emplace(drivers_.cuda, *device);
+      hasPool_ = true;
+    }
     if (const Fault fault = pool_->joined() ? Fault{} : pool_->join()) return failToJoin(out, fault);
     const double time = monotonicSeconds();
     const auto bytes = pool_->current();
@@ -32,7 +36,7 @@ class PoolSource : public Source, public PeakSource {
   // The only driver calls on the JS thread: a hand-over to another thread would cost a hundred times as much. They are
   // made only after read() has made them too, so a driver that hangs, hangs there.
   void takePeaks(std::vector<Peak>& out) override {
-    if (!pool_ || !pool_->joined()) return;
+    if (!hasPool_ || !pool_->joined()) return;
     auto [peaks, fault] = pool_->takePeaks();
     if (!fault && peaks.reserved > 0) inUse_.store(true, std::memory_order_relaxed);
     if (!fault && !inUse_) fault = {"", kUnused};
@@ -50,9 +54,11 @@ class PoolSource : public Source, public PeakSource {
     return {isFinal ? Outcome::kRefused : Outcome::kFailed, fault};
   }
 
+  const Drivers& drivers_;
+  const std::optional<int> ordinal_;
   const std::shared_ptr<const FrameworkAllocator> preferred_;
   std::optional<PoolSubscription> pool_;
-  std::atomic<bool> inUse_{false};
+  std::atomic<bool> hasPool_{false}, inUse_{false};
 };
 
 }  // namespace

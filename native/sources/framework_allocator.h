@@ -27,7 +27,7 @@ class FrameworkAllocator : public Source, public PeakSource {
   bool isInUse() const { return inUse_; }
 
   // For a GPU only. The thread that reads the host must not wait for a lock that is held across driver calls.
-  Schedule schedule() const override { return {Thread::kFast, 0.05, /*onDemand=*/true}; }
+  Schedule schedule() const override { return {Thread::kFast, 0.05, Demand::kLevels}; }
   Outcome read(Readings& out, double lifeSeconds) override;
   void takePeaks(std::vector<Peak>& out) override;
 

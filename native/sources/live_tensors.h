@@ -20,7 +20,7 @@ class LiveTensors : public Source, public PeakSource {
   }
 
   // A row of the timeline takes its peak from the edges, or from these readings where there are no sections.
-  Schedule schedule() const override { return {Thread::kFast, 0, /*onDemand=*/true}; }
+  Schedule schedule() const override { return {Thread::kFast, 0, Demand::kLevels}; }
 
   Outcome read(Readings& out, double lifeSeconds) override {
     double bytes = NAN;

@@ -20,11 +20,7 @@ inline Outcome outcomeOf(Fault fault) {
   return {isNotReady(fault) ? Outcome::kNothingNew : Outcome::kFailed, fault};
 }
 
-// `call` returns a Result<double>.
-template <class Call>
-Outcome poll(Readings& out, size_t channel, double lifeSeconds, const Call& call) {
-  const double time = monotonicSeconds();
-  const Result<double> reading = call();
+inline Outcome addPolled(Readings& out, size_t channel, double time, const Result<double>& reading, double lifeSeconds) {
   if (reading.fault) {
     out.explain(channel, reading.fault);
   } else {
@@ -33,7 +29,7 @@ Outcome poll(Readings& out, size_t channel, double lifeSeconds, const Call& call
   return outcomeOf(reading.fault);
 }
 
-// A source that is one call for one channel.
+// A source that is one call for one channel. `call` returns a Result<double>.
 template <class Call>
 std::shared_ptr<Source> polledSource(GpuChannel channel, Schedule schedule, Call call) {
   class Polled : public Source {
@@ -41,7 +37,10 @@ std::shared_ptr<Source> polledSource(GpuChannel channel, Schedule schedule, Call
     Polled(GpuChannel channel, Schedule schedule, Call call)
         : channel_(channel), schedule_(schedule), call_(std::move(call)) {}
     Schedule schedule() const override { return schedule_; }
-    Outcome read(Readings& out, double lifeSeconds) override { return poll(out, channel_, lifeSeconds, call_); }
+    Outcome read(Readings& out, double lifeSeconds) override {
+      const double time = monotonicSeconds();
+      return addPolled(out, channel_, time, call_(), lifeSeconds);
+    }
 
    private:
     const GpuChannel channel_;

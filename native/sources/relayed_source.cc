@@ -19,6 +19,9 @@ class LoggedReadings final : public Readings {
     append(channel, /*isMean=*/true, from, to, value, lifeSeconds);
     out_.addMean(channel, from, to, value, lifeSeconds);
   }
+  void addBuffered(size_t channel, const BufferedMeans& means, double lifeSeconds) override {
+    out_.addBuffered(channel, means, lifeSeconds);
+  }
   void addLevel(size_t channel, double time, double value, double lifeSeconds) override {
     out_.addLevel(channel, time, value, lifeSeconds);
   }

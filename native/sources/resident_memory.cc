@@ -6,16 +6,11 @@
 namespace tensorglass {
 namespace {
 
-// Reading /proc costs more than the rest of a tick. An interval below the default asks for every tick.
-constexpr double kPeriodSeconds = 0.02;
-constexpr double kDefaultIntervalSeconds = 0.01;
-
 class ResidentMemorySource : public Source {
  public:
-  ResidentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds)
-      : job_(std::move(job)), periodSeconds_(intervalSeconds < kDefaultIntervalSeconds ? 0 : kPeriodSeconds) {}
+  explicit ResidentMemorySource(std::shared_ptr<JobProcesses> job) : job_(std::move(job)) {}
 
-  Schedule schedule() const override { return {Thread::kFast, periodSeconds_, /*onDemand=*/true}; }
+  Schedule schedule() const override { return {Thread::kFast, 0, Demand::kLevels}; }
 
   Outcome read(Readings& out, double lifeSeconds) override {
     const double time = monotonicSeconds();
@@ -35,14 +30,13 @@ class ResidentMemorySource : public Source {
 
  private:
   const std::shared_ptr<JobProcesses> job_;
-  const double periodSeconds_;
   const OwnMemory own_;
 };
 
 }  // namespace
 
-std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds) {
-  return std::make_shared<ResidentMemorySource>(std::move(job), intervalSeconds);
+std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job) {
+  return std::make_shared<ResidentMemorySource>(std::move(job));
 }
 
 }  // namespace tensorglass

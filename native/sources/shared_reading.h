@@ -28,7 +28,6 @@ class SharedReading {
   void publish(double time, double value);
   // The latest reading, unless this object has given it already or it is older than `maxAgeSeconds`.
   std::optional<Reading> takeNew(double maxAgeSeconds);
-  bool hasGivenAny() const { return givenTime_ > 0; }
 
  private:
   ReadingSlot& slot_;

@@ -15,6 +15,17 @@ struct CounterReading {
   int reader = 0;  // the process that asked the driver
 };
 
+// What one read of a driver's buffer gave.
+struct BufferedMeans {
+  struct Mean {
+    double from, to, value;
+  };
+
+  std::vector<Mean> means;
+  // No later read will describe the time before this. Infinite where the driver keeps no such buffer.
+  double settledUntil = INFINITY;
+};
+
 // Where a source puts what it has read. Times are on the monotonic clock. Any thread may call it.
 class Readings {
  public:
@@ -28,6 +39,8 @@ class Readings {
   virtual void addPastSample(size_t channel, double time, double arrivedAt, double value, double lifeSeconds) = 0;
   // The value was the mean from `from` to `to`.
   virtual void addMean(size_t channel, double from, double to, double value, double lifeSeconds) = 0;
+  // For power and utilization. They replace the samples of the time that they describe.
+  virtual void addBuffered(size_t channel, const BufferedMeans& means, double lifeSeconds) = 0;
   // A reading for the timeline alone, of a channel whose peaks come from a PeakSource.
   virtual void addLevel(size_t channel, double time, double value, double lifeSeconds) = 0;
   // The most that this process has ever had resident.
@@ -45,16 +58,24 @@ enum class Thread {
   kHost,  // five times a second, and never held up by a driver
 };
 
+// Why a source is read out of turn.
+enum class Demand : uint8_t {
+  kNone,
+  kLevels,   // a snapshot wants what can change at any instant
+  kBuffers,  // the totals want what the driver has buffered
+};
+
 struct Schedule {
   Thread thread = Thread::kFast;
   // A sensor is not asked more often than it can answer anew.
   double minPeriodSeconds = 0;
-  // Its value can change at any instant, so a snapshot reads it out of turn.
-  bool onDemand = false;
+  Demand demand = Demand::kNone;
   // Off the fast thread, its period is at least this many times the cost of a read.
   double periodPerCost = 4;
   // A source that has never answered is not asked again after this many refusals.
   int maxRefusals = 1;
+  // Energy needs it this often, however long the interval is.
+  bool ignoresInterval = false;
 };
 
 struct Outcome {
@@ -74,6 +95,8 @@ class Source {
  public:
   virtual ~Source() = default;
   virtual Schedule schedule() const = 0;
+  // A period that holds just now, where it is longer than the schedule's.
+  virtual double restSeconds() const { return 0; }
   // Called by one thread at a time; but a host's source on the fast thread must allow several.
   virtual Outcome read(Readings& out, double lifeSeconds) = 0;
 };

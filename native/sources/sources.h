@@ -23,7 +23,6 @@ struct GpuTarget {
   std::string uuid;  // of the card, or of the MIG instance on it
   NvmlDevice card;
   NvmlDevice memory;  // the card, or the MIG instance on it
-  std::optional<abi::CUdevice> cudaDevice;
   std::optional<int> cudaOrdinal = std::nullopt;
   std::optional<unsigned> gpuInstance = std::nullopt;  // under MIG
 };
@@ -38,20 +37,21 @@ struct CardRelay {
 
 using Framework = std::shared_ptr<const FrameworkState>;
 
-Sources hostSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, double intervalSeconds);
+Sources hostSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework);
 Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, const GpuTarget& gpu,
                    CardRelay relay);
 
 // What the two lists are made of.
-std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job, double intervalSeconds);
+std::shared_ptr<Source> residentMemorySource(std::shared_ptr<JobProcesses> job);
 std::shared_ptr<Source> ownCpuSource(bool countsOwnProcess);
 std::shared_ptr<Source> descendantsSource(std::shared_ptr<JobProcesses> job);
-std::shared_ptr<Source> cardMemorySource(const GpuTarget& gpu);
+std::shared_ptr<Source> cardMemorySource(const GpuTarget& gpu, std::shared_ptr<const FrameworkAllocator> allocator);
 std::shared_ptr<Source> utilizationSource(const GpuTarget& gpu);
 std::shared_ptr<Source> cardProcessesSource(std::shared_ptr<JobProcesses> job, const GpuTarget& gpu);
 std::shared_ptr<Source> cardActivitySource(const GpuTarget& gpu);
-// Power, and then the energy counter.
-std::pair<std::shared_ptr<Source>, std::shared_ptr<Source>> powerSources(const GpuTarget& gpu);
+std::shared_ptr<Source> powerSource(const GpuTarget& gpu);
+std::shared_ptr<Source> energyCounterSource(const GpuTarget& gpu);
+void addBufferSources(Sources& sources, const GpuTarget& gpu);
 void relaySources(std::vector<std::shared_ptr<Source>>& sources, const GpuTarget& gpu, CardRelay relay);
 void addHealthSources(Sources& sources, const GpuTarget& gpu);
 // While `preferred` is in use, the pool gives only its reserved bytes.

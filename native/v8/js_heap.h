@@ -36,7 +36,7 @@ class JsHeap : public Source, public PeakSource, public std::enable_shared_from_
   // In place of the one before. Null for none.
   void observe(std::shared_ptr<HeapObserver> observer);
 
-  Schedule schedule() const override { return {Thread::kFast, 0.05, /*onDemand=*/true}; }
+  Schedule schedule() const override { return {Thread::kFast, 0.05, Demand::kLevels}; }
   Outcome read(Readings& out, double lifeSeconds) override;
   void takePeaks(std::vector<Peak>& out) override;
 

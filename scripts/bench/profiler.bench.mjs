@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { GpuProfiler } from "tensorglass";
+import { doubleEnv, hasCudaTensorFlow } from "../../test/doubles/build.mjs";
 import { root, run, toolsDir } from "../steps.mjs";
 import { block, gpu, interleave, quiet, ratios, report, threadCpuSeconds, timeMs } from "./harness.mjs";
 
@@ -66,7 +67,7 @@ async function samplerCpu() {
   const python = join(toolsDir, "consumers/bin/python");
   compileBareTimer();
   const results = await interleave(9, {
-    bare: () => printed("out/bare_timer", "10")[0],
+    bare: () => printed("out/bare_timer", "20")[0],
     ...(existsSync(python) && { python: () => printed(python, "scripts/bench/poll_nvml.py")[0] }),
     sampler() {
       const profiler = new GpuProfiler(quiet);
@@ -75,7 +76,7 @@ async function samplerCpu() {
       block(2000);
       const seconds = threadCpuSeconds("tg-") - before;
       profiler.stop();
-      return (seconds / 200) * 1e6;
+      return (seconds / 100) * 1e6;
     },
   });
   report("a thread that only wakes, per tick", results.bare, "µs");
@@ -83,13 +84,34 @@ async function samplerCpu() {
   report("ratio to the thread that only wakes", ratios(results.sampler, results.bare), "×", { atMost: 1.5 });
   report(
     "share of a core",
-    results.sampler.map((micros) => micros / 100),
+    results.sampler.map((micros) => micros / 200),
     "%",
     { atMost: 0.5 },
   );
   if (!results.python) return console.log("  nvidia-ml-py is not installed: no Python baseline");
   report("a Python thread on nvidia-ml-py, per tick", results.python, "µs");
   report("ratio to Python", ratios(results.sampler, results.python), "×", { atMost: 0.5 });
+}
+
+async function samplerOnH100() {
+  const percentOf = (options, isUnderTfjs) => () =>
+    Number(
+      run(process.execPath, ["scripts/bench/h100-sampler-job.mjs", JSON.stringify({ options, isUnderTfjs })], {
+        quiet: true,
+        env: { ...process.env, ...doubleEnv("h100 0") },
+      }),
+    );
+  compileBareTimer();
+  const { bare, byDefault, seldom, tfjs } = await interleave(3, {
+    bare: () => printed("out/bare_timer", "20")[0] / 200,
+    byDefault: percentOf({}),
+    seldom: percentOf({ intervalMs: 100 }),
+    ...(hasCudaTensorFlow && { tfjs: percentOf({}, true) }),
+  });
+  report("a thread that only wakes every 20 ms", bare, "% of a core");
+  report("the sampler, by default", byDefault, "% of a core", { atMost: 2 });
+  report("with intervalMs: 100", seldom, "% of a core", { atMost: 0.8 });
+  if (tfjs) report("beside TensorFlow's allocator", tfjs, "% of a core", { atMost: 0.8 });
 }
 
 async function driverCalls() {
@@ -224,6 +246,7 @@ export const benchmarks = {
     needsDouble: true,
   },
   "sampler CPU": { run: samplerCpu },
+  "sampler on an H100's costs": { run: samplerOnH100 },
   "driver calls": { run: driverCalls, needsDouble: true },
   "many open sections": { run: openSections },
   "sampling while JS is blocked": { run: blockedSampling },

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { load, packagePath } from "../base/package-files.js";
+import { DEFAULT_INTERVAL_MS } from "../format/run-settings.js";
 import { RunError } from "../reader/files/lines.js";
 import { CSV_TABLES } from "../views/export/csv.js";
 import { doctor } from "./doctor/doctor.js";
@@ -60,7 +61,7 @@ program
   .usage("[options] -- <command...>")
   .argument("<command...>", "the program and its arguments")
   .option("-o, --out <dir>", "where to record (default: runs/<date and time>)")
-  .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), 10)
+  .option("--interval <ms>", "time between samples", numberFrom(1, 60_000), DEFAULT_INTERVAL_MS)
   .addOption(
     new Option("--ops [steps]", "time each op and layer for a few steps or runs, after warm-up")
       .preset("5")

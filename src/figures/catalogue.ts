@@ -239,7 +239,7 @@ export const GPU_FIGURES = {
     wholeCard: true,
     metric: "power_mean_w",
   },
-  /** The highest power that the driver showed, which on most cards since Ampere is a mean over a second. */
+  /** The highest sample of power that describes only time inside the section. */
   powerPeakWatts: {
     channel: "power",
     statistic: "sampledPeak",

@@ -4,7 +4,10 @@ import { estimated, type Figure, measured, unavailable } from "./figure.js";
 export const REASONS = {
   short: "Too short for the sensor, which refreshes every 100 to 200 ms, or for the sampling interval.",
   held: "No sample fell inside, so this is the one just before.",
-  coarse: "Too short for the card's energy counter, which is read once a second, while its power was changing.",
+  coarse: "Too short for the card's power sensors, or its power was changing too near the edges.",
+  early:
+    "The driver's finer samples of its last moments had not been read yet. The totals and the recorded run get them.",
+  lagging: "This card gives its power only as a mean over a second or so, so short sections cannot be told apart.",
   fromPower: "Integrated from power readings, because the card's energy counter gave none.",
   disputed:
     "The card's energy counter and its power readings disagree by more than 10%, so this rests on power. Another program that polls the counter, or instant power, can cause that.",
@@ -29,6 +32,8 @@ export const GRADES = [
   ["short", "s", "s"],
   ["held", "h", "h"],
   ["coarse", "c", "s"],
+  ["early", "a", "s"],
+  ["lagging", "l", "s"],
   ["fromPower", "p", "p"],
   ["disputed", "d", "p"],
   ["summed", "u", "g"],

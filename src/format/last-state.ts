@@ -42,6 +42,8 @@ export const STATE_CELL = {
   /** The bytes of text once the piece that is being copied is whole. */
   textReserved: 5,
   heap: 8,
+  /** For each checkpoint, the offset and the length of its held lines. */
+  heldText: 28,
   checkpoints: 32,
   notes: FIRST_NOTE,
   text: FIRST_NOTE + NOTE_CELLS * NOTE_CAPACITY,
@@ -49,7 +51,10 @@ export const STATE_CELL = {
 
 /** The end of the run file's text is kept in this many bytes, each at its offset in that file modulo this. */
 export const TEXT_BYTES = 2 ** 17;
-export const STATE_BYTES = 8 * STATE_CELL.text + TEXT_BYTES;
+export const TEXT_END = 8 * STATE_CELL.text + TEXT_BYTES;
+/** Two areas of this size follow, for the lines that wait for a driver's samples. An older state ends before them. */
+export const HELD_TEXT_BYTES = 2 ** 20;
+export const STATE_BYTES = TEXT_END + 2 * HELD_TEXT_BYTES;
 
 /** `id` is that of the run file's header. */
 export const stateFileIn = (folder: string, id: string) => join(folder, `${id.replace(/[^\w-]/g, "")}.state`);

@@ -20,3 +20,6 @@ export function runSettings(): RunSettings {
     return {};
   }
 }
+
+/** Often enough to see a spike of 30 ms. */
+export const DEFAULT_INTERVAL_MS = 20;

@@ -6,7 +6,7 @@ import type { Settings } from "./adapters/adapter-types.js";
 export interface CoreOptions extends RankOptions {
   /** A CUDA ordinal, a UUID or `"all"`. Default: the card that tfjs computes on; else the local rank's; else 0. */
   device?: number | string;
-  /** Time between samples. Default 10, from 1 to 60,000. */
+  /** Time between samples. Default 20, from 1 to 60,000. */
   intervalMs?: number;
   /** Throw `ProfilingUnavailable` where there is no GPU to read. Default false. */
   required?: boolean;

@@ -7,7 +7,7 @@ import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.j
 import type { Conditions, Summary } from "../figures/summary.js";
 import { RUN_DIR_VARIABLE } from "../format/format.js";
 import type { FieldsOf, RecordedPlace, RecordType, Status } from "../format/records.js";
-import { runSettings } from "../format/run-settings.js";
+import { DEFAULT_INTERVAL_MS, runSettings } from "../format/run-settings.js";
 import type { Settings, TensorWatch } from "./adapters/adapter-types.js";
 import type { CoreOptions, Role } from "./core-options.js";
 import { recordKernels } from "./kernels/kernel-records.js";
@@ -85,7 +85,7 @@ export class Core {
 
   constructor(options: CoreOptions, role: Role = { kind: "job" }) {
     const { CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER } = process.env;
-    const intervalSeconds = (options.intervalMs ?? 10) / 1000;
+    const intervalSeconds = (options.intervalMs ?? DEFAULT_INTERVAL_MS) / 1000;
     const target = findRunTarget(options.runDir, role.kind === "launcher" ? role.command : undefined);
     const isAutomatic = role.kind === "automatic";
     const warn = warnOnce(options.logger);
@@ -234,6 +234,7 @@ export class Core {
     this.#events.stopping.emit();
     this.waitForDevice();
     this.sections.stop();
+    this.sampling.sampler.settle(true);
     this.kernels?.stop();
     const last = readLast();
     this.recording?.close();

@@ -91,6 +91,53 @@ void replay(Device& d, const std::string& path) {
   d.utilizationPeriod = 0;  // the recording has the card's own windows in it
 }
 
+// The files of shared/h100/sensors, played so that the recording's `fromUnixSeconds` is now.
+void replaySensors(Device& d, const std::string& stem, double fromUnixSeconds) {
+  const double shift = now() - fromUnixSeconds;
+  const auto rowsOf = [](const std::string& path) {
+    std::ifstream file(path);
+    std::string text{std::istreambuf_iterator<char>(file), {}};
+    std::replace(text.begin(), text.end(), ',', ' ');
+    return std::istringstream(text.substr(text.find('\n')));
+  };
+  auto buffered = rowsOf(stem + ".buffered.csv");
+  for (double readAt, type, micros, value; buffered >> readAt >> type >> micros >> value;) {
+    auto& samples = type == 0 ? d.powerSamples : d.utilizationSamples;
+    const double time = 1e-6 * micros + shift;
+    if (samples.empty() || time > samples.back().time) samples.push_back({time, value});
+  }
+  auto polled = rowsOf(stem + ".csv");
+  for (double time, utilization, memory, milliwatts, instant, millijoules, readAt;
+       polled >> time >> utilization >> memory >> milliwatts >> instant >> millijoules >> readAt;) {
+    d.utilization.set(time + shift, utilization);
+    d.memoryUtilization.set(time + shift, memory);
+    d.polledPower.set(time + shift, milliwatts / 1000);
+    d.counter.set(readAt + shift, millijoules / 1000);
+  }
+  d.utilizationPeriod = 0;
+}
+
+// What each call costs an H100 in CPU time, after a sleep, and how long its drivers take to open.
+void spendAsH100(Machine& m, Device& d) {
+  d.name = "NVIDIA H100 80GB HBM3";
+  d.total = 81559 * 0x1p20;
+  d.smActivity = 0;
+  d.powerBufferSeconds = 0.7e-3;
+  d.utilizationBufferSeconds = 1.4e-3;
+  for (const auto& [call, seconds] : std::map<std::string, double>{{"nvmlDeviceGetUtilizationRates", 4e-6},
+                                                                   {"nvmlDeviceGetPowerUsage", 4e-6},
+                                                                   {"nvmlDeviceGetFieldValues", 4e-6},
+                                                                   {"nvmlDeviceGetTotalEnergyConsumption", 3e-3},
+                                                                   {"nvmlDeviceGetMemoryInfo_v2", 110e-6},
+                                                                   {"nvmlDeviceGetComputeRunningProcesses_v2", 110e-6},
+                                                                   {"nvmlGpmSampleGet", 250e-6}}) {
+    m.rules[call].cpuSeconds = seconds;
+  }
+  Rule& start = m.rules["cuInit"];
+  start.delaySeconds = 0.25;
+  start.until = 1;
+}
+
 void shareWear(Device& d, const std::string& path) {
   const int file = open(path.c_str(), O_RDWR | O_CREAT, 0600);
   if (file < 0 || ftruncate(file, sizeof(CounterWear)) != 0) throw std::invalid_argument("cannot open " + path);
@@ -157,6 +204,10 @@ double run(Machine& m, const Words& w) {
     device().busyUntil = std::max(device().busyUntil, now()) + number(2);
   } else if (verb == "replay") {  // DEVICE FILE
     replay(device(), w.at(2));
+  } else if (verb == "sensors") {  // DEVICE STEM FROM_UNIX_SECONDS
+    replaySensors(device(), w.at(2), number(3));
+  } else if (verb == "h100") {  // DEVICE
+    spendAsH100(m, device());
   } else if (verb == "fail") {  // FUNCTION CODE [AFTER_CALLS [TIMES]]
     misrule(static_cast<int>(number(2)), 0);
   } else if (verb == "delay") {  // FUNCTION SECONDS [AFTER_CALLS [TIMES]]
@@ -227,6 +278,7 @@ double Trace::integral(double time) const {
 }
 
 double Device::energyCounter(double time) const {
+  if (!powerSamples.empty()) return counter.at(time);
   const double step = energyPeriod > 0 ? std::floor(time / energyPeriod) * energyPeriod : time;
   const double lost = wear ? 1e-6 * static_cast<double>(wear->lostMicrojoules) : 0;
   return energyOffset + counterGain * power.integral(step) - lost;

@@ -63,6 +63,13 @@ struct Device {
   double strayWithin = 0;  // power or energy that is asked for again this soon is by turns refused, 0 and right
   double dryAtIdle = 0;    // the buffer gets no utilization sample while the card is idle
   double spins = 0;        // a wait for the card keeps a core busy
+  double powerBufferSeconds = 0, utilizationBufferSeconds = 0;  // of CPU, for one read
+  // Of a recording: the driver's own samples, which take the place of those worked out from `power` and `utilization`.
+  struct Sample {
+    double time, value;
+  };
+  std::vector<Sample> powerSamples, utilizationSamples;
+  Trace polledPower{0}, counter{0};
   std::shared_ptr<CounterWear> wear;
   std::map<std::string, double> askedAt;
   long strays = 0;

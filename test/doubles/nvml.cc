@@ -167,6 +167,7 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t handle, unsigned* milliwatts) 
 #else
   constexpr double window = 1;
 #endif
+  if (!of(handle).powerSamples.empty()) return sensor(handle, milliwatts, 1000 * of(handle).polledPower.at(now()));
   return touchySensor(__func__, handle, milliwatts,
                       1000 * steppedMean(of(handle).power, of(handle).energyPeriod, window));
 }
@@ -210,13 +211,22 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t handle, unsi
 nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t handle, nvmlSamplingType_t type, unsigned long long lastSeen,
                                   nvmlValueType_t* valueType, unsigned* count, nvmlSample_t* samples) {
   NVML_CALL;
-  constexpr unsigned kBufferLength = 100;
+  constexpr unsigned kBufferLength = 120;
   const bool power = type == 0;
   const double period = power ? 0.02 : of(handle).utilizationPeriod;
-  if (type > 1 || period == 0 || (!power && usesMig(handle))) return kNotSupported;
+  const auto& recorded = power ? of(handle).powerSamples : of(handle).utilizationSamples;
+  if (type > 1 || (period == 0 && recorded.empty()) || (!power && usesMig(handle))) return kNotSupported;
   *valueType = nvmlValueType_t(1);
   const unsigned room = std::exchange(*count, samples ? 0 : kBufferLength);
   if (!samples) return kSuccess;
+  doubles::burn(power ? of(handle).powerBufferSeconds : of(handle).utilizationBufferSeconds);
+  for (auto each = recorded.rbegin(); each != recorded.rend() && *count < std::min(room, kBufferLength); ++each) {
+    const auto micros = static_cast<unsigned long long>((doubles::unixSecondsAtZero() + each->time) * 1e6);
+    if (micros <= lastSeen || each->time > now()) continue;
+    samples[*count].timeStamp = micros;
+    sensor(handle, &samples[(*count)++].sampleValue.uiVal, each->value);
+  }
+  if (!recorded.empty()) return *count > 0 ? kSuccess : kNotFound;
   // Newest first, to catch a reader that relies on an order.
   const double newest = std::floor(now() / period);
   for (double step = newest; *count < room && newest - step < kBufferLength; --step) {

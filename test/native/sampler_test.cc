@@ -69,7 +69,7 @@ void runSequence(const Drivers& drivers, unsigned seed, Tally& tally) {
   std::vector<Sampler::Slot> open{sampler.beginRun()};
   for (int step = 0; step < 30; ++step) {
     if (step == static_cast<int>(seed % 4)) {
-      sampler.attach({{&drivers, uuid, uuid, card, card, drivers.cudaDevices.value[0].handle}});
+      sampler.attach({{&drivers, uuid, uuid, card, card, 0}});
     }
     const auto choice = random() % 8;
     if (choice < 3) open.push_back(sampler.begin(choice == 0 ? Wait::kWatched : Wait::kNone, step % 3));
@@ -78,6 +78,7 @@ void runSequence(const Drivers& drivers, unsigned seed, Tally& tally) {
     if (choice < 5 || open.empty()) continue;
     std::swap(open[random() % open.size()], open.back());
     sampler.end(open.back(), step % 3, choice == 5 ? Wait::kWatched : Wait::kNone, /*isWanted=*/true);
+    scheduler.releaseHeld(/*isLast=*/false);
     const std::vector<Figure> figures = takeFigures(scheduler.state());
     open.pop_back();
     if (figures.size() == kHostFigures) continue;

@@ -135,7 +135,10 @@ export class GpuProfiler implements Disposable {
 
   /** The whole run in at most 2,048 rows, of 200 ms at first. */
   timeline(): TimelineRow[] {
-    return this.#final ? structuredClone(this.#final.timeline) : toTimeline(this.#core.sampling.sampler.timeline());
+    if (this.#final) return structuredClone(this.#final.timeline);
+    const { sampler } = this.#core.sampling;
+    sampler.settle();
+    return toTimeline(sampler.timeline());
   }
 
   /** Groups the live tensors, and logs them with what grew since the last census. */

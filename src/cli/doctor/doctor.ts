@@ -43,7 +43,7 @@ function cardChecks(gpu: GpuSummary): Check[] {
 }
 
 function cudaChecks(): Check[] {
-  const inventory = native().addon?.inventory(0);
+  const inventory = native().addon?.inventory(0, true);
   if (!inventory) return [];
   const { cudaLoadError, cudaFault, driverVersion } = inventory;
   const gap = cudaLoadError
@@ -70,7 +70,7 @@ function cuptiCheck(): Check {
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
   // A driver that is only slow to start is waited for.
-  native().addon?.inventory(LONGEST_START_SECONDS + 1);
+  native().addon?.inventory(LONGEST_START_SECONDS + 1, true);
   const core = new Core({ device: "all", runDir: false, logger: silentLogger });
   await sleep(WATCH_MS);
   const { gpus, gpuError, hostMemoryPeakBytes, cpuMeanPercent } = core.stop(() => core.sampling.summarizeRun());

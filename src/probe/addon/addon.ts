@@ -29,6 +29,8 @@ export interface Inventory {
   nvmlFault: Fault | null;
   cards: Card[];
   cudaLoadError: string;
+  /** Until it is, the next two are empty. */
+  isCudaOpen: boolean;
   cudaFault: Fault | null;
   /** By CUDA ordinal, without the "GPU-" or "MIG-". */
   cudaUuids: string[];
@@ -74,7 +76,7 @@ export interface JobProcesses {
   endedChildPeakBytes: number;
 }
 
-/** The first seven take their arguments from the exchange array, and answer in it. */
+/** The first nine take their arguments from the exchange array, and answer in it. */
 export interface NativeSampler {
   readonly id: number;
   beginRun(): void;
@@ -82,6 +84,8 @@ export interface NativeSampler {
   backdate(): void;
   end(): void;
   peek(): void;
+  peekEnded(): void;
+  releaseHeld(): void;
   noteCall(): void;
   /** Gives the next readings of ended spans that were wanted. With an argument of 1, it first works out what is noted. */
   takeReadings(): void;
@@ -135,8 +139,8 @@ export interface Addon extends KernelAddon, StackAddon {
   observeSampler(id: number): NativeState | null;
   /** Takes the calling thread's CPU time out of the job's. */
   countAsProfilerThread(): void;
-  /** Null while the drivers are still opening, `patienceSeconds` after the first call. */
-  inventory(patienceSeconds: number): Inventory | null;
+  /** Null while NVML is still opening, `patienceSeconds` after the first call. */
+  inventory(patienceSeconds: number, waitsForCuda: boolean): Inventory | null;
   pendingCall(): { call: string; seconds: number } | null;
   /** The file of a library that captures CUDA graphs, as of the last wait for the GPU. Empty where there is none. */
   capturingLibrary(): string;

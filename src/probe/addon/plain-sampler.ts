@@ -54,6 +54,8 @@ export function createPlainSampler(exchange: Float64Array): NativeSampler {
       exchange[SLOT.readingCount] = Math.min(1, wanted.length);
       exchange.set(wanted.shift() ?? [], SLOT.readings);
     },
+    peekEnded() {},
+    releaseHeld() {},
     noteCall() {},
     timeline: () => [],
     state: () => ({ faults: [], values: [], lost: [], joules: [] }),

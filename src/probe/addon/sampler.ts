@@ -57,7 +57,7 @@ export type Receiver<Tag> = (reading: Reading, tag: Tag) => void;
 
 // Readings are fetched this many at a time, as far as another thread has worked them out.
 const BATCH = 128;
-const MAX_AWAITED = 16 * BATCH;
+const MAX_AWAITED = 32 * BATCH;
 
 export class Sampler {
   readonly #exchange = new Float64Array(EXCHANGE_LENGTH).fill(Number.NaN, 0, SLOT.tensorPeak + 1);
@@ -140,9 +140,26 @@ export class Sampler {
     this.#takeReadings(this.#awaited.length >= 2 * MAX_AWAITED);
   }
 
-  /** Gives every receiver its reading now. */
-  settle(): void {
+  /** Gives receivers the readings that are final. On a GPU, those of the last second wait for the driver's samples. */
+  collect(): void {
     if (this.#awaited.length > 0) this.#takeReadings(true);
+  }
+
+  /** Gives every receiver its reading now, after a read of the driver's samples. One that `isLast` always has its own. */
+  settle(isLast = false): void {
+    this.#exchange[SLOT.argument] = isLast ? 1 : 0;
+    this.#native.releaseHeld();
+    this.collect();
+  }
+
+  /** The figures so far of the span that ended at `edgeSeconds`. Null where its receiver has the final ones instead. */
+  peekEnded(edgeSeconds: number): Reading | null {
+    this.#exchange[SLOT.time] = edgeSeconds;
+    this.#exchange[SLOT.readingCount] = 0;
+    this.#native.peekEnded();
+    if (this.#exchange[SLOT.readingCount] === 1) return this.#readingAt(SLOT.readings);
+    this.#takeReadings(false);
+    return null;
   }
 
   peek(span: number, wait: Wait): Reading {
@@ -215,12 +232,12 @@ export class Sampler {
   }
 
   flushRecords(): void {
-    this.settle();
     this.#native.flushRecords();
+    this.collect();
   }
 
   stop(): void {
-    this.settle();
+    this.collect();
     this.#native.stop();
   }
 
@@ -239,7 +256,7 @@ export class Sampler {
         (awaited[next++] as Receiver<unknown>)(reading, awaited[next++]);
       }
     } while (next < awaited.length && exchange[SLOT.readingCount] !== 0);
-    this.#awaited = awaited.slice(next);
+    if (next > 0) this.#awaited = awaited.slice(next);
   }
 
   #readingAt(at: number): Reading {

@@ -7,7 +7,7 @@ import { silentLogger } from "../../base/logger.js";
 import { threads } from "../../base/package-files.js";
 import { INTERVAL_VARIABLE } from "../../format/format.js";
 import { hasSessions } from "../../format/framework-info.js";
-import { runSettings } from "../../format/run-settings.js";
+import { DEFAULT_INTERVAL_MS, runSettings } from "../../format/run-settings.js";
 import { frameworks } from "../adapters/frameworks.js";
 import { watchSessions } from "../adapters/sessions.js";
 import { Core } from "../core.js";
@@ -68,7 +68,7 @@ let hasServed = false;
 
 function start(): Core {
   if (started) return started;
-  const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || 10);
+  const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || DEFAULT_INTERVAL_MS);
   // Said at once, so that a long job is not run in vain.
   if (core.kernels && !core.kernels.account)
     console.error(`tensorglass: kernels are not traced. ${core.kernels.read().error}`);

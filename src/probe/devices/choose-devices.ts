@@ -24,8 +24,8 @@ export interface DeviceChoice {
 const bareUuid = (uuid: string) => uuid.toLowerCase().replace(/^(gpu|mig)-/, "");
 
 /** By CUDA ordinal, with a gap for a device that CUDA has and NVML cannot open. */
-function visibleDevices({ cards, cudaFault, cudaUuids }: Inventory, variable: string | undefined) {
-  if (cudaFault) return parseVisibleDevices(cards, variable);
+function visibleDevices({ cards, isCudaOpen, cudaFault, cudaUuids }: Inventory, variable: string | undefined) {
+  if (cudaFault || !isCudaOpen) return parseVisibleDevices(cards, variable);
   const all = allDevices(cards);
   return cudaUuids.map((uuid) => all.find((device) => bareUuid(uuidOf(device)) === uuid));
 }
@@ -51,10 +51,10 @@ function describeMissing(inventory: Inventory, visible: (Device | undefined)[], 
 }
 
 /** CUDA puts the fastest card first, and NVML cannot tell which that is. */
-function orderIsAssumed({ cards, cudaFault }: Inventory, { device, env }: DeviceRequest): boolean {
+export function orderNeedsCuda({ cards }: Inventory, { device, env }: DeviceRequest): boolean {
   const byUuid = typeof device === "string" || /^\s*(GPU|MIG)-/.test(env.CUDA_VISIBLE_DEVICES ?? "");
   const models = new Set(cards.filter((card) => !card.fault).map((card) => card.name));
-  return cudaFault !== null && !byUuid && env.CUDA_DEVICE_ORDER !== "PCI_BUS_ID" && models.size > 1;
+  return !byUuid && env.CUDA_DEVICE_ORDER !== "PCI_BUS_ID" && models.size > 1;
 }
 
 /** TensorFlow.js computes on the first card that CUDA shows, whatever the local rank. */
@@ -91,9 +91,10 @@ export function chooseDevices(inventory: Inventory, request: DeviceRequest, fram
       cudaOrdinal: inventory.cudaFault ? null : ordinalOf(each),
     })),
     error: null,
-    warning: orderIsAssumed(inventory, request)
-      ? "CUDA cannot be asked and the cards differ, so they are numbered by PCI bus. To be sure of the card, set CUDA_DEVICE_ORDER=PCI_BUS_ID for the job, or give its UUID as the option device."
-      : null,
+    warning:
+      inventory.cudaFault && orderNeedsCuda(inventory, request)
+        ? "CUDA cannot be asked and the cards differ, so they are numbered by PCI bus. To be sure of the card, set CUDA_DEVICE_ORDER=PCI_BUS_ID for the job, or give its UUID as the option device."
+        : null,
     advice:
       request.device === undefined && device !== ofRank
         ? `Local rank ${request.localRank} sees ${visible.length} cards, but TensorFlow.js computes on the first, so that one is watched and the ranks share it. Show each rank one card, with CUDA_VISIBLE_DEVICES set to its local rank.`

@@ -7,7 +7,7 @@ import type { GpuInfo } from "../../figures/summary.js";
 import type { Fault, Inventory } from "../addon/addon.js";
 import { native } from "../addon/load.js";
 import type { Sampler } from "../addon/sampler.js";
-import { chooseDevices, type DeviceRequest } from "./choose-devices.js";
+import { chooseDevices, type DeviceRequest, orderNeedsCuda } from "./choose-devices.js";
 import { describeFault, describeHang, describeSlowStart } from "./driver-faults.js";
 
 const PATIENCE_SECONDS = 0.9;
@@ -21,6 +21,7 @@ const FIRST_SLOW_SAMPLE_SECONDS = 0.002;
 
 // What is wrong with the machine is said once per process, however many profilers start.
 const saidOnConsole = new Set<string>();
+let isExitGuarded = false;
 
 export interface LinkOptions {
   request: DeviceRequest;
@@ -57,7 +58,12 @@ export class GpuLink {
     this.#warnOfMachine = options.warn ?? warnOnce(console, saidOnConsole);
     this.#open(options.required ? PATIENCE_WHEN_REQUIRED_SECONDS : PATIENCE_SECONDS);
     if (!this.#inventory) sampler.refresh(FIRST_SAMPLE_SECONDS, FIRST_SLOW_SAMPLE_SECONDS);
-    if (this.#opening) this.#stopRetrying = every(RETRY_MS, () => native().addon?.inventory(0) && onOpened());
+    if (!this.#opening) return;
+    // CUDA's teardown must not run beside its start.
+    const finishOpening = () => native().addon?.inventory(PATIENCE_SECONDS, true);
+    if (!isExitGuarded) process.once("exit", finishOpening);
+    isExitGuarded = true;
+    this.#stopRetrying = every(RETRY_MS, () => native().addon?.inventory(0, false) && onOpened());
   }
 
   /** Takes up a driver that has opened, and follows a framework that has turned out to run on the GPU. */
@@ -81,7 +87,8 @@ export class GpuLink {
       return fault ? [`${name} (${uuid}) was lost, and its figures end there. ${describeFault(fault)}`] : [];
     });
     const pending = native().addon?.pendingCall();
-    const hang = pending && pending.seconds > hungSeconds ? [describeHang(pending.call)] : [];
+    const limit = this.#opening && pending?.call.startsWith("cu") ? LONGEST_START_SECONDS : hungSeconds;
+    const hang = pending && pending.seconds > limit ? [describeHang(pending.call)] : [];
     return [...losses, ...hang].join(" ") || null;
   }
 
@@ -95,14 +102,18 @@ export class GpuLink {
 
   #open(patienceSeconds: number): void {
     const { addon, error } = native();
-    this.#inventory = addon?.inventory(patienceSeconds) ?? null;
+    // CUDA takes a quarter of a second to start. Only the order of cards that differ is worth waiting for.
+    const early = addon?.inventory(patienceSeconds, this.options.required) ?? null;
+    const needsCuda = early && orderNeedsCuda(early, this.options.request);
+    const found = needsCuda ? addon?.inventory(patienceSeconds, true) : early;
+    this.#inventory = found && (found.isCudaOpen || !needsCuda) ? found : null;
     if (addon && !this.#inventory) {
       const { call, seconds } = addon.pendingCall() ?? { call: "open it", seconds: 0 };
       const cause = seconds < LONGEST_START_SECONDS ? describeSlowStart(call) : describeHang(call);
       this.#startError = `${cause} GPU figures begin when it answers.`;
       return;
     }
-    this.close();
+    if (this.#inventory?.isCudaOpen !== false) this.close();
     if (this.#inventory) this.#choose(this.#inventory);
     else this.#startError = error;
   }
@@ -116,7 +127,9 @@ export class GpuLink {
     this.#startError = error;
     this.advice = advice;
     for (const message of [warning, advice]) if (message) this.#warnOfMachine(message, message);
-    const isNew = devices.some(({ uuid }, gpu) => uuid !== this.devices[gpu]?.uuid);
+    const isNew = devices.some(
+      ({ uuid, index }, gpu) => uuid !== this.devices[gpu]?.uuid || index !== this.devices[gpu].index,
+    );
     if (!isNew && !error) return;
     if (isNew) {
       if (this.devices.length > 0) this.replacing.emit();

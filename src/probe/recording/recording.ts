@@ -234,6 +234,7 @@ export class Recording implements Recorder {
 
   #finish(exitCode: number | undefined): void {
     this.#failures?.close(exitCode);
+    this.parts.sampling.sampler.settle(true);
     this.closing.emit();
     this.#writeLoad(nowMs());
     // Before the flush, since it takes the last peaks into the last sample.

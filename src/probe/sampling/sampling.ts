@@ -2,6 +2,7 @@
 // taken in.
 
 import { basename } from "node:path";
+import { every } from "../../base/clock.js";
 import { ProfilingUnavailable } from "../../base/errors.js";
 import { Listeners, type Undo } from "../../base/listeners.js";
 import { withEndedChildren } from "../../figures/ended-children.js";
@@ -23,6 +24,7 @@ import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
 // is asked for, though, readings that old are already a gap, and the user should hear why.
 const HUNG_SECONDS = 1;
 const STALLED_SECONDS = 0.35;
+const COLLECT_MS = 500;
 
 export type SamplingOptions = SamplerSettings & LinkOptions;
 
@@ -105,15 +107,19 @@ export class Sampling {
   end<Tag>(span: number, path: number, wait: Wait, receiver: Receiver<Tag> | null, tag: Tag): void {
     this.#noteFrameworkDevices();
     this.sampler.end(span, path, wait, receiver, tag);
-    if (this.#promptReaders > 0) this.sampler.settle();
+    if (this.#promptReaders > 0) this.sampler.collect();
     this.#afterEdge();
   }
 
-  /** For totals that another thread reads: until the undo, each reading is added as its span ends. */
+  /** For totals that another thread reads: until the undo, each reading is added as soon as it is final. */
   settlePromptly(): Undo {
     this.sampler.settle();
     this.#promptReaders++;
-    return () => void this.#promptReaders--;
+    const stopCollecting = every(COLLECT_MS, () => this.sampler.collect());
+    return () => {
+      this.#promptReaders--;
+      stopCollecting();
+    };
   }
 
   peek(span: number, wait: Wait): Reading {

@@ -1,8 +1,9 @@
 import type { Reading } from "../../figures/reading.js";
 import { type Summary, summarize } from "../../figures/summary.js";
-import type { Totals } from "../../figures/totals.js";
 import { NO_PATH, WAIT } from "../addon/exchange.js";
+import type { Receiver } from "../addon/sampler.js";
 import type { Sampling } from "../sampling/sampling.js";
+
 /** A span that is no section: it has no place in the tree, the totals or the run file. */
 export class Lap {
   #span = 0;
@@ -18,20 +19,17 @@ export class Lap {
     sampling.sampler.readHost();
     const readings: Reading[] = [];
     sampling.end(this.#span, NO_PATH, WAIT.none, (reading) => readings.push(reading), null);
+    const { edgeSeconds } = sampling;
     this.#begin();
-    sampling.sampler.settle();
-    return summarize(null, readings[0] as Reading, sampling.conditions);
+    return summarize(null, sampling.sampler.peekEnded(edgeSeconds) ?? (readings[0] as Reading), sampling.conditions);
   }
 
-  /** Its reading is in `totals` once the sampler has settled. */
-  end(totals?: Totals): void {
-    if (!this.sampling.stopped)
-      this.sampling.end(this.#span, NO_PATH, WAIT.none, totals ? addTo : null, totals as Totals);
+  /** `receiver` gets its reading once that is final. */
+  end(receiver: Receiver<null> | null = null): void {
+    if (!this.sampling.stopped) this.sampling.end(this.#span, NO_PATH, WAIT.none, receiver, null);
   }
 
   #begin(): void {
     if (!this.sampling.stopped) this.#span = this.sampling.begin(NO_PATH, 0, WAIT.none);
   }
 }
-
-const addTo = (reading: Reading, totals: Totals) => totals.add(reading);

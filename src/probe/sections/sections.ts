@@ -117,9 +117,9 @@ export class Sections {
 
   /** The figures so far, or the final ones once it has ended. */
   summarize(span: Span): Summary {
-    if (span.isEnded && !span.reading) this.sampling.sampler.settle();
+    const early = span.isEnded && !span.reading ? this.sampling.sampler.peekEnded(span.endSeconds) : null;
     const reading =
-      span.reading ?? (span.id === null ? this.#durationOf(span) : this.sampling.peek(span.id, WAIT.none));
+      early ?? span.reading ?? (span.id === null ? this.#durationOf(span) : this.sampling.peek(span.id, WAIT.none));
     return summarize(span.path.text, reading, span.conditions ?? this.sampling.conditions);
   }
 
@@ -161,6 +161,7 @@ export class Sections {
     sampling.end(span.id, path, wait, isCounted ? this.#receiver : null, span);
     const { edgeSeconds, edgeWaitSeconds } = sampling;
     span.isEnded = true;
+    span.endSeconds = edgeSeconds;
     span.seconds = toNanosecond(edgeSeconds - span.startSeconds);
     span.conditions = sampling.conditions;
     span.waitSeconds += edgeWaitSeconds;

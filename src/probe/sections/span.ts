@@ -27,6 +27,7 @@ export class Span {
   id: number | null = null;
   /** On the sampler's clock; for one that is only timed, on that of `nowMs`. */
   startSeconds = Number.NaN;
+  endSeconds = Number.NaN;
   seconds = Number.NaN;
   /** For how long the GPU kept its edges waiting. NaN where it is not among the sample that waits. */
   waitSeconds = Number.NaN;

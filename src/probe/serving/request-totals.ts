@@ -26,6 +26,8 @@ export class RequestTotals {
   readonly #waits = new Map<string, CallTotals>();
   readonly #calls = new Map<string, NoteCall | undefined>();
   #openCount = 0;
+  #endedCount = 0;
+  #countWithEnergy = 0;
   #lap: Lap | null = null;
   #lapStartMs = 0;
 
@@ -40,6 +42,7 @@ export class RequestTotals {
     request.whenEnded((isFailed) => {
       const endMs = nowMs();
       this.all.add(startMs, endMs, isFailed);
+      this.#endedCount++;
       const route = request.route.name;
       this.#totalsOf(route).add(startMs, endMs, isFailed);
       this.#calls.get(route)?.(startMs, endMs, request.unreadMs, isFailed);
@@ -49,18 +52,26 @@ export class RequestTotals {
     });
   }
 
+  /** For the end of the run: all energy so far counts in the next `read`. */
+  settle(): void {
+    this.#nextLap(nowMs());
+    this.core.sampling.sampler.settle(true);
+  }
+
   /** Null until a request has ended. */
   read(): RecordedServing["requests"] {
     const all = this.all.figures();
     if (!all) return null;
     this.#nextLap(nowMs());
-    this.core.sampling.sampler.settle();
+    // The energy of the last second waits for the driver's samples, so the requests of that second are left out too.
+    if (this.#countWithEnergy === 0) this.core.sampling.sampler.settle();
+    else this.core.sampling.sampler.collect();
     const { energyJoules } = figuresOf(this.busy.reading(), this.core.conditions).gpu;
     const routes = [...this.routes].flatMap(([route, totals]) => {
       const figures = totals.figures();
       return figures ? { route, ...figures, waits: this.#waits.get(route)?.figures() ?? null } : [];
     });
-    const joulesEach = mapFigure(energyJoules, (joules) => joules / all.count);
+    const joulesEach = mapFigure(energyJoules, (joules) => joules / (this.#countWithEnergy || all.count));
     return { ...all, waits: this.#allWaits.figures(), joulesEach, routes };
   }
 
@@ -72,7 +83,11 @@ export class RequestTotals {
   }
 
   #nextLap(ms: number): void {
-    this.#lap?.end(this.busy);
+    const count = this.#endedCount;
+    this.#lap?.end((reading) => {
+      this.busy.add(reading);
+      this.#countWithEnergy = count;
+    });
     this.#lap = this.#openCount > 0 && this.core.conditions.devices.length > 0 ? this.core.beginLap() : null;
     this.#lapStartMs = ms;
   }

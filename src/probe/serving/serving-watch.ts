@@ -58,7 +58,10 @@ export class ServingWatch {
         watchSessions((session) => this.#totalsOf(session)),
       );
       core.on("status", () => !this.#isGapRecorded && inferenceGap() && this.#write());
-      core.on("closing", () => this.#write());
+      core.on("closing", () => {
+        this.#requests?.settle();
+        this.#write();
+      });
     }
     // Last, so that its sections are the closest around each call.
     whileAlive(core, watchSessions(sectionListener(new WeakRef(core))));

@@ -13,11 +13,11 @@ import {
   NOTE_CELLS,
   NOTE_KIND,
   OPEN_CELLS,
-  STATE_BYTES,
   STATE_CELL,
   STATE_VERSION,
   stateFileIn,
   TEXT_BYTES,
+  TEXT_END,
 } from "../../format/last-state.js";
 import { toLine } from "../../format/record-lines.js";
 import type { FieldsOf } from "../../format/records.js";
@@ -96,7 +96,7 @@ export function readLastState(runFile: string, id: string): LastState | null {
   const bytes = bytesOfState(runFile, id);
   if (!bytes) return null;
   const cells = new Float64Array(bytes.buffer);
-  const isCurrent = cells[STATE_CELL.version] === STATE_VERSION && bytes.length === STATE_BYTES;
+  const isCurrent = cells[STATE_CELL.version] === STATE_VERSION && bytes.length >= TEXT_END;
   const place = isCurrent ? { open: replayNotes(cells).open, paths: new Map() } : placeInFirstState(bytes);
   const step = cells[STATE_CELL.step] as number;
   return (
@@ -107,13 +107,13 @@ export function readLastState(runFile: string, id: string): LastState | null {
 /** What the run file would have gained after its `size` bytes, had its process lived. Null where that cannot be had. */
 export function readLostEnd(runFile: string, id: string, size: number): Buffer | null {
   const bytes = bytesOfState(runFile, id);
-  if (bytes?.length !== STATE_BYTES) return null;
+  if (!bytes || bytes.length < TEXT_END) return null;
   const cells = new Float64Array(bytes.buffer);
   const [from, to] = [size - MATCHED_BYTES, Math.floor((cells[STATE_CELL.commit] as number) / 2)];
   const isKept = from >= 0 && to >= size && Math.max(to, cells[STATE_CELL.textReserved] as number) - from <= TEXT_BYTES;
   if (cells[STATE_CELL.version] !== STATE_VERSION || !isKept) return null;
 
-  const ring = bytes.subarray(8 * STATE_CELL.text);
+  const ring = bytes.subarray(8 * STATE_CELL.text, TEXT_END);
   const text = Buffer.concat([ring.subarray(from % TEXT_BYTES), ring], to - from);
   const written = Buffer.alloc(MATCHED_BYTES);
   const file = openSync(runFile, "r");
@@ -125,5 +125,7 @@ export function readLostEnd(runFile: string, id: string, size: number): Buffer |
   if (!written.equals(text.subarray(0, MATCHED_BYTES))) return null;
   const { records } = replayNotes(cells);
   const lines = records ? [...records, { type: "recovered", t: 0 }].map(toLine).join("") : "";
-  return Buffer.concat([text.subarray(MATCHED_BYTES), Buffer.from(lines)]);
+  const [offset = 0, length = 0] = cells.subarray(STATE_CELL.heldText + 2 * ((cells[STATE_CELL.commit] as number) % 2));
+  const held = bytes.subarray(TEXT_END).subarray(offset, offset + length);
+  return Buffer.concat([text.subarray(MATCHED_BYTES), held, Buffer.from(lines)]);
 }
