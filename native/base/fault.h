@@ -21,6 +21,9 @@ enum OwnFault {
   kNoCpuStatistics = -14,
   kNoAnswer = -15,
   kNoActivity = -16,
+  kCuptiTooOld = -17,
+  kTracedAlready = -18,
+  kOtherThread = -19,
 };
 
 struct Fault {

@@ -68,6 +68,11 @@ Napi::Value toJs(Napi::Env env, Fault fault) {
 void exportDrivers(Napi::Object exports) {
   define(exports, "inventory", inventory);
   define(exports, "pendingCall", pendingCall);
+  define(exports, "cudaLibraries", [](const Napi::CallbackInfo& info) -> Napi::Value {
+    const auto users = currentCudaUsers();
+    if (!users) return info.Env().Null();
+    return toArray(info.Env(), users->files, [](const std::string& file) { return file; });
+  });
   define(exports, "capturingLibrary",
          [](const Napi::CallbackInfo& info) { return Napi::String::New(info.Env(), knownCudaUsers().capturing); });
 }

@@ -47,7 +47,9 @@ Napi::Object nodeToJs(Napi::Env env, const NodeTotals& node) {
   object["shortGapSeconds"] = node.shortGapNanoseconds / 1e9;
   object["launches"] = node.launches;
   object["kernelLaunches"] = node.kernelLaunches;
+  object["graphKernels"] = node.graphKernels;
   object["untimed"] = node.untimed;
+  object["allocatedPeakBytes"] = node.allocatedPeakBytes;
   return object;
 }
 
@@ -56,6 +58,14 @@ Napi::Value reportToJs(Napi::Env env, KernelAccount& account) {
   auto object = Napi::Object::New(env);
   object["nodes"] = toArray(env, report.totals.nodes, [&](const NodeTotals& node) { return nodeToJs(env, node); });
   object["byName"] = toArray(env, report.totals.byName, [&](const Tally& tally) { return tallyToJs(env, tally); });
+  object["launchers"] = toArray(env, report.totals.launchers, [&](const Launcher& launcher) {
+    Napi::Object each = tallyToJs(env, launcher.tally);
+    each["name"] = launcher.name;
+    each["node"] = launcher.node;
+    return each;
+  });
+  object["allocatingDevices"] = toArray(env, report.totals.allocatingDevices, [](uint32_t device) { return device; });
+  object["followsAllocations"] = report.followsAllocations;
   object["unattributed"] = report.totals.unattributed;
   object["late"] = report.totals.late;
   object["dropped"] = report.dropped;
@@ -78,6 +88,7 @@ Napi::Value detailToJs(Napi::Env env, KernelAccount& account) {
     object["start"] = 1e-9 * static_cast<double>(operation.start) - offset;
     object["seconds"] = static_cast<double>(operation.end - operation.start) / 1e9;
     object["bytes"] = static_cast<double>(operation.bytes);
+    object["node"] = each.node;
     object["launch"] = each.launchTime;
     return object;
   });
@@ -85,12 +96,9 @@ Napi::Value detailToJs(Napi::Env env, KernelAccount& account) {
 
 int integerAt(const Napi::CallbackInfo& info, size_t index) { return info[index].As<Napi::Number>().Int32Value(); }
 
-// openKernelAccount(library, timeoutSeconds) gives the account, or a fault.
-Napi::Value openKernelAccount(const Napi::CallbackInfo& info) {
+Napi::Value accountToJs(const Napi::CallbackInfo& info, Tracer::Account account, Fault fault) {
   using Call = const Napi::CallbackInfo&;
   Tracer* tracer = &Tracer::instance();
-  Fault fault;
-  Tracer::Account account = tracer->open(info[0].As<Napi::String>(), numberAt(info, 1), fault);
   if (!account) return toJs(info.Env(), fault);
   const auto handle = std::make_shared<Handle>(std::move(account));
   auto object = Napi::Object::New(info.Env());
@@ -113,7 +121,21 @@ Napi::Value openKernelAccount(const Napi::CallbackInfo& info) {
   define(object, "nameOf",
          [=](Call call) { return Napi::String::New(call.Env(), tracer->names().demangled(integerAt(call, 0))); });
   define(object, "close", [=](Call) { tracer->close(handle->account); });
+  define(object, "leave", [=](Call call) { return toJs(call.Env(), tracer->leave(handle->account)); });
   return object;
+}
+
+// openKernelAccount(library, timeoutSeconds) gives the account, or a fault.
+Napi::Value openKernelAccount(const Napi::CallbackInfo& info) {
+  Fault fault;
+  Tracer::Account account = Tracer::instance().open(info[0].As<Napi::String>(), numberAt(info, 1), fault);
+  return accountToJs(info, std::move(account), fault);
+}
+
+Napi::Value joinCupti(const Napi::CallbackInfo& info) {
+  Fault fault;
+  Tracer::Account account = Tracer::instance().join(info[0].As<Napi::String>(), fault);
+  return accountToJs(info, std::move(account), fault);
 }
 
 // For a process that exists only to see whether a library survives. Gives a fault, the loader's message, or null.
@@ -123,9 +145,7 @@ Napi::Value tryCupti(const Napi::CallbackInfo& info) {
   const std::string library = info[0].As<Napi::String>();
   const std::string error = Library(library.c_str()).error;
   if (!error.empty()) return Napi::String::New(info.Env(), error);
-  Fault fault;
-  Tracer::instance().open(library, numberAt(info, 1), fault);
-  return toJs(info.Env(), fault);
+  return toJs(info.Env(), Tracer::instance().tryOut(library, numberAt(info, 1)));
 }
 
 }  // namespace
@@ -133,6 +153,7 @@ Napi::Value tryCupti(const Napi::CallbackInfo& info) {
 void exportKernels(Napi::Object exports) {
   using Call = const Napi::CallbackInfo&;
   define(exports, "openKernelAccount", openKernelAccount);
+  define(exports, "joinCupti", joinCupti);
   define(exports, "tryCupti", tryCupti);
   define(exports, "hasNvtxTool", [](Call call) { return Napi::Boolean::New(call.Env(), hasNvtxTool()); });
   define(exports, "startNvtxRange", [](Call call) {

@@ -14,6 +14,7 @@ struct CUuuid {
   char bytes[16];
 };
 
+constexpr int kCudaNotInitialized = 3;
 constexpr int kCudaNotSupported = 801;
 
 constexpr int kPoolReserved = 5;

@@ -54,6 +54,17 @@ Fault Cuda::resetPoolPeak(abi::CUmemoryPool pool, int attribute) const {
   return cuMemPoolSetAttribute(pool, attribute, &zero);
 }
 
+bool Cuda::hasContext(abi::CUdevice device) const {
+  unsigned flags = 0;
+  int active = 0;
+  return !cuDevicePrimaryCtxGetState(device, &flags, &active) && active != 0;
+}
+
+Fault Cuda::makeContext(abi::CUdevice device) const {
+  abi::CUcontext context = nullptr;
+  return cuDevicePrimaryCtxRetain(&context, device);
+}
+
 Fault Cuda::synchronize(abi::CUdevice device) const {
   unsigned flags = 0;
   int active = 0;

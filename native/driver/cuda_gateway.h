@@ -17,6 +17,11 @@ class Cuda {
  public:
   const std::string& loadError() const { return library_.error; }
   Fault init() const { return cuInit(0); }
+  // Whether anyone in the process has called init(), after which it takes no time.
+  bool isStarted() const {
+    int count = 0;
+    return cuDeviceGetCount(&count).code != abi::kCudaNotInitialized;
+  }
   // In the order of CUDA's ordinals.
   Result<std::vector<CudaDevice>> devices() const;
 
@@ -26,6 +31,9 @@ class Cuda {
 
   // Waits for the work in the device's primary context. With no such context there is none.
   Fault synchronize(abi::CUdevice device) const;
+  bool hasContext(abi::CUdevice device) const;
+  // Only for the process that tries a CUPTI out. A job's profiler never makes a context.
+  Fault makeContext(abi::CUdevice device) const;
 
  private:
   Library library_{"libcuda.so.1"};

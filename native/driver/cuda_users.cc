@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/threads.h"
+
 namespace tensorglass {
 namespace {
 
@@ -82,6 +84,8 @@ struct Search {
   std::set<std::string> read;
   std::mutex mutex;  // guards `found`, and is never held across a read
   CudaUsers found;
+  std::atomic<unsigned long long> searchedCount{0};
+  std::atomic<bool> isAsked{false};
 };
 
 // Never destroyed, since a thread may still search as the process exits.
@@ -101,10 +105,21 @@ CudaUsers findCudaUsers() {
     if (isPassedOver(path) || !state.read.insert(path).second) continue;
     const Mentions mentions = mentionsIn(path);
     const std::lock_guard lock(state.mutex);
-    if (mentions.cuda) state.found.any = path;
+    if (mentions.cuda) state.found.files.push_back(path);
     if (mentions.capturesGraphs()) state.found.capturing = path;
   }
+  state.searchedCount = loaded.count;
   return knownCudaUsers();
+}
+
+std::optional<CudaUsers> currentCudaUsers() {
+  if (loadedSince(search().searchedCount).paths.empty()) return knownCudaUsers();
+  const auto find = [] {
+    findCudaUsers();
+    search().isAsked = false;
+  };
+  if (!search().isAsked.exchange(true)) startThread("tg-search", find);
+  return std::nullopt;
 }
 
 CudaUsers knownCudaUsers() {

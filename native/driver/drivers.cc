@@ -21,7 +21,7 @@ void open() {
     opened = drivers;
     openedSignal.raise();
   };
-  if (!drivers->cards.value.empty()) publish();
+  if (!drivers->cards.value.empty() && !drivers->cuda.isStarted()) publish();
   drivers->cudaDevices.fault = drivers->cards.value.empty() ? Fault{"cuInit", kNoCuda} : drivers->cuda.init();
   if (!drivers->cudaDevices.fault) drivers->cudaDevices = drivers->cuda.devices();
   CallWatch::drainAtExit();

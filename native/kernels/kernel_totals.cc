@@ -14,7 +14,7 @@ constexpr double kSegmentLifeSeconds = 120;
 constexpr size_t kMaxSegments = size_t{1} << 19;
 // Segments behind the last that was added up serve only a straggler, such as a very long kernel.
 constexpr size_t kMaxPassedSegments = size_t{1} << 14;
-constexpr size_t kMaxDetail = 50000;
+constexpr size_t kMaxDetail = 50000, kMaxLaunchers = 20000;
 constexpr int64_t kShortGapNanoseconds = 2000000;
 
 bool startsEarlier(const Operation& a, const Operation& b) { return a.start < b.start; }
@@ -57,16 +57,26 @@ std::optional<size_t> KernelTotals::segmentOf(uint64_t id) const {
   return foundSegment_ = firstSegment_ + (found - segments_.begin());
 }
 
+void KernelTotals::addKernel(const Operation& operation) {
+  const auto count = [&](Tally& tally) {
+    ++tally.count;
+    if (operation.isTimed()) tally.nanoseconds += static_cast<double>(operation.end - operation.start);
+  };
+  if (operation.name >= byName_.size()) byName_.resize(operation.name + 1);
+  count(byName_[operation.name]);
+  const auto segment = segmentOf(operation.id);
+  if (!segment) return;
+  const int node = segmentAt(*segment).node;
+  const uint64_t key = uint64_t{operation.name} << 32 | static_cast<uint32_t>(node);
+  if (launchers_.size() < kMaxLaunchers || launchers_.count(key) > 0)
+    count(launchers_.try_emplace(key, Launcher{operation.name, node, {}}).first->second.tally);
+}
+
 void KernelTotals::addOperations(const std::vector<Operation>& operations, double now) {
   for (const Operation& operation : operations) {
     if (operation.id <= idBefore_) continue;
     lastArrival_ = now;
-    if (operation.kind == OperationKind::kKernel) {
-      if (operation.name >= byName_.size()) byName_.resize(operation.name + 1);
-      ++byName_[operation.name].count;
-      if (operation.isTimed())
-        byName_[operation.name].nanoseconds += static_cast<double>(operation.end - operation.start);
-    }
+    if (operation.kind == OperationKind::kKernel) addKernel(operation);
     pending_.push_back(operation);
     if (pending_.size() >= 2 * kMaxPending) settle(now);
     if (detailCount_ >= kMaxDetail || launches_.empty() || operation.id > launches_.back().id) continue;
@@ -74,7 +84,7 @@ void KernelTotals::addOperations(const std::vector<Operation>& operations, doubl
     if (!segment || !segmentAt(*segment).isDetailed || !operation.isTimed()) continue;
     const auto launch = std::partition_point(launches_.begin(), launches_.end(),
                                              [&](const Launch& each) { return each.id < operation.id; });
-    detail_.push_back({operation, launch->id == operation.id ? launch->time : NAN});
+    detail_.push_back({operation, launch->id == operation.id ? launch->time : NAN, segmentAt(*segment).node});
     ++detailCount_;
   }
   settle(now);
@@ -114,6 +124,7 @@ void KernelTotals::dropOldSegments(double now) {
       const double nanoseconds = 1e9 * (segments_[1].start - segments_[0].start);
       alongPath(settled_, segments_[0].node, [&](NodeTotals& node) { node.idleNanoseconds += nanoseconds; });
     }
+    memory_.pass(segments_[0]);
     segments_.pop_front();
     ++firstSegment_;
   }
@@ -144,9 +155,10 @@ void KernelTotals::add(Sweep& sweep, const Operation& operation) const {
 
   alongPath(sweep, segment ? segmentAt(*segment).node : kRoot, [&](NodeTotals& node) {
     Tally& tally = node.byKind[static_cast<size_t>(operation.kind)];
-    ++tally.count;
+    tally.count += operation.count;
+    node.graphKernels += operation.isInGraph;
     tally.bytes += static_cast<double>(operation.bytes);
-    node.untimed += !isTimed;
+    node.untimed += isTimed ? 0 : operation.count;
     if (!isTimed) return;
     tally.nanoseconds += static_cast<double>(operation.end - operation.start);
     const int64_t from = isLate ? operation.start : std::max(operation.start, node.busyUntil);
@@ -154,6 +166,18 @@ void KernelTotals::add(Sweep& sweep, const Operation& operation) const {
     node.busyUntil = std::max(node.busyUntil, operation.end);
     if (gap > 0 && gap <= kShortGapNanoseconds) node.shortGapNanoseconds += static_cast<double>(gap);
   });
+}
+
+// Gives the devices that had allocations.
+std::vector<uint32_t> KernelTotals::addMemoryPeaks(Sweep& sweep) const {
+  MemoryPeaks memory = memory_;
+  for (const Segment& segment : segments_) memory.pass(segment);
+  for (size_t own = 0; own < memory.peaks().size(); ++own) {
+    alongPath(sweep, static_cast<int>(own), [&](NodeTotals& node) {
+      node.allocatedPeakBytes = std::max(node.allocatedPeakBytes, memory.peaks()[own]);
+    });
+  }
+  return memory.devices();
 }
 
 KernelSnapshot KernelTotals::snapshot(double now, std::optional<int64_t> tailNanoseconds) {
@@ -171,9 +195,18 @@ KernelSnapshot KernelTotals::snapshot(double now, std::optional<int64_t> tailNan
       addIdle(sweep, firstSegment_ + segments_.size() - 1, now, std::min(sinceBusy, 1e9 * (now - open.lastLaunch)));
     }
   }
-  return {std::move(sweep.nodes), byName_, sweep.unattributed, sweep.late};
+  std::vector<uint32_t> devices = addMemoryPeaks(sweep);
+  std::vector<Launcher> launchers;
+  launchers.reserve(launchers_.size());
+  for (const auto& [key, launcher] : launchers_) launchers.push_back(launcher);
+  return {std::move(sweep.nodes), byName_, std::move(launchers), std::move(devices), sweep.unattributed, sweep.late};
 }
 
-std::vector<DetailedOperation> KernelTotals::takeDetail() { return std::exchange(detail_, {}); }
+std::vector<DetailedOperation> KernelTotals::takeDetail() {
+  std::stable_sort(detail_.begin(), detail_.end(), [](const DetailedOperation& a, const DetailedOperation& b) {
+    return startsEarlier(a.operation, b.operation);
+  });
+  return std::exchange(detail_, {});
+}
 
 }  // namespace tensorglass

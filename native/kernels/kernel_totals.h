@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/operation.h"
+#include "kernels/memory_peaks.h"
 
 namespace tensorglass {
 
@@ -19,18 +19,29 @@ struct NodeTotals {
   Tally byKind[kOperationKinds];
   double busyNanoseconds = 0, idleNanoseconds = 0;
   double shortGapNanoseconds = 0;  // of the idle time, the part in brief pauses before its operations
-  double launches = 0, kernelLaunches = 0, untimed = 0;
+  double launches = 0, kernelLaunches = 0, graphKernels = 0, untimed = 0;
+  double allocatedPeakBytes = 0;
   int64_t busyUntil = 0;
 };
 
 struct DetailedOperation {
   Operation operation;
   double launchTime;  // NaN where it is not known
+  int node;
+};
+
+// The kernels of one name that one section launched itself.
+struct Launcher {
+  uint32_t name;
+  int node;
+  Tally tally;
 };
 
 struct KernelSnapshot {
   std::vector<NodeTotals> nodes;
   std::vector<Tally> byName;
+  std::vector<Launcher> launchers;
+  std::vector<uint32_t> allocatingDevices;
   double unattributed = 0;  // operations whose launch was not seen
   double late = 0;          // operations that came after the time around them had been added up
 };
@@ -48,6 +59,7 @@ class KernelTotals {
   void addSegments(const std::vector<Segment>& closed, const Segment& open, const std::vector<Launch>& launches);
   // In any order. Their segments must have been added.
   void addOperations(const std::vector<Operation>& operations, double now);
+  void addMemory(const std::vector<MemoryChange>& changes) { memory_.add(changes, idBefore_); }
   // `tailNanoseconds` is CUPTI's clock at `now`, where every launch has been heard of.
   KernelSnapshot snapshot(double now, std::optional<int64_t> tailNanoseconds);
   std::vector<DetailedOperation> takeDetail();
@@ -67,6 +79,8 @@ class KernelTotals {
   void addIdle(Sweep& sweep, size_t last, double until, double nanoseconds) const;
   template <class Change>
   void alongPath(Sweep& sweep, int node, Change change) const;
+  void addKernel(const Operation& operation);
+  std::vector<uint32_t> addMemoryPeaks(Sweep& sweep) const;
   void sortPending();
   void settle(double now);
   void dropOldSegments(double now);
@@ -82,6 +96,8 @@ class KernelTotals {
   double lastArrival_ = 0;
   Sweep settled_;
   std::vector<Tally> byName_;
+  std::unordered_map<uint64_t, Launcher> launchers_;  // by name and node
+  MemoryPeaks memory_;  // as of the segments that have been dropped
 
   std::vector<Launch> launches_;
   std::vector<DetailedOperation> detail_;

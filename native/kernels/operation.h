@@ -15,14 +15,23 @@ struct Operation {
   uint32_t stream;
   uint16_t device;
   OperationKind kind;
+  bool isInGraph;
+  uint32_t count;
 
   bool isTimed() const { return start > 0 && end >= start; }
+};
+
+// A block of device memory that was allocated or released.
+struct MemoryChange {
+  uint64_t id, address, bytes;
+  uint32_t device;
+  bool isRelease;
 };
 
 // The time between two section edges, with the launches in it. Times are seconds on the monotonic clock.
 struct Segment {
   double start = 0, firstLaunch = 0, lastLaunch = 0;
-  // With no launch, `lastId` is that of the segment before, and `firstId` is above it.
+  // The ids are of all calls that were seen. With none, `lastId` is that of the segment before, and `firstId` is above it.
   uint64_t firstId = UINT64_MAX, lastId = 0;
   uint32_t launches = 0, kernelLaunches = 0;
   int node = 0;

@@ -8,24 +8,28 @@
 #include <cstdlib>
 #include <utility>
 
+#include "driver/drivers.h"
+
 namespace tensorglass {
 namespace {
 
-constexpr double kPeriodSeconds = 1;
+constexpr double kPeriodSeconds = 1, kDriverPatienceSeconds = 5;
 constexpr double kPeriodPerReportCost = 200;
 constexpr int kFirstPauseMicros = 500, kLongestPauseMicros = 20000;
-constexpr size_t kBufferBytes = size_t{1} << 20, kMaxLentBuffers = 128;
+constexpr size_t kBufferBytes = size_t{1} << 20, kMaxLargeBuffers = 128, kSmallBufferBytes = size_t{1} << 14;
 constexpr size_t kWakingInbox = size_t{1} << 14, kMaxInbox = size_t{1} << 17;
 constexpr size_t kMaxWaitingSegments = size_t{1} << 20, kMaxWaitingLaunches = 100000;
 
-// Refusing a buffer crashes older versions, so past the limit CUPTI gets this one, which is never read.
-uint8_t* spareBuffer() {
-  static auto* buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
-  return buffer;
-}
-
 // A forked child has none of the threads, and perhaps a lock that one of them held.
 std::atomic<bool> isForked{false};
+
+// A context may hold memory of which no record will come.
+bool hasAnyContext() {
+  const Drivers* drivers = openDrivers(kDriverPatienceSeconds);
+  if (!drivers || !drivers->isCudaOpen) return true;
+  const auto& devices = drivers->cudaDevices.value;
+  return std::any_of(devices.begin(), devices.end(), [&](const auto& each) { return drivers->cuda.hasContext(each.handle); });
+}
 
 }  // namespace
 
@@ -40,20 +44,33 @@ uint64_t Tracer::widen(uint32_t correlation) const {
   return highest + static_cast<int32_t>(correlation - static_cast<uint32_t>(highest));
 }
 
-void Tracer::launched(void* /*unused*/, int domain, uint32_t callbackId, const void* data) {
-  const auto correlation = domain == abi::kCuptiDriverDomain && !isForked ? Cupti::enteredCall(data) : std::nullopt;
+void Tracer::called(void* /*unused*/, int domain, uint32_t callbackId, const void* data) {
+  if (isForked) return;
+  Tracer& tracer = instance();
+  if (domain == abi::kCuptiStateDomain && callbackId == abi::kCuptiFatalError) {
+    const int code = Cupti::fatalCodeOf(data);
+    tracer.fatalCode_ = code != 0 ? code : kImplausible;
+    return tracer.wake_.raise();
+  }
+  const auto correlation = domain == abi::kCuptiDriverDomain ? Cupti::enteredCall(data) : std::nullopt;
   try {
-    if (correlation) instance().noteLaunch(*correlation, instance().cupti_->launchesOneKernel(callbackId));
+    if (correlation) tracer.noteCall(*correlation, tracer.cupti_->kindOf(callbackId));
   } catch (const std::exception&) {
     return;  // out of memory, which must not unwind into the driver
   }
 }
 
-void Tracer::noteLaunch(uint32_t correlation, bool isKernel) {
+void Tracer::noteCall(uint32_t correlation, CallKind kind) {
   const double now = monotonicSeconds();
   const std::lock_guard lock(launchMutex_);
   const uint64_t id = widen(correlation);
   if (id > highestId_.load(std::memory_order_relaxed)) highestId_.store(id, std::memory_order_relaxed);
+  hasOtherThreadCalled_ |= std::this_thread::get_id() != joinedThread_;
+  captures_ = std::max(0, captures_ + (kind == CallKind::kBeginCapture) - (kind == CallKind::kEndCapture));
+  // What is captured into a graph runs only when that is launched.
+  const bool isKernel = kind == CallKind::kKernel && captures_ == 0;
+  const bool isLaunch = isKernel || (kind == CallKind::kWork && captures_ == 0);
+  if (isLaunch && id > highestLaunchId_) highestLaunchId_ = id;
   kernelLaunches_ += isKernel;
   for (const Account& account : accounts_) {
     Segment& open = account->open_;
@@ -61,25 +78,23 @@ void Tracer::noteLaunch(uint32_t correlation, bool isKernel) {
       ++account->misordered_;
       continue;
     }
+    open.firstId = std::min(open.firstId, id);
+    open.lastId = std::max(open.lastId, id);
+    if (!isLaunch) continue;
     if (open.launches++ == 0) open.firstLaunch = now;
     open.lastLaunch = now;
     open.kernelLaunches += isKernel;
-    open.firstId = std::min(open.firstId, id);
-    open.lastId = std::max(open.lastId, id);
     if (open.isDetailed && account->launches_.size() < kMaxWaitingLaunches) account->launches_.push_back({id, now});
   }
 }
 
+// Refusing a buffer crashes older versions, so past the limit CUPTI gets small ones.
 void Tracer::bufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) {
   std::atomic<size_t>& lent = instance().lentBuffers_;
-  *buffer = lent < kMaxLentBuffers ? static_cast<uint8_t*>(std::malloc(kBufferBytes)) : nullptr;
-  if (*buffer) {
-    ++lent;
-  } else {
-    *buffer = spareBuffer();
-  }
-  *size = kBufferBytes;
+  *size = lent < kMaxLargeBuffers ? kBufferBytes : kSmallBufferBytes;
+  *buffer = static_cast<uint8_t*>(std::malloc(*size));
   *maxRecords = 0;
+  if (*buffer) ++lent;
 }
 
 void Tracer::bufferCompleted(abi::CuptiContext context, uint32_t stream, uint8_t* buffer, size_t /*size*/,
@@ -92,16 +107,17 @@ void Tracer::bufferCompleted(abi::CuptiContext context, uint32_t stream, uint8_t
     const std::lock_guard lock(tracer.inboxMutex_);
     ++tracer.lostBuffers_;
   }
-  if (!buffer || buffer == spareBuffer()) return;
+  if (!buffer) return;
   std::free(buffer);
   --tracer.lentBuffers_;
 }
 
 // It is read here, on CUPTI's thread, since the names in it have no stated lifetime.
 void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
-  std::vector<ActivityRecord> records;
-  records.reserve(validSize / 128);
-  const bool isLost = buffer == spareBuffer() || (buffer && cupti_->read(buffer, validSize, records));
+  BufferRecords read;
+  const std::vector<ActivityRecord>& records = read.activities;
+  read.activities.reserve(validSize / 128);
+  const bool isLost = buffer && cupti_->read(buffer, validSize, read);
   std::unordered_map<const char*, uint32_t> numbers;
   std::vector<Operation> operations;
   operations.reserve(records.size());
@@ -110,16 +126,20 @@ void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
     if (isNew) known->second = names_.numberOf(record.name);
     operations.push_back({static_cast<int64_t>(record.start), static_cast<int64_t>(record.end),
                           widen(record.correlation), record.bytes, known->second, record.stream,
-                          static_cast<uint16_t>(record.device), record.kind});
+                          static_cast<uint16_t>(record.device), record.kind, record.isInGraph, record.count});
   }
   const std::lock_guard lock(inboxMutex_);
   const bool fits = inbox_.size() + operations.size() <= kMaxInbox;
   if (fits) inbox_.insert(inbox_.end(), operations.begin(), operations.end());
   dropped_ += static_cast<double>(dropped + (fits ? 0 : operations.size()));
   lostBuffers_ += isLost;
+  for (const auto& [address, bytes, correlation, device, isRelease] : read.memory) {
+    if (memoryInbox_.size() == kMaxInbox) ++dropped_;
+    if (memoryInbox_.size() < kMaxInbox) memoryInbox_.push_back({widen(correlation), address, bytes, device, isRelease});
+  }
   uint64_t kernels = 0, highestId = highestRecordedId_;
   for (const Operation& operation : operations) {
-    kernels += operation.kind == OperationKind::kKernel;
+    kernels += operation.kind == OperationKind::kKernel && !operation.isInGraph;
     highestId = std::max(highestId, operation.id);
   }
   kernelRecords_ += kernels;
@@ -127,19 +147,77 @@ void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
   if (inbox_.size() >= kWakingInbox) wake_.raise();
 }
 
-Tracer::Account Tracer::open(const std::string& library, double timeoutSeconds, Fault& fault) {
-  Account account;
+Tracer::Account Tracer::addAccount() {
+  [[maybe_unused]] static const int isForkSeen = pthread_atfork(nullptr, nullptr, [] { isForked = true; });
+  const std::lock_guard lock(launchMutex_);
+  const Account account = std::make_shared<KernelAccount>(highestId_);
+  account->open_.start = monotonicSeconds();
+  account->open_.lastId = account->idBeforeOpen_ = highestId_;
+  accounts_.push_back(account);
+  return account;
+}
+
+Fault Tracer::subscribe(const std::string& library) {
+  if (isSubscribed_) return {};
+  if (!cupti_) cupti_ = std::make_unique<Cupti>(library.c_str());
+  const Fault fault = cupti_->subscribe(called, bufferRequested, bufferCompleted);
+  isSubscribed_ = !fault;
+  return fault;
+}
+
+Tracer::Account Tracer::join(const std::string& library, Fault& fault) {
+  const std::unique_lock calling(callerMutex_, std::try_to_lock);
+  fault = fatalFault();
+  if (!fault && (!calling || isStarted_ || isSubscribed_ || isForked)) fault = {"cuptiSubscribe", kTracedAlready};
+  if (fault) return nullptr;
+  if (!cupti_) cupti_ = std::make_unique<Cupti>(library.c_str());
+  fault = cupti_->checkMayFinalize();
+  if (fault) return nullptr;
   {
+    // Ids start again after cuptiFinalize.
     const std::lock_guard lock(launchMutex_);
-    account = std::make_shared<KernelAccount>(highestId_);
-    account->open_.start = monotonicSeconds();
-    account->open_.lastId = account->idBeforeOpen_ = highestId_;
-    accounts_.push_back(account);
+    highestId_ = highestLaunchId_ = highestRecordedId_ = kernelLaunches_ = kernelRecords_ = 0;
+    joinedThread_ = std::this_thread::get_id();
+    hasOtherThreadCalled_ = false;
   }
-  if (!isStarted_.exchange(true)) {
-    pthread_atfork(nullptr, nullptr, [] { isForked = true; });
-    startThread("tg-kernels", [this, library] { run(library); });
+  Account account = addAccount();
+  fault = subscribe(library);
+  if (!fault) fault = cupti_->enable(/*withMemory=*/false);
+  if (!fault) return account;
+  close(account);
+  return nullptr;
+}
+
+Fault Tracer::leave(const Account& account) {
+  const std::unique_lock calling(callerMutex_, std::try_to_lock);
+  Fault fault = fatalFault();
+  if (!fault && (!calling || isStarted_ || isForked)) fault = {"cuptiFinalize", kTracedAlready};
+  if (!fault) {
+    cupti_->disable();
+    if (const std::lock_guard lock(launchMutex_); hasOtherThreadCalled_) fault = {"cuptiFinalize", kOtherThread};
   }
+  if (!fault) fault = cupti_->flush(/*isForced=*/true);
+  if (!fault) update(/*publishes=*/true, /*isDrained=*/false, {});
+  if (!fault) fault = fatalFault();
+  if (!fault) fault = cupti_->finalize();
+  if (!fault) isSubscribed_ = false;
+  close(account);
+  return fault;
+}
+
+Fault Tracer::tryOut(const std::string& library, double timeoutSeconds) {
+  Fault fault;
+  open(library, timeoutSeconds, fault);
+  const Drivers* drivers = openedDrivers();
+  // A context that cannot be made, as on a full card, says nothing about CUPTI.
+  if (const auto device = !fault && drivers ? drivers->cudaDevice(0) : std::nullopt) drivers->cuda.makeContext(*device);
+  return fault ? fault : fatalFault();
+}
+
+Tracer::Account Tracer::open(const std::string& library, double timeoutSeconds, Fault& fault) {
+  Account account = addAccount();
+  account->followsAllocations_ = !hasAnyContext();
+  if (!isStarted_.exchange(true)) startThread("tg-kernels", [this, library] { run(library); });
   const bool hasAnswered = ask(timeoutSeconds);
   std::unique_lock lock(launchMutex_);
   fault = hasAnswered ? startFault_ : Fault{"CUPTI", kNoAnswer};
@@ -157,6 +235,8 @@ void Tracer::close(const Account& account) {
 
 int Tracer::addNode(KernelAccount& account, int parent) {
   const std::lock_guard lock(launchMutex_);
+  // A section that begins after CUPTI has ended gets no figures.
+  if (fatalCode_ != 0) return account.nodeCount_;
   account.newParents_.push_back(std::clamp(parent, 0, account.nodeCount_ - 1));
   return account.nodeCount_++;
 }
@@ -164,8 +244,8 @@ int Tracer::addNode(KernelAccount& account, int parent) {
 void Tracer::cut(KernelAccount& account, int closedNode, int nextNode, bool isDetailed) {
   const double now = monotonicSeconds();
   const std::lock_guard lock(launchMutex_);
-  // CUPTI has hung tg-kernels, and nothing will be added up any more.
-  if (account.closed_.size() >= kMaxWaitingSegments) return;
+  // CUPTI has hung tg-kernels or ended, and nothing will be added up any more.
+  if (account.closed_.size() >= kMaxWaitingSegments || fatalCode_ != 0) return;
   Segment& open = account.open_;
   open.node = std::clamp(closedNode, 0, account.nodeCount_ - 1);
   account.closed_.push_back(open);
@@ -183,12 +263,12 @@ bool Tracer::ask(double timeoutSeconds) {
 // CUPTI keeps a buffer for as long as a record in it is unfinished. Where another thread goes on launching it always
 // keeps one, so counting is the second way to tell. Counting alone would not do, since some launches make no record.
 bool Tracer::hasRecordsOf(uint64_t lastId, uint64_t kernelLaunches) const {
-  return lentBuffers_ == 0 || (highestRecordedId_ >= lastId && kernelRecords_ >= kernelLaunches);
+  return fatalCode_ != 0 || lentBuffers_ == 0 || (highestRecordedId_ >= lastId && kernelRecords_ >= kernelLaunches);
 }
 
 bool Tracer::drain(double timeoutSeconds, bool isLast) {
   const double deadline = monotonicSeconds() + timeoutSeconds;
-  const uint64_t lastId = highestId_, kernelLaunches = kernelLaunches_;
+  const uint64_t lastId = highestLaunchId_, kernelLaunches = kernelLaunches_;
   for (int pause = kFirstPauseMicros; !hasRecordsOf(lastId, kernelLaunches) && monotonicSeconds() < deadline;) {
     if (!ask(deadline - monotonicSeconds()) && isForked) return false;
     if (!hasRecordsOf(lastId, kernelLaunches)) usleep(std::exchange(pause, std::min(2 * pause, kLongestPauseMicros)));
@@ -209,7 +289,7 @@ std::vector<DetailedOperation> Tracer::takeDetail(KernelAccount& account) {
 }
 
 bool Tracer::enable(Fault subscribed) {
-  const Fault fault = subscribed ? subscribed : cupti_->enable();
+  const Fault fault = subscribed ? subscribed : fatalCode_ != 0 ? fatalFault() : cupti_->enable(/*withMemory=*/true);
   const std::lock_guard lock(launchMutex_);
   startFault_ = fault;
   return !fault;
@@ -217,8 +297,11 @@ bool Tracer::enable(Fault subscribed) {
 
 void Tracer::run(const std::string& library) {
   const CallWatch watch(/*patient=*/true);
-  cupti_ = std::make_unique<Cupti>(library.c_str());
-  const Fault subscribed = cupti_->subscribe(launched, bufferRequested, bufferCompleted);
+  // From now on this thread is the only caller.
+  const std::lock_guard calling(callerMutex_);
+  const bool isInWindow = isSubscribed_;
+  const Fault subscribed = subscribe(library);
+  if (!subscribed && !isInWindow) cupti_->useMonotonicClock();
   CallWatch::drainAtExit();
   bool isOn = false;
   double flushDue = 0, reportDue = 0;
@@ -229,7 +312,12 @@ void Tracer::run(const std::string& library) {
     const bool isWanted = !accounts_.empty();
     lock.unlock();
     const double now = monotonicSeconds();
-    if (isWanted && !isOn && isAsked) {
+    if (fatalCode_ != 0) {
+      // CUPTI has finalized itself, and must not be called.
+      enable(subscribed);
+      update(/*publishes=*/true, /*isDrained=*/false, fatalFault());
+      isOn = false;
+    } else if (isWanted && !isOn && isAsked) {
       isOn = enable(subscribed);
     } else if (!isWanted && std::exchange(isOn, false)) {
       cupti_->disable();
@@ -252,15 +340,18 @@ void Tracer::update(bool publishes, bool isDrained, Fault fault) {
   taken_.clear();
   std::unique_lock inboxLock(inboxMutex_);
   taken_.swap(inbox_);
+  const std::vector<MemoryChange> memory = std::exchange(memoryInbox_, {});
   const double dropped = std::exchange(dropped_, 0), lostBuffers = std::exchange(lostBuffers_, 0);
   inboxLock.unlock();
-  const Result<uint64_t> clock = publishes ? cupti_->now() : Result<uint64_t>{};
+  const Result<uint64_t> clock = !publishes || fatalCode_ != 0 ? Result<uint64_t>{0, fatalFault()} : cupti_->now();
   const double now = monotonicSeconds();
 
   std::unique_lock lock(launchMutex_);
   const std::vector<Account> accounts = accounts_;
   lock.unlock();
   for (const Account& account : accounts) {
+    // Time with no records must not pass for idle time.
+    if (std::exchange(account->isFrozen_, fault && fault.code == fatalCode_)) continue;
     lock.lock();
     const std::vector<int> parents = std::exchange(account->newParents_, {});
     const std::vector<Segment> closed = std::exchange(account->closed_, {});
@@ -272,6 +363,7 @@ void Tracer::update(bool publishes, bool isDrained, Fault fault) {
     KernelTotals& totals = account->totals_;
     for (const int parent : parents) totals.addNode(parent);
     totals.addSegments(closed, open, launches);
+    totals.addMemory(memory);
     totals.addOperations(taken_, now);
     account->dropped_ += dropped;
     account->lostBuffers_ += lostBuffers;
@@ -279,7 +371,7 @@ void Tracer::update(bool publishes, bool isDrained, Fault fault) {
     const auto tail = isDrained && !clock.fault ? std::optional(static_cast<int64_t>(clock.value)) : std::nullopt;
     const double offset = clock.fault ? NAN : 1e-9 * static_cast<double>(clock.value) - now;
     KernelReport report{
-        totals.snapshot(now, tail), account->dropped_, account->lostBuffers_, misordered, offset, fault};
+        totals.snapshot(now, tail), account->dropped_, account->lostBuffers_, misordered, offset, account->followsAllocations_, fault};
     const std::vector<DetailedOperation> detail = totals.takeDetail();
     const std::lock_guard reportLock(account->mutex_);
     account->report_ = std::move(report);

@@ -28,7 +28,7 @@ DeviceWaiter::DeviceWaiter(const Cuda& cuda, bool isAskedFor) {
       }
       if (state->stopped) return;
       const CudaUsers others = findCudaUsers();
-      const bool mayWait = (isAskedFor ? others.capturing : others.any).empty();
+      const bool mayWait = isAskedFor ? others.capturing.empty() : others.files.empty();
       bool succeeded = mayWait;
       const double start = monotonicSeconds();
       for (const abi::CUdevice device : state->devices) succeeded &= mayWait && !cuda.synchronize(device);

@@ -1,7 +1,8 @@
 // Interleaved runs, their spread, and the printing of a figure beside its target.
-import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { controlFile } from "../../test/doubles/build.mjs";
+
+export { threadCpuSeconds } from "../verify/thread-cpu.mjs";
 
 export const quiet = { logger: { info() {}, warn() {}, error() {} } };
 export const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -49,12 +50,4 @@ export function report(label, values, unit, { atMost = Infinity, atLeast = -Infi
     .join(", ");
   console.log(`  ${label.padEnd(54)}${figure.padEnd(30)}${bound && `${bound}: ${met ? "met" : "MISSED"}`}`.trimEnd());
   if (!met) process.exitCode = 1;
-}
-
-/** CPU seconds so far of the threads of `pid` whose names start with `prefix`. */
-export function threadCpuSeconds(prefix, pid = "self") {
-  const read = (thread, file) => readFileSync(`/proc/${pid}/task/${thread}/${file}`, "utf8");
-  return readdirSync(`/proc/${pid}/task`)
-    .filter((thread) => read(thread, "comm").startsWith(prefix))
-    .reduce((sum, thread) => sum + Number.parseInt(read(thread, "schedstat"), 10) / 1e9, 0);
 }

@@ -7,6 +7,7 @@ import { GpuProfiler } from "tensorglass";
 import { compileProbe } from "./compile.mjs";
 import { kernelTracing } from "./kernel-checks.mjs";
 import { near, noted, same, skipped } from "./rows.mjs";
+import { threadCpuSeconds } from "./thread-cpu.mjs";
 
 const MiB = 2 ** 20;
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -155,7 +156,9 @@ async function* dutyCycle({ workload, scale }) {
     let busy = 0;
     const counted = { launch: workload.launch, finish: () => (busy += workload.finish()) };
     await underLoad(counted, seconds(8 * scale), () => share);
-    const { gpu, durationSeconds } = section.end();
+    section.end();
+    profiler.sections();
+    const { gpu, durationSeconds } = section.summary();
     const truth = (100 * busy) / durationSeconds.value;
     yield near(`utilization at a duty cycle near ${100 * share}%`, truth, gpu.utilizationMeanPercent.value, 5);
     const activity = gpu.smActivityMeanPercent;
@@ -180,8 +183,8 @@ async function* powerAndEnergy(context) {
   const profiler = new GpuProfiler();
   const section = profiler.section("steady load");
   const [beside] = await underLoad(workload, Promise.all([nvmlPy(context, length), seconds(length)]));
-  const { gpu, durationSeconds } = section.end();
   profiler.stop();
+  const { gpu, durationSeconds } = section.summary();
 
   const watts = gpu.powerMeanWatts.value;
   yield polled.length
@@ -193,6 +196,51 @@ async function* powerAndEnergy(context) {
   yield near("joules against nvidia-ml-py's undisturbed counter", joules, gpu.energyJoules.value, 0.05 * joules);
   const kept = (100 * beside.counterWatts) / alone.counterWatts;
   yield near("another reader's counter beside a profiler, %", 100, kept, 5);
+}
+
+// Steady load and idling each give a power, and sections that take turns must each get their own.
+async function* burstEnergy({ workload, scale }) {
+  const profiler = new GpuProfiler();
+  const busy = (length) => [workload.launch(length), workload.finish()];
+  const idle = (length) => block(1000 * length);
+  for (const length of [3 * Math.max(scale, 0.4), 0.5, 0.1]) {
+    for (let turn = 0; turn < (length > 1 ? 1 : 8 * scale); turn++) {
+      profiler.measure(`busy ${length}`, () => busy(length));
+      profiler.measure(`idle ${length}`, () => idle(length));
+    }
+  }
+  profiler.stop();
+  const [high, low, ...bursts] = profiler.sections().map(({ path, gpu }) => ({ path, ...gpu }));
+  const swing = high.powerMeanWatts.value - low.powerMeanWatts.value;
+  for (const { path, powerMeanWatts, powerPeakWatts } of bursts) {
+    const [steady, share] = [path.startsWith("busy") ? high : low, path.endsWith("0.5") ? 0.15 : 0.35];
+    yield near(`mean watts of turns: ${path} s`, steady.powerMeanWatts.value, powerMeanWatts.value, share * swing + 2);
+    if (steady === low)
+      yield near(`peak watts of turns: ${path} s`, low.powerMeanWatts.value, powerPeakWatts.value, 0.35 * swing + 2);
+  }
+}
+
+async function* samplerCpu({ scale }) {
+  for (const [intervalMs, most] of [
+    [undefined, 2],
+    [100, 0.8],
+  ]) {
+    const profiler = new GpuProfiler({ intervalMs });
+    block(1100);
+    const [before, length] = [threadCpuSeconds("tg-"), Math.max(2, 8 * scale)];
+    block(1000 * length);
+    const percent = (100 * (threadCpuSeconds("tg-") - before)) / length;
+    profiler.stop();
+    yield near(`the sampler's share of a core at ${intervalMs ?? "the default"} ms, %`, 0, percent, most);
+  }
+}
+
+async function* captureOnAnotherThread({ workload }) {
+  workload.startCapturing();
+  const profiler = new GpuProfiler();
+  for (let i = 0; i < 200; i++) profiler.measure("beside a capture", () => block(2));
+  profiler.stop();
+  yield same("captures on another thread that a profiler ruined", 0, workload.stopCapturing());
 }
 
 const probe = async ({ device }, ...args) =>
@@ -226,7 +274,7 @@ async function* slowdown({ workload, scale }) {
     profiler?.stop();
     return ms;
   };
-  for (const intervalMs of [10, 1]) {
+  for (const intervalMs of [20, 1]) {
     const percents = Array.from({ length: Math.ceil(15 * scale) }, () => 100 * (loop(intervalMs) / loop() - 1));
     yield noted(`slowdown of a busy GPU loop at ${intervalMs} ms, %`, median(percents));
   }
@@ -241,7 +289,10 @@ export const checks = {
   synchronisedTime,
   kernelTracing,
   dutyCycle,
+  captureOnAnotherThread,
   powerAndEnergy,
+  burstEnergy,
+  samplerCpu,
   counterLoss,
   sensors,
   slowdown,

@@ -1,21 +1,29 @@
 // Kernel tracing against kernels of known length. Each library is tried in a process of its own, which is this file.
 import { execFileSync, spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { GpuProfiler } from "tensorglass";
+import { root } from "../steps.mjs";
 import { near, noted, same, skipped } from "./rows.mjs";
 
 const ownFile = fileURLToPath(import.meta.url);
+const quiet = { info() {}, warn() {}, error() {} };
+const CUPTI_TOO_OLD = -17;
 
 /** `libraries` are files of libcupti. The empty one stands for whichever tensorglass finds. */
 export async function* kernelTracing({ workloadFile, libraries, scale, out }) {
   for (const [index, library] of libraries.entries()) {
     const env = { ...process.env, ...(library && { TENSORGLASS_CUPTI: library }) };
-    const args = [ownFile, workloadFile, scale, `${out}.kernels-${index + 1}`];
-    const { stdout, status, signal } = spawnSync(process.execPath, args, { env, encoding: "utf8", timeout: 120_000 });
     if (library) yield noted("libcupti", library);
-    yield* stdout.split("\n").flatMap((line) => (line.startsWith('{"check"') ? JSON.parse(line) : []));
-    yield same("exit with traced work in flight, after a child process", 0, status ?? signal);
+    for (const [part, [ending]] of Object.entries(PARTS)) {
+      const args = [ownFile, part, workloadFile, scale, `${out}.${part}-${index + 1}`];
+      const { stdout, status, signal } = spawnSync(process.execPath, args, { env, encoding: "utf8", timeout: 120_000 });
+      yield* stdout.split("\n").flatMap((line) => (line.startsWith('{"check"') ? JSON.parse(line) : []));
+      yield same(ending, 0, status ?? signal);
+    }
   }
 }
 
@@ -42,7 +50,7 @@ function tfjsOnGpu() {
 async function* checkOneLibrary(workload, scale, runDir) {
   const count = Math.ceil(20_000 * scale);
   const off = microsALaunch(workload, count);
-  const profiler = new GpuProfiler({ kernels: true, runDir, logger: { info() {}, warn() {}, error() {} } });
+  const profiler = new GpuProfiler({ kernels: true, runDir, logger: quiet });
   const { error } = await profiler.kernels();
   if (error?.startsWith("No libcupti")) return yield skipped("kernel tracing", "libcupti");
   yield same("CUPTI starts", null, error);
@@ -93,8 +101,68 @@ async function* checkOneLibrary(workload, scale, runDir) {
   workload.launch(0.2);
 }
 
+// In a process that has no context yet, so that no allocation is missed.
+async function* checkAllocations(workload, _, runDir) {
+  const profiler = new GpuProfiler({ kernels: true, runDir, logger: quiet });
+  if ((await profiler.kernels()).error) return yield skipped("traced allocations", "a libcupti that starts");
+  const spike = (mebibytes) => [workload.allocatePlain(mebibytes * 2 ** 20), workload.freeLastPlain()];
+  profiler.measure("outer", () => {
+    spike(256);
+    profiler.measure("inner", () => spike(64));
+  });
+  workload.startCapturing();
+  await profiler.measure("capture", () => sleep(300));
+  const { total } = await profiler.kernels();
+  yield same("captures on another thread that tracing ruined", 0, workload.stopCapturing());
+  yield same("captured launches that are called lost", null, total.kernelCount.reason);
+  const [outer, inner] = profiler.sections().map(({ gpu }) => gpu.allocatedPeakBytes.value / 2 ** 20);
+  yield near("inner section's traced allocations, MiB", 64, inner, 1);
+  yield near("outer section's traced allocations, MiB", 256, outer, 1);
+}
+
+// It drives the addon itself, since sampling otherwise waits for a framework that it knows.
+async function* checkJoiningAndLeaving(workload, scale) {
+  const maps = () => readFileSync("/proc/self/maps", "utf8");
+  new GpuProfiler({ runDir: false, logger: quiet }).stop();
+  const addon = createRequire(import.meta.url)(/\/.*tensorglass\.node$/m.exec(maps())[0]);
+  const doctor = spawnSync(process.execPath, [join(root, "dist/cli.js"), "doctor", "--json"], { encoding: "utf8" });
+  const library = /(\/\S+) starts$/.exec(
+    JSON.parse(doctor.stdout).checks.find(({ name }) => name === "Kernel tracing").detail,
+  )?.[1];
+  if (!library) return yield skipped("joining and leaving", "a libcupti that starts");
+  const count = Math.ceil(20_000 * scale);
+  const before = microsALaunch(workload, count);
+  const [windows, prices] = [Math.ceil(100 * scale), { joining: [], leaving: [] }];
+  let whole = 0;
+  for (let window = 0; window < windows; window++) {
+    let start = performance.now();
+    const account = addon.joinCupti(library);
+    if (account.code === CUPTI_TOO_OLD) return yield skipped("joining and leaving", "CUPTI 13");
+    prices.joining.push(performance.now() - start);
+    workload.launchEmpty(200);
+    workload.finish();
+    start = performance.now();
+    const fault = account.leave();
+    prices.leaving.push(performance.now() - start);
+    const { nodes, unattributed } = account.report();
+    if (!fault && nodes[0].byKind[0].count === 200 && unattributed === 0) whole++;
+  }
+  yield same("windows of sampled tracing that have all their kernels", windows, whole);
+  for (const [act, all] of Object.entries(prices))
+    yield noted(`ms for ${act} CUPTI`, all.sort((a, b) => a - b)[all.length >> 1]);
+  yield noted("µs a launch before the first window", before);
+  yield noted("µs a launch after the last", microsALaunch(workload, count));
+}
+
+/** Each runs in a process of its own, whose end is a check too. */
+const PARTS = {
+  kernels: ["exit with traced work in flight, after a child process", checkOneLibrary],
+  allocations: ["exit after traced allocations and captures", checkAllocations],
+  windows: ["exit after joining and leaving CUPTI", checkJoiningAndLeaving],
+};
+
 if (process.argv[1] === ownFile) {
-  const [file, scale, runDir] = process.argv.slice(2);
+  const [part, file, scale, runDir] = process.argv.slice(2);
   const workload = file.endsWith(".node") ? createRequire(import.meta.url)(file) : await import(file);
-  for await (const row of checkOneLibrary(workload, Number(scale), runDir)) console.log(JSON.stringify(row));
+  for await (const row of PARTS[part][1](workload, Number(scale), runDir)) console.log(JSON.stringify(row));
 }

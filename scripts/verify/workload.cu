@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <node_api.h>
 
+#include <atomic>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -78,6 +79,35 @@ double launchFromThreads(double count) {
   return 0;
 }
 
+std::thread capturer;
+std::atomic<bool> isCapturing{false};
+std::atomic<int> ruinedCaptures{0};
+
+// Captures graphs on a thread of its own, as llama.cpp does.
+double startCapturing(double) {
+  isCapturing = true;
+  capturer = std::thread([] {
+    cudaStream_t stream;
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    while (isCapturing) {
+      cudaGraph_t graph = nullptr;
+      cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+      for (int i = 0; i < 300; ++i) doNothing<<<1, 1, 0, stream>>>();
+      if (cudaStreamEndCapture(stream, &graph) != cudaSuccess) ++ruinedCaptures;
+      if (graph) cudaGraphDestroy(graph);
+    }
+    cudaStreamDestroy(stream);
+  });
+  return 0;
+}
+
+// Gives how many captures were ruined.
+double stopCapturing(double) {
+  isCapturing = false;
+  capturer.join();
+  return ruinedCaptures.exchange(0);
+}
+
 // Sets that many bytes, and copies as many to the device, on it, and back.
 double copy(double bytes) {
   const auto size = static_cast<size_t>(bytes);
@@ -89,6 +119,19 @@ double copy(double bytes) {
   check(cudaMemcpy(device + size, device, size, cudaMemcpyDeviceToDevice));
   check(cudaMemcpy(host.data(), device + size, size, cudaMemcpyDeviceToHost));
   check(cudaFree(device));
+  return 0;
+}
+
+// Plain device memory, which no pool knows of.
+double allocatePlain(double bytes) {
+  blocks.push_back(nullptr);
+  check(cudaMalloc(&blocks.back(), static_cast<size_t>(bytes)));
+  return 0;
+}
+
+double freeLastPlain(double) {
+  check(cudaFree(blocks.back()));
+  blocks.pop_back();
   return 0;
 }
 
@@ -127,7 +170,11 @@ NAPI_MODULE_INIT() {
   define(env, exports, "hasContext", hasContext);
   define(env, exports, "allocate", allocate);
   define(env, exports, "freeLast", freeLast);
+  define(env, exports, "allocatePlain", allocatePlain);
+  define(env, exports, "freeLastPlain", freeLastPlain);
   define(env, exports, "launch", launch);
+  define(env, exports, "startCapturing", startCapturing);
+  define(env, exports, "stopCapturing", stopCapturing);
   define(env, exports, "launchEmpty", launchEmpty);
   define(env, exports, "launchFromThreads", launchFromThreads);
   define(env, exports, "copy", copy);

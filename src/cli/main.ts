@@ -67,7 +67,10 @@ program
       .preset("5")
       .argParser(stepCount),
   )
-  .option("--kernels", "trace what Node processes run on the GPU, through CUPTI (experimental)")
+  .option("--kernels", "trace what Node processes run on the GPU, through CUPTI; this slows small kernels")
+  .addOption(
+    new Option("--sample-kernels", "trace a few steps now and then, for under 1% (experimental)").conflicts("kernels"),
+  )
   .option("--nan", "find the first NaN or infinity: its op and line, or its run of an ONNX model; this is slow")
   .addOption(
     new Option("--leak-sites <mode>", "full takes a stack for every tensor, which is slow").choices(

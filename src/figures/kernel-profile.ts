@@ -14,6 +14,9 @@ export interface KernelSums {
   launches: number;
   kernelLaunches: number;
   untimed: number;
+  /** Older runs lack these two. */
+  graphKernels?: number | undefined;
+  allocatedPeakBytes?: number | undefined;
   /** The count, seconds and bytes of each of `OPERATION_KINDS`. */
   byKind: number[];
 }
@@ -35,8 +38,27 @@ export interface KernelData {
   total: KernelSums | null;
   /** A null path has what was launched outside all sections. */
   sections: (KernelSums & { path: string | null })[];
-  kernels: { name: string; calls: number; seconds: number }[];
+  kernels: Omit<KernelRow, "meanSeconds" | "share">[];
+  /** Where allocations were traced: the CUDA ordinals that had any, and whether tracing began before the first. */
+  allocations?: { devices: number[]; isWhole: boolean } | undefined;
+  sampled?: SampledSteps | undefined;
 }
+
+/** What sampled tracing rests on. All sums are those of the traced repeats, scaled up to all. */
+export interface SampledSteps {
+  /** The section whose repeats were counted. */
+  path: string;
+  tracedSteps: number;
+  steps: number;
+}
+
+export const untraced = (error: string | null): KernelData => ({
+  error,
+  counts: NO_COUNTS,
+  total: null,
+  sections: [],
+  kernels: [],
+});
 
 export interface OperationTotals {
   count: Figure;
@@ -52,10 +74,14 @@ export interface GpuTime {
   /** In pauses of at most 2 ms before its operations. */
   shortGapSeconds: Figure;
   kernelCount: Figure;
+  /** Those of the kernels that ran as part of a CUDA graph. */
+  graphKernelCount: Figure;
   /** A plain sum, as the times of `copies` and `memsets` are. */
   kernelSeconds: Figure;
   copies: Record<(typeof COPY_DIRECTIONS)[number], OperationTotals>;
   memsets: OperationTotals;
+  /** The most device memory that the process held from the driver, on any one card. A caching allocator's blocks count. */
+  allocatedPeakBytes: Figure;
   /** Driver calls that queued work. */
   launches: number | null;
 }
@@ -68,6 +94,8 @@ export interface KernelRow {
   meanSeconds: number;
   /** Of the time of all kernels, from 0 to 1. */
   share: number;
+  /** The innermost sections that launched it, longest first. A null path is outside them all. */
+  sections: { path: string | null; calls: number; seconds: number }[];
 }
 
 export interface KernelProfile {
@@ -81,11 +109,14 @@ export interface KernelProfile {
   kernels: KernelRow[];
   /** `untimed` operations are counted, and have no time. */
   records: RecordCounts & { untimed: number };
+  /** Null unless tracing was sampled. */
+  sampled: SampledSteps | null;
 }
 
 export const NO_COUNTS: RecordCounts = { dropped: 0, lostBuffers: 0, unattributed: 0, misordered: 0, late: 0 };
 
 const recordsIn = ({ byKind }: KernelSums) => byKind.reduce((sum, each, at) => sum + (at % 3 === 0 ? each : 0), 0);
+const missingIn = (sums: KernelSums) => sums.kernelLaunches - (sums.byKind[0] ?? 0) + (sums.graphKernels ?? 0);
 const join = (...reasons: (string | false | null)[]) => sentences(...reasons) || null;
 
 function whyNone(sums: KernelSums | null, { error }: KernelData): string | null {
@@ -94,11 +125,30 @@ function whyNone(sums: KernelSums | null, { error }: KernelData): string | null 
   return `${formatCount(sums.launches)} of its calls queued work, and CUPTI gave no record of any. Another profiler in the process may be taking them.`;
 }
 
+const NOT_STORED = "The release that recorded this run did not store it.";
+
+export const describeSample = ({ path, tracedSteps, steps }: SampledSteps) =>
+  `It rests on ${formatCount(tracedSteps)} of the ${formatCount(steps)} repeats of "${path}".`;
+
+function allocatedPeakOf(sums: KernelSums | null, { allocations, sampled, error, counts }: KernelData): Figure {
+  if (!sums) return unavailable(error ?? "Nothing was traced.");
+  if (sampled) return unavailable("Sampled tracing does not follow allocations.");
+  if (!allocations || sums.allocatedPeakBytes === undefined) return unavailable(NOT_STORED);
+  if (allocations.devices.length === 0) return unavailable("CUPTI gave no record of an allocation on the GPU.");
+  const reason = join(
+    error,
+    !allocations.isWhole && "It lacks what was allocated before tracing began.",
+    counts.dropped + counts.lostBuffers > 0 && "The run lost records.",
+  );
+  return doubt(measured(sums.allocatedPeakBytes), reason);
+}
+
 export function gpuTimeOf(sums: KernelSums | null, data: KernelData): GpuTime {
   const { dropped, lostBuffers, misordered, late } = data.counts;
   const none = whyNone(sums, data);
-  const missing = sums ? sums.kernelLaunches - (sums.byKind[0] ?? 0) : 0;
+  const missing = sums ? missingIn(sums) : 0;
   const ofCounts = join(
+    data.sampled ? describeSample(data.sampled) : null,
     data.error,
     dropped > 0 && `The run lost ${plural(dropped, "record")}.`,
     lostBuffers > 0 && `The run lost ${plural(lostBuffers, "buffer")} of records.`,
@@ -112,7 +162,7 @@ export function gpuTimeOf(sums: KernelSums | null, data: KernelData): GpuTime {
   const timesNone = none ?? (sums && sums.untimed > 0 && sums.untimed === recordsIn(sums) ? untimed : null);
   // Work that is missing anywhere would pass for idle time here.
   const { total } = data;
-  const lacksWork = total && (total.untimed > 0 || total.kernelLaunches > (total.byKind[0] ?? 0));
+  const lacksWork = total && (total.untimed > 0 || missingIn(total) > 0);
   const ofIdle = ofTimes ?? (lacksWork ? "Some of the run's work has no record or no times." : null);
 
   const figure = (value: number | undefined, gap: string | null, reason: string | null) =>
@@ -131,9 +181,15 @@ export function gpuTimeOf(sums: KernelSums | null, data: KernelData): GpuTime {
     idleSeconds: figure(sums?.idleSeconds, timesNone ?? whyNone(total, data), ofIdle),
     shortGapSeconds: figure(sums?.shortGapSeconds, timesNone, ofIdle),
     kernelCount: kernels.count,
+    graphKernelCount: figure(
+      sums?.graphKernels,
+      none ?? (sums?.graphKernels === undefined ? NOT_STORED : null),
+      ofCounts,
+    ),
     kernelSeconds: kernels.seconds,
     copies: Object.fromEntries(COPY_DIRECTIONS.map((each) => [each, totalsOf(each)])) as GpuTime["copies"],
     memsets: totalsOf("memset"),
+    allocatedPeakBytes: allocatedPeakOf(sums, data),
     launches: sums?.launches ?? null,
   };
 }
@@ -148,5 +204,6 @@ export function kernelProfileOf(data: KernelData): KernelProfile {
     sections: sections.map((sums) => ({ path: sums.path, ...gpuTimeOf(sums, data) })),
     kernels: kernels.map((row) => ({ ...row, meanSeconds: row.seconds / (row.calls || 1), share: row.seconds / all })),
     records: { ...counts, untimed: total?.untimed ?? 0 },
+    sampled: data.sampled ?? null,
   };
 }

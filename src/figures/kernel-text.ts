@@ -1,8 +1,11 @@
 // The tables of a kernel profile, for a live profiler and the report.
+import { groupBy } from "../base/group-by.js";
 import { formatBytes, formatCount, formatPercent, formatSeconds } from "../base/units.js";
 import { type Figure, mapFigure, measured } from "./figure.js";
 import type { GpuTime, KernelProfile, KernelRow } from "./kernel-profile.js";
 import { figureColumn, formatTable } from "./table.js";
+
+const MAX_LABEL_LENGTH = 56;
 
 export type GpuTimeRow = GpuTime & { label: string };
 
@@ -17,6 +20,44 @@ export function shortKernelName(name: string): string {
   let short = name.replaceAll("(anonymous namespace)::", "");
   for (let before = ""; before !== short; ) [before, short] = [short, short.replace(/<[^<>]*>/g, "")];
   return /(\w+::)?[^\s:(]+(?=\(|$)/.exec(short)?.[0] ?? name;
+}
+
+/** Adds to each name's marks the first word in which it differs from the others, until all differ. */
+function markDifferences(group: { words: string[]; marks: string[] }[], from: number): void {
+  const longest = Math.max(...group.map(({ words }) => words.length));
+  let at = from;
+  while (at < longest && group.every(({ words }) => words[at] === group[0]?.words[at])) at++;
+  if (at >= longest) return;
+  for (const { words, marks } of group) marks.push(words[at] ?? "…");
+  for (const alike of groupBy(group, ({ words }) => words[at])) markDifferences(alike, at + 1);
+}
+
+const cut = (text: string, length: number) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+
+/** Short names that fit a table's cell and tell all of `names` apart, such as `elementwise<…MulFunctor>`. */
+export function kernelLabels(names: string[]): Map<string, string> {
+  const all = [...new Set(names)].map((name) => ({
+    name,
+    short: shortKernelName(name),
+    words: name.match(/-?[a-z\d]+|[*&]/gi) ?? [],
+    marks: [] as string[],
+  }));
+  for (const alike of groupBy(all, ({ short }) => cut(short, MAX_LABEL_LENGTH))) markDifferences(alike, 0);
+  const counts = new Map<string, number>();
+  return new Map(
+    all.map(({ name, short, marks }) => {
+      const tail = marks.length > 0 ? `<…${cut(marks.join(", "), MAX_LABEL_LENGTH / 2)}>` : "";
+      const label = cut(short, MAX_LABEL_LENGTH - tail.length) + tail;
+      const count = (counts.get(label) ?? 0) + 1;
+      counts.set(label, count);
+      return [name, count > 1 ? `${label} #${count}` : label];
+    }),
+  );
+}
+
+export function describeLaunchers({ sections: [first, ...others] }: KernelRow): string {
+  if (!first) return "";
+  return `${first.path ?? "(no section)"}${others.length > 0 ? ` and ${others.length} more` : ""}`;
 }
 
 export const gpuTimeRows = ({ sections, total }: KernelProfile): GpuTimeRow[] => [
@@ -51,10 +92,10 @@ export function gpuTimeColumns(rows: GpuTimeRow[]): FigureColumn<GpuTimeRow>[] {
 }
 
 /** A kernel's figures are as sure as those of all kernels together. */
-export function kernelColumns({ total }: KernelProfile): FigureColumn<KernelRow>[] {
+export function kernelColumns({ total, sampled }: KernelProfile): FigureColumn<KernelRow>[] {
   const asSure = (value: number) => mapFigure(total.kernelSeconds, () => value);
   return [
-    { title: "Calls", figure: (row) => measured(row.calls), format: formatCount },
+    { title: "Calls", figure: (row) => (sampled ? asSure(row.calls) : measured(row.calls)), format: formatCount },
     { title: "Time", figure: (row) => asSure(row.seconds), format: formatSeconds },
     { title: "Mean", figure: (row) => asSure(row.meanSeconds), format: formatSeconds },
     { title: "Share", figure: (row) => asSure(100 * row.share), format: formatPercent },
@@ -75,9 +116,12 @@ export function formatKernelProfile(profile: KernelProfile, top: number): string
     { title: "Section", left: true, cell: (row) => row.label },
     ...gpuTimeColumns(rows).map(asText),
   ]);
-  const kernels = formatTable(profile.kernels.slice(0, top), [
-    { title: "Kernel", left: true, cell: (row) => shortKernelName(row.name) },
+  const shown = profile.kernels.slice(0, top);
+  const labels = kernelLabels(shown.map(({ name }) => name));
+  const kernels = formatTable(shown, [
+    { title: "Kernel", left: true, cell: (row) => labels.get(row.name) as string },
     ...kernelColumns(profile).map(asText),
+    { title: "Launched in", left: true, cell: describeLaunchers },
   ]);
   return [times, profile.kernels.length > 0 && kernels, describeRecords(profile)].filter(Boolean).join("\n\n");
 }

@@ -14,6 +14,8 @@ const { held: HELD, missing: MISSING } = GRADE;
 /** The rule of each figure by its position, as far as any reading has needed. */
 const rules: Rule[] = [];
 
+const isLate = (position: number) => ["power", "utilization"].includes(figureAt(position).channel);
+
 function countedOnce(statistic: Statistic, position: number, { seconds, cpuPercent, joules }: Uncounted) {
   if (statistic === "cpuMean") return cpuPercent;
   const ofGpu = joules[Math.floor((position - hostFigures.length) / gpuFigures.length)] ?? 0;
@@ -61,8 +63,11 @@ export class Totals {
     return this.#cells[SECONDS] as number;
   }
 
-  /** With a `spread`, the reading is that of several sections taken as one. */
-  add({ seconds, unwaited, figures, uncounted }: Reading, spread?: Spread): void {
+  /**
+   * With a `spread`, the reading is that of several sections taken as one. A section may come in two parts: the `late`
+   * figures, which wait for a driver's samples, after all that is `prompt`.
+   */
+  add({ seconds, unwaited, figures, uncounted }: Reading, spread?: Spread, part?: "prompt" | "late"): void {
     const figureCount = figures.length >> 1;
     if (this.#cells.length < FIGURES + CELLS * figureCount) this.#moveTo(figureCount, ArrayBuffer);
     while (rules.length < figureCount) rules.push(STATISTICS[figureAt(rules.length).statistic].repeats);
@@ -70,7 +75,7 @@ export class Totals {
 
     for (let position = 0, at = FIGURES; position < figureCount; position++, at += CELLS) {
       const grade = figures[2 * position + 1] as number;
-      if (grade === MISSING) continue;
+      if (grade === MISSING || (part && isLate(position) !== (part === "late"))) continue;
       const once = uncounted && countedOnce(figureAt(position).statistic, position, uncounted);
       const value = once ?? (figures[2 * position] as number);
       const weight = once === null ? seconds : (uncounted as Uncounted).seconds;
@@ -94,6 +99,7 @@ export class Totals {
           cells[at + VALUE] = sum + ((value - sum) * weight) / (cells[at + WEIGHT] as number);
       }
     }
+    if (part === "late") return;
 
     const least = spread ? spread.minSeconds : seconds;
     const most = spread ? spread.maxSeconds : seconds;

@@ -111,6 +111,9 @@ const op = v.object({
   phase: text,
   calls: whole,
   seconds: duration,
+  /** Until its calls returned, and on the GPU where that was traced. */
+  hostSeconds: v.optional(duration),
+  deviceSeconds: v.optional(v.nullable(duration)),
   flops: v.nullable(amount),
   outputBytes: amount,
   /** The execution provider that ran it, where the framework has several. */
@@ -174,6 +177,8 @@ const kernelSums = v.object({
   launches: whole,
   kernelLaunches: whole,
   untimed: whole,
+  graphKernels: v.optional(whole),
+  allocatedPeakBytes: v.optional(amount),
   byKind: v.pipe(v.array(amount), v.minLength(3 * OPERATION_KINDS.length)),
 });
 
@@ -358,6 +363,7 @@ const RECORDS = {
   }),
   /** Running totals: the thread's time on a core and waiting for one, and the clock ticks of all the machine's cores. */
   load: v.object({ cpuSeconds: amount, queuedSeconds: amount, machineTicks: amount, machineIdleTicks: amount }),
+  /** The name of a kernel, or the path of a section that launched one. */
   kernelName: v.object({ id: whole, name: text }),
   /** Totals so far, which replace those before. */
   kernels: v.object({
@@ -367,8 +373,12 @@ const RECORDS = {
     sections: v.array(v.object({ path: v.nullable(text), ...kernelSums.entries })),
     /** A name's id, its calls, and its seconds. */
     kernels: groupsOf(3),
+    /** A position in `kernels`; 0 outside all sections, or else one more than the id of a path; calls; and seconds. */
+    launchers: v.optional(groupsOf(4)),
+    allocations: v.optional(v.object({ devices: v.array(whole), isWhole: v.boolean() })),
+    sampled: v.optional(v.object({ path: text, tracedSteps: whole, steps: whole })),
   }),
-  /** Each row is a kind, a kernel's name or else bytes, the device, the stream, the start, the length, and the launch. */
+  /** Each row is a kind, a kernel's name or else bytes, the device, the stream, the start, the length, the launch, and the id of its path. */
   operations: v.object({ rows: v.array(v.pipe(v.array(v.nullable(number)), v.minLength(7))) }),
   /** Totals so far, which replace those before. `gap` says why a runtime that is loaded is not followed. */
   serving: v.object({

@@ -5,7 +5,7 @@ export interface RunSettings {
   /** How many steps to profile. */
   ops?: number;
   nan?: true;
-  kernels?: true;
+  kernels?: true | "sample";
   maxRunBytes?: number;
   leakSites?: boolean | "full";
 }

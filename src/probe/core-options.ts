@@ -22,8 +22,8 @@ export interface CoreOptions extends RankOptions {
   maxRunBytes?: number;
   /** Sample the JavaScript stack, for `hotspots()`, and time reads and uploads. Default: only under `tensorglass run`. */
   stacks?: boolean;
-  /** Trace the GPU's work through CUPTI, for `kernels()`. Experimental. Default: only under `tensorglass run --kernels`. */
-  kernels?: boolean;
+  /** Trace the GPU's work through CUPTI, for `kernels()`: all of it, or a few steps now and then. Default: only under `tensorglass run --kernels`. */
+  kernels?: boolean | "sample";
   /** Show sections as NVTX ranges, where Nsight has started the job. Default false. */
   nvtx?: boolean;
   /** Default `console`. */

@@ -5,13 +5,15 @@ import { type Logger, type Warn, warnOnce } from "../base/logger.js";
 import { guessRank, type RankIdentity } from "../base/rank-identity.js";
 import { type SectionTotals, sectionTotalsOf } from "../figures/section-totals.js";
 import type { Conditions, Summary } from "../figures/summary.js";
+import { addTracedPeaks } from "../figures/traced-allocations.js";
 import { RUN_DIR_VARIABLE } from "../format/format.js";
 import type { FieldsOf, RecordedPlace, RecordType, Status } from "../format/records.js";
 import { DEFAULT_INTERVAL_MS, runSettings } from "../format/run-settings.js";
 import type { Settings, TensorWatch } from "./adapters/adapter-types.js";
 import type { CoreOptions, Role } from "./core-options.js";
 import { recordKernels } from "./kernels/kernel-records.js";
-import { KernelWatch } from "./kernels/kernel-watch.js";
+import { KernelSampler } from "./kernels/kernel-sampler.js";
+import { type KernelSource, KernelWatch } from "./kernels/kernel-watch.js";
 import { sendRanges } from "./kernels/nvtx-ranges.js";
 import { writeConfig } from "./recording/config-records.js";
 import type { Recording } from "./recording/recording.js";
@@ -24,6 +26,9 @@ import { type Path, Paths } from "./sections/paths.js";
 import { Sections } from "./sections/sections.js";
 import type { Span } from "./sections/span.js";
 import { CodeWatch } from "./stacks/code-watch.js";
+
+// Records of allocations come at once, unless they share a buffer with work that is still running.
+const PEAKS_DRAIN_SECONDS = 0.1;
 
 export interface CoreEvents {
   /** A new section path. */
@@ -46,7 +51,7 @@ interface Resources {
   nesting: Nesting;
   open: OpenSections;
   code?: CodeWatch | null;
-  kernels?: KernelWatch | null;
+  kernels?: KernelSource | null;
   stopRanges?: Undo | undefined;
 }
 
@@ -77,7 +82,7 @@ export class Core {
   /** Null without the option `stacks`. */
   readonly code: CodeWatch | null;
   /** Null without the option `kernels`. */
-  readonly kernels: KernelWatch | null;
+  readonly kernels: KernelSource | null;
   readonly #resources: Resources;
   readonly #nesting = new Nesting();
   readonly #paths: Paths;
@@ -130,11 +135,14 @@ export class Core {
     const isUnderRun = role.kind !== "launcher" && options.runDir !== false && Boolean(process.env[RUN_DIR_VARIABLE]);
     const hasStacks = options.stacks ?? (isUnderRun && runSettings().stacks !== false);
     this.code = hasStacks ? new CodeWatch(this.sections.open, recording, isAutomatic) : null;
-    const hasKernels = options.kernels ?? (isUnderRun && runSettings().kernels);
+    const ofRun = isUnderRun && runSettings().kernels;
+    // One sampler follows the sections of all the thread's profilers.
+    const tracing = options.kernels ?? (ofRun === "sample" && !isAutomatic ? false : ofRun);
     const owner = isAutomatic ? undefined : this.sections.open;
-    this.kernels = hasKernels ? new KernelWatch(owner, recording !== null) : null;
-    if (this.kernels?.account) sampling.sync ??= false;
-    else if (this.kernels) warn("kernels", `Kernels are not traced. ${this.kernels.read().error}`);
+    if (tracing === "sample") this.kernels = new KernelSampler(owner, sampling.waitForDevice.bind(sampling));
+    else this.kernels = tracing ? new KernelWatch(owner, recording !== null) : null;
+    if (this.kernels?.startError) warn("kernels", `Kernels are not traced. ${this.kernels.startError}`);
+    else if (tracing === true) sampling.sync ??= false;
     if (this.kernels && recording) recordKernels(this.kernels, recording);
     const stopRanges = options.nvtx ? sendRanges(this.sections.open) : undefined;
     this.#resources = {
@@ -199,9 +207,19 @@ export class Core {
   totals(): SectionTotals[] {
     this.sampling.sampler.settle();
     const conditions = this.sampling.inspect();
-    return this.paths().flatMap(({ text, name, depth, totals }) =>
+    const all = this.paths().flatMap(({ text, name, depth, totals }) =>
       totals.count > 0 ? sectionTotalsOf({ path: text, name, depth }, totals, conditions) : [],
     );
+    this.addTracedPeaks(all);
+    return all;
+  }
+
+  /** Fills in the allocated memory that only a trace can give. */
+  addTracedPeaks(all: (Summary | SectionTotals)[]): void {
+    if (!this.kernels || all.every(({ gpu }) => gpu.allocatedPeakBytes.value !== null)) return;
+    this.kernels.drainNow(PEAKS_DRAIN_SECONDS);
+    const data = this.kernels.read();
+    for (const figures of all) addTracedPeaks(figures, data);
   }
 
   beginLap(): Lap {

@@ -1,9 +1,12 @@
 // One process of a report, as plain data.
 
 import { numberToJson } from "../base/exact-json.js";
+import { groupBy } from "../base/group-by.js";
 import { doubt, type Figure, measured, unavailable } from "../figures/figure.js";
 import { REASONS } from "../figures/grades.js";
 import type { KernelProfile } from "../figures/kernel-profile.js";
+import { bySlowerSide, remainderOf } from "../figures/op-times.js";
+import { addTracedPeaks } from "../figures/traced-allocations.js";
 import type { FrameworkInfo } from "../format/framework-info.js";
 import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../format/records.js";
 import type { HostLeak } from "./checks/host-growth-verdict.js";
@@ -85,12 +88,11 @@ export function inTreeOrder(process: ProcessModel): SectionStats[] {
 }
 
 function opSectionsOf({ totals }: ProcessModel): ProcessReport["opSections"] {
-  const inKernels = new Map<string, number>();
-  for (const { section, kernel, seconds } of totals.ops.values())
-    if (kernel !== null) inKernels.set(section, (inKernels.get(section) ?? 0) + seconds);
+  const all = [...totals.ops.values()].filter(({ kernel }) => kernel !== null);
+  const bySection = new Map(groupBy(all, ({ section }) => section).map((rows) => [rows[0]?.section, rows]));
   return [...totals.opSections].map(([section, { wallSeconds, transfers }]) => {
-    const left = transfers.reduce((rest, { seconds }) => rest - seconds, wallSeconds - (inKernels.get(section) ?? 0));
-    return { section, wallSeconds, remainderSeconds: Math.max(0, left), transfers };
+    const remainderSeconds = remainderOf(wallSeconds, bySection.get(section) ?? [], transfers);
+    return { section, wallSeconds, remainderSeconds, transfers };
   });
 }
 
@@ -104,11 +106,16 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
   const { host } = samples;
   const listed = inTreeOrder(process);
   const remainders = remaindersOf(process, listed, model.seconds);
-  const sections = listed.map((section) => ({
-    ...process.figuresOf(section),
-    unfinishedSeconds: unfinishedSecondsOf(section, process),
-    remainderSeconds: remainders.get(section) ?? null,
-  }));
+  const sections = listed.map((section) => {
+    const figures = process.figuresOf(section);
+    addTracedPeaks(figures, process.kernelData);
+    return {
+      ...figures,
+      allocatedPeakBytes: figures.gpu.allocatedPeakBytes,
+      unfinishedSeconds: unfinishedSecondsOf(section, process),
+      remainderSeconds: remainders.get(section) ?? null,
+    };
+  });
   const { stacks } = process;
   const hotspots = stacks.flatMap(({ thread, times }) => hotspotsOf(times).map((hotspot) => ({ ...hotspot, thread })));
   // A profiler that only overlapped another has its samples left out, but not its sections.
@@ -145,7 +152,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
       last: numberToJson(last),
       nonFinite,
     })),
-    ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort((a, b) => b.seconds - a.seconds),
+    ops: [...process.totals.ops.values()].map((op) => ({ ...op })).sort(bySlowerSide),
     opSections: opSectionsOf(process),
     opParameters: [...process.totals.opParameters].map(([section, parameters]) => ({ section, parameters })),
     kernels: process.kernels,

@@ -6,6 +6,7 @@ import { BETWEEN_SAMPLES } from "../figures/ended-children.js";
 import { doubt, type Figure, unavailable } from "../figures/figure.js";
 import { PEAK_TOLERANCE, REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
+import { tracedPeakOf } from "../figures/traced-allocations.js";
 import { findingsOf } from "./checks/detectors.js";
 import type { LocatedFinding } from "./checks/locate.js";
 import { ownWorkWarnings } from "./checks/own-work.js";
@@ -77,7 +78,13 @@ function highestHostPeak(peaks: Figure[]): Figure {
 function allocatedOf({ card, process }: SeenCard): Figure {
   const own = card.levels.allocated.peakFigure(process.whyMissing("allocated", card));
   const tensorPeakBytes = process.samples.host.tensors.peakFigure("");
-  return withFallback("allocatedPeakBytes", own, { tensorPeakBytes }, process.conditionsOf(process.cards));
+  const allocatedPeakBytes = withFallback(
+    "allocatedPeakBytes",
+    own,
+    { tensorPeakBytes },
+    process.conditionsOf(process.cards),
+  );
+  return tracedPeakOf({ device: card.gpu, allocatedPeakBytes }, null, process.kernelData);
 }
 
 function describeCard({ card, process, views }: RunModel["cards"][number]): CardReport {

@@ -45,7 +45,8 @@ CUresult cuInit(unsigned) {
 CUresult cuDeviceGetCount(int* count) {
   CUDA_CALL;
   *count = static_cast<int>(machine().cudaOrder.size());
-  return initialized ? kSuccess : kNotInitialized;
+  // Unless its start takes time, the job is taken to have started CUDA itself.
+  return initialized || machine().rules["cuInit"].delaySeconds == 0 ? kSuccess : kNotInitialized;
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {

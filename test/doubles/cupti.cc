@@ -12,6 +12,12 @@
 //   steal                         another profiler takes the records
 //   fail FUNCTION CODE, hang FUNCTION, crash FUNCTION
 //   reader FILE                   has that real libcupti walk the buffers
+//   allocate ADDRESS BYTES, release ADDRESS    a call, and its record of device memory
+//   batch COUNT                   later copies stand for that many each
+//   play STEM                     the callbacks and raw buffers of a recording in shared/h100/cupti
+//   h100                          joining, leaving and each traced launch spend what they do there
+//   version N, fatal CODE         what cuptiGetVersion gives; CUPTI finalizes itself, and any later call aborts
+//   leap SECONDS                  the wall clock steps
 //   calls FUNCTION                answers how often it was called
 #include "doubles/cupti.h"
 
@@ -25,6 +31,7 @@
 #include <csignal>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <random>
@@ -50,15 +57,33 @@ struct Work {
   uint32_t id = 0, stream = 0;
   uint64_t start = 0, end = 0, bytes = 0;
   const std::string* name = nullptr;
+  uint64_t address = 0;
 };
 
+#define CALL(name) {#name, CUPTI_DRIVER_TRACE_CBID_##name}
 const std::map<std::string, uint32_t> kCalls = {
-    {"cuMemAlloc_v2", CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2},
-    {"cuLaunchKernel", CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel},
-    {"cuLaunchKernelEx", CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx},
-    {"cuGraphLaunch", CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch},
-    {"cuMemcpyAsync", CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync},
-    {"cuMemsetD8Async", CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async},
+    CALL(cuCtxSynchronize),
+    CALL(cuGraphLaunch),
+    CALL(cuLaunchCooperativeKernel),
+    CALL(cuLaunchHostFunc),
+    CALL(cuLaunchKernel),
+    CALL(cuLaunchKernelEx),
+    CALL(cuMemAlloc_v2),
+    CALL(cuMemCreate),
+    CALL(cuMemFree_v2),
+    CALL(cuMemMap),
+    CALL(cuMemRelease),
+    CALL(cuMemSetAccess),
+    CALL(cuMemUnmap),
+    CALL(cuMemcpyAsync),
+    CALL(cuMemcpyDtoDAsync_v2),
+    CALL(cuMemcpyDtoHAsync_v2),
+    CALL(cuMemcpyHtoDAsync_v2),
+    CALL(cuMemcpyHtoD_v2),
+    CALL(cuMemsetD32_v2),
+    CALL(cuMemsetD8Async),
+    CALL(cuStreamBeginCapture_v2),
+    CALL(cuStreamEndCapture),
 };
 
 struct State {
@@ -75,7 +100,11 @@ struct State {
   unsigned seed = 0, dropEvery = 0, zeroEvery = 0, recorded = 0;
   size_t dropped = 0;
   bool holds = false, isStolen = false;
-  uint32_t lastId = 0;
+  uint32_t lastId = 0, version = CUPTI_API_VERSION, batch = 1;
+  std::atomic<bool> spends{false}, tellsOfFatalError{false}, hasEnded{false};
+  std::atomic<size_t> kernelStride{sizeof(KernelRecord)};
+  std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
+  std::atomic<int64_t> leap{0};
   uint64_t freeAt = 0, finishesAt = 0;
   // Taken at a launch, for the records that are not finished.
   std::pair<uint8_t*, size_t> held;
@@ -90,6 +119,17 @@ uint64_t unixNanoseconds() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+// From the wall clock as it would be with no leap, to CUPTI's.
+int64_t clockShift() {
+  if (!state().clock) return state().leap;
+  static const auto shift = static_cast<int64_t>(state().clock.load()() - unixNanoseconds());
+  return shift;
+}
+
+void spend(std::chrono::nanoseconds length) {
+  for (const auto end = std::chrono::steady_clock::now() + length; state().spends && std::chrono::steady_clock::now() < end;) continue;
+}
+
 int countCall(const char* function) {
   const std::lock_guard lock(state().mutex);
   ++state().calls[function];
@@ -98,6 +138,7 @@ int countCall(const char* function) {
 
 CUptiResult misbehave(const char* function) {
   const int code = countCall(function);
+  if (state().hasEnded) abort();
   if (code == kCrash) (void)raise(SIGSEGV);
   if (code == kCrash) abort();  // where the thread blocks signals
   while (code == kHang) sleep(1000);
@@ -121,6 +162,18 @@ size_t write(uint8_t* at, const Work& work, std::map<const std::string*, std::st
     record.name = names.try_emplace(work.name, *work.name).first->second.c_str();
     return put(at, work, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, record);
   }
+  if (work.kind == "allocate" || work.kind == "release") {
+    CUpti_ActivityMemory4 record{};
+    record.kind = CUPTI_ACTIVITY_KIND_MEMORY2;
+    record.memoryOperationType = work.kind == "allocate" ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION
+                                                         : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+    record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    record.correlationId = work.id;
+    record.address = work.address;
+    record.bytes = work.bytes;
+    std::memcpy(at, &record, sizeof record);
+    return sizeof record;
+  }
   if (work.kind == "memset") {
     CUpti_ActivityMemset4 record{};
     record.bytes = work.bytes;
@@ -133,6 +186,7 @@ size_t write(uint8_t* at, const Work& work, std::map<const std::string*, std::st
     return put(at, work, CUPTI_ACTIVITY_KIND_MEMCPY2, record);
   }
   CUpti_ActivityMemcpy6 record{};
+  record.copyCount = state().batch;
   record.bytes = work.bytes;
   record.copyKind = work.kind == "HtoD"   ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
                     : work.kind == "DtoH" ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH
@@ -178,6 +232,10 @@ void record(Work work) {
   State& s = state();
   std::unique_lock lock(s.mutex);
   if (s.kinds.empty() || s.isStolen) return;
+  // A time near 0 is one that a test has made up, on no clock.
+  const int64_t shift = work.start > unixNanoseconds() / 2 ? clockShift() : 0;
+  work.start += shift;
+  work.end += shift;
   ++s.recorded;
   if (s.zeroEvery != 0 && s.recorded % s.zeroEvery == 0) work.start = work.end = 0;
   if (s.dropEvery != 0 && s.recorded % s.dropEvery == 0) {
@@ -202,7 +260,9 @@ void runNext(Work work, uint64_t nanoseconds, uint64_t now) {
   work.id = state().lastId += 3;
   work.start = std::max(state().freeAt, now);
   work.end = state().freeAt = work.start + nanoseconds;
+  const bool isTraced = !state().kinds.empty();
   lock.unlock();
+  spend(std::chrono::nanoseconds(isTraced ? 6200 : 4100));
   launch(work.id, work.name ? CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel : CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync);
   record(std::move(work));
 }
@@ -215,6 +275,57 @@ void holdBufferUntilFree(bool isLong) {
   size_t maxRecords = 0;
   if (!s.held.first) s.request(&s.held.first, &s.held.second, &maxRecords);
   s.finishesAt = s.freeAt;
+}
+
+// The fields of a recording's rows are kind, start, end, correlation, stream or thread, graph, bytes and name.
+void play(const std::string& stem) {
+  State& s = state();
+  std::ifstream rows(stem + ".csv");
+  std::map<std::string, std::string> names;
+  std::vector<std::string> nameNumbers;
+  for (std::string line; std::getline(rows, line);) {
+    std::vector<std::string> fields;
+    std::istringstream cells(line);
+    for (std::string cell; std::getline(cells, cell, ',');) fields.push_back(cell);
+    if (fields[0] == "name") names[fields[6]] = fields[7];
+    if (fields[0] == "kernel") nameNumbers.push_back(fields[7]);
+    if (fields[0] == "call" && kCalls.count(fields[7]) > 0) launch(std::stoul(fields[3]), kCalls.at(fields[7]));
+  }
+  std::ifstream buffers(stem + ".buffers", std::ios::binary);
+  s.kernelStride = sizeof(CUpti_ActivityKernel10);
+  auto number = nameNumbers.begin();
+  for (uint64_t length = 0; buffers.read(reinterpret_cast<char*>(&length), sizeof length);) {
+    uint8_t* buffer = nullptr;
+    size_t size = 0, maxRecords = 0;
+    s.request(&buffer, &size, &maxRecords);
+    if (length > size) abort();
+    buffers.read(reinterpret_cast<char*>(buffer), static_cast<std::streamsize>(length));
+    for (CUpti_Activity* each = nullptr; cuptiActivityGetNextRecord(buffer, length, &each) == CUPTI_SUCCESS;) {
+      if (each->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        reinterpret_cast<CUpti_ActivityKernel10*>(each)->name = names.at(*number++).c_str();
+    }
+    s.complete(nullptr, 0, buffer, size, length);
+  }
+  s.kernelStride = sizeof(KernelRecord);
+}
+
+void forgetSubscriber() {
+  State& s = state();
+  s.kinds.clear();
+  s.done.clear();
+  for (auto& isEnabled : s.enabledCalls) isEnabled = false;
+  s.callback = nullptr;
+  s.request = nullptr;
+  s.lastId = 0;
+}
+
+void endFatally(int code) {
+  CUpti_StateData data{};
+  data.notification.result = static_cast<CUptiResult>(code);
+  if (state().tellsOfFatalError) state().callback.load()(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  const std::lock_guard lock(state().mutex);
+  forgetSubscriber();
+  state().hasEnded = true;
 }
 
 double runWork(const std::string& verb, std::istream& words) {
@@ -231,6 +342,19 @@ double runWork(const std::string& verb, std::istream& words) {
     work.end += work.start;
     work.name = nameFrom(words);
     record(work);
+  } else if (verb == "allocate" || verb == "release") {
+    Work work{verb};
+    words >> work.address >> work.bytes;
+    work.id = state().lastId += 3;
+    launch(work.id, kCalls.at(verb == "allocate" ? "cuMemAlloc_v2" : "cuMemFree_v2"));
+    record(work);
+  } else if (verb == "play") {
+    std::string stem;
+    std::getline(words >> std::ws, stem);
+    play(stem);
+  } else if (verb == "fatal") {
+    words >> number;
+    endFatally(static_cast<int>(number));
   } else if (verb == "move") {
     Work work;
     words >> work.kind >> work.bytes;
@@ -253,13 +377,17 @@ double run(const std::string& line) {
   std::istringstream words(line);
   std::string verb, word;
   words >> verb;
-  if (verb == "launch" || verb == "record" || verb == "run" || verb == "move" || verb == "burst")
-    return runWork(verb, words);
+  static const std::set<std::string> workVerbs{"launch", "record", "run", "move", "burst", "allocate", "release", "play", "fatal"};
+  if (workVerbs.count(verb) > 0) return runWork(verb, words);
   const std::lock_guard lock(s.mutex);
   if (verb == "shuffle") words >> s.seed;
   if (verb == "hold") words >> s.holds;
   if (verb == "drop") words >> s.dropEvery;
   if (verb == "zero") words >> s.zeroEvery;
+  if (verb == "version") words >> s.version;
+  if (verb == "batch") words >> s.batch;
+  if (verb == "h100") s.spends = true;
+  if (int64_t seconds = 0; verb == "leap" && words >> seconds) s.leap += seconds * 1000000000;
   if (verb == "steal") s.isStolen = true;
   if (verb == "fail" && words >> word) words >> s.faults[word];
   if ((verb == "hang" || verb == "crash") && words >> word) s.faults[word] = verb == "hang" ? kHang : kCrash;
@@ -292,12 +420,33 @@ double doubles::cuptiCommand(const std::string& script) {
 
 CUptiResult cuptiGetTimestamp(uint64_t* timestamp) {
   CUPTI_CALL;
-  *timestamp = unixNanoseconds();
+  *timestamp = unixNanoseconds() + clockShift();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  CUPTI_CALL;
+  *version = s.version;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp) {
+  CUPTI_CALL;
+  if (s.clock.exchange(funcTimestamp)) abort();  // a second call corrupts the times
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  CUPTI_CALL;
+  if (unixNanoseconds() < s.finishesAt || s.version < 130000) abort();
+  spend(std::chrono::milliseconds(4));
+  forgetSubscriber();
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* /*userdata*/) {
   CUPTI_CALL;
+  spend(std::chrono::milliseconds(10));
   *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&s);
   return s.callback.exchange(callback) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
@@ -310,10 +459,10 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t cbid,
   return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain /*domain*/,
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*subscriber*/, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId cbid) {
   CUPTI_CALL;
-  s.enabledCalls[cbid] = enable != 0;
+  (domain == CUPTI_CB_DOMAIN_STATE ? s.tellsOfFatalError : s.enabledCalls[cbid]) = enable != 0;
   return CUPTI_SUCCESS;
 }
 
@@ -356,7 +505,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBy
   if (*record) {
     const CUpti_ActivityKind kind = (*record)->kind;
     next =
-        reinterpret_cast<uint8_t*>(*record) + (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? sizeof(KernelRecord)
+        reinterpret_cast<uint8_t*>(*record) + (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? state().kernelStride.load()
+ : kind == CUPTI_ACTIVITY_KIND_MEMORY2 ? sizeof(CUpti_ActivityMemory4)
                                                : kind == CUPTI_ACTIVITY_KIND_MEMSET  ? sizeof(CUpti_ActivityMemset4)
                                                : kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ? sizeof(CUpti_ActivityMemcpyPtoP4)
                                                                                      : sizeof(CUpti_ActivityMemcpy6));

@@ -17,7 +17,7 @@ export const freeLast = () => gpu(`allocate 0 ${-blocks.pop()}`);
 
 export function launch(seconds) {
   kernel = { seconds, end: performance.now() + 1000 * seconds };
-  gpu(`work 0 ${seconds}; utilization 0 100; utilization 0 0 ${seconds}`);
+  gpu(`work 0 ${seconds}; utilization 0 100; utilization 0 0 ${seconds}; power 0 300; power 0 60 ${seconds}`);
   cupti(`run ${Math.round(1e9 * seconds)} _Z7spinFory`);
 }
 
@@ -33,3 +33,15 @@ export function finish() {
   gpu("trim 0");
   return kernel.seconds;
 }
+
+export const allocatePlain = (bytes) => cupti(`allocate ${blocks.push(bytes)} ${bytes}`);
+export const freeLastPlain = () => cupti(`release ${blocks.length} ${blocks.pop()}`);
+
+let waitsBefore = 0;
+
+export function startCapturing() {
+  waitsBefore = gpu("calls cuCtxSynchronize");
+}
+
+// On a card, any wait for the context ruins a capture.
+export const stopCapturing = () => gpu("calls cuCtxSynchronize") - waitsBefore;

@@ -41,6 +41,7 @@ struct Kernel : Timed<Record> {
   FIELD(streamId, abi::kCuptiKernelStream, 4);
   FIELD(correlationId, abi::kCuptiKernelCorrelation, 4);
   FIELD(name, abi::kCuptiKernelName, 8);
+  FIELD(graphId, abi::kCuptiKernelGraph, 4);
 };
 
 template <class Record, size_t Correlation = abi::kCuptiCopyCorrelation>
@@ -62,6 +63,23 @@ struct Call {
   FIELD(correlationId, abi::kCuptiCallCorrelation, 4);
 };
 
+template <class Record>
+struct Memory {
+  FIELD(memoryOperationType, abi::kCuptiMemoryOperation, 4);
+  FIELD(memoryKind, abi::kCuptiMemoryKind, 4);
+  FIELD(correlationId, abi::kCuptiMemoryCorrelation, 4);
+  FIELD(address, abi::kCuptiMemoryAddress, 8);
+  FIELD(bytes, abi::kCuptiMemoryBytes, 8);
+  FIELD(deviceId, abi::kCuptiMemoryDevice, 4);
+};
+
+template struct Memory<CUpti_ActivityMemory2>;
+template struct Memory<CUpti_ActivityMemory3>;
+template struct Memory<CUpti_ActivityMemory4>;
+static_assert(offsetof(CUpti_ActivityMemcpy6, copyCount) == abi::kCuptiCopyCount);
+static_assert(sizeof(CUpti_ActivityMemcpy4) <= abi::kCuptiCopyCount && sizeof(CUpti_ActivityMemcpy5) <= abi::kCuptiCopyCount);
+static_assert(offsetof(CUpti_StateData, notification.result) == abi::kCuptiStateResult);
+static_assert(std::is_same_v<decltype(cuptiFinalize), CUptiResult()>);
 template struct Kernel<CUpti_ActivityKernel6>;
 template struct Kernel<CUpti_ActivityKernel7>;
 template struct Kernel<CUpti_ActivityKernel8>;
@@ -81,6 +99,12 @@ template struct Call<CUpti_CallbackData>;
 
 SAME_VALUE(kCuptiNoMoreRecords, CUPTI_ERROR_MAX_LIMIT_REACHED);
 SAME_VALUE(kCuptiDriverDomain, CUPTI_CB_DOMAIN_DRIVER_API);
+SAME_VALUE(kCuptiStateDomain, CUPTI_CB_DOMAIN_STATE);
+SAME_VALUE(kCuptiFatalError, CUPTI_CBID_STATE_FATAL_ERROR);
+SAME_VALUE(kCuptiMemory, CUPTI_ACTIVITY_KIND_MEMORY2);
+SAME_VALUE(kCuptiAllocation, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
+SAME_VALUE(kCuptiRelease, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
+SAME_VALUE(kCuptiDeviceMemory, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
 SAME_VALUE(kCuptiCallEntered, CUPTI_API_ENTER);
 SAME_VALUE(kCuptiFlushForced, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 SAME_VALUE(kCuptiCopy, CUPTI_ACTIVITY_KIND_MEMCPY);

@@ -43,6 +43,10 @@ export function requestSeries(
       [`route_${name}`, help, byRoute.map(([labels, figures]) => [labels, figures?.[key] ?? null])],
     ]),
     ["request_energy_joules_total", "Energy of the cards while any request was open.", [[{}, joules]]],
-    ["request_energy_joules", "That energy, for each request.", [[{}, joules === null ? null : joules / total.count]]],
+    [
+      "request_energy_joules",
+      "That energy, for each request.",
+      [[{}, joules === null ? null : joules / (busy.count || 1)]],
+    ],
   ];
 }

@@ -12,7 +12,7 @@ interface Figures {
 const cores = new WeakMap<object, Core>();
 
 export function withDeviceTime<T extends Figures>(figures: T, core: Core): T {
-  if (core.kernels?.account) cores.set(figures, core);
+  if (core.kernels?.startError === null) cores.set(figures, core);
   return figures;
 }
 

@@ -14,7 +14,7 @@ import {
 import { ProfilingUnavailable } from "../../base/errors.js";
 import { log } from "../../base/logger.js";
 import { ownRoot } from "../../base/sources/own-root.js";
-import { type KernelProfile, kernelProfileOf, NO_COUNTS } from "../../figures/kernel-profile.js";
+import { type KernelProfile, kernelProfileOf, untraced } from "../../figures/kernel-profile.js";
 import { formatSectionTable, type SectionTotals } from "../../figures/section-totals.js";
 import type { Summary } from "../../figures/summary.js";
 import { runSettings } from "../../format/run-settings.js";
@@ -85,7 +85,10 @@ export class GpuProfiler implements Disposable {
 
   /** The whole run so far. */
   summary(): Summary {
-    return this.#final ? structuredClone(this.#final.summary) : this.#core.sampling.summarizeRun();
+    if (this.#final) return structuredClone(this.#final.summary);
+    const summary = this.#core.sampling.summarizeRun();
+    this.#core.addTracedPeaks([summary]);
+    return summary;
   }
 
   /** Starts the whole run's peaks afresh. Sections keep theirs. */
@@ -130,7 +133,7 @@ export class GpuProfiler implements Disposable {
     const watch = this.#core.kernels;
     await watch?.drain();
     const error = "The profiler was made without the option kernels: true.";
-    return kernelProfileOf(watch?.read() ?? { error, counts: NO_COUNTS, total: null, sections: [], kernels: [] });
+    return kernelProfileOf(watch?.read() ?? untraced(error));
   }
 
   /** The whole run in at most 2,048 rows, of 200 ms at first. */

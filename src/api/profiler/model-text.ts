@@ -12,6 +12,7 @@ import {
   plural,
   sentences,
 } from "../../base/units.js";
+import { bySlowerSide, hostSideOf, slowerSideOf } from "../../figures/op-times.js";
 import { type Column, formatTable } from "../../figures/table.js";
 import type { FlopCount } from "../../probe/model/flops.js";
 import type { ModelSummary } from "../../probe/model/model-summary.js";
@@ -58,7 +59,9 @@ export function formatOps(
     ...{ kernel: profile.byKernel, shapes: profile.byShapes, layer: profile.byLayer }[by],
     ...transfers,
   ];
-  const rows = all.toSorted((a, b) => (b[sort] ?? 0) - (a[sort] ?? 0)).slice(0, top);
+  const rows = all
+    .toSorted(sort === "seconds" ? bySlowerSide : (a, b) => (b[sort] ?? 0) - (a[sort] ?? 0))
+    .slice(0, top);
   const orBlank = (value: number | undefined, format: (value: number) => string) =>
     value === undefined ? "" : format(value);
   const shapes: Column<Line> = {
@@ -71,6 +74,11 @@ export function formatOps(
   const provider: Column<Line> = { title: "Provider", left: true, cell: (row) => row.provider ?? "" };
   const pass: Column<Line> = { title: "Pass", left: true, cell: (row) => row.phase ?? "" };
   const peak: Column<Line> = { title: "Peak", cell: (row) => orBlank(row.peakBytes, formatBytes) };
+  const hasBoth = all.some(({ deviceSeconds }) => deviceSeconds != null);
+  const device: Column<Line> = {
+    title: "Device time",
+    cell: (row) => orBlank(row.deviceSeconds ?? undefined, formatSeconds),
+  };
   const table = formatTable<Line>(
     [...rows, { label: "(remainder)", seconds: remainderSeconds }],
     [
@@ -82,8 +90,12 @@ export function formatOps(
       ...(by === "shapes" ? [shapes] : []),
       isOnnx ? provider : pass,
       { title: "Calls", cell: (row) => orBlank(row.calls, formatCount) },
-      { title: profile.timing === "device" ? "Device time" : "Host time", cell: (row) => formatSeconds(row.seconds) },
-      { title: "Share", cell: (row) => formatPercent((100 * row.seconds) / wallSeconds) },
+      {
+        title: profile.timing === "device" && !hasBoth ? "Device time" : "Host time",
+        cell: (row) => formatSeconds(hostSideOf(row)),
+      },
+      ...(hasBoth ? [device] : []),
+      { title: "Share", cell: (row) => formatPercent((100 * slowerSideOf(row)) / wallSeconds) },
       {
         title: "FLOPs",
         cell: (row) =>

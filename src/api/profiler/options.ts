@@ -23,7 +23,7 @@ export const profilerRules = {
     accepts: (value) => value == null || ["number", "string", "boolean"].includes(typeof value),
   }),
   stacks: aBoolean,
-  kernels: aBoolean,
+  kernels: either(aBoolean, oneOf("sample")),
   nvtx: aBoolean,
   logger: aLogger,
   runDir: either(aText, oneOf(false)),

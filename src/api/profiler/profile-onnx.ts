@@ -1,5 +1,6 @@
 import { anObject, aRecordOf, aText, check, checkOptions, type Rule } from "../../base/arguments.js";
 import { nameOfModel, type OnnxRequest, profileInOwnSession } from "../../probe/adapters/onnx-profiles.js";
+import { startLaunchTrace } from "../../probe/kernels/launch-trace.js";
 import { type OnnxProfile, onnxProfileOf } from "../../probe/model/onnx-ops.js";
 import { recordOnnxOps } from "../../probe/model/op-records.js";
 
@@ -21,7 +22,7 @@ export async function profileOnnx(options: OnnxRequest): Promise<OnnxProfile> {
   for (const key of ["ort", "model", "feeds"] as const)
     check(`the option ${key} of profileOnnx`, options[key], REQUIRED[key]);
   const model = options.model instanceof ArrayBuffer ? new Uint8Array(options.model) : options.model;
-  const profiled = await profileInOwnSession(model, options);
+  const profiled = await profileInOwnSession(model, options, startLaunchTrace);
   const name = nameOfModel(model);
   const profile = onnxProfileOf(profiled);
   recordOnnxOps(`profileOnnx of ${name}`, name, profiled, profile);

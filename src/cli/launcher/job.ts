@@ -35,6 +35,7 @@ export interface RunOptions {
   ops?: number;
   nan?: true;
   kernels?: true;
+  sampleKernels?: true;
   serve?: number;
   leakSites?: keyof typeof LEAK_SITES;
 }
@@ -44,7 +45,7 @@ const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megab
 export type ServedWatch = JobWatch & { server: PageServer | null };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
-  const { out, interval, args, kernels, maxSize, serve } = options;
+  const { out, interval, args, kernels, sampleKernels, maxSize, serve } = options;
   // First, so that a port that is taken leaves no empty run behind.
   const server = serve === undefined ? null : new PageServer();
   const address = await server?.listen(serve ?? 0);
@@ -53,7 +54,7 @@ export async function startWatching(command: Command, options: RunOptions): Prom
     const watch = watchJob(
       command,
       { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
-      kernels,
+      kernels ?? sampleKernels,
     );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);
@@ -69,7 +70,7 @@ export function jobVariables(
   command: Command,
   inherited: RawVariables,
   folder: string | null,
-  { interval, attach, args, stacks, ops, nan, kernels, leakSites, maxSize }: RunOptions,
+  { interval, attach, args, stacks, ops, nan, kernels, sampleKernels, leakSites, maxSize }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (!args) variables.set(NO_ARGUMENTS_VARIABLE, "1");
@@ -79,7 +80,7 @@ export function jobVariables(
     stacks: stacks ? undefined : false,
     ops,
     nan,
-    kernels,
+    kernels: sampleKernels ? "sample" : kernels,
     maxRunBytes: bytesOf(maxSize),
     leakSites: leakSites && LEAK_SITES[leakSites],
   };

@@ -46,6 +46,7 @@ export interface Adapter {
   models?: ModelsCapability;
   training?: TrainingCapability;
   inference?: InferenceCapability;
+  cuda?: CudaCapability;
 }
 
 /** Follows tensors from their making to their disposal. */
@@ -105,6 +106,15 @@ export interface InferenceCapability {
   gap(): string | null;
   /** It may be called before the framework is loaded. */
   watchFileCopies?(): CopyWatch;
+}
+
+/** What sampled tracing must know of a framework's use of CUDA. */
+export interface CudaCapability {
+  isInUse(): boolean;
+  /** Matches the names of its own libraries. */
+  ownFiles: RegExp;
+  /** Its calls may return while their work is still in flight. */
+  mayRunAhead: boolean;
 }
 
 /** Follows the framework's own training loop. */

@@ -2,28 +2,37 @@
 import { messageOf, ProfilingUnavailable } from "../../base/errors.js";
 import { load, packagePath } from "../../base/package-files.js";
 import { observeSessions } from "./onnxruntime/binding.js";
-import type { FirstRunsListener, OnnxRequest, ProfiledRuns } from "./onnxruntime/profiling/profile-types.js";
+import type {
+  FirstRunsListener,
+  OnnxRequest,
+  ProfiledRuns,
+  StartLaunchTrace,
+} from "./onnxruntime/profiling/profile-types.js";
 
 export { nameOfModel } from "./onnxruntime/model-names.js";
-export type { NodeRun, OnnxRequest, ProfiledRuns } from "./onnxruntime/profiling/profile-types.js";
+export type { LaunchTrace, NodeRun, OnnxRequest, ProfiledRuns } from "./onnxruntime/profiling/profile-types.js";
 
 type Profiling = typeof import("./onnxruntime/profiling/profiling-entry.js");
 
 const profiling = () => load<Profiling>(packagePath("dist/onnx-profiling.js"));
 
 /** The other bundle would have a class of its own, so the error is made here. */
-export const profileInOwnSession = (source: string | Uint8Array, request: OnnxRequest): Promise<ProfiledRuns> =>
+export const profileInOwnSession = (
+  source: string | Uint8Array,
+  request: OnnxRequest,
+  startTrace: StartLaunchTrace,
+): Promise<ProfiledRuns> =>
   profiling()
-    .profileInOwnSession(source, request)
+    .profileInOwnSession(source, request, startTrace)
     .catch((error) => {
       throw new ProfilingUnavailable(messageOf(error), { cause: error.cause });
     });
 
 /** Profiles `count` runs of each model that loads from now on. Returns the function that ends the unfinished ones. */
-export function profileFirstRuns(count: number, listener: FirstRunsListener): () => void {
+export function profileFirstRuns(count: number, listener: FirstRunsListener, startTrace: StartLaunchTrace): () => void {
   let firstRuns: ReturnType<Profiling["firstRuns"]> | undefined;
   const stopObserving = observeSessions((session) => {
-    firstRuns ??= profiling().firstRuns(count, listener);
+    firstRuns ??= profiling().firstRuns(count, listener, startTrace);
     return firstRuns.observe(session);
   });
   return () => {

@@ -144,6 +144,8 @@ export interface Addon extends KernelAddon, StackAddon {
   pendingCall(): { call: string; seconds: number } | null;
   /** The file of a library that captures CUDA graphs, as of the last wait for the GPU. Empty where there is none. */
   capturingLibrary(): string;
+  /** The files of the libraries that use CUDA beside TensorFlow. Null while they are being looked for. */
+  cudaLibraries(): string[] | null;
   createSampler(settings: SamplerSettings, exchange: Float64Array): NativeSampler;
   /** Fills `out` as native/stats/reduce.h lays out Moments. False for a kind of array that it does not take. */
   reduce(values: ArrayBufferView, out: Float64Array): boolean;

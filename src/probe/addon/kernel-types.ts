@@ -9,13 +9,17 @@ interface Tally {
   bytes: number;
 }
 
-export type NodeTotals = Omit<KernelSums, "byKind"> & { byKind: Tally[] };
+export type NodeTotals = Omit<Required<KernelSums>, "byKind"> & { byKind: Tally[] };
 
 export interface KernelReport extends RecordCounts {
   /** By node, as far as they were known when it was made. Node 0 has everything. */
   nodes: NodeTotals[];
   /** By the number of a kernel's name. */
   byName: Tally[];
+  launchers: (Tally & { name: number; node: number })[];
+  allocatingDevices: number[];
+  /** False where the process may have had memory on a card before the account was opened. */
+  followsAllocations: boolean;
   fault: Fault | null;
 }
 
@@ -29,6 +33,7 @@ export interface DetailedOperation {
   seconds: number;
   bytes: number;
   launch: number;
+  node: number;
 }
 
 export interface KernelAccount {
@@ -43,10 +48,14 @@ export interface KernelAccount {
   takeDetail(): DetailedOperation[];
   nameOf(number: number): string;
   close(): void;
+  /** Ends a window that `joinCupti` began. After a fault, its report is void. */
+  leave(): Fault | null;
 }
 
 export interface KernelAddon {
   openKernelAccount(library: string, timeoutSeconds: number): KernelAccount | Fault;
+  /** Begins a window of sampled tracing. Nothing may be in flight. */
+  joinCupti(library: string): KernelAccount | Fault;
   /** Starts tracing, in a process that is there for nothing else. A text is the loader's message. */
   tryCupti(library: string, timeoutSeconds: number): Fault | string | null;
   hasNvtxTool(): boolean;
@@ -58,4 +67,12 @@ export const sumsOf = ({ byKind, ...node }: NodeTotals): KernelSums => ({
   ...node,
   idleSeconds: toNanosecond(node.idleSeconds),
   byKind: byKind.flatMap(({ count, seconds, bytes }) => [count, seconds, bytes]),
+});
+
+export const countsOf = ({ dropped, lostBuffers, unattributed, misordered, late }: KernelReport): RecordCounts => ({
+  dropped,
+  lostBuffers,
+  unattributed,
+  misordered,
+  late,
 });

@@ -70,8 +70,7 @@ function start(): Core {
   if (started) return started;
   const core = startCore(Number(process.env[INTERVAL_VARIABLE]) || DEFAULT_INTERVAL_MS);
   // Said at once, so that a long job is not run in vain.
-  if (core.kernels && !core.kernels.account)
-    console.error(`tensorglass: kernels are not traced. ${core.kernels.read().error}`);
+  if (core.kernels?.startError) console.error(`tensorglass: kernels are not traced. ${core.kernels.startError}`);
   ofWorker?.stop(() => {});
   if (isWorker() && !threads().getEnvironmentData(PROFILED)) announceProfiled();
   threads().setEnvironmentData(PROFILED, true);
@@ -118,7 +117,7 @@ export function attach(): void {
   // The main thread feeds its workers, and only its file tells how the process ended.
   if (!isWorker()) whenWorkerIsProfiled(() => orUnprofiled(start));
   recordWorkerErrors();
-  if (settings.kernels) startWithFirstAddon();
+  if (settings.kernels === true) startWithFirstAddon();
   beforeFirstRequest(() => {
     hasServed = true;
     orUnprofiled(start);

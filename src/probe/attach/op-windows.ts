@@ -4,6 +4,7 @@
 import { isPartOfStep, NO_OPS, OPS_WARM_UP as WARM_UP } from "../../format/format.js";
 import { profileFirstRuns } from "../adapters/onnx-profiles.js";
 import type { Core } from "../core.js";
+import { startLaunchTrace } from "../kernels/launch-trace.js";
 import { onnxProfileOf } from "../model/onnx-ops.js";
 import { OpRecorder } from "../model/op-recorder.js";
 import { recordOnnxOps, recordOps } from "../model/op-records.js";
@@ -16,23 +17,27 @@ const NONE_SEEN = "It had no optimizer's step and no model's prediction at all. 
 /** Returns the function that ends the profiles, and says whether any model ran. */
 function profileOnnxRunsOf(core: Core, count: number): () => boolean {
   let hasRun = false;
-  const finish = profileFirstRuns(count, {
-    begun(label) {
-      hasRun = true;
-      core.record("opsPending", { label, isPending: true });
+  const finish = profileFirstRuns(
+    count,
+    {
+      begun(label) {
+        hasRun = true;
+        core.record("opsPending", { label, isPending: true });
+      },
+      profiled({ name, label }, profiled) {
+        const { runs, isWarm } = profiled;
+        const which = runs.length > 1 ? `runs 2 to ${runs.length + 1}` : `run ${isWarm ? 2 : 1}`;
+        recordOnnxOps(`${label}, ${which}`, name, profiled, onnxProfileOf(profiled));
+        core.record("opsPending", { label, isPending: false });
+      },
+      failed(label, reason) {
+        hasRun = true;
+        core.record("note", { message: `--ops has no table for ${label}: ${reason}` });
+        core.record("opsPending", { label, isPending: false });
+      },
     },
-    profiled({ name, label }, profiled) {
-      const { runs, isWarm } = profiled;
-      const which = runs.length > 1 ? `runs 2 to ${runs.length + 1}` : `run ${isWarm ? 2 : 1}`;
-      recordOnnxOps(`${label}, ${which}`, name, profiled, onnxProfileOf(profiled));
-      core.record("opsPending", { label, isPending: false });
-    },
-    failed(label, reason) {
-      hasRun = true;
-      core.record("note", { message: `--ops has no table for ${label}: ${reason}` });
-      core.record("opsPending", { label, isPending: false });
-    },
-  });
+    startLaunchTrace,
+  );
   return () => {
     finish();
     return hasRun;

@@ -19,6 +19,10 @@ const OWN: Record<number, (call: string) => string> = {
   [-13]: (call) => `${call} is not its default one. Unset TF_GPU_ALLOCATOR to have it read.`,
   [-14]: (call) => `On the CPU, ${call} keeps figures only under TF_CPU_ALLOCATOR_USE_BFC=true.`,
   [-15]: (call) => `${call} did not answer in time.`,
+  [-17]: () => "Sampling needs CUPTI 13 or later, since older versions have crashed jobs as they left.",
+  [-18]: () => "Another profiler in this process traces kernels already.",
+  [-19]: () =>
+    "A second thread uses CUDA, so CUPTI cannot be left safely. It has been switched off, which leaves a part of its cost.",
   [-16]: () => "Only cards from Hopper on report the activity of their SMs, tensor cores and DRAM.",
 };
 
@@ -55,6 +59,7 @@ const CUPTI: Record<number, string> = {
 
 export function describeFault({ call, code }: Fault): string {
   const own = OWN[code];
+  if (call === "cuptiFatalError") return `CUPTI ended with a fatal error (${code}), and traced nothing after that.`;
   if (own) return own(call);
   const cause =
     (call.startsWith("nvml") ? NVML : call.startsWith("cupti") ? CUPTI : CUDA)[code] ??

@@ -15,6 +15,7 @@ const PATIENCE_SECONDS = 0.9;
 const PATIENCE_WHEN_REQUIRED_SECONDS = 10;
 /** A start that takes longer is a hang. */
 export const LONGEST_START_SECONDS = 30;
+const HUNG_START_SECONDS = 1;
 const RETRY_MS = 250;
 const FIRST_SAMPLE_SECONDS = 0.05;
 const FIRST_SLOW_SAMPLE_SECONDS = 0.002;
@@ -44,6 +45,7 @@ export class GpuLink {
   #inventory: Inventory | null = null;
   #frameworkOnGpu: boolean;
   #opening = true;
+  #knewCuda = false;
   #startError: string | null = null;
   #stopRetrying: (() => void) | undefined;
 
@@ -87,8 +89,10 @@ export class GpuLink {
       return fault ? [`${name} (${uuid}) was lost, and its figures end there. ${describeFault(fault)}`] : [];
     });
     const pending = native().addon?.pendingCall();
-    const limit = this.#opening && pending?.call.startsWith("cu") ? LONGEST_START_SECONDS : hungSeconds;
-    const hang = pending && pending.seconds > limit ? [describeHang(pending.call)] : [];
+    const isStarting = this.#opening && pending != null && pending.seconds < LONGEST_START_SECONDS;
+    const describe = isStarting ? describeSlowStart : describeHang;
+    const hang =
+      pending && pending.seconds > (isStarting ? HUNG_START_SECONDS : hungSeconds) ? [describe(pending.call)] : [];
     return [...losses, ...hang].join(" ") || null;
   }
 
@@ -130,7 +134,9 @@ export class GpuLink {
     const isNew = devices.some(
       ({ uuid, index }, gpu) => uuid !== this.devices[gpu]?.uuid || index !== this.devices[gpu].index,
     );
-    if (!isNew && !error) return;
+    const hasCudaOpened = inventory.isCudaOpen && !this.#knewCuda;
+    this.#knewCuda = inventory.isCudaOpen;
+    if (!isNew && !error && !hasCudaOpened) return;
     if (isNew) {
       if (this.devices.length > 0) this.replacing.emit();
       this.sampler.attach(targets);

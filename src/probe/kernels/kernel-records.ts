@@ -1,14 +1,15 @@
-// Writes a profiler's kernel totals, and the operations that are kept in full. A file gets each name once.
+// Writes a profiler's kernel totals, and the operations that are kept in full. A file gets each name and path once.
 
 import { toNanosecond } from "../../base/units.js";
 import { native } from "../addon/load.js";
 import type { Recording } from "../recording/recording.js";
-import type { KernelWatch } from "./kernel-watch.js";
+import type { KernelSource } from "./kernel-watch.js";
 
 const MAX_NAME_LENGTH = 8192;
+const MAX_LAUNCHERS = 16;
 const OPERATIONS_A_RECORD = 5000;
 
-export function recordKernels(watch: KernelWatch, recording: Recording): void {
+export function recordKernels(watch: KernelSource, recording: Recording): void {
   const ids = new Map<string, number>();
   const idOf = (name: string) => {
     const id = ids.get(name) ?? ids.size;
@@ -18,22 +19,20 @@ export function recordKernels(watch: KernelWatch, recording: Recording): void {
   };
 
   const writeOperations = () => {
-    const { account } = watch;
     const origin = (native().addon?.now() ?? 0) - recording.seconds;
     const timeOf = (seconds: number) => (Math.abs(seconds - origin) < 1e10 ? toNanosecond(seconds - origin) : null);
-    const names = new Map<number, number>();
-    const rows = (account?.takeDetail() ?? []).map(({ kind, name, device, stream, start, seconds, bytes, launch }) => {
-      if (kind === 0 && !names.has(name)) names.set(name, idOf(account?.nameOf(name) ?? ""));
-      return [
+    const rows = watch
+      .takeOperations()
+      .map(({ kind, name, path, device, stream, start, seconds, bytes, launch }) => [
         kind,
-        kind === 0 ? (names.get(name) as number) : bytes,
+        name === null ? bytes : idOf(name),
         device,
         stream,
         timeOf(start),
         seconds,
         timeOf(launch),
-      ];
-    });
+        path === null ? null : idOf(path),
+      ]);
     while (rows.length > 0) recording.write("operations", { rows: rows.splice(0, OPERATIONS_A_RECORD) });
   };
 
@@ -44,6 +43,11 @@ export function recordKernels(watch: KernelWatch, recording: Recording): void {
     recording.write("kernels", {
       ...data,
       kernels: kernels.flatMap(({ name, calls, seconds }) => [idOf(name), calls, seconds]),
+      launchers: kernels.flatMap(({ sections }, row) =>
+        sections
+          .slice(0, MAX_LAUNCHERS)
+          .flatMap(({ path, calls, seconds }) => [row, path === null ? 0 : 1 + idOf(path), calls, seconds]),
+      ),
     });
     writeOperations();
   });

@@ -1,6 +1,7 @@
 // The op table of an ONNX model's runs, and the nodes that fell back to the CPU.
 
 import { groupBy } from "../../base/group-by.js";
+import { remainderOf } from "../../figures/op-times.js";
 import type { NodeRun, ProfiledRuns } from "../adapters/onnx-profiles.js";
 import { FlopTally } from "./flops.js";
 import { LAUNCH_ONLY, type OpProfile, type OpRow, regroup } from "./op-recorder.js";
@@ -52,12 +53,15 @@ function timingReasonOf(nodes: NodeRun[]): string | null {
 
 function opsOf(nodes: NodeRun[], wallSeconds: number): OpProfile<OnnxOpRow> {
   const tally = new FlopTally();
-  const rows = nodes.map(({ op, name, provider, inputs, seconds, outputBytes, cost }): OnnxOpRow => {
-    const flops = tally.addCost(op, "forward", cost);
-    const inputShapes = inputs.map(({ shape }) => [...shape]);
-    const counts = { calls: 1, seconds, flops: flops ?? 0, uncountedCalls: Number(flops === null), outputBytes };
-    return { kernel: op, inputShapes, layer: name, provider, phase: "forward", ...counts };
-  });
+  const rows = nodes.map(
+    ({ op, name, provider, inputs, seconds, hostSeconds, clock, outputBytes, cost }): OnnxOpRow => {
+      const flops = tally.addCost(op, "forward", cost);
+      const inputShapes = inputs.map(({ shape }) => [...shape]);
+      const counts = { calls: 1, seconds, flops: flops ?? 0, uncountedCalls: Number(flops === null), outputBytes };
+      const sides = { hostSeconds, deviceSeconds: clock === "host" ? null : seconds };
+      return { kernel: op, inputShapes, layer: name, provider, phase: "forward", ...counts, ...sides };
+    },
+  );
   const onGpu = nodes.some((node) => node.onGpu);
   const seconds = sumOf(rows, "seconds");
   return {
@@ -66,7 +70,7 @@ function opsOf(nodes: NodeRun[], wallSeconds: number): OpProfile<OnnxOpRow> {
     timingReason: timingReasonOf(nodes),
     seconds,
     wallSeconds,
-    remainderSeconds: Math.max(0, wallSeconds - seconds),
+    remainderSeconds: remainderOf(wallSeconds, rows, []),
     transfers: [],
     flops: { ...tally.result(), onGpu },
     byKernel: regroup(rows, { inputShapes: null, layer: null }),

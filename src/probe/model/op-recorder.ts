@@ -1,6 +1,7 @@
 // Time, FLOPs and memory of each kernel, by kernel, by input shapes and by layer.
 
 import { nowMs } from "../../base/clock.js";
+import { addOpTimes, bySlowerSide, remainderOf } from "../../figures/op-times.js";
 import type { ModelLike, Undo } from "../adapters/adapter-types.js";
 import { frameworks } from "../adapters/frameworks.js";
 import { rationedCapture } from "../stacks/call-site.js";
@@ -47,13 +48,14 @@ export function regroup<Row extends AnyOpRow>(rows: Row[], erase: Partial<Row>):
       groups.set(key, row);
       continue;
     }
-    for (const sum of ["calls", "seconds", "uncountedCalls", "outputBytes"] as const) group[sum] += row[sum];
+    addOpTimes(group, row);
+    for (const sum of ["calls", "uncountedCalls", "outputBytes"] as const) group[sum] += row[sum];
     group.flops = (group.flops ?? 0) + (row.flops ?? 0);
     if (row.peakBytes !== undefined) group.peakBytes = Math.max(group.peakBytes ?? 0, row.peakBytes);
   }
   return [...groups.values()]
     .map((row) => (row.uncountedCalls > 0 && row.flops === 0 ? { ...row, flops: null } : row))
-    .sort((a, b) => b.seconds - a.seconds);
+    .sort(bySlowerSide);
 }
 
 export class OpRecorder {
@@ -88,10 +90,18 @@ export class OpRecorder {
       },
       after: (run) => {
         if (this.#pausedAtMs !== null) return;
+        const hostSeconds = (nowMs() - start) / 1000;
         wait();
-        const seconds = (nowMs() - start) / 1000;
+        const seconds = this.#synchronized ? (nowMs() - start) / 1000 : hostSeconds;
         const peakBytes = cells[1] as number;
-        const row = this.#rows.add(run, seconds, this.#tally.add(run), frameworks.outputBytesOf(run), peakBytes);
+        const row = this.#rows.add(
+          run,
+          seconds,
+          hostSeconds,
+          this.#tally.add(run),
+          frameworks.outputBytesOf(run),
+          peakBytes,
+        );
         this.#trace?.afterOp(row);
       },
     });
@@ -131,7 +141,7 @@ export class OpRecorder {
       timingReason: traced ? traced.reason : !this.#synchronized && flops.onGpu ? LAUNCH_ONLY : null,
       seconds: secondsOf(rows),
       wallSeconds,
-      remainderSeconds: Math.max(0, wallSeconds - secondsOf(rows) - secondsOf(transfers)),
+      remainderSeconds: remainderOf(wallSeconds, rows, transfers),
       transfers,
       flops,
       byKernel: regroup(rows, { inputShapes: null, layer: null }),

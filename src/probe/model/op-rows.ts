@@ -9,7 +9,12 @@ export interface OpRow {
   layer: string | null;
   phase: "forward" | "backward" | "optimizer";
   calls: number;
+  /** By the profile's `timing`. */
   seconds: number;
+  /** Until its calls returned, with no wait for the GPU. */
+  hostSeconds: number;
+  /** Null unless the GPU's work was traced. */
+  deviceSeconds: number | null;
   /** Null where a kernel of the row has no formula and the others have no FLOPs. */
   flops: number | null;
   uncountedCalls: number;
@@ -23,7 +28,9 @@ const MAX_OP_ROWS = 20_000;
 const RECENT_KERNELS = 8192;
 
 // A row's cells. `SHAPES` is how many numbers follow: each input's rank and then its sizes.
-const [CALLS, SECONDS, FLOPS, UNCOUNTED_CALLS, OUTPUT_BYTES, PEAK_BYTES, SHAPES] = [0, 1, 2, 3, 4, 5, 6] as const;
+const [CALLS, SECONDS, HOST_SECONDS, FLOPS, UNCOUNTED_CALLS, OUTPUT_BYTES, PEAK_BYTES, SHAPES] = [
+  0, 1, 2, 3, 4, 5, 6, 7,
+] as const;
 
 type Shapes = (readonly number[])[];
 
@@ -57,7 +64,14 @@ export class OpRows {
   #expectedAt = 0;
 
   /** Returns the row that the kernel was added to. `flops` is null for a kernel with no formula. */
-  add(run: KernelRun, seconds: number, flops: number | null, outputBytes: number, peakBytes: number): RowKey {
+  add(
+    run: KernelRun,
+    seconds: number,
+    hostSeconds: number,
+    flops: number | null,
+    outputBytes: number,
+    peakBytes: number,
+  ): RowKey {
     let key = this.#recent[this.#expectedAt];
     if (!key?.inputShapes || !this.#fits(key, run)) {
       const shapes = Object.values(run.inputs).flatMap((input) => (input ? [input.shape] : []));
@@ -73,6 +87,7 @@ export class OpRows {
     const at = key.offset;
     (cells[at + CALLS] as number)++;
     (cells[at + SECONDS] as number) += seconds;
+    (cells[at + HOST_SECONDS] as number) += hostSeconds;
     if (flops === null) (cells[at + UNCOUNTED_CALLS] as number)++;
     else (cells[at + FLOPS] as number) += flops;
     (cells[at + OUTPUT_BYTES] as number) += outputBytes;
@@ -80,7 +95,7 @@ export class OpRows {
     return key;
   }
 
-  /** `secondsOf` gives a time that replaces the row's own. */
+  /** `secondsOf` gives a row's time on the GPU. */
   list(secondsOf?: (key: RowKey) => number): OpRow[] {
     return this.#keys.map((key) => {
       const cell = (index: number) => this.#cells[key.offset + index] as number;
@@ -91,6 +106,8 @@ export class OpRows {
         phase: key.phase,
         calls: cell(CALLS),
         seconds: secondsOf?.(key) ?? cell(SECONDS),
+        hostSeconds: cell(HOST_SECONDS),
+        deviceSeconds: secondsOf?.(key) ?? null,
         flops: cell(FLOPS),
         uncountedCalls: cell(UNCOUNTED_CALLS),
         outputBytes: cell(OUTPUT_BYTES),

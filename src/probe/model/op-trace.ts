@@ -1,8 +1,9 @@
 // The device time of each row of an op table, from CUPTI, with no waiting around each kernel.
 
-import { gpuTimeOf } from "../../figures/kernel-profile.js";
-import { type KernelAccount, sumsOf } from "../addon/kernel-types.js";
+import { gpuTimeOf, untraced } from "../../figures/kernel-profile.js";
+import { countsOf, type KernelAccount, sumsOf } from "../addon/kernel-types.js";
 import { openKernelAccount } from "../devices/cupti.js";
+import { describeFault } from "../devices/driver-faults.js";
 import { DRAIN_SECONDS, tracesKernels } from "../kernels/kernel-watch.js";
 
 const BETWEEN_OPS = 0;
@@ -32,9 +33,14 @@ export class OpTrace {
   read(): { secondsOf(row: object): number; reason: string | null } | null {
     if (this.#final !== undefined) return this.#final;
     if (!this.account.drain(DRAIN_SECONDS, false)) return null;
-    const { nodes, byName: _, fault: __, ...counts } = this.account.report();
+    const report = this.account.report();
+    const { nodes, fault } = report;
     const total = nodes[0] ? sumsOf(nodes[0]) : null;
-    const { value, reason } = gpuTimeOf(total, { error: null, counts, total, sections: [], kernels: [] }).busySeconds;
+    const { value, reason } = gpuTimeOf(total, {
+      ...untraced(fault && describeFault(fault)),
+      counts: countsOf(report),
+      total,
+    }).busySeconds;
     return value ? { secondsOf: (row) => nodes[this.#nodes.get(row) ?? -1]?.busySeconds ?? 0, reason } : null;
   }
 

@@ -111,6 +111,10 @@ export class Sampling {
     this.#afterEdge();
   }
 
+  get hasPromptReaders(): boolean {
+    return this.#promptReaders > 0;
+  }
+
   /** For totals that another thread reads: until the undo, each reading is added as soon as it is final. */
   settlePromptly(): Undo {
     this.sampler.settle();

@@ -37,7 +37,7 @@ export interface BeginOptions {
 
 function addToTotals(reading: Reading, span: Span): void {
   span.reading = reading;
-  span.path.totals.add(reading);
+  span.path.totals.add(reading, undefined, span.isCountedEarly ? "late" : undefined);
 }
 
 export class Sections {
@@ -162,6 +162,7 @@ export class Sections {
     const { edgeSeconds, edgeWaitSeconds } = sampling;
     span.isEnded = true;
     span.endSeconds = edgeSeconds;
+    if (sampling.hasPromptReaders && isCounted && this.#receiver) this.#countEarly(span);
     span.seconds = toNanosecond(edgeSeconds - span.startSeconds);
     span.conditions = sampling.conditions;
     span.waitSeconds += edgeWaitSeconds;
@@ -174,6 +175,12 @@ export class Sections {
     if (edgeSeconds < this.#turnDueSeconds) return;
     this.#turnDueSeconds = edgeSeconds + TURN_SECONDS;
     threadTurns.emit();
+  }
+
+  #countEarly(span: Span): void {
+    const early = span.reading ? null : this.sampling.sampler.peekEnded(span.endSeconds);
+    if (early) span.path.totals.add(early, undefined, "prompt");
+    span.isCountedEarly = early !== null;
   }
 
   #isInCallback({ name }: Path): boolean {

@@ -38,6 +38,8 @@ export class Span {
   observer: SpanObserver | null = null;
   /** For a top-level section whose name becomes known only while it is open. */
   nameNow: (() => string) | null = null;
+  /** Its totals have all but the figures that wait for a driver's samples. */
+  isCountedEarly = false;
   /** It turned out to be no section. */
   isDiscarded = false;
   /** False for one that a section of another profiler stands for. */

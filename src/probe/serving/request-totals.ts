@@ -18,7 +18,7 @@ const LAP_MS = 1000;
 export class RequestTotals {
   readonly all = new CallTotals();
   readonly routes = new Map<string, CallTotals>();
-  /** Of the stretches in which a request was open. Requests overlap, so their own energies would count it many times. */
+  /** Of the stretches in which a request was open. Requests overlap, so their own energies would count it many times. Its count is that of the requests that ended in them. */
   readonly busy = new Totals();
   readonly routeAdded = new Listeners<[route: string, totals: CallTotals]>();
   /** The time before Node read a request: of all, and by route. */
@@ -26,8 +26,7 @@ export class RequestTotals {
   readonly #waits = new Map<string, CallTotals>();
   readonly #calls = new Map<string, NoteCall | undefined>();
   #openCount = 0;
-  #endedCount = 0;
-  #countWithEnergy = 0;
+  #endedInLap = 0;
   #lap: Lap | null = null;
   #lapStartMs = 0;
 
@@ -42,7 +41,7 @@ export class RequestTotals {
     request.whenEnded((isFailed) => {
       const endMs = nowMs();
       this.all.add(startMs, endMs, isFailed);
-      this.#endedCount++;
+      this.#endedInLap++;
       const route = request.route.name;
       this.#totalsOf(route).add(startMs, endMs, isFailed);
       this.#calls.get(route)?.(startMs, endMs, request.unreadMs, isFailed);
@@ -64,14 +63,14 @@ export class RequestTotals {
     if (!all) return null;
     this.#nextLap(nowMs());
     // The energy of the last second waits for the driver's samples, so the requests of that second are left out too.
-    if (this.#countWithEnergy === 0) this.core.sampling.sampler.settle();
+    if (this.busy.count === 0) this.core.sampling.sampler.settle();
     else this.core.sampling.sampler.collect();
     const { energyJoules } = figuresOf(this.busy.reading(), this.core.conditions).gpu;
     const routes = [...this.routes].flatMap(([route, totals]) => {
       const figures = totals.figures();
       return figures ? { route, ...figures, waits: this.#waits.get(route)?.figures() ?? null } : [];
     });
-    const joulesEach = mapFigure(energyJoules, (joules) => joules / (this.#countWithEnergy || all.count));
+    const joulesEach = mapFigure(energyJoules, (joules) => joules / (this.busy.count || 1));
     return { ...all, waits: this.#allWaits.figures(), joulesEach, routes };
   }
 
@@ -83,10 +82,11 @@ export class RequestTotals {
   }
 
   #nextLap(ms: number): void {
-    const count = this.#endedCount;
+    const count = this.#endedInLap;
+    this.#endedInLap = 0;
     this.#lap?.end((reading) => {
-      this.busy.add(reading);
-      this.#countWithEnergy = count;
+      const { seconds } = reading;
+      this.busy.add(reading, { minSeconds: seconds, maxSeconds: seconds, counts: count > 0 ? [[seconds, count]] : [] });
     });
     this.#lap = this.#openCount > 0 && this.core.conditions.devices.length > 0 ? this.core.beginLap() : null;
     this.#lapStartMs = ms;

@@ -8,7 +8,7 @@ import { withEndedChildren } from "../../figures/ended-children.js";
 import { doubt, type Figure, mapFigure, unavailable } from "../../figures/figure.js";
 import { NO_ALLOCATOR, NO_FRAMEWORK, POOL_UNUSED } from "../../figures/gaps.js";
 import { REASONS } from "../../figures/grades.js";
-import { type KernelProfile, kernelProfileOf } from "../../figures/kernel-profile.js";
+import { type KernelData, type KernelProfile, kernelProfileOf } from "../../figures/kernel-profile.js";
 import { describeRecords } from "../../figures/kernel-text.js";
 import type { Conditions } from "../../figures/summary.js";
 import { isStepName } from "../../format/format.js";
@@ -124,6 +124,7 @@ export class ProcessModel {
   readonly collections: { thread: number; collections: Collections }[];
   /** Every profiler of a process traces all its launches, so this is the file of the one that saw most. */
   readonly kernelFile: FileState | undefined;
+  readonly kernelData: KernelData | null;
   readonly kernels: KernelProfile | null;
   /** How it ended, where it could still say that. */
   readonly failure: FieldsOf<"failure"> | null;
@@ -172,7 +173,8 @@ export class ProcessModel {
     });
     [this.kernelFile] = files.filter(({ kernels }) => kernels).sort((a, b) => tracedSeconds(b) - tracedSeconds(a));
     const { kernels, kernelNames } = this.kernelFile ?? {};
-    this.kernels = kernels && kernelNames ? kernelProfileOf(kernelNames.dataOf(kernels)) : null;
+    this.kernelData = kernels && kernelNames ? kernelNames.dataOf(kernels) : null;
+    this.kernels = this.kernelData && kernelProfileOf(this.kernelData);
     const untraced =
       this.kernels?.error &&
       `Kernels were not${this.kernels.total.launches === null ? "" : " all"} traced. ${this.kernels.error}`;

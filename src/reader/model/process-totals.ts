@@ -2,6 +2,7 @@
 
 import { numberFromJson } from "../../base/exact-json.js";
 import { groupBy } from "../../base/group-by.js";
+import { addOpTimes } from "../../figures/op-times.js";
 import type {
   FieldsOf,
   Header,
@@ -400,17 +401,18 @@ export class ProcessTotals {
 
   #addOp(
     { path, timing }: RecordOf<"ops">,
-    { kernel, layer, phase, calls, seconds, flops, outputBytes, provider }: RecordedOp,
+    { kernel, layer, phase, calls, seconds, hostSeconds, deviceSeconds, flops, outputBytes, provider }: RecordedOp,
   ): void {
     const key = JSON.stringify([path, kernel, layer, phase, timing, provider]);
     const known = this.ops.get(key);
     if (known) {
       known.calls += calls;
-      known.seconds += seconds;
+      addOpTimes(known, { seconds, hostSeconds, deviceSeconds });
       known.outputBytes += outputBytes;
       if (flops !== null) known.flops = (known.flops ?? 0) + flops;
     } else if (this.ops.size < MAX_ENTRIES) {
       const op = { section: path, timing, kernel, layer, phase, calls, seconds, flops, outputBytes };
+      addOpTimes(op, { seconds: 0, hostSeconds, deviceSeconds });
       this.ops.set(key, provider === undefined ? op : { ...op, provider });
     }
   }

@@ -7,6 +7,8 @@ const LAUNCH_MICROS = 0.001;
 
 export class OperationTracks {
   readonly #tids = new Map<string, number>();
+  /** By stream: when the last slice of each of its tracks ends. */
+  readonly #ends = new Map<string, number[]>();
   readonly #shortNames = new Map<string, string>();
 
   /** `ids` counts the threads and the arrows of the whole trace. */
@@ -21,8 +23,8 @@ export class OperationTracks {
     const { name, isKernel, bytes, device, stream, start, seconds, launch } = operation;
     const short = this.#shortNames.get(name) ?? shortKernelName(name);
     this.#shortNames.set(name, short);
-    const tid = yield* this.#track(`GPU ${device}, stream ${stream}`);
     const [ts, dur] = [micros(start), Math.round(seconds * 1e9) / 1e3];
+    const tid = yield* this.#track(this.#freeTrack(`GPU ${device}, stream ${stream}`, ts, ts + dur));
     const slice = { ph: "X", cat: isKernel ? "kernel" : "memory", name: short, pid, tid, ts, dur };
     yield { ...slice, args: isKernel ? { name } : { bytes } };
     if (launch === null) return;
@@ -31,6 +33,16 @@ export class OperationTracks {
     yield { ph: "X", cat: "launch", name: short, ...from, dur: LAUNCH_MICROS };
     yield { ph: "s", ...arrow, ...from };
     yield { ph: "f", bp: "e", ...arrow, pid, tid, ts };
+  }
+
+  /** A kernel may begin before the last of its stream has ended, and Perfetto drops a slice that overlaps another. */
+  #freeTrack(stream: string, from: number, to: number): string {
+    const ends = this.#ends.get(stream) ?? [];
+    this.#ends.set(stream, ends);
+    const free = ends.findIndex((end) => end <= from + LAUNCH_MICROS / 2);
+    const track = free < 0 ? ends.length : free;
+    ends[track] = to;
+    return track === 0 ? stream : `${stream}, overlapping ${track}`;
   }
 
   *#track(name: string): Generator<object, number> {

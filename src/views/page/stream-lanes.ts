@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../base/group-by.js";
 import { toNanosecond } from "../../base/units.js";
-import { shortKernelName } from "../../figures/kernel-text.js";
+import { kernelLabels } from "../../figures/kernel-text.js";
 import type { GpuOperation } from "../../reader/files/stored-kernels.js";
 import type { ProcessModel } from "../../reader/model/process-model.js";
 import type { Lane, Rows, View } from "./browser/data.js";
@@ -18,10 +18,12 @@ export function streamLanesOf({ kernelFile }: ProcessModel, limit: number): Pick
   const { operations = [], offsetSeconds = 0 } = kernelFile ?? {};
   const size = Math.ceil(operations.length / limit);
   const streams = groupBy(operations, labelOf) as [GpuOperation, ...GpuOperation[]][];
+  const labels = kernelLabels(operations.map(({ name }) => name));
   const rows: Record<string, Rows> = {};
   const lanes = streams.slice(0, MAX_STREAMS).map((all): Lane => {
     const sorted = all.toSorted((a, b) => a.start - b.start);
     const names = [...new Set(all.map(({ name }) => name))];
+    const launchers = [...new Set(all.flatMap(({ path }) => path ?? []))];
     const parts = Array.from({ length: Math.ceil(all.length / size) }, (_, at) => {
       const part = sorted.slice(at * size, (at + 1) * size);
       return { part, first: part[0] as GpuOperation, last: part.at(-1) as GpuOperation };
@@ -34,10 +36,13 @@ export function streamLanesOf({ kernelFile }: ProcessModel, limit: number): Pick
       columns: {
         seconds: parts.map(({ part }) => short(part.reduce((sum, { seconds }) => sum + seconds, 0) / part.length)),
         name: parts.map(({ part, first }) => (part.length === 1 ? names.indexOf(first.name) : null)),
+        launcher: parts.map(({ part, first: { path } }) =>
+          path !== null && part.every((each) => each.path === path) ? launchers.indexOf(path) : null,
+        ),
       },
     };
-    const shortNames = names.map((name) => shortKernelName(name).slice(0, 100));
-    return { label, path: label, depth: 0, rows: label, unfinished: [], names: shortNames };
+    const shortNames = names.map((name) => (labels.get(name) as string).slice(0, 100));
+    return { label, path: label, depth: 0, rows: label, unfinished: [], names: shortNames, launchers };
   });
   return {
     lanes,

@@ -2,11 +2,12 @@
 
 import type { KernelProfile, KernelRow } from "../../figures/kernel-profile.js";
 import {
+  describeLaunchers,
   type GpuTimeRow,
   gpuTimeColumns,
   gpuTimeRows,
   kernelColumns,
-  shortKernelName,
+  kernelLabels,
 } from "../../figures/kernel-text.js";
 import type { ProcessReport } from "../../reader/process-report.js";
 import { gather, type ReportTable, table } from "./report-table.js";
@@ -29,10 +30,12 @@ export function kernelTable(processes: ProcessReport[], isWide: boolean): Report
   const traced = tracedOf(processes);
   const [rows, process] = gather<KernelRow>(traced, ({ kernels }) => kernels?.kernels ?? []);
   const leastSure = traced.find(({ kernels }) => kernels?.total.kernelSeconds.reason) ?? traced[0];
+  const labels = kernelLabels(rows.map(({ name }) => name));
   return table("Kernels", rows, [
     process,
-    { title: "GPU kernel", text: (row) => shortKernelName(row.name) },
+    { title: "GPU kernel", text: (row) => labels.get(row.name) as string },
     ...(leastSure?.kernels ? kernelColumns(leastSure.kernels) : []),
+    rows.some(({ sections }) => sections.length > 0) && { title: "Launched in", text: describeLaunchers },
     isWide && { title: "Whole name", text: (row) => row.name },
   ]);
 }

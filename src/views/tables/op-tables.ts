@@ -3,6 +3,7 @@
 import { formatShortSite } from "../../base/sources/site.js";
 import { formatBytes, formatCount, formatLarge, formatSeconds } from "../../base/units.js";
 import { type Figure, measured, unavailable } from "../../figures/figure.js";
+import { bySlowerSide, hostSideOf } from "../../figures/op-times.js";
 import type { ProcessReport } from "../../reader/process-report.js";
 import { gather, type ReportTable, table } from "./report-table.js";
 
@@ -20,13 +21,12 @@ function opLinesOf({ ops, opSections }: ProcessReport, by: "kernel" | "layer"): 
     }),
     { label: `(remainder of ${formatSeconds(wallSeconds)})`, section, seconds: remainderSeconds },
   ]);
-  return [...own.map((op) => ({ ...op, label: op[by] ?? "(no layer)" })), ...others].sort(
-    (a, b) => b.seconds - a.seconds,
-  );
+  return [...own.map((op) => ({ ...op, label: op[by] ?? "(no layer)" })), ...others].sort(bySlowerSide);
 }
 
 export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): ReportTable {
   const [rows, process] = gather(processes, (each) => opLinesOf(each, by));
+  const hasBoth = rows.some(({ deviceSeconds }) => deviceSeconds != null);
   const ifAny = (value: number | null | undefined, whyNot = "") => (value === undefined ? null : known(value, whyNot));
   return table(by === "kernel" ? "Ops" : "Layers", rows, [
     process,
@@ -34,9 +34,10 @@ export function opTable(processes: ProcessReport[], by: "kernel" | "layer"): Rep
     rows.some(({ provider }) => provider) && { title: "Provider", text: (row) => row.provider ?? "" },
     { title: "Pass", text: (row) => row.phase ?? "" },
     { title: "Section", text: (row) => row.section },
-    { title: "Clock", text: (row) => row.timing ?? "" },
+    rows.some((row) => row.timing && row.deviceSeconds == null) && { title: "Clock", text: (row) => row.timing ?? "" },
     { title: "Calls", figure: (row) => ifAny(row.calls), format: formatCount },
-    { title: "Time", figure: (row) => measured(row.seconds), format: formatSeconds },
+    { title: hasBoth ? "Host time" : "Time", figure: (row) => measured(hostSideOf(row)), format: formatSeconds },
+    hasBoth && { title: "Device time", figure: (row) => ifAny(row.deviceSeconds ?? undefined), format: formatSeconds },
     { title: "FLOPs", figure: (row) => ifAny(row.flops, "The kernel has no formula."), format: formatLarge },
     { title: "Output", figure: (row) => ifAny(row.outputBytes), format: formatBytes },
   ]);

@@ -29,13 +29,18 @@ describeWithShared("h100/sensors", "the bursts of an H100", (folder) => {
           sum + watts * Math.max(0, Math.min(to, end) - Math.max(from, samples[at - 1]?.[0] ?? end)),
         0,
       );
-    const edges = [bursts[0][0] - 1, ...bursts.flat(), bursts.at(-1)[1] + 0.15];
+    const edges = [
+      bursts[0][0] - 1,
+      ...bursts.flatMap(([start, end]) => [start - 0.002, end]),
+      bursts.at(-1)[1] + 0.15,
+    ];
     const runDir = scratchDir();
 
     const scenario = ({ GpuProfiler, gpu, block, input: { stem, edges, runDir } }) => {
       const zero = edges[0] - 0.5;
-      gpu(`h100 0; sensors 0 ${stem} ${zero}`);
+      gpu("h100 0");
       const startMs = performance.now();
+      gpu(`sensors 0 ${stem} ${zero}`);
       const now = () => zero + (performance.now() - startMs) / 1000;
       const profiler = new GpuProfiler({ runDir });
       block(1000 * (edges[0] - now()));
@@ -51,6 +56,7 @@ describeWithShared("h100/sensors", "the bursts of an H100", (folder) => {
     const { spans, sections } = await onDouble("", scenario, { input: { stem, edges, runDir } });
     const stored = byPath((await reportOf(runDir)).processes[0].sections);
 
+    let idleCount = 0;
     // A loaded machine is late for an edge, so each section is held against the time that it really had.
     spans.forEach(({ from, to, early }, index) => {
       const { path, gpu, totalSeconds } = sections[index];
@@ -59,7 +65,8 @@ describeWithShared("h100/sensors", "the bursts of an H100", (folder) => {
       const truth = integral(from, to);
       expect(Math.abs(gpu.energyJoules.value - truth), path).toBeLessThan(tolerance * truth + unsure);
       expect(stored[path].gpu.energyJoules, path).toEqual(gpu.energyJoules);
-      if (path.startsWith("idle") && to < edges[index + 1] + 0.01) {
+      if (path.startsWith("idle") && to < edges[index + 1] + 0.003) {
+        idleCount++;
         expect(gpu.powerPeakWatts, path).toMatchObject({
           quality: "measured",
           value: expect.toSatisfy((watts) => watts < 140),
@@ -70,6 +77,7 @@ describeWithShared("h100/sensors", "the bursts of an H100", (folder) => {
       for (const { value, quality } of [early.gpu.energyJoules, gpu.energyJoules])
         if (quality === "measured") expect(Math.abs(value - truth), path).toBeLessThan(0.05 * truth + unsure);
     });
+    expect(idleCount).toBeGreaterThan(0);
     expect(sections[1].gpu.energyJoules.quality).toBe("measured");
 
     // The counter steps every 100 ms, so it is read at its steps, while the card idles.
@@ -135,7 +143,7 @@ test("a kill loses no figure of the sections that wait for the driver's samples"
 test("the constructor does not wait for CUDA, and a job that then blocks has all its card's figures", async () => {
   const result = await onDouble("delay cuInit 1.5; power 0 200 -5; set 0 used 4096", (kit) => {
     const profiler = new kit.GpuProfiler({ logger: kit.logger });
-    const listed = kit.gpu("calls cuDeviceGetCount");
+    const listed = kit.gpu("calls cuDeviceGet");
     kit.until(() => kit.gpu("calls cuMemPoolGetAttribute") > 0);
     return { listed, logs: kit.logs, summary: profiler.stop() };
   });

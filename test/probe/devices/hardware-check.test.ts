@@ -46,9 +46,9 @@ describeWith("nvidia-ml-py", python, "the hardware check on the doubles", () => 
 
   test("fails on a driver whose pool cannot be reset, and whose counter suffers from a profiler's reads", async () => {
     const { code, rows } = await verify(
-      `${quickCard()}; set 0 readLoss 0.3; fail cuMemPoolSetAttribute 801`,
+      `${quickCard()}; set 0 readLoss 0.6; fail cuMemPoolSetAttribute 801`,
       ...args,
-      "0.15",
+      "0.25",
     );
     expect(code).toBe(1);
     expect(failures(rows).map((row) => row.check)).toEqual(

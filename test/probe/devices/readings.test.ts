@@ -108,23 +108,23 @@ describe.concurrent("sections on a card", () => {
   });
 
   test("have energies that add up to that of the section around them", async () => {
-    const { parts, whole, total } = await onDouble("", ({ GpuProfiler, gpu, block }) => {
+    const { early, whole, sum } = await onDouble("", ({ GpuProfiler, gpu, block }) => {
       const profiler = new GpuProfiler();
       const outer = profiler.section("all");
-      const parts = Array.from({ length: 60 }, (_, i) => {
+      const early = Array.from({ length: 60 }, (_, i) => {
         const section = profiler.section("part");
         gpu(`power 0 ${i % 20 < 10 ? 400 : 80}`);
         block(20);
-        return section.end();
+        return section.end().gpu.energyJoules;
       });
-      return { parts, whole: outer.end(), total: profiler.sections()[1].gpu.energyJoules.value };
+      outer.end();
+      const [whole, sum] = profiler.sections().map(({ gpu }) => gpu.energyJoules.value);
+      return { early, whole, sum };
     });
-    const joules = parts.map((part) => part.gpu.energyJoules.value);
-    const sum = joules.reduce((a, b) => a + b);
-    expect(Math.min(...joules)).toBeGreaterThan(0);
-    expect(total).toBeCloseTo(sum, 6);
-    expect(sum).toBeLessThanOrEqual(whole.gpu.energyJoules.value);
-    expect(sum).toBeGreaterThan(0.9 * whole.gpu.energyJoules.value); // the rest lies between the sections
+    for (const each of early)
+      expect(each).toMatchObject({ quality: "estimated", value: expect.toSatisfy((joules) => joules > 0) });
+    expect(sum).toBeLessThanOrEqual(whole);
+    expect(sum).toBeGreaterThan(0.9 * whole); // the rest lies between the sections
   });
 
   test("keep the fast sensors going while slow ones take their time", async () => {

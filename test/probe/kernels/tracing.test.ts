@@ -102,7 +102,11 @@ describeWith("cupti.h", hasCuptiDouble, "kernel tracing", () => {
     const profile = await onCupti(async ({ GpuProfiler, cupti }) => {
       const profiler = new GpuProfiler({ kernels: true });
       const work = (id, call) => cupti(`launch ${id} ${call}\nrecord kernel ${id} ${1000 * id} 10 7 0`);
-      profiler.measure("a", () => [work(10, "cuLaunchKernel"), work(20, "cuLaunchKernel"), work(25, "cuMemAlloc_v2")]);
+      profiler.measure("a", () => [
+        work(10, "cuLaunchKernel"),
+        work(20, "cuLaunchKernel"),
+        work(25, "cuCtxSynchronize"),
+      ]);
       profiler.measure("b", () => [work(30, "cuLaunchKernel"), work(15, "cuLaunchKernel")]);
       return profiler.kernels();
     });
@@ -145,7 +149,7 @@ describeWith("cupti.h", hasCuptiDouble, "kernel tracing", () => {
       const profiler = new GpuProfiler({ kernels: true });
       cupti("run 1000");
       profiler.stop();
-      until(() => cupti("calls cuptiActivityDisable") === 4);
+      until(() => cupti("calls cuptiActivityDisable") === 5);
       return profiler.kernels();
     };
     const { total } = await inProcess(body, { env: { ...cuptiEnv(), TENSORGLASS_CUPTI: "/nowhere/libcupti.so" } });
@@ -189,24 +193,45 @@ describeWith("cupti.h", hasCuptiDouble, "kernel tracing", () => {
   });
 
   test("the op table and efficiency use the device's time", async () => {
-    const { ops, ofTotals, ofOne } = await onCupti(async ({ GpuProfiler, profileOps, efficiency, cupti, loadTf }) => {
-      const tf = loadTf();
-      for (const [name, nanoseconds] of Object.entries({ Neg: 7e6, Exp: 2e6 })) {
-        const kernel = tf.getKernel(name, "cpu");
-        const { kernelFunc } = kernel;
-        kernel.kernelFunc = (args) => [cupti(`run ${nanoseconds}`), kernelFunc(args)][1];
-      }
-      const profiler = new GpuProfiler({ kernels: true });
-      const ops = profileOps(() => tf.ones([2]).neg().exp().neg());
-      const section = profiler.section("step");
-      cupti("run 500000000");
-      return { ops, ofOne: efficiency(1e9, section.end()), ofTotals: efficiency(1e9, profiler.sections()[0]) };
-    });
+    const { ops, table, ofTotals, ofOne } = await onCupti(
+      async ({ GpuProfiler, block, toTable, profileOps, efficiency, cupti, loadTf }) => {
+        const tf = loadTf();
+        for (const [name, nanoseconds] of Object.entries({ Neg: 7e6, Exp: 2e6 })) {
+          const kernel = tf.getKernel(name, "cpu");
+          const { kernelFunc } = kernel;
+          kernel.kernelFunc = (args) => [cupti(`run ${nanoseconds}`), kernelFunc(args)][1];
+        }
+        const profiler = new GpuProfiler({ kernels: true });
+        const abs = tf.getKernel("Abs", "cpu");
+        const { kernelFunc } = abs;
+        abs.kernelFunc = (args) => [block(200), kernelFunc(args)][1];
+        const ops = profileOps(() => tf.ones([2]).neg().exp().neg().abs());
+        const section = profiler.section("step");
+        cupti("run 500000000");
+        return {
+          ops,
+          table: toTable(ops),
+          ofOne: efficiency(1e9, section.end()),
+          ofTotals: efficiency(1e9, profiler.sections()[0]),
+        };
+      },
+    );
     expect(ops).toMatchObject({ timing: "device", timingReason: null });
-    expect(ops.byKernel.slice(0, 2)).toMatchObject([
-      { kernel: "Neg", seconds: 0.014 },
-      { kernel: "Exp", seconds: 0.002 },
+    expect(
+      ops.byKernel
+        .filter(({ kernel }) => kernel !== "Abs")
+        .slice(0, 2)
+        .map(({ kernel, seconds }) => [kernel, seconds])
+        .sort(),
+    ).toEqual([
+      ["Exp", 0.002],
+      ["Neg", 0.014],
     ]);
+    // An op that is slow only on the host is not in the remainder.
+    const slow = ops.byKernel.find(({ kernel }) => kernel === "Abs");
+    expect(slow).toMatchObject({ deviceSeconds: 0, hostSeconds: expect.toSatisfy((seconds) => seconds >= 0.2) });
+    expect(ops.remainderSeconds).toBeLessThanOrEqual(ops.wallSeconds - 0.2);
+    expect(table).toMatch(/Host time +Device time.*\n.*\nAbs /);
     for (const each of [ofOne, ofTotals])
       expect(each).toMatchObject({ timing: "device", flopsPerSecond: { value: 2e9, quality: "measured" } });
   });

@@ -108,7 +108,7 @@ test("a section's heap peak and time in collection are what V8 itself reports", 
     const busy = section.end();
     const { statistics } = v8s.stop();
     const quiet = profiler.section("quiet");
-    await sleep(80);
+    await sleep(130);
     const peak = Math.max(highest, ...statistics.map(({ beforeGC }) => beforeGC.heapStatistics.usedHeapSize));
     return { busy, quiet: quiet.end(), peak, gcSeconds: statistics.reduce((sum, { cost }) => sum + cost, 0) / 1e6 };
   });

@@ -37,7 +37,7 @@ test("a stored run gives back what the profiler measured", async () => {
       count,
       totalSeconds: { value: expect.closeTo(totalSeconds.value, 7) },
       allocatedPeakBytes: { value: 3 * 2 ** 30, quality: "measured" },
-      energyJoules: { value: expect.closeTo(gpu.energyJoules.value, 4), quality: "estimated" },
+      energyJoules: { value: expect.closeTo(gpu.energyJoules.value, 4), quality: gpu.energyJoules.quality },
     })),
   );
   expect(totals.utilizationMeanPercent).toEqual({ value: expect.closeTo(70, 5), quality: "measured", reason: null });

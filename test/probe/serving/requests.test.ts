@@ -166,6 +166,7 @@ describeWith("promtool", findProgram("promtool"), "/metrics", () => {
     const cwd = projectWith(`const { GpuProfiler, serveMetrics } = require(${library});
       const { url } = await serveMetrics(new GpuProfiler({ runDir: "run" }), { port: 0 });
       ${OVERLAPPING}
+      await new Promise((done) => setTimeout(done, 3200)); // the last energy waits for the driver's samples
       console.error(await (await fetch(url)).text());`);
     const { stderr: metrics } = await runNode(["job.cjs"], { cwd, env: STEADY_CARD });
     const [all] = (await reportOf(join(cwd, "run"))).processes[0].requests;

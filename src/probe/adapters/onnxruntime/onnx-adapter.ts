@@ -15,5 +15,11 @@ export const onnxruntime: Adapter = {
   describe: () => (bindingState.isLoaded ? { ...backend } : null),
   whenLoaded: whenBindingLoads,
   values,
+  // A run waits for its own work. Where that cannot be followed, nothing is known.
+  cuda: {
+    isInUse: () => !bindingState.gap && /^(cuda|tensorrt)$/.test(backend.backend ?? ""),
+    ownFiles: /onnxruntime/,
+    mayRunAhead: false,
+  },
   inference: { watch: watchSessions, gap: () => bindingState.gap, watchFileCopies },
 };

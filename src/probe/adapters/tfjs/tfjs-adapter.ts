@@ -38,6 +38,7 @@ export const tfjs: Adapter = {
   ops: { watch: watchKernels, costOf, watchTransfers },
   values: { tensorOf: (value) => (isTensor(value) ? value : null), isDisposed, bytesOf, read: valuesOf, sumOnDevice },
   models: { weightsOf, asWeight, infer },
+  cuda: { isInUse: () => tfjs.describe()?.onGpu ?? false, ownFiles: /tensorflow|tfjs/, mayRunAhead: true },
   training: {
     watch: (observer) => watchTraining(findEngine() as Engine, observer),
     isInCallback: isInTrainingCallback,

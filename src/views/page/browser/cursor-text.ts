@@ -45,7 +45,8 @@ function describeSection(lane: Lane, entry: Entry): string {
     return bytes === null ? [] : `${kind} ${formatBytes(bytes)}`;
   });
   const name = lane.names?.[entry.value("name") ?? -1] ?? lane.path;
-  return `${name}: ${time}${peaks.length > 0 ? `; peak ${peaks.join(", ")}` : ""}`;
+  const launcher = lane.launchers?.[entry.value("launcher") ?? -1];
+  return `${name}: ${time}${launcher ? `, launched in ${launcher}` : ""}${peaks.length > 0 ? `; peak ${peaks.join(", ")}` : ""}`;
 }
 
 /** With no `pointed` lane, it tells of the step, or else of the innermost section. */
@@ -63,7 +64,7 @@ export function describeCursor(scene: Scene, seconds: number, pointed: Lane | un
     formatClock(seconds, decimalsFor(range()[1] - range()[0])),
     describeStep(scene, seconds),
     hit && describeSection(hit.lane, hit.entry),
-    isWithin && `in ${innermost.lane.label}: ${describeDuration(innermost.entry)}`,
+    isWithin && !hit.lane.names && `in ${innermost.lane.label}: ${describeDuration(innermost.entry)}`,
   ];
   return parts.filter(Boolean).join(" · ");
 }

@@ -52,6 +52,8 @@ export interface Lane {
   isStep?: boolean;
   /** Of a GPU stream's operations, by the column `name`. */
   names?: string[];
+  /** Of a stream: the sections that launched its operations, which its column `launcher` points into. */
+  launchers?: string[];
   /** When each began, and when its worker was last seen. Null is the end of the run. */
   unfinished: [from: number, to: number | null][];
 }

@@ -5,7 +5,7 @@ import { isOnGpu, providersOf } from "../providers.js";
 import type { NativeSession, ObserveSession, OnnxRun, SessionObserver, SessionOptions } from "../session.js";
 import { readModelFile } from "./model-file.js";
 import { isOwnProfile, ProfileFile } from "./profile-file.js";
-import type { FirstRunsListener, ModelFile } from "./profile-types.js";
+import type { FirstRunsListener, LaunchTrace, ModelFile, StartLaunchTrace } from "./profile-types.js";
 
 /** The runtime keeps 2.6 KB for each run of a node until the profile ends. */
 const MAX_NODE_RUNS = 100_000;
@@ -19,6 +19,7 @@ class Capture implements SessionObserver {
   #modelFile: ModelFile | null = null;
   /** Why it is not profiled, which is told only if it loads. */
   #refusal: string | null = null;
+  #trace: LaunchTrace | null = null;
   #runs = 0;
   #runningMs = 0;
   #cancelIdle = () => {};
@@ -30,6 +31,7 @@ class Capture implements SessionObserver {
     private readonly native: WeakRef<NativeSession>,
     private readonly count: number,
     private readonly listener: FirstRunsListener,
+    private readonly startTrace: StartLaunchTrace,
     private readonly onUnused: () => void,
   ) {}
 
@@ -64,11 +66,16 @@ class Capture implements SessionObserver {
 
   beforeRun(): void {
     this.#cancelIdle();
-    if (this.#file && this.#runs === 0) this.listener.begun(this.model.label);
+    if (this.#file && this.#runs === 0) {
+      this.listener.begun(this.model.label);
+      this.#trace = this.model.accelerator ? this.startTrace() : null;
+    }
+    this.#trace?.beforeRun();
   }
 
   afterRun({ startMs, endMs }: OnnxRun): void {
     if (!this.#file || !this.#modelFile) return;
+    this.#trace?.afterRun();
     const { nodeCount, hasLoops } = this.#modelFile;
     if (++this.#runs === 1) return;
     this.#runningMs += endMs - startMs;
@@ -87,7 +94,7 @@ class Capture implements SessionObserver {
     this.#orFail(() => {
       if (!file || !modelFile || this.#runs === 0) return;
       this.native.deref()?.endProfiling();
-      const all = modelFile.runsIn(file.read());
+      const all = modelFile.runsIn(file.read(), this.#trace?.finish() ?? null);
       const isWarm = all.length > 1;
       const { params, paramsReason } = modelFile;
       this.listener.profiled(
@@ -110,12 +117,17 @@ class Capture implements SessionObserver {
   #close(): void {
     this.#cancelIdle();
     this.#file?.close();
-    this.#file = this.#modelFile = null;
+    this.#trace?.finish();
+    this.#file = this.#modelFile = this.#trace = null;
   }
 }
 
 /** Takes the first session of each model and provider. `finish` hands over what is still being profiled. */
-export function firstRuns(count: number, listener: FirstRunsListener): { observe: ObserveSession; finish(): void } {
+export function firstRuns(
+  count: number,
+  listener: FirstRunsListener,
+  startTrace: StartLaunchTrace,
+): { observe: ObserveSession; finish(): void } {
   const captures = new Map<string, Capture>();
   // Made apart from `observe`, so that it keeps no session alive.
   const forget = (label: string) => () => void captures.delete(label);
@@ -138,6 +150,7 @@ export function firstRuns(count: number, listener: FirstRunsListener): { observe
       new WeakRef(native),
       count,
       listener,
+      startTrace,
       forget(label),
     );
     captures.set(label, capture);

@@ -45,10 +45,10 @@ function withGraphs(graphs: Graph[]): ModelFile {
     paramsReason: null,
     nodeCount: all.length,
     hasLoops: all.some(({ op }) => LOOPS.test(op)),
-    runsIn(profile) {
+    runsIn(profile, traced) {
       const { runs, kernels } = readTrace(profile);
       if (runs.every(({ nodes }) => nodes.length === 0)) throw new Error(NO_NODES);
-      const times = nodeTimesOf(runs, kernels);
+      const times = nodeTimesOf(runs, kernels, traced);
       return runs.map(({ seconds, nodes }) => ({
         seconds,
         nodes: nodes.map((node) => describe(node, times.get(node) as NodeTime)),

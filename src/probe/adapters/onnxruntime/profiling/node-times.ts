@@ -1,10 +1,11 @@
-// The time of each node: that of its kernels where WebGPU timed them, and else that on the host.
+// The time of each node: that of its kernels where WebGPU or CUPTI timed them, and else that on the host.
 import { groupBy } from "../../../../base/group-by.js";
 import { isOnGpu } from "../providers.js";
-import type { NodeRun } from "./profile-types.js";
+import { launchedSecondsOf } from "./launching-nodes.js";
+import type { NodeRun, TracedLaunches } from "./profile-types.js";
 import type { TracedKernel, TracedNode, TracedRun } from "./trace.js";
 
-export type NodeTime = Pick<NodeRun, "seconds" | "clock">;
+export type NodeTime = Pick<NodeRun, "seconds" | "hostSeconds" | "clock">;
 
 /** A kernel is named `node&op&program`, where the node's name is empty if it has none. */
 const keyOfKernel = ({ name }: TracedKernel) => name.slice(0, name.lastIndexOf("&"));
@@ -24,7 +25,8 @@ function deviceTimesOf(runs: TracedRun[], kernels: TracedKernel[]): Map<TracedNo
   const shareOut = (own: TracedKernel[], launches: typeof all, clock: NodeTime["clock"]) =>
     own.forEach(({ seconds }, index) => {
       const node = launches[Math.floor((index * launches.length) / own.length)]?.node;
-      if (node) times.set(node, { clock, seconds: (times.get(node)?.seconds ?? 0) + seconds });
+      if (node)
+        times.set(node, { clock, hostSeconds: node.seconds, seconds: (times.get(node)?.seconds ?? 0) + seconds });
     });
   const runOf = (kernel: TracedKernel) =>
     runs.findLast(({ startMicros }) => startMicros <= kernel.startMicros) ?? runs[0];
@@ -51,15 +53,22 @@ function deviceTimesOf(runs: TracedRun[], kernels: TracedKernel[]): Map<TracedNo
 }
 
 /** A copy to the host waits for the kernels before it. Where those are timed, their time is theirs and not the copy's. */
-export function nodeTimesOf(runs: TracedRun[], kernels: TracedKernel[]): Map<TracedNode, NodeTime> {
+export function nodeTimesOf(
+  runs: TracedRun[],
+  kernels: TracedKernel[],
+  traced: TracedLaunches | null,
+): Map<TracedNode, NodeTime> {
   const times = deviceTimesOf(runs, kernels);
+  const onGpu = runs.flatMap(({ nodes }) => nodes.filter(({ provider }) => isOnGpu(provider)));
+  for (const [node, seconds] of (traced && launchedSecondsOf(onGpu, runs, traced)) ?? [])
+    times.set(node, { seconds, hostSeconds: node.seconds, clock: "device" });
   for (const { nodes } of runs) {
     let queuedSeconds = 0;
     for (const node of nodes) {
       queuedSeconds += times.get(node)?.seconds ?? 0;
       const waits = node.op === "MemcpyToHost";
       const seconds = Math.max(0, node.seconds - (waits ? queuedSeconds : 0));
-      if (!times.has(node)) times.set(node, { seconds, clock: "host" });
+      if (!times.has(node)) times.set(node, { seconds, hostSeconds: seconds, clock: "host" });
       if (waits) queuedSeconds = 0;
     }
   }

@@ -5,7 +5,7 @@ import { printable } from "../../../../base/printable.js";
 import { isOnGpu, providersOf } from "../providers.js";
 import { readModelFile } from "./model-file.js";
 import { ProfileFile } from "./profile-file.js";
-import type { OnnxRequest, ProfiledRuns } from "./profile-types.js";
+import type { LaunchTrace, OnnxRequest, ProfiledRuns, StartLaunchTrace } from "./profile-types.js";
 
 interface Session {
   run(feeds: object): Promise<Record<string, { dispose?(): void }>>;
@@ -24,9 +24,12 @@ async function attempt<T>(failure: string, step: () => T | Promise<T>): Promise<
   }
 }
 
-async function runRepeatedly(session: Session, feeds: object): Promise<void> {
+async function runRepeatedly(session: Session, feeds: object, trace: LaunchTrace | null): Promise<void> {
   const run = async () => {
-    for (const output of Object.values(await session.run(feeds))) output.dispose?.();
+    trace?.beforeRun();
+    const outputs = await session.run(feeds);
+    trace?.afterRun();
+    for (const output of Object.values(outputs)) output.dispose?.();
   };
   await run();
   const endMs = nowMs() + ENOUGH_MS;
@@ -37,29 +40,35 @@ async function runRepeatedly(session: Session, feeds: object): Promise<void> {
 export async function profileInOwnSession(
   source: string | Uint8Array,
   { ort, feeds, sessionOptions = {} }: OnnxRequest,
+  startTrace: StartLaunchTrace,
 ): Promise<ProfiledRuns> {
   const subject = typeof source === "string" ? `The model ${source}` : "The model";
   const modelFile = await attempt(`${subject} cannot be read`, () => readModelFile(source));
   const file = await attempt(`${subject} cannot be profiled`, () => new ProfileFile());
+  const accelerator = providersOf({ ...sessionOptions }).find(isOnGpu) ?? null;
+  const trace = accelerator ? startTrace() : null;
   let session: Session | undefined;
   try {
     const create = () => ort.InferenceSession.create(source as never, { ...sessionOptions, ...file.options } as never);
     const loaded = (await attempt(`${subject} does not load in ONNX Runtime`, create)) as Session;
     session = loaded;
     file.open();
-    await attempt(`${subject} does not run on these feeds`, () => runRepeatedly(loaded, feeds));
+    await attempt(`${subject} does not run on these feeds`, () => runRepeatedly(loaded, feeds, trace));
     loaded.endProfiling();
-    const timed = (await attempt(`${subject} cannot be profiled`, () => modelFile.runsIn(file.read()))).slice(1);
+    const timed = (
+      await attempt(`${subject} cannot be profiled`, () => modelFile.runsIn(file.read(), trace?.finish() ?? null))
+    ).slice(1);
     const median = timed.sort((a, b) => a.seconds - b.seconds).splice((timed.length - 1) >> 1, 1);
     const { params, paramsReason } = modelFile;
     return {
       params,
       paramsReason,
-      accelerator: providersOf({ ...sessionOptions }).find(isOnGpu) ?? null,
+      accelerator,
       runs: median,
       isWarm: true,
     };
   } finally {
+    trace?.finish();
     await session?.release();
     file.close();
   }

@@ -11,6 +11,7 @@ export interface NodeRun {
   inputs: TensorLike[];
   outputBytes: number;
   seconds: number;
+  hostSeconds: number;
   /** `shared`: a part of the device time of all unnamed nodes of its type. */
   clock: "host" | "device" | "shared";
   /** `copy`: between the host and the GPU. `bookkeeping`: on shapes or control flow, which belong on the CPU. */
@@ -24,6 +25,24 @@ export interface ModelRun {
   nodes: NodeRun[];
 }
 
+/** What CUPTI saw of a session's runs. Times are seconds on one clock of the host. */
+export interface TracedLaunches {
+  /** Each lies around one run. */
+  runs: { start: number; end: number }[];
+  /** When each operation was launched, and for how long it ran. */
+  operations: { launch: number; seconds: number; isKernel: boolean }[];
+}
+
+export interface LaunchTrace {
+  beforeRun(): void;
+  afterRun(): void;
+  /** Null where an operation is missing, or there was none. It ends the trace. */
+  finish(): TracedLaunches | null;
+}
+
+/** Gives null where kernels are not traced. */
+export type StartLaunchTrace = () => LaunchTrace | null;
+
 export interface ModelFile {
   /** Null where `paramsReason` says why. */
   params: number | null;
@@ -33,7 +52,7 @@ export interface ModelFile {
   /** Whether a run may execute a node any number of times. */
   hasLoops: boolean;
   /** Takes the text of a profile of this model. Throws where that shows no node. */
-  runsIn(profile: string): ModelRun[];
+  runsIn(profile: string, traced: TracedLaunches | null): ModelRun[];
 }
 
 export interface ProfiledRuns extends Pick<ModelFile, "params" | "paramsReason"> {

@@ -13,6 +13,9 @@ export interface TracedNode {
   outputBytes: number;
   /** On the host, less that of the nodes of its subgraphs. */
   seconds: number;
+  /** With those. */
+  startMicros: number;
+  endMicros: number;
 }
 
 /** Work that a provider timed on the GPU. */
@@ -46,7 +49,11 @@ function tensorsOf(list: Record<string, number[]>[] = []): TensorLike[] {
   return list.flatMap((each) => Object.entries(each).map(([dtype, shape]) => ({ dtype, shape, size: sizeOf(shape) })));
 }
 
-function nodeOf(name: string, args: string, seconds: number): TracedNode {
+function nodeOf(
+  name: string,
+  args: string,
+  times: Pick<TracedNode, "seconds" | "startMicros" | "endMicros">,
+): TracedNode {
   const { op_name, provider, input_type_shape, output_type_shape, output_size } = JSON.parse(args);
   return {
     name,
@@ -57,7 +64,7 @@ function nodeOf(name: string, args: string, seconds: number): TracedNode {
     inputs: tensorsOf(input_type_shape),
     outputs: tensorsOf(output_type_shape),
     outputBytes: Number(output_size) || 0,
-    seconds,
+    ...times,
   };
 }
 
@@ -65,7 +72,7 @@ function nodeOf(name: string, args: string, seconds: number): TracedNode {
 export function readTrace(profile: string): { runs: TracedRun[]; kernels: TracedKernel[] } {
   const runs: TracedRun[] = [];
   const kernels: TracedKernel[] = [];
-  let nodes: { node: TracedNode; startMicros: number }[] = [];
+  let nodes: TracedNode[] = [];
   const outermost = new Map<string, { startMicros: number; micros: number }[]>();
   for (const [, category, thread = "", duration, start, written = "", args = ""] of profile.matchAll(EVENT)) {
     const name = unescaped(written);
@@ -76,10 +83,11 @@ export function readTrace(profile: string): { runs: TracedRun[]; kernels: Traced
       const ownMicros = inside.reduce((rest, each) => rest - each.micros, micros);
       earlier.push({ startMicros, micros });
       outermost.set(thread, earlier);
-      nodes.push({ node: nodeOf(name.slice(0, -NODE_SUFFIX.length), args, Math.max(0, ownMicros) / 1e6), startMicros });
+      const times = { seconds: Math.max(0, ownMicros) / 1e6, startMicros, endMicros: startMicros + micros };
+      nodes.push(nodeOf(name.slice(0, -NODE_SUFFIX.length), args, times));
     } else if (category === "Session" && name === "model_run") {
       const own = nodes.filter((each) => each.startMicros >= startMicros);
-      runs.push({ startMicros, seconds: micros / 1e6, nodes: own.map(({ node }) => node) });
+      runs.push({ startMicros, seconds: micros / 1e6, nodes: own });
       nodes = [];
       outermost.clear();
     } else if (category === "Api") {
