@@ -14,8 +14,8 @@ const EXEMPT =
   native/driver/cuda_gateway.h native/driver/drivers.cc native/driver/drivers.h native/driver/library.h
   native/driver/nvml_abi.h native/driver/nvml_gateway.cc native/driver/nvml_gateway.h native/record/appender.cc
   native/record/appender.h native/record/run_writer.cc native/record/run_writer.h
-  native/sampler/device_waiter.cc native/sampler/device_waiter.h native/sampler/energy_meter.cc
-  native/sampler/energy_meter.h native/sampler/gauge.h
+  native/sampler/device_waiter.cc native/sampler/device_waiter.h
+  native/sampler/gauge.h
   native/sampler/timeline.cc native/sampler/timeline.h native/stats/reduce.cc native/stats/reduce.h
   scripts/bench/bare_timer.cc scripts/bench/plain_read.cc scripts/verify/sensor_probe.cc
   test/doubles/control.cc test/doubles/cuda.cc test/doubles/headers.h test/doubles/machine.cc

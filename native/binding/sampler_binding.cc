@@ -12,7 +12,7 @@ struct Handle {
   Napi::Reference<Napi::Float64Array> keepAlive, heapCells;
   std::weak_ptr<HeapTracer> heapTracer;
   double* exchange = nullptr;        // as src/probe/addon/exchange.ts lays it out
-  std::vector<double> cells;  // of one reading
+  std::vector<double> cells;         // of one reading
   std::shared_ptr<JsHeap> heap;      // null where none is watched
   std::unique_ptr<Sampler> sampler;  // last, so that it stops before the arrays are let go
 

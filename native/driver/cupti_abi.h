@@ -45,8 +45,8 @@ using CuptiComplete = void (*)(CuptiContext, uint32_t stream, uint8_t* buffer, s
 
 // X(exported symbol, parameter types...)
 #define TENSORGLASS_CUPTI_FUNCTIONS(X)                                     \
-  X(cuptiGetVersion, uint32_t*) \
-  X(cuptiActivityRegisterTimestampCallback, abi::CuptiClock) \
+  X(cuptiGetVersion, uint32_t*)                                            \
+  X(cuptiActivityRegisterTimestampCallback, abi::CuptiClock)               \
   X(cuptiGetTimestamp, uint64_t*)                                          \
   X(cuptiSubscribe, abi::CuptiSubscriber*, abi::CuptiCallback, void*)      \
   X(cuptiGetCallbackName, int, uint32_t, const char**)                     \

@@ -51,21 +51,24 @@ void decode(const void* record, size_t size, BufferRecords& out) {
   const int kind = fieldAt<int>(record, 0);
   if (kind == abi::kCuptiKernel) {
     out.activities.push_back({OperationKind::kKernel, wide(abi::kCuptiStart), wide(abi::kCuptiEnd), 0,
-             word(abi::kCuptiKernelCorrelation), word(abi::kCuptiKernelDevice), word(abi::kCuptiKernelStream),
-             fieldAt<const char*>(record, abi::kCuptiKernelName), word(abi::kCuptiKernelGraph) != 0});
+                              word(abi::kCuptiKernelCorrelation), word(abi::kCuptiKernelDevice),
+                              word(abi::kCuptiKernelStream), fieldAt<const char*>(record, abi::kCuptiKernelName),
+                              word(abi::kCuptiKernelGraph) != 0});
   } else if (kind == abi::kCuptiMemory) {
     const int operation = fieldAt<int>(record, abi::kCuptiMemoryOperation);
     if (word(abi::kCuptiMemoryKind) != abi::kCuptiDeviceMemory) return;
     if (operation != abi::kCuptiAllocation && operation != abi::kCuptiRelease) return;
-    out.memory.push_back({wide(abi::kCuptiMemoryAddress), wide(abi::kCuptiMemoryBytes), word(abi::kCuptiMemoryCorrelation),
-                          word(abi::kCuptiMemoryDevice), operation == abi::kCuptiRelease});
+    out.memory.push_back({wide(abi::kCuptiMemoryAddress), wide(abi::kCuptiMemoryBytes),
+                          word(abi::kCuptiMemoryCorrelation), word(abi::kCuptiMemoryDevice),
+                          operation == abi::kCuptiRelease});
   } else if (kind == abi::kCuptiCopy || kind == abi::kCuptiMemset || kind == abi::kCuptiPeerCopy) {
     const uint32_t count = kind == abi::kCuptiCopy && size > abi::kCuptiCopyCount ? word(abi::kCuptiCopyCount) : 1;
     out.activities.push_back(
-      {kind == abi::kCuptiMemset ? OperationKind::kMemset : directionOf(fieldAt<uint8_t>(record, abi::kCuptiCopyKind)),
-       wide(abi::kCuptiStart), wide(abi::kCuptiEnd), wide(abi::kCuptiCopyBytes),
-       word(kind == abi::kCuptiPeerCopy ? abi::kCuptiPeerCopyCorrelation : abi::kCuptiCopyCorrelation),
-       word(abi::kCuptiCopyDevice), word(abi::kCuptiCopyStream), nullptr, false, std::max(count, 1u)});
+        {kind == abi::kCuptiMemset ? OperationKind::kMemset
+                                   : directionOf(fieldAt<uint8_t>(record, abi::kCuptiCopyKind)),
+         wide(abi::kCuptiStart), wide(abi::kCuptiEnd), wide(abi::kCuptiCopyBytes),
+         word(kind == abi::kCuptiPeerCopy ? abi::kCuptiPeerCopyCorrelation : abi::kCuptiCopyCorrelation),
+         word(abi::kCuptiCopyDevice), word(abi::kCuptiCopyStream), nullptr, false, std::max(count, 1u)});
   }
 }
 

@@ -79,7 +79,9 @@ class Cupti {
   static std::optional<uint32_t> enteredCall(const void* data);
   // The code in the data of a fatal error.
   static int fatalCodeOf(const void* data);
-  CallKind kindOf(uint32_t callbackId) const { return callbackId < kinds_.size() ? kinds_[callbackId] : CallKind::kOther; }
+  CallKind kindOf(uint32_t callbackId) const {
+    return callbackId < kinds_.size() ? kinds_[callbackId] : CallKind::kOther;
+  }
 
  private:
   // CUDA 13 has some 850 driver calls.

@@ -97,7 +97,7 @@ class KernelTotals {
   Sweep settled_;
   std::vector<Tally> byName_;
   std::unordered_map<uint64_t, Launcher> launchers_;  // by name and node
-  MemoryPeaks memory_;  // as of the segments that have been dropped
+  MemoryPeaks memory_;                                // as of the segments that have been dropped
 
   std::vector<Launch> launches_;
   std::vector<DetailedOperation> detail_;

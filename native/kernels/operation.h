@@ -31,7 +31,8 @@ struct MemoryChange {
 // The time between two section edges, with the launches in it. Times are seconds on the monotonic clock.
 struct Segment {
   double start = 0, firstLaunch = 0, lastLaunch = 0;
-  // The ids are of all calls that were seen. With none, `lastId` is that of the segment before, and `firstId` is above it.
+  // The ids are of all calls that were seen. With none, `lastId` is that of the segment before, and `firstId` is above
+  // it.
   uint64_t firstId = UINT64_MAX, lastId = 0;
   uint32_t launches = 0, kernelLaunches = 0;
   int node = 0;

@@ -28,7 +28,8 @@ bool hasAnyContext() {
   const Drivers* drivers = openDrivers(kDriverPatienceSeconds);
   if (!drivers || !drivers->isCudaOpen) return true;
   const auto& devices = drivers->cudaDevices.value;
-  return std::any_of(devices.begin(), devices.end(), [&](const auto& each) { return drivers->cuda.hasContext(each.handle); });
+  return std::any_of(devices.begin(), devices.end(),
+                     [&](const auto& each) { return drivers->cuda.hasContext(each.handle); });
 }
 
 }  // namespace
@@ -135,7 +136,8 @@ void Tracer::takeBuffer(uint8_t* buffer, size_t validSize, size_t dropped) {
   lostBuffers_ += isLost;
   for (const auto& [address, bytes, correlation, device, isRelease] : read.memory) {
     if (memoryInbox_.size() == kMaxInbox) ++dropped_;
-    if (memoryInbox_.size() < kMaxInbox) memoryInbox_.push_back({widen(correlation), address, bytes, device, isRelease});
+    if (memoryInbox_.size() < kMaxInbox)
+      memoryInbox_.push_back({widen(correlation), address, bytes, device, isRelease});
   }
   uint64_t kernels = 0, highestId = highestRecordedId_;
   for (const Operation& operation : operations) {
@@ -370,8 +372,13 @@ void Tracer::update(bool publishes, bool isDrained, Fault fault) {
     if (!publishes) continue;
     const auto tail = isDrained && !clock.fault ? std::optional(static_cast<int64_t>(clock.value)) : std::nullopt;
     const double offset = clock.fault ? NAN : 1e-9 * static_cast<double>(clock.value) - now;
-    KernelReport report{
-        totals.snapshot(now, tail), account->dropped_, account->lostBuffers_, misordered, offset, account->followsAllocations_, fault};
+    KernelReport report{totals.snapshot(now, tail),
+                        account->dropped_,
+                        account->lostBuffers_,
+                        misordered,
+                        offset,
+                        account->followsAllocations_,
+                        fault};
     const std::vector<DetailedOperation> detail = totals.takeDetail();
     const std::lock_guard reportLock(account->mutex_);
     account->report_ = std::move(report);

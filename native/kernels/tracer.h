@@ -17,12 +17,12 @@ namespace tensorglass {
 
 struct KernelReport {
   KernelSnapshot totals;
-  double dropped = 0;             // records, by CUPTI or for lack of room here
-  double lostBuffers = 0;         // whose number of records is not known
-  double misordered = 0;          // launches with an id that belongs before their segment
-  double clockOffsetSeconds = 0;  // CUPTI's clock, less the monotonic one
+  double dropped = 0;               // records, by CUPTI or for lack of room here
+  double lostBuffers = 0;           // whose number of records is not known
+  double misordered = 0;            // launches with an id that belongs before their segment
+  double clockOffsetSeconds = 0;    // CUPTI's clock, less the monotonic one
   bool followsAllocations = false;  // from the first that the process made
-  Fault fault;  // of the last flush, or the one that ended CUPTI
+  Fault fault;                      // of the last flush, or the one that ended CUPTI
 };
 
 class KernelAccount {

@@ -55,7 +55,7 @@ class RunWriter : public RecordSink {
   std::string text_;
   std::string heldText_;
   std::deque<size_t> heldLengths_;  // of its lines
-  std::vector<Grade> grades_;  // of the figures written so far in a section
+  std::vector<Grade> grades_;       // of the figures written so far in a section
 };
 
 }  // namespace tensorglass

@@ -42,8 +42,8 @@ class LevelHistory {
   struct Step {
     double from, to, value, blurSeconds;
     bool isPolled;
-    Range range;                 // more than one value where steps were merged
-    double integral, covered;    // of all steps before it
+    Range range;               // more than one value where steps were merged
+    double integral, covered;  // of all steps before it
   };
   using Steps = std::vector<Step>;
 

@@ -24,8 +24,7 @@ Sampler::Sampler(const SamplerOptions& options)
       processes_(std::make_shared<JobProcesses>(!options.descendantsOnly, options.countsSharedPagesOnce)),
       tensors_(std::make_shared<LiveTensors>(options.tensorCells)),
       scheduler_(std::make_shared<Scheduler>(
-          options.intervalSeconds,
-          withJsThread(hostSources(processes_, framework_), tensors_, options.ofJsThread))) {
+          options.intervalSeconds, withJsThread(hostSources(processes_, framework_), tensors_, options.ofJsThread))) {
   if (options.descendantsOnly) treeMemory();  // before the job starts, so that its profilers find it
   if (!scheduler_->start()) {
     stop();

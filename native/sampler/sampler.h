@@ -10,7 +10,7 @@
 namespace tensorglass {
 
 struct SamplerOptions {
-  double intervalSeconds = 0.02;
+  double intervalSeconds = kDefaultIntervalSeconds;
   double syncTimeoutSeconds = 0.9;
   bool isSyncAskedFor = false;
   bool descendantsOnly = false;

@@ -8,7 +8,7 @@
 namespace tensorglass {
 namespace {
 
-constexpr double kRowSeconds = 0.2;
+constexpr double kRowSeconds = 0.2, kRestingTickSeconds = 0.05;
 constexpr size_t kNotesPerWaking = kNoteCapacity / 4;
 constexpr double kHungSeconds = 1;
 // A buffer that has not been read by then has lost its oldest samples.
@@ -186,6 +186,14 @@ double Scheduler::readGpus(Gpus* gpus, Thread thread, double now, Demand demand)
   return next;
 }
 
+// Waking costs more than most reads. The default interval is as short as it is for the sake of the cards' memory.
+double Scheduler::tickSeconds(const Gpus* gpus) const {
+  const auto rests = [](const SourceGroup& gpu) { return gpu.hasRestingSource(); };
+  const bool allRest = gpus && !gpus->empty() && std::all_of(gpus->begin(), gpus->end(), rests);
+  return allRest && intervalSeconds_ >= kDefaultIntervalSeconds ? std::max(intervalSeconds_, kRestingTickSeconds)
+                                                                : intervalSeconds_;
+}
+
 void Scheduler::runFast() {
   const CallWatch watch;
   // The default slack of 50 µs is too much for short intervals.
@@ -205,7 +213,7 @@ void Scheduler::runFast() {
       host_.readDue(Thread::kFast, now, demandOf(refresh));
       const auto lock = state_.lock();
       state_.spans.countTick();
-      tick = nextTick(origin_, intervalSeconds_);
+      tick = nextTick(origin_, tickSeconds(gpus.get()));
     }
     passRecordsOn(/*listsOpen=*/false);
     return tick;

@@ -9,6 +9,8 @@
 
 namespace tensorglass {
 
+constexpr double kDefaultIntervalSeconds = 0.02;
+
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
   using Gpus = std::deque<SourceGroup>;
@@ -57,6 +59,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   template <class Pass>
   void loop(Worker& worker, Pass pass);
+  double tickSeconds(const Gpus* gpus) const;
   void runFast();
   void runSlow();
   void runHost();

@@ -27,7 +27,8 @@ SourceGroup::SourceGroup(SharedState& state, std::optional<size_t> gpu, Sources 
 double SourceGroup::periodOf(const Task& task) const {
   if (task.thread == Thread::kHost) return 0;
   const double stretched = task.thread == Thread::kSlow ? task.costSeconds * task.schedule.periodPerCost : 0;
-  return std::max({task.schedule.ignoresInterval ? 0 : intervalSeconds_, task.schedule.minPeriodSeconds, task.source.restSeconds(), std::min(stretched, kMaxStretchedSeconds)});
+  return std::max({task.schedule.ignoresInterval ? 0 : intervalSeconds_, task.schedule.minPeriodSeconds,
+                   task.source.restSeconds(), std::min(stretched, kMaxStretchedSeconds)});
 }
 
 double SourceGroup::lifeOf(double periodSeconds) const {
@@ -36,7 +37,8 @@ double SourceGroup::lifeOf(double periodSeconds) const {
 
 SourceGroup::Pass SourceGroup::readDue(Thread thread, double now, Demand demand) {
   // Reading a little early keeps sources on the same wake-ups.
-  const double horizon = now + (thread == Thread::kFast ? std::min(intervalSeconds_ / 2, kEarlySeconds) : kEarlySeconds);
+  const double horizon =
+      now + (thread == Thread::kFast ? std::min(intervalSeconds_ / 2, kEarlySeconds) : kEarlySeconds);
   Pass pass;
   bool sampled = false;
   for (Task& task : tasks_) {
@@ -77,6 +79,10 @@ Outcome::Kind SourceGroup::run(Task& task, double now) {
   if (outcome.kind == Outcome::kRefused && !task.hasAnswered) ++task.refusals;
   task.due = task.refusals >= task.schedule.maxRefusals ? INFINITY : now + std::max(period, backOff);
   return outcome.kind;
+}
+
+bool SourceGroup::hasRestingSource() const {
+  return std::any_of(tasks_.begin(), tasks_.end(), [](const Task& task) { return task.source.restSeconds() > 0; });
 }
 
 void SourceGroup::readHostNow() {

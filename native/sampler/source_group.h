@@ -19,6 +19,7 @@ class SourceGroup {
 
   // Reads the sources of `thread` that are due, and those that answer to `demand`.
   Pass readDue(Thread thread, double now, Demand demand);
+  bool hasRestingSource() const;
   // Reads the host's sources of the fast thread, on any thread.
   void readHostNow();
   // For the JS thread. Channels come back as positions among all.

@@ -14,7 +14,9 @@ class CardMemorySource : public Source {
       : nvml_(gpu.drivers->nvml), device_(gpu.memory), allocator_(std::move(allocator)) {}
 
   Schedule schedule() const override { return {Thread::kFast, 0, Demand::kLevels}; }
-  double restSeconds() const override { return allocator_ && allocator_->isInUse() ? kPeriodBesideAllocatorSeconds : 0; }
+  double restSeconds() const override {
+    return allocator_ && allocator_->isInUse() ? kPeriodBesideAllocatorSeconds : 0;
+  }
 
   Outcome read(Readings& out, double lifeSeconds) override {
     const double time = monotonicSeconds();

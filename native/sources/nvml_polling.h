@@ -20,7 +20,8 @@ inline Outcome outcomeOf(Fault fault) {
   return {isNotReady(fault) ? Outcome::kNothingNew : Outcome::kFailed, fault};
 }
 
-inline Outcome addPolled(Readings& out, size_t channel, double time, const Result<double>& reading, double lifeSeconds) {
+inline Outcome addPolled(Readings& out, size_t channel, double time, const Result<double>& reading,
+                         double lifeSeconds) {
   if (reading.fault) {
     out.explain(channel, reading.fault);
   } else {

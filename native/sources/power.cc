@@ -1,4 +1,6 @@
 // A card's power, and its energy counter.
+#include <algorithm>
+
 #include "sources/nvml_polling.h"
 #include "sources/shared_reading.h"
 #include "sources/sources.h"
@@ -7,11 +9,11 @@ namespace tensorglass {
 namespace {
 
 // Long enough for a failed read, and for another process to take over.
-constexpr double kCounterLifeSeconds = 7;
+constexpr double kCounterLifeSeconds = 13;
 
 // A read of the counter costs an H100 3 ms of CPU, and takes energy off that of other cards. Another process takes
 // over only when the last reader has fallen silent, so that readings come from one process.
-constexpr SharedReading::Turns kCounterTurns{1.9, 3};
+constexpr double kFirstCounterPeriodSeconds = 1.1, kCounterPeriodSeconds = 3.9, kCounterTakeOverSeconds = 5;
 // A little under the schedule's period, so that a tick that comes early still has its turn.
 constexpr SharedReading::Turns kPowerTurns{0.8 * kCardRefreshSeconds, 0};
 
@@ -32,8 +34,11 @@ class EnergyCounterSource : public Source {
 
   Outcome read(Readings& out, double /*lifeSeconds*/) override {
     // Not in the constructor, which runs on the JS thread, since it searches /proc.
-    if (!shared_) shared_.emplace(uuid_, &CardSlots::energy, kCounterTurns);
-    if (const double before = monotonicSeconds(); shared_->takeTurn(before)) {
+    if (!shared_) shared_.emplace(uuid_, &CardSlots::energy);
+    const double before = monotonicSeconds();
+    // The first readings come sooner, so that a short run is checked too.
+    const double period = std::clamp((before - since_) / 2, kFirstCounterPeriodSeconds, kCounterPeriodSeconds);
+    if (shared_->takeTurn(before, {period, kCounterTakeOverSeconds})) {
       const auto joules = nvml_.energy(card_);
       if (joules.fault) return outcomeOf(joules.fault);
       shared_->publish((before + monotonicSeconds()) / 2, joules.value);
@@ -48,6 +53,7 @@ class EnergyCounterSource : public Source {
   const Nvml& nvml_;
   const NvmlDevice card_;
   const std::string uuid_;
+  const double since_ = monotonicSeconds();
   std::optional<SharedReading> shared_;
 };
 
@@ -62,9 +68,9 @@ class PowerSource : public Source {
   }
 
   Outcome read(Readings& out, double lifeSeconds) override {
-    if (!shared_) shared_.emplace(uuid_, &CardSlots::power, kPowerTurns);
+    if (!shared_) shared_.emplace(uuid_, &CardSlots::power);
     const double time = monotonicSeconds();
-    if (shared_->takeTurn(time)) {
+    if (shared_->takeTurn(time, kPowerTurns)) {
       const auto watts = nvml_.power(card_);
       if (watts.fault) {
         out.explain(kPower, watts.fault);

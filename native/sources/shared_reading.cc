@@ -8,13 +8,13 @@
 
 namespace tensorglass {
 
-SharedReading::SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor, Turns turns)
-    : slot_(slotsOf(cardUuid).*sensor), turns_(turns) {}
+SharedReading::SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor)
+    : slot_(slotsOf(cardUuid).*sensor) {}
 
-bool SharedReading::takeTurn(double now) {
+bool SharedReading::takeTurn(double now, Turns turns) {
   double last = slot_.claimedAt;
-  if (std::abs(now - last) < turns_.periodSeconds) return false;
-  if (std::abs(now - last) < turns_.takeOverSeconds && slot_.reader != getpid()) return false;
+  if (std::abs(now - last) < turns.periodSeconds) return false;
+  if (std::abs(now - last) < turns.takeOverSeconds && slot_.reader != getpid()) return false;
   return slot_.claimedAt.compare_exchange_strong(last, now);
 }
 

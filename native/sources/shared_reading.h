@@ -21,17 +21,16 @@ class SharedReading {
     int reader;
   };
 
-  SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor, Turns turns);
+  SharedReading(const std::string& cardUuid, ReadingSlot CardSlots::* sensor);
 
   // True for one caller in the tree, once a period. That caller reads the driver, and publishes what it got.
-  bool takeTurn(double now);
+  bool takeTurn(double now, Turns turns);
   void publish(double time, double value);
   // The latest reading, unless this object has given it already or it is older than `maxAgeSeconds`.
   std::optional<Reading> takeNew(double maxAgeSeconds);
 
  private:
   ReadingSlot& slot_;
-  const Turns turns_;
   double givenTime_ = 0;
 };
 

@@ -10,7 +10,8 @@ Sources hostSources(const std::shared_ptr<JobProcesses>& job, const Framework& f
 Sources gpuSources(const std::shared_ptr<JobProcesses>& job, const Framework& framework, const GpuTarget& gpu,
                    CardRelay relay) {
   const auto allocator = gpu.cudaOrdinal ? std::make_shared<FrameworkAllocator>(framework, gpu.cudaOrdinal) : nullptr;
-  Sources sources{{cardMemorySource(gpu, allocator), utilizationSource(gpu), powerSource(gpu), cardActivitySource(gpu)}, {}};
+  Sources sources{{cardMemorySource(gpu, allocator), utilizationSource(gpu), powerSource(gpu), cardActivitySource(gpu)},
+                  {}};
   addHealthSources(sources, gpu);
   relaySources(sources.scheduled, gpu, relay);
   addBufferSources(sources, gpu);

@@ -2,7 +2,8 @@
 import { createRequire } from "node:module";
 import { GpuProfiler } from "tensorglass";
 import { cudaJobFile, hasCuptiDouble } from "../../test/doubles/build.mjs";
-import { quiet, report } from "./harness.mjs";
+import { kit } from "../../test/support/scenario-kit.mjs";
+import { gpu, quiet, report, spread } from "./harness.mjs";
 
 const SCALE = Number(process.env.BENCH_SCALE ?? 1);
 const A_STEP = 1000;
@@ -52,6 +53,49 @@ async function memoryOfLaunches(cupti) {
   report("records dropped meanwhile", dropped, "");
 }
 
+// A step launches 220 kernels. On the double each launch takes 4.1 µs, or 6.2 when traced, joining 10 ms and leaving 4.
+async function sampledTracing(cupti) {
+  kit.loadTf().backend().isUsingGpuDevice = true;
+  gpu("set 0 context 1");
+  cupti("h100");
+  const profiler = new GpuProfiler({ ...quiet, kernels: "sample" });
+  const calls = () => [cupti("calls cuptiSubscribe"), cupti("calls cuptiFinalize")];
+  const [truths, plainMs, touched] = [{ gemm: 0, norm: 0, copy: 0 }, [], []];
+  const start = performance.now();
+  for (let step = 0; performance.now() - start < 150_000 * SCALE; step++) {
+    // The mix drifts, and differs from step to step.
+    const counts = {
+      gemm: 100 + (step % 41),
+      norm: 60 + ((7 * step) % 23),
+      copy: 29 + Math.floor((performance.now() - start) / 30_000),
+    };
+    const [[joins, leaves], stepStart] = [calls(), performance.now()];
+    profiler.measure("step", () =>
+      cupti(
+        Object.entries(counts)
+          .map(([name, count]) => `burst ${count} ${name}`)
+          .join("\n"),
+      ),
+    );
+    const ms = performance.now() - stepStart;
+    for (const name in truths) truths[name] += counts[name];
+    if (joins > leaves || calls()[0] > joins) touched.push({ atMs: stepStart - start, ms });
+    else plainMs.push(ms);
+  }
+  const { kernels, sampled } = await profiler.kernels();
+  profiler.stop();
+  const [{ median }, allMs] = [spread(plainMs), performance.now() - start];
+  const percentIn = (from, to) =>
+    (100 * touched.reduce((sum, { atMs, ms }) => sum + (atMs >= from && atMs < to ? ms - median : 0), 0)) / (to - from);
+  report("an untraced step", median, "ms");
+  report("steps that were traced", sampled.tracedSteps, `of ${sampled.steps}`);
+  report("time lost in the first minute", percentIn(0, 0.4 * allMs), "%", { atMost: 1 });
+  report("time lost after that", percentIn(0.4 * allMs, allMs), "%", { atMost: 1 });
+  const all = Object.values(truths).reduce((a, b) => a + b);
+  const errors = kernels.map(({ name, share }) => 100 * Math.abs(share - truths[name] / all));
+  report("the largest error of a kernel's share", Math.max(...errors), "points", { atMost: 2 });
+}
+
 const onDouble = (measure) => ({
   run: () =>
     hasCuptiDouble
@@ -62,5 +106,6 @@ const onDouble = (measure) => ({
 
 export const benchmarks = {
   "kernel tracing": onDouble(timeOfLaunches),
+  "sampled kernel tracing": onDouble(sampledTracing),
   "memory of kernel tracing": onDouble(memoryOfLaunches),
 };

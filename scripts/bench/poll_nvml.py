@@ -25,7 +25,7 @@ def poll():
                 int(os.pread(statm, 128, 0).split()[1]),
             )
         )
-        time.sleep(max(0, start + tick * 0.01 - time.monotonic()))
+        time.sleep(max(0, start + tick * 0.02 - time.monotonic()))
     print((time.thread_time() - cpu) / SAMPLES * 1e6)
 
 

@@ -175,6 +175,7 @@ async function blockedSampling() {
 }
 
 function spikes() {
+  gpu("h100 0");
   const profiler = new GpuProfiler(quiet);
   const peakOf = (bytes) => {
     const section = profiler.section("any");
@@ -213,16 +214,15 @@ function energy() {
   const errors = Array.from({ length: 5 }, (_, round) => {
     block(500);
     const first = atStep();
-    let joules = 0;
+    const name = `round ${round}`;
     for (let i = 0; i < 150; i++) {
-      const section = profiler.section("part");
+      const section = profiler.section(name);
       gpu(`power 0 ${80 + ((i * 97 + round * 31) % 320)}`);
       block(5 + ((i * 13) % 90));
-      joules += section.end().gpu.energyJoules.value;
+      section.end();
     }
-    const section = profiler.section("part");
-    const last = atStep();
-    return Math.abs(100 * ((joules + section.end().gpu.energyJoules.value) / (last - first) - 1));
+    const last = profiler.measure(name, atStep);
+    return Math.abs(100 * (profiler.sections().at(-1).gpu.energyJoules.value / (last - first) - 1));
   });
   report("150 sections at changing power, off the counter by", errors, "%", { atMost: 1 });
 }

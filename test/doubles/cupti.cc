@@ -127,7 +127,9 @@ int64_t clockShift() {
 }
 
 void spend(std::chrono::nanoseconds length) {
-  for (const auto end = std::chrono::steady_clock::now() + length; state().spends && std::chrono::steady_clock::now() < end;) continue;
+  for (const auto end = std::chrono::steady_clock::now() + length;
+       state().spends && std::chrono::steady_clock::now() < end;)
+    continue;
 }
 
 int countCall(const char* function) {
@@ -322,7 +324,8 @@ void forgetSubscriber() {
 void endFatally(int code) {
   CUpti_StateData data{};
   data.notification.result = static_cast<CUptiResult>(code);
-  if (state().tellsOfFatalError) state().callback.load()(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  if (state().tellsOfFatalError)
+    state().callback.load()(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
   const std::lock_guard lock(state().mutex);
   forgetSubscriber();
   state().hasEnded = true;
@@ -377,7 +380,8 @@ double run(const std::string& line) {
   std::istringstream words(line);
   std::string verb, word;
   words >> verb;
-  static const std::set<std::string> workVerbs{"launch", "record", "run", "move", "burst", "allocate", "release", "play", "fatal"};
+  static const std::set<std::string> workVerbs{"launch",   "record",  "run",  "move", "burst",
+                                               "allocate", "release", "play", "fatal"};
   if (workVerbs.count(verb) > 0) return runWork(verb, words);
   const std::lock_guard lock(s.mutex);
   if (verb == "shuffle") words >> s.seed;
@@ -504,12 +508,12 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBy
   uint8_t* next = buffer;
   if (*record) {
     const CUpti_ActivityKind kind = (*record)->kind;
-    next =
-        reinterpret_cast<uint8_t*>(*record) + (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? state().kernelStride.load()
- : kind == CUPTI_ACTIVITY_KIND_MEMORY2 ? sizeof(CUpti_ActivityMemory4)
-                                               : kind == CUPTI_ACTIVITY_KIND_MEMSET  ? sizeof(CUpti_ActivityMemset4)
-                                               : kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ? sizeof(CUpti_ActivityMemcpyPtoP4)
-                                                                                     : sizeof(CUpti_ActivityMemcpy6));
+    next = reinterpret_cast<uint8_t*>(*record) +
+           (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? state().kernelStride.load()
+            : kind == CUPTI_ACTIVITY_KIND_MEMORY2         ? sizeof(CUpti_ActivityMemory4)
+            : kind == CUPTI_ACTIVITY_KIND_MEMSET          ? sizeof(CUpti_ActivityMemset4)
+            : kind == CUPTI_ACTIVITY_KIND_MEMCPY2         ? sizeof(CUpti_ActivityMemcpyPtoP4)
+                                                          : sizeof(CUpti_ActivityMemcpy6));
   }
   if (next >= buffer + validBufferSizeBytes) return CUPTI_ERROR_MAX_LIMIT_REACHED;
   *record = reinterpret_cast<CUpti_Activity*>(next);

@@ -77,7 +77,8 @@ template struct Memory<CUpti_ActivityMemory2>;
 template struct Memory<CUpti_ActivityMemory3>;
 template struct Memory<CUpti_ActivityMemory4>;
 static_assert(offsetof(CUpti_ActivityMemcpy6, copyCount) == abi::kCuptiCopyCount);
-static_assert(sizeof(CUpti_ActivityMemcpy4) <= abi::kCuptiCopyCount && sizeof(CUpti_ActivityMemcpy5) <= abi::kCuptiCopyCount);
+static_assert(sizeof(CUpti_ActivityMemcpy4) <= abi::kCuptiCopyCount &&
+              sizeof(CUpti_ActivityMemcpy5) <= abi::kCuptiCopyCount);
 static_assert(offsetof(CUpti_StateData, notification.result) == abi::kCuptiStateResult);
 static_assert(std::is_same_v<decltype(cuptiFinalize), CUptiResult()>);
 template struct Kernel<CUpti_ActivityKernel6>;

@@ -17,7 +17,7 @@ const steadySection = ({ GpuProfiler, block, input: seconds }) => {
 };
 
 describe("an energy counter that loses 10 ms at each read", () => {
-  test("gives the card's power under run, where three profilers watch it, and is read once a second", async () => {
+  test("gives the card's power under run, where three profilers watch it, and is read at most once a second", async () => {
     const out = scratchDir();
     const job = ({ GpuProfiler, block, loadTf, gpu }) => {
       loadTf();
@@ -35,7 +35,7 @@ describe("an energy counter that loses 10 ms at each read", () => {
       expect(Math.abs(powerMeanWatts.value / 400 - 1)).toBeLessThan(0.03);
       expect(powerMeanWatts.quality).toBe("measured");
     }
-    expect(own.reads).toBeGreaterThanOrEqual(4);
+    expect(own.reads).toBeGreaterThanOrEqual(2);
     expect(own.reads).toBeLessThanOrEqual(Math.ceil(own.seconds));
   });
 
