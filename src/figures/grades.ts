@@ -6,7 +6,7 @@ export const REASONS = {
   held: "No sample fell inside, so this is the one just before.",
   coarse: "Too short for the card's power sensors, or its power was changing too near the edges.",
   early:
-    "The driver's finer samples of its last moments had not been read yet. The totals and the recorded run get them.",
+    "The driver's finer samples of its last moments had not been read yet. The totals and the recorded run get them, unless the job is killed first.",
   lagging: "This card gives its power only as a mean over a second or so, so short sections cannot be told apart.",
   fromPower: "Integrated from power readings, because the card's energy counter gave none.",
   disputed:

@@ -44,12 +44,14 @@ export interface KernelData {
   sampled?: SampledSteps | undefined;
 }
 
-/** What sampled tracing rests on. All sums are those of the traced repeats, scaled up to all. */
+/** What sampled tracing rests on. A section's sums are those of its traced repeats, scaled up to all. */
 export interface SampledSteps {
-  /** The section whose repeats were counted. */
-  path: string;
+  /** The sections whose repeats are the steps. */
+  paths: string[];
   tracedSteps: number;
   steps: number;
+  /** The longest sections of which no repeat was traced. They are in no figure. */
+  leftOut: string[];
 }
 
 export const untraced = (error: string | null): KernelData => ({
@@ -127,8 +129,13 @@ function whyNone(sums: KernelSums | null, { error }: KernelData): string | null 
 
 const NOT_STORED = "The release that recorded this run did not store it.";
 
-export const describeSample = ({ path, tracedSteps, steps }: SampledSteps) =>
-  `It rests on ${formatCount(tracedSteps)} of the ${formatCount(steps)} repeats of "${path}".`;
+function describeSample({ paths, tracedSteps, steps, leftOut }: SampledSteps): string {
+  const listOf = (all: string[]) => all.map((path) => `"${path}"`).join(", ");
+  return sentences(
+    `It rests on ${formatCount(tracedSteps)} of the ${formatCount(steps)} repeats of ${listOf(paths.slice(0, 5))}.`,
+    leftOut.length > 0 && `It leaves out ${listOf(leftOut)}, of which no repeat was traced.`,
+  );
+}
 
 function allocatedPeakOf(sums: KernelSums | null, { allocations, sampled, error, counts }: KernelData): Figure {
   if (!sums) return unavailable(error ?? "Nothing was traced.");

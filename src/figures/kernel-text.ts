@@ -60,9 +60,9 @@ export function describeLaunchers({ sections: [first, ...others] }: KernelRow): 
   return `${first.path ?? "(no section)"}${others.length > 0 ? ` and ${others.length} more` : ""}`;
 }
 
-export const gpuTimeRows = ({ sections, total }: KernelProfile): GpuTimeRow[] => [
+export const gpuTimeRows = ({ sections, total, sampled }: KernelProfile): GpuTimeRow[] => [
   ...sections.map((row) => ({ ...row, label: row.path ?? "(no section)" })),
-  { ...total, label: "(all)" },
+  { ...total, label: sampled ? "(all of these)" : "(all)" },
 ];
 
 const copySeconds = ({ copies }: GpuTime) =>

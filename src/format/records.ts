@@ -376,7 +376,7 @@ const RECORDS = {
     /** A position in `kernels`; 0 outside all sections, or else one more than the id of a path; calls; and seconds. */
     launchers: v.optional(groupsOf(4)),
     allocations: v.optional(v.object({ devices: v.array(whole), isWhole: v.boolean() })),
-    sampled: v.optional(v.object({ path: text, tracedSteps: whole, steps: whole })),
+    sampled: v.optional(v.object({ paths: v.array(text), tracedSteps: whole, steps: whole, leftOut: v.array(text) })),
   }),
   /** Each row is a kind, a kernel's name or else bytes, the device, the stream, the start, the length, the launch, and the id of its path. */
   operations: v.object({ rows: v.array(v.pipe(v.array(v.nullable(number)), v.minLength(7))) }),

@@ -132,7 +132,7 @@ export class GpuProfiler implements Disposable {
   async kernels(): Promise<KernelProfile> {
     const watch = this.#core.kernels;
     await watch?.drain();
-    const error = "The profiler was made without the option kernels: true.";
+    const error = 'The profiler was made without the option kernels: true, or kernels: "sample".';
     return kernelProfileOf(watch?.read() ?? untraced(error));
   }
 

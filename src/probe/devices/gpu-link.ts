@@ -98,6 +98,8 @@ export class GpuLink {
 
   /** Warns of a result of `error`, once. */
   report(error: string): void {
+    // While only CUDA is starting, the cards are read already.
+    if (!this.#startError && this.#opening) return;
     if (!this.#startError) this.warn(error, error);
     else if (!this.options.warnsOfNoGpu) return;
     else if (this.#opening) this.#warnOfMachine("starting", `No GPU figures yet. ${error}`);

@@ -14,29 +14,35 @@ import type { Span } from "../sections/span.js";
 import { threadEdges } from "../sections/thread-edges.js";
 import { judgeMoment } from "./idle-gpu-moment.js";
 import type { KernelSource } from "./kernel-watch.js";
+import { type PathRepeats, RepeatCounts } from "./repeat-counts.js";
 import { SectionAccount, type TracedOperation } from "./section-account.js";
-import { UntracedLengths } from "./untraced-lengths.js";
 import { addWindow, scaleUp } from "./window-sums.js";
 
-const WARM_UP_STEPS = 10;
+const WARM_UP_STEPS = 20;
 const [WINDOW_STEPS, WINDOW_SECONDS] = [10, 0.25];
 const RETRY_SECONDS = 0.05;
 // The pause after a window is this many times its cost, and at least this share of the time so far.
 const [PAUSE_PER_COST, PAUSE_SHARE] = [250, 0.25];
+// A kind of step that has not been traced yet waits only until it has taken this many times that cost.
+const FIRST_PAUSE_PER_COST = 25;
 // What tracing has cost small kernels on an H100. A window is too short to measure its own.
 const TRACED_SLOWDOWN = 0.35;
-const TOO_FEW = `No section was repeated more than ${2 * WARM_UP_STEPS} times.`;
+const NO_WINDOW = `Sampling needs a section that repeats ${WARM_UP_STEPS + WINDOW_STEPS} times, such as the steps that fitCallback adds. Full tracing also takes shorter jobs.`;
 
-const isUnitOfWork = ({ isStep, name }: Path) => isStep || isModelRunName(name);
+const isUnitOfWork = ({ isStep, name }: Path) => isStep || isModelRunName(name) || /^predict( \(|$)/.test(name);
 const repeatsAround = ({ parent }: Path): boolean =>
-  parent !== null && (parent.begun >= WARM_UP_STEPS || repeatsAround(parent));
+  parent !== null && (parent.begun >= WARM_UP_STEPS / 2 || repeatsAround(parent));
+const withOuter = (path: Path | null): Path[] => (path?.parent ? [path, ...withOuter(path.parent)] : []);
 const nowSeconds = () => nowMs() / 1000;
 
 interface Window {
   account: SectionAccount;
+  /** The section whose repeats are its steps. */
+  step: PathRepeats;
+  /** Those that were open as it began. */
+  around: Path[];
   startSeconds: number;
   joinSeconds: number;
-  steps: number;
 }
 
 export class KernelSampler implements KernelSource {
@@ -44,17 +50,17 @@ export class KernelSampler implements KernelSource {
   readonly #library: string | null;
   readonly #stopFollowing: Undo | undefined;
   readonly #startSeconds = nowSeconds();
-  readonly #lengths = new UntracedLengths();
-  /** The section whose repeats are the steps. It is chosen anew until the first window. */
-  #step: Path | null = null;
+  readonly #repeats = new RepeatCounts();
+  /** The sections with which windows have begun. */
+  readonly #steps = new Set<PathRepeats>();
+  #unitCount = 0;
   #window: Window | null = null;
+  #retrySeconds = 0;
   #dueSeconds = 0;
+  #costSeconds = 0;
   #sum: KernelData | null = null;
-  #tracedSteps = 0;
-  /** A section lies around the steps, so no traced time is outside all. */
-  #isEnclosed = false;
   #operations: TracedOperation[] = [];
-  #whyNoneYet = TOO_FEW;
+  #whyNoneYet = NO_WINDOW;
   /** Why sampling has ended before the job. */
   #error: string | null = null;
   #final: KernelData | null = null;
@@ -77,11 +83,11 @@ export class KernelSampler implements KernelSource {
 
   read(): KernelData {
     if (this.#final) return this.#final;
-    const [sum, step] = [this.#sum, this.#step];
-    if (!sum || !step) return untraced(this.startError ?? this.#error ?? this.#whyNoneYet);
-    const sampled = { path: step.text, tracedSteps: this.#tracedSteps, steps: step.begun };
-    return scaleUp({ ...sum, error: this.#error }, sampled, (path) =>
-      path === null && this.#isEnclosed ? 0 : this.#lengths.untracedSecondsOf(path),
+    if (!this.#sum) return untraced(this.startError ?? this.#error ?? this.#whyNoneYet);
+    return scaleUp(
+      { ...this.#sum, error: this.#error },
+      this.#repeats,
+      [...this.#steps].filter(({ traced }) => traced.count > 0),
     );
   }
 
@@ -100,48 +106,55 @@ export class KernelSampler implements KernelSource {
     const window = this.#window;
     window?.account.cut(placeIn(this.owner), this.#sum === null, span.isDiscarded);
     if (isBegin || span.isDiscarded) return;
-    const { path } = span;
-    if (!window && !this.#sum) this.#consider(path);
-    const isStep = path === this.#step;
-    this.#lengths.add(span, isStep);
+    const repeats = this.#repeats.add(span, window !== null);
+    const isStep = this.#isStep(repeats);
     if (!window) {
-      if (isStep && path.begun >= 2 * WARM_UP_STEPS && nowSeconds() >= this.#dueSeconds) this.#endIf(this.#join(path));
+      if (isStep && this.#isDue(repeats)) this.#endIf(this.#join(repeats));
       return;
     }
-    const seconds = nowSeconds() - window.startSeconds;
-    if (isStep && (++window.steps >= WINDOW_STEPS || seconds >= WINDOW_SECONDS))
+    const [seconds, { all, inWindow }] = [nowSeconds() - window.startSeconds, window.step];
+    if (repeats === window.step && (inWindow.count >= WINDOW_STEPS || seconds >= WINDOW_SECONDS))
       this.#endIf(this.#leave(window, "whole"));
     // The job has turned to other work, which must not be traced for good.
-    else if (seconds > 2 * (WINDOW_SECONDS + this.#lengths.stepSeconds)) this.#endIf(this.#leave(window, "overdue"));
+    else if (repeats !== window.step && seconds > 2 * (WINDOW_SECONDS + all.seconds / all.count))
+      this.#endIf(this.#leave(window, "overdue"));
   }
 
-  /** A training step or a model's run, or else the outermost section that repeats. */
-  #consider(path: Path): void {
-    const known = this.#step;
-    if (path.begun < WARM_UP_STEPS || path === known || (known && isUnitOfWork(known))) return;
-    if (!isUnitOfWork(path) && (repeatsAround(path) || (known && known.depth <= path.depth))) return;
-    this.#step = path;
-    this.#lengths.restart();
+  /** A training step, a prediction or a model's run; or else the outermost section that repeats without those. */
+  #isStep(repeats: PathRepeats): boolean {
+    const isUnit = isUnitOfWork(repeats.path);
+    if (isUnit) this.#unitCount++;
+    const hasUnits = repeats.unitsAtLastEnd !== this.#unitCount;
+    repeats.unitsAtLastEnd = this.#unitCount;
+    return repeats.all.count >= WARM_UP_STEPS && (isUnit || !(hasUnits || repeatsAround(repeats.path)));
+  }
+
+  #isDue(step: PathRepeats): boolean {
+    const now = nowSeconds();
+    const isNew =
+      step.traced.count === 0 && !this.#steps.has(step) && step.all.seconds >= FIRST_PAUSE_PER_COST * this.#costSeconds;
+    return now >= this.#retrySeconds && (isNew || now >= this.#dueSeconds);
   }
 
   /** Gives the reason where sampling must end. */
-  #join(step: Path): string | null {
+  #join(step: PathRepeats): string | null {
     const moment = judgeMoment(this.waitForDevice);
     if (moment.is === "unsafe") return moment.reason;
     if (moment.is === "early") {
       this.#whyNoneYet = moment.reason;
-      this.#dueSeconds = nowSeconds() + RETRY_SECONDS;
+      this.#retrySeconds = nowSeconds() + RETRY_SECONDS;
       return null;
     }
     const before = nowSeconds();
     const joined = (native().addon as Addon).joinCupti(this.#library as string);
     if ("code" in joined) return describeFault(joined);
     const account = new SectionAccount(joined);
-    account.cut(placeIn(this.owner), this.#sum === null);
-    this.#window = { account, startSeconds: nowSeconds(), joinSeconds: nowSeconds() - before, steps: 0 };
-    this.#whyNoneYet = "The job ended before the first traced steps did.";
-    this.#isEnclosed = step.depth > 0 && !repeatsAround(step);
-    this.#lengths.beginWindow();
+    const place = placeIn(this.owner);
+    account.cut(place, this.#sum === null);
+    const around = [...withOuter(place), ...withOuter(step.path.parent)];
+    this.#window = { account, step, around, startSeconds: nowSeconds(), joinSeconds: nowSeconds() - before };
+    this.#steps.add(step);
+    this.#whyNoneYet = NO_WINDOW;
     return null;
   }
 
@@ -158,14 +171,14 @@ export class KernelSampler implements KernelSource {
     }
     const fault = window.account.native.leave();
     if (fault) return describeFault(fault);
-    this.#lengths.endWindow(cause === "whole");
+    this.#repeats.endWindow(cause === "whole" ? [...window.around, ...withOuter(placeIn(this.owner))] : null);
     if (cause === "whole") {
       if (!this.#sum) this.#operations = window.account.takeOperations();
       this.#sum = addWindow(this.#sum, window.account.read());
-      this.#tracedSteps += window.steps;
     }
-    const cost = window.joinSeconds + TRACED_SLOWDOWN * (before - window.startSeconds) + nowSeconds() - before;
-    this.#dueSeconds = before + Math.max(PAUSE_PER_COST * cost, PAUSE_SHARE * (before - this.#startSeconds));
+    this.#costSeconds = window.joinSeconds + TRACED_SLOWDOWN * (before - window.startSeconds) + nowSeconds() - before;
+    this.#dueSeconds =
+      before + Math.max(PAUSE_PER_COST * this.#costSeconds, PAUSE_SHARE * (before - this.#startSeconds));
     return null;
   }
 

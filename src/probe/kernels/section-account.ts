@@ -1,26 +1,19 @@
 // One account with the tracer, with a node for each section path.
 
 import type { KernelData } from "../../figures/kernel-profile.js";
-import { countsOf, type KernelAccount, sumsOf } from "../addon/kernel-types.js";
+import { countsOf, type DetailedOperation, type KernelAccount, sumsOf } from "../addon/kernel-types.js";
 import { describeFault } from "../devices/driver-faults.js";
 import type { Path } from "../sections/paths.js";
 
 const MAX_NODES = 10_000;
 const MAX_KERNEL_ROWS = 1000;
 
-/** An operation that is kept in full. Times are on the sampler's clock, and NaN where they are not known. */
-export interface TracedOperation {
-  kind: number;
+/** An operation that is kept in full. */
+export interface TracedOperation extends Omit<DetailedOperation, "name" | "node"> {
   /** Null unless it is a kernel. */
   name: string | null;
   /** Of the section that launched it. */
   path: string | null;
-  device: number;
-  stream: number;
-  start: number;
-  seconds: number;
-  bytes: number;
-  launch: number;
 }
 
 export const byLongest = <Row extends { seconds: number }>(a: Row, b: Row) => b.seconds - a.seconds;

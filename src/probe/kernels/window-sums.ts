@@ -1,9 +1,13 @@
 // Adds up the windows of sampled tracing, and scales them up to the whole run.
 
-import { type KernelData, type KernelSums, NO_COUNTS, type SampledSteps } from "../../figures/kernel-profile.js";
+import { type KernelData, type KernelSums, NO_COUNTS } from "../../figures/kernel-profile.js";
+import { START_UP } from "../../format/format.js";
+import type { Path } from "../sections/paths.js";
+import type { PathRepeats, RepeatCounts } from "./repeat-counts.js";
 import { byLongest } from "./section-account.js";
 
 const MAX_KERNEL_ROWS = 1000;
+const [MAX_NAMED, MIN_NAMED_SHARE] = [5, 0.05];
 
 /** Joins the rows that have one key. */
 function mergeRows<Row>(rows: Row[], keyOf: (row: Row) => unknown, add: (a: Row, b: Row) => Row): Row[] {
@@ -44,51 +48,96 @@ export function addWindow(sum: KernelData | null, window: KernelData): KernelDat
     error: window.error,
     counts: addNumbers(counts, window.counts),
     total: total && window.total ? addSums(total, window.total) : window.total,
-    sections: mergeRows([...sections, ...window.sections], byPath, addSums).sort(
-      (a, b) => Number(a.path === null) - Number(b.path === null),
-    ),
+    sections: mergeRows([...sections, ...window.sections], byPath, addSums),
     kernels: allKernels.sort(byLongest).slice(0, MAX_KERNEL_ROWS),
   };
 }
 
+const isTraced = ({ traced, isCut }: PathRepeats) => traced.count > 0 && !isCut;
+const isWithin = (inner: Path | null, outer: Path): boolean =>
+  inner !== null && (inner.text === outer.text || isWithin(inner.parent, outer));
+
 /**
- * Tracing slows the host and hardly the GPU, so idle time is what the GPU's time leaves of `untracedSecondsOf`: how long
- * the traced part of a path would have taken without it. That takes undefined for all of the traced time.
+ * Tracing slows the host and hardly the GPU, so the traced repeats count as long as the others are, unless their work
+ * alone took longer. A rare long kernel that falls into a window must not fill more time than its section ever had.
  */
-export function scaleUp(
-  sum: KernelData,
-  sampled: SampledSteps,
-  untracedSecondsOf: (path?: string | null) => number,
-): KernelData {
-  const factor = sampled.steps / sampled.tracedSteps;
-  const count = (traced: number) => Math.round(factor * traced);
-  const scaleSums = (sums: KernelSums, path?: string | null): KernelSums => {
-    const idleSeconds = Math.max(0, untracedSecondsOf(path) - sums.busySeconds);
-    const graphKernels = count(sums.graphKernels ?? 0);
-    const kernelCount = count(sums.byKind[0] ?? 0);
-    // Rounding must not make up a launch with no record.
-    const missing = count(sums.kernelLaunches - (sums.byKind[0] ?? 0) + (sums.graphKernels ?? 0));
-    return {
+function scaleSums(sums: KernelSums, { all, traced }: PathRepeats): { sums: KernelSums; factor: number } {
+  const untracedSeconds = all.seconds - traced.seconds;
+  const asUntraced =
+    all.count > traced.count ? (untracedSeconds * traced.count) / (all.count - traced.count) : traced.seconds;
+  const seconds = untracedSeconds + Math.max(asUntraced, sums.busySeconds);
+  const factor = Math.min(all.count / traced.count, seconds / sums.busySeconds || Infinity);
+  const count = (each: number) => Math.round(factor * each);
+  const idleSeconds = Math.max(0, seconds - factor * sums.busySeconds);
+  const [kernels = 0, graphKernels = 0] = [sums.byKind[0], sums.graphKernels];
+  return {
+    factor,
+    sums: {
       busySeconds: factor * sums.busySeconds,
-      idleSeconds: factor * idleSeconds,
-      shortGapSeconds: factor * Math.min(sums.shortGapSeconds, idleSeconds),
+      idleSeconds,
+      shortGapSeconds: Math.min(factor * sums.shortGapSeconds, idleSeconds),
       launches: count(sums.launches),
-      kernelLaunches: Math.max(0, kernelCount - graphKernels + missing),
-      graphKernels,
+      // Rounding must not make up a launch with no record.
+      kernelLaunches: Math.max(
+        0,
+        count(kernels) - count(graphKernels) + count(sums.kernelLaunches - kernels + graphKernels),
+      ),
+      graphKernels: count(graphKernels),
       untimed: count(sums.untimed),
       byKind: sums.byKind.map((each, at) => (at % 3 === 1 ? factor * each : count(each))),
-    };
+    },
   };
-  const scaleRow = <Row extends { calls: number; seconds: number }>(row: Row) => ({
-    ...row,
-    calls: count(row.calls),
-    seconds: factor * row.seconds,
+}
+
+/** The outermost sections that have a share of the time, and of which no part was traced. */
+function leftOutOf(all: PathRepeats[]): string[] {
+  const traced = all.filter(isTraced);
+  const least = MIN_NAMED_SHARE * traced.reduce((most, each) => Math.max(most, each.all.seconds), 0);
+  const untraced = all.filter(
+    ({ path, all }) =>
+      all.seconds >= least &&
+      path.name !== START_UP &&
+      !traced.some((each) => isWithin(each.path, path) || isWithin(path, each.path)),
+  );
+  const outermost = untraced.filter(({ path }) => !untraced.some((each) => isWithin(path.parent, each.path)));
+  return outermost
+    .sort((a, b) => b.all.seconds - a.all.seconds)
+    .slice(0, MAX_NAMED)
+    .map(({ path }) => path.text);
+}
+
+/** Each section is scaled by its own repeats. Work that lay in no traced repeat is left out. `steps` began the windows. */
+export function scaleUp(sum: KernelData, { paths }: RepeatCounts, steps: PathRepeats[]): KernelData {
+  const scaled = sum.sections.flatMap(({ path, ...sums }) => {
+    const repeats = path === null ? undefined : paths.get(path);
+    return repeats && isTraced(repeats) ? { path: repeats.path, ...scaleSums(sums, repeats) } : [];
   });
+  const outermost = scaled.filter(({ path }) => !scaled.some((each) => isWithin(path.parent, each.path)));
+  const factors = new Map<string | null, number>(
+    [...paths.values()].flatMap(({ path }) =>
+      outermost.filter((each) => isWithin(path, each.path)).map(({ factor }) => [path.text, factor]),
+    ),
+  );
+  const kernels = sum.kernels.flatMap(({ name, sections: launchers }) => {
+    const sections = launchers.flatMap(({ path, calls, seconds }) => {
+      const factor = factors.get(path);
+      return factor ? { path, calls: Math.round(factor * calls), seconds: factor * seconds } : [];
+    });
+    if (sections.length === 0) return [];
+    const { calls, seconds } = sections.reduce(addNumbers);
+    return { name, calls, seconds, sections: sections.sort(byLongest) };
+  });
+  const countOf = (key: "traced" | "all") => steps.reduce((count, each) => count + each[key].count, 0);
   return {
     ...sum,
-    total: sum.total && scaleSums(sum.total),
-    sections: sum.sections.map((sums) => ({ path: sums.path, ...scaleSums(sums, sums.path) })),
-    kernels: sum.kernels.map((row) => ({ ...scaleRow(row), sections: row.sections.map(scaleRow) })),
-    sampled,
+    total: outermost.length > 0 ? outermost.map(({ sums }) => sums).reduce(addSums) : null,
+    sections: scaled.map(({ path, sums }) => ({ path: path.text, ...sums })),
+    kernels: kernels.sort(byLongest),
+    sampled: {
+      paths: steps.map(({ path }) => path.text),
+      tracedSteps: countOf("traced"),
+      steps: countOf("all"),
+      leftOut: leftOutOf([...paths.values()]),
+    },
   };
 }

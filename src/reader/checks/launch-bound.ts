@@ -38,7 +38,7 @@ function launchBoundIn({ kernels, seconds }: ProcessModel): Finding[] {
       kind: "launchBound",
       cost,
       title: `The GPU waits between short kernels ${percent(share)} of the time`,
-      evidence: `${time.path === null ? "The job" : `"${time.path}"`} launched ${formatCount(count)} kernels, of ${formatSeconds(mean)} on average. The GPU worked for ${formatSeconds(busy)}, and stood idle for ${formatSeconds(gaps)} in pauses of under 2 ms, while the host launched the next.`,
+      evidence: `${time.path === null ? "The job" : `"${time.path}"`} launched ${kernels.sampled ? "about " : ""}${formatCount(count)} kernels, of ${formatSeconds(mean)} on average. The GPU worked for ${formatSeconds(busy)}, and stood idle for ${formatSeconds(gaps)} in pauses of under 2 ms, while the host launched the next.`,
       advice:
         "Give each kernel more to do: raise the batch size, and put loops over samples or time steps into single tensor ops. A faster GPU will not help.",
       subject: { section: time.path },

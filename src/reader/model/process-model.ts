@@ -2,13 +2,13 @@
 
 import { hostname } from "node:os";
 import { groupBy } from "../../base/group-by.js";
-import { formatBytes, formatCount, formatSeconds } from "../../base/units.js";
+import { formatBytes, formatCount, formatSeconds, sentences } from "../../base/units.js";
 import type { GpuChannel, HostChannel } from "../../figures/catalogue.js";
 import { withEndedChildren } from "../../figures/ended-children.js";
 import { doubt, type Figure, mapFigure, unavailable } from "../../figures/figure.js";
 import { NO_ALLOCATOR, NO_FRAMEWORK, POOL_UNUSED } from "../../figures/gaps.js";
 import { REASONS } from "../../figures/grades.js";
-import { type KernelData, type KernelProfile, kernelProfileOf } from "../../figures/kernel-profile.js";
+import { type KernelData, type KernelProfile, kernelProfileOf, untraced } from "../../figures/kernel-profile.js";
 import { describeRecords } from "../../figures/kernel-text.js";
 import type { Conditions } from "../../figures/summary.js";
 import { isStepName } from "../../format/format.js";
@@ -76,6 +76,16 @@ function mergeFailures(failures: FieldsOf<"failure">[]): FieldsOf<"failure"> | n
 /** Time in nested sections counts for each, so of two that saw the same work the finer wins. */
 const tracedSeconds = ({ kernels }: FileState) =>
   (kernels?.sections ?? []).reduce((sum, { path, busySeconds }) => sum + (path === null ? 0.5 : 1) * busySeconds, 0);
+
+/** Traced totals are written only now and then, so a kill loses the latest. */
+function upToLastRecord(data: KernelData, seconds: number, isCut: boolean | undefined): KernelData {
+  if (!isCut) return data;
+  const error = sentences(
+    data.error,
+    `The process was cut short, and its last traced totals are from ${formatSeconds(seconds)} in.`,
+  );
+  return data.total?.launches ? { ...data, error } : untraced(error);
+}
 
 /** A file that has not grown for longer than this is no longer being written. */
 export const longestPauseOf = ({ intervalSeconds }: Header) => 2 + intervalSeconds;
@@ -173,12 +183,15 @@ export class ProcessModel {
     });
     [this.kernelFile] = files.filter(({ kernels }) => kernels).sort((a, b) => tracedSeconds(b) - tracedSeconds(a));
     const { kernels, kernelNames } = this.kernelFile ?? {};
-    this.kernelData = kernels && kernelNames ? kernelNames.dataOf(kernels) : null;
+    const isCut = this.kernelFile && !this.kernelFile.isClosed && stateOfUnclosed(this.kernelFile) === "killed";
+    this.kernelData = kernels && kernelNames ? upToLastRecord(kernelNames.dataOf(kernels), kernels.t, isCut) : null;
     this.kernels = this.kernelData && kernelProfileOf(this.kernelData);
-    const untraced =
+    const whyUntraced =
       this.kernels?.error &&
       `Kernels were not${this.kernels.total.launches === null ? "" : " all"} traced. ${this.kernels.error}`;
-    this.warnings.push(...[untraced, this.kernels && describeRecords(this.kernels)].flatMap((remark) => remark || []));
+    this.warnings.push(
+      ...[whyUntraced, this.kernels && describeRecords(this.kernels)].flatMap((remark) => remark || []),
+    );
     this.failure = mergeFailures(files.flatMap(({ failure }) => failure ?? []));
     this.lastPlace = this.failure?.place ?? null;
     this.warnings.push(...totals.notes);

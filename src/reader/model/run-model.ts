@@ -9,7 +9,7 @@ import { ProcessModel } from "./process-model.js";
 import { ProcessTotals, type Setting } from "./process-totals.js";
 
 const NO_KERNELS =
-  "No kernels were traced. --kernels acts in Node processes that load tfjs or another addon, and not under --no-attach.";
+  "No kernels were traced. --kernels acts in Node processes that load tfjs or another addon, and --sample-kernels in those that use tfjs or ONNX Runtime. Neither does under --no-attach.";
 
 const MAX_CHARTED_PROCESSES = 9;
 

@@ -42,7 +42,7 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
     const [sampled, full] = await Promise.all(
       ["sample", true].map((kernels) => onCupti(train, { input: { kernels } })),
     );
-    expect(sampled).toMatchObject({ error: null, sampled: { path: "train/iteration", steps: 300 } });
+    expect(sampled).toMatchObject({ error: null, sampled: { paths: ["train/iteration"], steps: 300, leftOut: [] } });
     expect([sampled.leaves, full.leaves]).toEqual([sampled.joins, 0]);
     expect(sampled.kernels.map(({ name, calls, share }) => ({ name, calls, share }))).toEqual(
       full.kernels.map(({ name, calls, share }) => ({ name, calls, share: expect.closeTo(share, 1.4) })),
@@ -57,6 +57,35 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
       expect(Math.abs(seconds / (0.3 * sampled.stepMs) - 1)).toBeLessThan(0.2);
   });
 
+  test("scales each section by its own repeats, and names those that it left out", async () => {
+    const { sections, sampled, total } = await onCupti(async ({ GpuProfiler, cupti, gpu, loadTf, block }) => {
+      loadTf().backend().isUsingGpuDevice = true;
+      gpu("set 0 context 1");
+      const profiler = new GpuProfiler({ kernels: "sample" });
+      const work = (name, ms) =>
+        profiler.measure(name, () => [cupti(`run ${0.25e6 * ms} ${name}`), gpu(`work 0 ${0.001 * ms}`)]);
+      let hasSaved = false;
+      for (let step = 1; step <= 200; step++) {
+        work("step", 2);
+        if (step % 25 === 0) work("test", 8);
+        // The one long kernel falls into the first window.
+        const saves = !hasSaved && cupti("calls cuptiSubscribe") > 0;
+        hasSaved ||= saves;
+        profiler.measure("log", () => saves && [cupti("run 50000000 save"), gpu("work 0 0.052")]);
+      }
+      for (let count = 0; count < 400; count++) work("predict", 2);
+      profiler.measure("export", () => block(300));
+      return profiler.kernels();
+    });
+    const busy = Object.fromEntries(sections.map(({ path, busySeconds }) => [path, busySeconds.value]));
+    expect(busy).toMatchObject({ step: expect.closeTo(0.1, 6), predict: expect.closeTo(0.2, 6) });
+    // A busy machine may end the first window before any test.
+    expect(busy.test ?? 0.016).toBeCloseTo(0.016, 6);
+    expect(busy.log).toBeLessThan(0.5);
+    expect(sampled.leftOut).toContain("export");
+    expect(total.busySeconds.reason).toMatch(/It leaves out .*"export"/);
+  });
+
   test.each([
     ["a second CUDA thread", { whenJoined: "launch 1000 cuLaunchKernel other" }, "", 1, /A second thread uses CUDA/],
     ["a fatal error", { whenJoined: "fatal 999" }, "", 1, /fatal error \(999\)/],
@@ -64,7 +93,7 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
     ["another library that uses CUDA", { library: graphlessJobFile }, "", 0, /graphless_job.node uses CUDA beside/],
     ["sync: false", { sync: false }, "", 0, /could not be waited for/],
     ["no framework on the GPU", { isOnGpu: false }, "", 0, /neither used CUDA/],
-    ["too few steps", { steps: 15 }, "", 0, /repeated more than 20 times/],
+    ["too few steps", { steps: 15 }, "", 0, /repeats 30 times/],
   ])("with %s never finalizes, makes up no idle time, and says why", async (_, input, setup, joins, reason) => {
     const result = await onCupti(train, { setup, input: { steps: 100, ...input } });
     expect(result).toMatchObject({ joins, leaves: 0, error: expect.stringMatching(reason), sampled: null });
@@ -80,7 +109,7 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
       { flags: ["--sample-kernels"], env: { ...cuptiEnv(), GPU_DOUBLE: "set 0 context 1" } },
     );
     const { sampled, kernels, records } = job.kernels;
-    expect([stdout, sampled.path, sampled.tracedSteps > 1, records.unattributed + records.misordered]).toEqual([
+    expect([stdout, sampled.paths.join(), sampled.tracedSteps > 1, records.unattributed + records.misordered]).toEqual([
       "2\n",
       "step",
       true,

@@ -163,6 +163,14 @@ describeWith("cupti.h", hasCuptiDouble, "kernel tracing", () => {
     expect(stderr).toMatch(/^GPU kernel +Calls.*\n.*\nrelu +1 +2.00 ms/m);
   });
 
+  test("a job that is killed has no kernel figure that is called measured", async () => {
+    const folder = projectOf({
+      "job.cjs": `${CUPTI} setTimeout(() => [cupti("run 1000"), process.kill(process.pid, "SIGKILL")], 1500);`,
+    });
+    const { job } = await runIn(folder, undefined, { flags: ["--kernels"], env: cuptiEnv() });
+    expect(job.kernels.total.kernelCount).toMatchObject({ value: null, reason: expect.stringContaining("cut short") });
+  });
+
   test("`run --kernels` says so where no process could be traced, and at once where CUPTI is missing", async () => {
     const idle = await runIn(projectOf({ "job.cjs": "" }), undefined, { flags: ["--kernels"], env: cuptiEnv() });
     expect(idle.report.warnings).toEqual([expect.stringMatching(/^No kernels were traced/)]);
