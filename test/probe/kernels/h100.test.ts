@@ -154,7 +154,7 @@ describeWith("cupti.h", hasCuptiDouble, "a trace", () => {
 
   test("keeps kernels that overlap on one stream on tracks of their own in Perfetto", async () => {
     const runDir = scratchDir();
-    const zero = BigInt(Date.now()) * 1_000_000n;
+    const zero = BigInt(Date.now() + 60_000) * 1_000_000n;
     const kernel = (id, at) => `launch ${id} cuLaunchKernel\nrecord kernel ${id} ${zero + BigInt(at)} 10000 7 0`;
     await trace([["a", [kernel(1, 0), kernel(2, 8000), kernel(3, 30_000)].join("\n")]], runDir);
     const { traceEvents } = JSON.parse((await cli(["export", "--format", "perfetto", runDir])).stdout);
