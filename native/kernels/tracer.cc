@@ -297,6 +297,15 @@ bool Tracer::enable(Fault subscribed) {
   return !fault;
 }
 
+void Tracer::takeRecords(double now, bool isAsked) {
+  const bool flushes = isAsked || now >= flushDue_, publishes = isAsked || (flushes && now >= reportDue_);
+  const Fault fault = flushes ? cupti_->flush(isAsked && wantsForcedFlush_.exchange(false)) : Fault{};
+  const double start = monotonicSeconds();
+  update(publishes, isAsked, fault);
+  if (flushes) flushDue_ = now + kPeriodSeconds;
+  if (publishes) reportDue_ = now + kPeriodPerReportCost * (monotonicSeconds() - start);
+}
+
 void Tracer::run(const std::string& library) {
   const CallWatch watch(/*patient=*/true);
   // From now on this thread is the only caller.
@@ -306,7 +315,6 @@ void Tracer::run(const std::string& library) {
   if (!subscribed && !isInWindow) cupti_->useMonotonicClock();
   CallWatch::drainAtExit();
   bool isOn = false;
-  double flushDue = 0, reportDue = 0;
   for (;;) {
     const uint32_t seen = wake_.count(), request = asked_;
     const bool isAsked = request != answered_;
@@ -324,16 +332,11 @@ void Tracer::run(const std::string& library) {
     } else if (!isWanted && std::exchange(isOn, false)) {
       cupti_->disable();
     } else if (isOn) {
-      const bool flushes = isAsked || now >= flushDue, publishes = isAsked || now >= reportDue;
-      const Fault fault = flushes ? cupti_->flush(isAsked && wantsForcedFlush_.exchange(false)) : Fault{};
-      const double start = monotonicSeconds();
-      update(publishes && flushes, isAsked, fault);
-      if (flushes) flushDue = now + kPeriodSeconds;
-      if (publishes && flushes) reportDue = now + kPeriodPerReportCost * (monotonicSeconds() - start);
+      takeRecords(now, isAsked);
     }
     answered_ = request;
     done_.raise();
-    wake_.waitUntil(seen, isOn ? std::max(flushDue, now + 0.01) : now + 3600);
+    wake_.waitUntil(seen, isOn ? std::max(flushDue_, now + 0.01) : now + 3600);
   }
 }
 

@@ -95,6 +95,7 @@ class Tracer {
   bool ask(double timeoutSeconds);
   bool hasRecordsOf(uint64_t lastId, uint64_t kernelLaunches) const;
   bool enable(Fault subscribed);
+  void takeRecords(double now, bool isAsked);
   void run(const std::string& library);
   void update(bool publishes, bool isDrained, Fault fault);
 
@@ -121,7 +122,8 @@ class Tracer {
   std::vector<Operation> inbox_;
   std::vector<MemoryChange> memoryInbox_;
   double dropped_ = 0, lostBuffers_ = 0;
-  std::vector<Operation> taken_;  // under callerMutex_
+  double flushDue_ = 0, reportDue_ = 0;  // of tg-kernels alone
+  std::vector<Operation> taken_;         // under callerMutex_
 };
 
 }  // namespace tensorglass

@@ -17,7 +17,9 @@ export const freeLast = () => gpu(`allocate 0 ${-blocks.pop()}`);
 
 export function launch(seconds) {
   kernel = { seconds, end: performance.now() + 1000 * seconds };
-  gpu(`work 0 ${seconds}; utilization 0 100; utilization 0 0 ${seconds}; power 0 300; power 0 60 ${seconds}`);
+  gpu(`work 0 ${seconds}; utilization 0 100; utilization 0 0 ${seconds}`);
+  // Only the bursts draw power. The steady load is also read by Python, which has a double of its own.
+  if (seconds >= 0.1) gpu(`power 0 300; power 0 60 ${seconds}`);
   cupti(`run ${Math.round(1e9 * seconds)} _Z7spinFory`);
 }
 

@@ -136,7 +136,7 @@ describe.concurrent("a sensor", () => {
 
 describe.concurrent("a driver that takes seconds to start", () => {
   test("is said to be starting, and gives its figures once it has", async () => {
-    const result = await onDouble("delay cuInit 2.5", async ({ GpuProfiler, logger, logs, sleep }) => {
+    const result = await onDouble("delay nvmlInit_v2 2.5", async ({ GpuProfiler, logger, logs, sleep }) => {
       const profiler = new GpuProfiler({ logger });
       await sleep(400);
       const early = profiler.summary().gpuError;
