@@ -58,27 +58,32 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
   });
 
   test("scales each section by its own repeats, and names those that it left out", async () => {
-    const { sections, sampled, total } = await onCupti(async ({ GpuProfiler, cupti, gpu, loadTf, block }) => {
-      loadTf().backend().isUsingGpuDevice = true;
-      gpu("set 0 context 1");
-      const profiler = new GpuProfiler({ kernels: "sample" });
-      const work = (name, ms) =>
-        profiler.measure(name, () => [cupti(`run ${0.25e6 * ms} ${name}`), gpu(`work 0 ${0.001 * ms}`)]);
-      let hasSaved = false;
-      for (let step = 1; step <= 200; step++) {
-        work("step", 2);
-        if (step % 25 === 0) work("test", 8);
-        // The one long kernel falls into the first window.
-        const saves = !hasSaved && cupti("calls cuptiSubscribe") > 0;
-        hasSaved ||= saves;
-        profiler.measure("log", () => saves && [cupti("run 50000000 save"), gpu("work 0 0.052")]);
-      }
-      for (let count = 0; count < 400; count++) work("predict", 2);
-      profiler.measure("export", () => block(300));
-      return profiler.kernels();
-    });
+    const { sections, sampled, total, predictions } = await onCupti(
+      async ({ GpuProfiler, cupti, gpu, loadTf, block }) => {
+        loadTf().backend().isUsingGpuDevice = true;
+        gpu("set 0 context 1");
+        const profiler = new GpuProfiler({ kernels: "sample" });
+        const work = (name, ms) =>
+          profiler.measure(name, () => [cupti(`run ${0.25e6 * ms} ${name}`), gpu(`work 0 ${0.001 * ms}`)]);
+        let hasSaved = false;
+        for (let step = 1; step <= 200; step++) {
+          work("step", 2);
+          if (step % 25 === 0) work("test", 8);
+          // The one long kernel falls into the first window.
+          const saves = !hasSaved && cupti("calls cuptiSubscribe") > 0;
+          hasSaved ||= saves;
+          profiler.measure("log", () => saves && [cupti("run 50000000 save"), gpu("work 0 0.052")]);
+        }
+        // The slower the first window was, the later the next is due.
+        let predictions = 0;
+        while (!(await profiler.kernels()).sampled.paths.includes("predict"))
+          for (let count = 0; count < 100; count++, predictions++) work("predict", 2);
+        profiler.measure("export", () => block(Math.max(300, predictions)));
+        return { ...(await profiler.kernels()), predictions };
+      },
+    );
     const busy = Object.fromEntries(sections.map(({ path, busySeconds }) => [path, busySeconds.value]));
-    expect(busy).toMatchObject({ step: expect.closeTo(0.1, 6), predict: expect.closeTo(0.2, 6) });
+    expect(busy).toMatchObject({ step: expect.closeTo(0.1, 6), predict: expect.closeTo(0.0005 * predictions, 6) });
     // A busy machine may end the first window before any test.
     expect(busy.test ?? 0.016).toBeCloseTo(0.016, 6);
     expect(busy.log).toBeLessThan(0.5);
