@@ -84,6 +84,8 @@ describeWith("cupti.h", hasCuptiDouble, "sampled tracing", () => {
     );
     const busy = Object.fromEntries(sections.map(({ path, busySeconds }) => [path, busySeconds.value]));
     expect(busy).toMatchObject({ step: expect.closeTo(0.1, 6), predict: expect.closeTo(0.0005 * predictions, 6) });
+    // The pause that a known step would wait holds over 3,000 of them.
+    expect(predictions).toBeLessThan(2500);
     // A busy machine may end the first window before any test.
     expect(busy.test ?? 0.016).toBeCloseTo(0.016, 6);
     expect(busy.log).toBeLessThan(0.5);
