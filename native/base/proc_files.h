@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tensorglass {
 
@@ -11,12 +12,19 @@ inline std::string procPath(int pid, const char* file) { return "/proc/" + std::
 // Its first 2 KiB, or nothing if it cannot be read.
 std::string readSmallFile(const std::string& path);
 
+// The entries of a folder that are numbers, as those of processes and threads are.
+std::vector<int> numbersIn(const std::string& folder);
+
 struct ProcessStat {
-  int parent;
-  double cpuSeconds;  // its own, and that of the children it has waited for
-  bool hasWaitedForChild;
+  std::string name;
+  bool isRunnable = false;  // it is on a core, or waits for one
+  int parent = 0;
+  double ownCpuSeconds = 0;
+  double cpuSeconds = 0;  // with that of the children it has waited for
+  bool hasWaitedForChild = false;
 };
 
-std::optional<ProcessStat> readStat(int pid);
+// Of one of its threads, where that is named.
+std::optional<ProcessStat> readStat(int pid, std::optional<int> tid = std::nullopt);
 
 }  // namespace tensorglass

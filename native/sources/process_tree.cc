@@ -1,6 +1,5 @@
 #include "sources/process_tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -9,7 +8,6 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <string>
 
 #include "base/proc_files.h"
@@ -84,12 +82,10 @@ bool Descendants::mayHaveChanged() {
 
 // /proc/<pid>/task/<tid>/children would be simpler, but many kernels are built without it.
 void Descendants::scan() {
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir("/proc"), closedir);
-  if (!directory) return;
+  const std::vector<int> all = numbersIn("/proc");
+  if (all.empty()) return;
   std::unordered_map<int, int> parents;
-  while (const dirent* entry = readdir(directory.get())) {
-    const auto pid = static_cast<int>(strtol(entry->d_name, nullptr, 10));
-    if (pid <= 0) continue;
+  for (const int pid : all) {
     if (const auto known = parents_.find(pid); known != parents_.end()) {
       parents.insert(*known);
     } else if (const auto stat = readStat(pid)) {
@@ -108,8 +104,13 @@ void Descendants::scan() {
   }
 }
 
-DescendantUsage Descendants::read() {
+const std::unordered_set<int>& Descendants::list() {
   if (mayHaveChanged()) scan();
+  return pids_;
+}
+
+DescendantUsage Descendants::read() {
+  list();
   DescendantUsage usage{{}, endedChildren().cpuSeconds};
   for (auto pid = pids_.begin(); pid != pids_.end();) {
     const auto stat = readStat(*pid);

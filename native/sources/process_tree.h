@@ -52,6 +52,8 @@ struct DescendantUsage {
 
 class Descendants {
  public:
+  // With those that have ended since the last read().
+  const std::unordered_set<int>& list();
   DescendantUsage read();
 
  private:

@@ -148,6 +148,10 @@ StackId CallTree::push(StackId outer, SiteId site) {
   return stacksByParts_[keyOf(outer, site)] = static_cast<StackId>(stacks_.size() - 1);
 }
 
+StackId CallTree::elsewhere(const std::string& name) {
+  return push(kEmptyStack, siteAt(&elsewhere_, shortened(name), {}, kUnknown));
+}
+
 std::vector<SiteId> CallTree::functionsOf(StackId stack) const {
   std::vector<SiteId> functions;
   for (; stack != kEmptyStack; stack = stacks_[stack].outer) {

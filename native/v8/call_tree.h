@@ -44,6 +44,8 @@ class CallTree {
   // `alike` is a stack that is likely to begin with the same functions.
   StackId add(const std::vector<ProfiledFrame>& outermostFirst, StackId alike);
   StackId push(StackId outer, SiteId site);
+  // The stack that stands for work of another thread or process, which has this name.
+  StackId elsewhere(const std::string& name);
 
   // Whether `inner` goes through the same functions, and then through more.
   bool isExtendedBy(StackId outer, StackId inner) const;
@@ -84,6 +86,7 @@ class CallTree {
   SiteId functionAfter(const Script* script, const std::string& name, Position start) const;
 
   const ScriptRules rules_;
+  const Script elsewhere_{"(elsewhere)", false, false, true};  // ELSEWHERE in src/format/stacks/raw-stacks.ts
   std::vector<Site> sites_;
   std::vector<Stack> stacks_;
   std::unordered_map<std::string, Script> scripts_;

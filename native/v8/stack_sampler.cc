@@ -170,7 +170,9 @@ void StackSampler::run() {
     wake_.waitUntil(seen, dueAt);
     const bool wasWoken = wake_.count() != seen;
     seen = wake_.count();
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    const bool isIdleAtTick = !isStopped_ && monotonicSeconds() >= dueAt && options_.isLoopIdle();
+    const std::string busyElsewhere = isIdleAtTick ? findBusyElsewhere(lock) : "";
     if (isStopped_) return;
     const double now = monotonicSeconds();
     if (wasWoken && origins_.isProfiling()) {
@@ -178,9 +180,16 @@ void StackSampler::run() {
       requestInterrupt();
     }
     if (now < dueAt) continue;
-    tick(now);
+    tick(now, busyElsewhere);
     dueAt = now + period(random) * stretchAt(now);
   }
+}
+
+std::string StackSampler::findBusyElsewhere(std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  const std::string& found = others_.find(monotonicSeconds());
+  lock.lock();
+  return found;
 }
 
 // A long run has samples enough. A profiler that keeps sums of its own may be asked about any short stretch.
@@ -191,7 +200,7 @@ double StackSampler::stretchAt(double now) const {
                                                : 1;
 }
 
-void StackSampler::tick(double now) {
+void StackSampler::tick(double now, const std::string& busyElsewhere) {
   const double pieceSeconds = std::clamp(kPieceShare * (now - startedAt_), kMinPieceSeconds, kMaxPieceSeconds);
   if (now - cutAt_ >= pieceSeconds) cut();
   const double seconds = now - tickedAt_;
@@ -200,7 +209,9 @@ void StackSampler::tick(double now) {
   // The ticks that still wait were in native code that no JavaScript has followed.
   if (isIdle && openSeconds_ > 0) settle(tree_.push(kEmptyStack, kEngine));
   if (isIdle || isCollecting_ || isInOwnWork_) {
-    const StackId stack = tree_.push(kEmptyStack, isIdle ? kIdle : isInOwnWork_ ? kOwnWork : kCollection);
+    const Mark mark = isIdle ? kIdle : isInOwnWork_ ? kOwnWork : kCollection;
+    const StackId stack =
+        isIdle && !busyElsewhere.empty() ? tree_.elsewhere(busyElsewhere) : tree_.push(kEmptyStack, mark);
     for (const auto& sink : sinks_) sink->addTick(seconds, stack);
     return;
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 
+#include "sources/busy_threads.h"
 #include "v8/origin_finder.h"
 #include "v8/stack_sink.h"
 
@@ -53,9 +54,11 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
   void finishOrigins();
 
   void run();
+  // It lets go of the mutex meanwhile, since reading /proc may block.
+  std::string findBusyElsewhere(std::unique_lock<std::mutex>& lock);
   // The rest need the mutex.
   double stretchAt(double now) const;
-  void tick(double now);
+  void tick(double now, const std::string& busyElsewhere);
   void requestInterrupt();
   void settle(StackId stack);
   void cut();
@@ -65,6 +68,7 @@ class StackSampler : public std::enable_shared_from_this<StackSampler> {
   clockid_t cpuClock_ = 0;
   Signal wake_;
   OriginFinder origins_;
+  BusyThreads others_;
   double collectionStart_ = 0;
   long sleeps_ = 0;  // how often the sampled thread had waited, as of its last interrupt
   std::atomic<double> gcSeconds_{0};

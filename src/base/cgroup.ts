@@ -1,4 +1,4 @@
-// What the memory controller of this process's cgroup says, in version 1 or 2.
+// What the memory and CPU controllers of this process's cgroup say, in version 1 or 2.
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -11,12 +11,12 @@ function textOf(...parts: string[]): string {
 }
 
 /** Its own folder, then those above it. In a container only the last may exist. */
-function foldersOf(root: string): string[] {
+function foldersOf(root: string, controller = "memory"): string[] {
   const groups = textOf(root, "proc/self/cgroup");
-  const older = /^\d+:(?:\w+,)*memory(?:,\w+)*:(\/.*)$/m.exec(groups)?.[1];
+  const older = new RegExp(`^\\d+:(?:\\w+,)*${controller}(?:,\\w+)*:(/.*)$`, "m").exec(groups)?.[1];
   const paths = [older ?? /^0::(\/.*)$/m.exec(groups)?.[1] ?? "/"];
   while (paths.at(-1) !== "/") paths.push(dirname(paths.at(-1) as string));
-  return paths.map((path) => join(root, "sys/fs/cgroup", older ? "memory" : "", path));
+  return paths.map((path) => join(root, "sys/fs/cgroup", older ? controller : "", path));
 }
 
 /** The lowest on the way up, since Slurm and systemd set it on a parent. Infinity for none. */
@@ -32,4 +32,14 @@ export function countMemoryKills(root = "/"): number | null {
     if (found) return Number(found[1]);
   }
   return null;
+}
+
+/** The lowest quota of CPU time on the way up, in cores. Infinity for none. */
+export function cgroupCores(root = "/"): number {
+  const quotaOf = (folder: string) => {
+    const older = () => ["quota", "period"].map((part) => textOf(folder, `cpu.cfs_${part}_us`)).join(" ");
+    const [quota = 0, period = 0] = (textOf(folder, "cpu.max") || older()).split(" ").map(Number);
+    return quota > 0 && period > 0 ? quota / period : Infinity;
+  };
+  return Math.min(...foldersOf(root, "cpu").map(quotaOf));
 }

@@ -218,6 +218,10 @@ const servedModel = v.object({
   reloads: v.optional(v.object({ count: whole, seconds: amount, site: v.nullable(line) })),
   /** The most runs in a row whose inputs rose bit by bit to twice their size or more, with the elements of the first and the last. */
   growingInputs: v.optional(v.object({ runs: whole, from: amount, to: amount })),
+  /** The first run with the most elements, at `t` on the file's clock, and the mean of all runs' elements. */
+  largestInput: v.optional(v.object({ shapes: text, elements: amount, t: seconds, meanElements: amount })),
+  /** The threads that its session asked for. */
+  threads: v.optional(whole),
 });
 
 const unreleased = v.object({
@@ -362,7 +366,22 @@ const RECORDS = {
     lines: groupsOf(3),
   }),
   /** Running totals: the thread's time on a core and waiting for one, and the clock ticks of all the machine's cores. */
-  load: v.object({ cpuSeconds: amount, queuedSeconds: amount, machineTicks: amount, machineIdleTicks: amount }),
+  load: v.object({
+    cpuSeconds: amount,
+    queuedSeconds: amount,
+    machineTicks: amount,
+    machineIdleTicks: amount,
+    /** The tensors that the thread has made with data of their own. */
+    tensors: v.optional(amount),
+    tensorBytes: v.optional(amount),
+  }),
+  /** The job's processes. `threads` has the id of each that ran in the `d` seconds before `t`, and its milliseconds on a core and waiting for one. */
+  usage: v.object({
+    d: duration,
+    processes: v.array(
+      v.object({ pid: whole, program: text, residentBytes: amount, cores: amount, threads: groupsOf(3) }),
+    ),
+  }),
   /** The name of a kernel, or the path of a section that launched one. */
   kernelName: v.object({ id: whole, name: text }),
   /** Totals so far, which replace those before. */
@@ -396,7 +415,7 @@ const RECORDS = {
     fileCopies: v.optional(v.object({ bytes: amount, runs: whole })),
     gap: v.nullable(text),
   }),
-  limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount }),
+  limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount, cores: v.optional(amount) }),
   /** What a full collection left. Older runs have it `ageSeconds` late, and without the tensors that are buffers. */
   collected: v.object({
     ageSeconds: v.optional(duration),
@@ -431,6 +450,8 @@ const RECORDS = {
   /** Of the thread's workers that died of an error that the job listened for: how many so far, and the last. */
   workerErrors: v.object({ count: whole, message: v.nullable(text), site: v.nullable(line) }),
   note: v.object({ message: text }),
+  /** From now on, outputs are checked for NaN. */
+  guarded: v.object({}),
   finding: v.object({ kind: text, message: text }),
   status: v.object({
     framework,
@@ -463,6 +484,8 @@ const RECORDS = {
     code: v.nullable(number),
     signal: v.nullable(text),
     memoryKills: v.optional(v.nullable(whole)),
+    /** Those given to `run` that act inside the job. Older runs tell only of `--kernels`, by `wantedKernels`. */
+    flags: v.optional(v.array(text)),
     wantedKernels: v.optional(v.boolean()),
   }),
   stage: v.object({ stage: whole }),

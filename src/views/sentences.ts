@@ -56,12 +56,13 @@ export const describeProcessState = ({ state, failure }: ProcessReport) =>
 export function describeSampled({ sampledSeconds, durationSeconds }: ProcessReport): string | null {
   if (!sampledSeconds) return null;
   const total = Object.values(sampledSeconds).reduce((sum, seconds) => sum + seconds, 0);
-  const { user, library, native, garbageCollection, idle, other } = sampledSeconds;
+  const { user, library, native, garbageCollection, elsewhere, idle, other } = sampledSeconds;
   const parts = {
     "your code": user,
     libraries: library,
     "native calls": native,
     "garbage collection": garbageCollection,
+    "waiting for other threads or processes": elsewhere,
     idle,
     other,
   };

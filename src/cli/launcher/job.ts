@@ -42,10 +42,15 @@ export interface RunOptions {
 
 const bytesOf = (megabytes: number | undefined) => megabytes && Math.round(megabytes * 2 ** 20);
 
+function flagsForInside({ ops, nan, kernels, sampleKernels, leakSites }: RunOptions): string[] {
+  const given = { ops, nan, kernels, "sample-kernels": sampleKernels, "leak-sites": leakSites === "full" };
+  return Object.entries(given).flatMap(([name, value]) => (value ? `--${name}` : []));
+}
+
 export type ServedWatch = JobWatch & { server: PageServer | null };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
-  const { out, interval, args, kernels, sampleKernels, maxSize, serve } = options;
+  const { out, interval, args, maxSize, serve } = options;
   // First, so that a port that is taken leaves no empty run behind.
   const server = serve === undefined ? null : new PageServer();
   const address = await server?.listen(serve ?? 0);
@@ -54,7 +59,7 @@ export async function startWatching(command: Command, options: RunOptions): Prom
     const watch = watchJob(
       command,
       { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
-      kernels ?? sampleKernels,
+      flagsForInside(options),
     );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);

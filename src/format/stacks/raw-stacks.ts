@@ -41,10 +41,14 @@ export const MARKS = {
   late: mark("(late)", "native", 6),
 };
 
+/** The script of the sites that stand for another thread or process. */
+const ELSEWHERE = "(elsewhere)";
+
 const MAX_IDS = 100_000;
 
 /** By its script's name alone. */
 export function unmappedSourceOf({ script, line, isOwn }: RawSite, ownRoot: string): SiteSource {
+  if (script === ELSEWHERE) return { file: "", line: 0, kind: "elsewhere" };
   // Built-ins have no script, and neither has the code of `new Function`.
   if (!script) return { file: "", line: 0, kind: "native" };
   return { file: toPath(script), line, kind: isOwn ? "own" : originOf(script, ownRoot) };

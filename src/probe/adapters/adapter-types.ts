@@ -65,6 +65,8 @@ export interface TensorWatch {
   readonly hasTensorFlowDevices?: boolean;
   /** The number of live tensors; NaN with no framework. */
   readonly count: number;
+  /** Running totals of the tensors that were made with data of their own. Null with no framework. */
+  readonly made: { count: number; bytes: number } | null;
   /** This moment, for `countMadeBetween`. */
   mark(): unknown;
   /** How many of the live tensors were made between two marks. */

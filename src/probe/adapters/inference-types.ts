@@ -8,6 +8,8 @@ export interface ModelSession {
   model: string;
   /** Those that were asked for, best first. Null where its loading was not seen. */
   providers: string[] | null;
+  /** The threads that were asked for, to work on one run. */
+  threads?: number | undefined;
   /** The user's line that made it. */
   site: Site | null;
   /** False where it had loaded before the watch began. */

@@ -49,6 +49,12 @@ class CombinedWatch implements TensorWatch {
     return sumOfLoaded(this.#watches.map(({ count }) => count));
   }
 
+  get made(): TensorWatch["made"] {
+    const all = this.#watches.flatMap(({ made }) => made ?? []);
+    const sum = (key: "count" | "bytes") => sumOfLoaded(all.map((made) => made[key]));
+    return all.length > 0 ? { count: sum("count"), bytes: sum("bytes") } : null;
+  }
+
   mark(): unknown[] {
     return this.#watches.map((watch) => watch.mark());
   }

@@ -116,6 +116,7 @@ export function nanGuard(options: NanGuardOptions = {}): NanGuard {
     return typeof allowInfinity === "function" ? allowInfinity(reportOn(run, output)) : allowInfinity;
   };
 
+  recordInActiveRuns("guarded", {});
   const stop = watchKernels({
     attribute: { sites: true, model },
     after(run) {

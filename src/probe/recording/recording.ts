@@ -17,7 +17,7 @@ import type { Sections } from "../sections/sections.js";
 import { threadTurns } from "../sections/thread-edges.js";
 import { FailureRecords } from "./failure-records.js";
 import { LastStateFile } from "./last-state-file.js";
-import { readMemoryLimits } from "./memory-limits.js";
+import { readLimits } from "./limits.js";
 import { addRecorder, jobsRecorders, type Recorder } from "./recorders.js";
 import type { RunFile } from "./run-file.js";
 import { SizeLimit } from "./size-limit.js";
@@ -90,7 +90,7 @@ export class Recording implements Recorder {
     this.#failures = file.isLaunchers ? null : new FailureRecords(file, this.whereabouts);
     this.#heapCells = lastState?.heapCells ?? new Float64Array(HEAP_CELL_COUNT);
     sampling.sampler.publishHeapTo(this.#heapCells);
-    file.write("limits", readMemoryLimits(decodeHeap(this.#heapCells)?.limitBytes));
+    file.write("limits", readLimits(decodeHeap(this.#heapCells)?.limitBytes));
     // A job that dies at once must keep its header, and the limit that tells of a full heap.
     file.appender.flush();
     this.#undos.push(
@@ -211,7 +211,8 @@ export class Recording implements Recorder {
   #writeLoad(startMs: number): void {
     // Only sections can slow down.
     const load = this.parts.paths.root.children.size > 0 ? readThreadLoad() : null;
-    if (load) this.write("load", load);
+    const made = this.parts.sampling.tensors.made;
+    if (load) this.write("load", { ...load, tensors: made?.count, tensorBytes: made?.bytes });
     const periodMs = Math.max(1000 * LOAD_PERIOD_SHARE * this.file.seconds, LOAD_PERIOD_PER_COST * (nowMs() - startMs));
     this.#loadDueMs = startMs + Math.min(Math.max(periodMs, MIN_LOAD_MS), 1000 * MAX_STATUS_SECONDS);
   }

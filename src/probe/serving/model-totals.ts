@@ -1,5 +1,6 @@
 // The loads and runs of one model, over all its sessions.
 
+import { nowMs } from "../../base/clock.js";
 import type { Site } from "../../base/sources/site.js";
 import { CallTotals } from "../../figures/call-totals.js";
 import type { RecordedModel } from "../../format/records.js";
@@ -28,13 +29,15 @@ export class ModelTotals {
   /** The runs since the inputs last shrank. */
   #growth = { runs: 0, rises: 0, from: 0, to: Infinity };
   #longestGrowth: RecordedModel["growingInputs"];
+  #largest: (Inputs & { t: number }) | undefined;
+  #elements = 0;
 
   readonly #noteLoad: NoteCall | undefined;
   readonly #noteRun: NoteCall | undefined;
 
   constructor(
-    private readonly session: Pick<ModelSession, "framework" | "model" | "providers">,
-    recording: Recording | null,
+    private readonly session: Pick<ModelSession, "framework" | "model" | "providers" | "threads">,
+    private readonly recording: Recording | null,
   ) {
     const { model: name, framework, providers } = session;
     this.#noteLoad = recording?.addCallee({ kind: "load", name, framework, providers });
@@ -62,6 +65,7 @@ export class ModelTotals {
       this.#runs.add(startMs, endMs, isFailed);
       this.#firstRunMs = Math.min(this.#firstRunMs, startMs);
       this.#followGrowth(inputs.elements);
+      this.#elements += inputs.elements;
       if (askedMs !== null) this.#waits.add(askedMs, startMs);
       // A turn runs all that was asked for before it began. What is asked for meanwhile waits for the next.
       if (askedMs === null || askedMs > this.#turn.startMs) this.#turn = { startMs, ms: 0 };
@@ -69,6 +73,8 @@ export class ModelTotals {
       this.#longestTurnMs = Math.max(this.#longestTurnMs, this.#turn.ms);
 
       const shapes = inputs.shapes.slice(0, MAX_INPUTS_LENGTH);
+      if (this.recording && inputs.elements > (this.#largest?.elements ?? 0))
+        this.#largest = { shapes, elements: inputs.elements, t: this.recording.seconds - (nowMs() - startMs) / 1000 };
       const count = this.#inputs.get(shapes);
       if (count || this.#inputs.size < MAX_INPUTS) this.#inputs.set(shapes, (count ?? 0) + 1);
     }
@@ -87,18 +93,21 @@ export class ModelTotals {
 
   read(): RecordedModel {
     this.#addNoted();
-    const { framework, model, providers } = this.session;
+    const { framework, model, providers, threads } = this.session;
+    const runs = this.#runs.figures();
     return {
       name: model,
       framework,
       providers,
       loads: this.#loads.figures(),
-      runs: this.#runs.figures(),
+      runs,
       waits: this.#waits.figures(),
       longestBlockSeconds: this.#longestTurnMs / 1000,
       inputs: [...this.#inputs].map(([shapes, runs]) => ({ shapes, runs })).sort((a, b) => b.runs - a.runs),
       reloads: this.#reloads,
       growingInputs: this.#longestGrowth,
+      largestInput: this.#largest && { ...this.#largest, meanElements: this.#elements / (runs?.count ?? 1) },
+      threads,
     };
   }
 }

@@ -43,7 +43,8 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
 const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
 const frameworkCallOf = (stack: Stack) => framesBeneathUsers(stack).find(({ kind }) => kind === "framework");
 
-export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle";
+/** The thread had nothing to do, whatever others did meanwhile. */
+export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle" || stack.frame.kind === "elsewhere";
 export const isCollecting = ({ stack }: Timed) => stack.frame.kind === "gc";
 export const isBlockedOnFiles = ({ stack }: Timed) =>
   framesBeneathUsers(stack).some(({ file }) => BLOCKING_FILE.test(file));

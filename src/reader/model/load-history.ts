@@ -12,6 +12,8 @@ export interface Load {
   queued: number;
   /** Of all the machine's cores. */
   machineBusy: number;
+  /** How many tensors the thread made each second, and their mean size. Null where that was not counted. */
+  tensors: { perSecond: number; meanBytes: number } | null;
 }
 
 export class LoadHistory {
@@ -27,11 +29,13 @@ export class LoadHistory {
     const first = this.#points.findLast(({ time }) => time <= from) ?? this.#points[0];
     const last = this.#points.find(({ time }) => time >= to) ?? this.#points.at(-1);
     if (!first || !last || last.time <= first.time || last.machineTicks <= first.machineTicks) return null;
-    const rise = (key: keyof Point) => last[key] - first[key];
+    const rise = (key: keyof Point) => (last[key] ?? Number.NaN) - (first[key] ?? Number.NaN);
+    const made = rise("tensors");
     return {
       running: rise("cpuSeconds") / rise("time"),
       queued: rise("queuedSeconds") / rise("time"),
       machineBusy: 1 - rise("machineIdleTicks") / rise("machineTicks"),
+      tensors: made > 0 ? { perSecond: made / rise("time"), meanBytes: rise("tensorBytes") / made } : null,
     };
   }
 }

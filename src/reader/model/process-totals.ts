@@ -29,6 +29,7 @@ import { type Sample, SampleMerger, SampleStats } from "./sample-stats.js";
 import { SectionStats } from "./section-stats.js";
 import { Series } from "./series.js";
 import { StoredCalls } from "./stored-calls.js";
+import { UsageHistory } from "./usage-history.js";
 
 export const CHART_ROWS = 4096;
 const MEMORY_ROWS = 128;
@@ -135,6 +136,10 @@ export class ProcessTotals {
   /** The last two. */
   censuses: RecordOf<"census">[] = [];
   readonly nonFinite: { seconds: number; message: string }[] = [];
+  /** Its outputs were checked for NaN. */
+  isGuarded = false;
+  /** Only a launcher has any. */
+  readonly usage = new UsageHistory();
   exit: FieldsOf<"exit"> | null = null;
   /** The latest. */
   allocationFailure: (FieldsOf<"allocationFailure"> & { seconds: number }) | null = null;
@@ -271,6 +276,12 @@ export class ProcessTotals {
       case "callee":
       case "calls":
         file.calls.add(record);
+        break;
+      case "usage":
+        this.#change(file, this.usage).add(at, record);
+        break;
+      case "guarded":
+        this.isGuarded = true;
         break;
       case "recovered":
         file.isRecovered = true;

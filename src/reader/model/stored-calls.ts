@@ -6,6 +6,7 @@ import { doubt, unavailable } from "../../figures/figure.js";
 import type { FieldsOf, RecordedModel, RecordedServing, RecordOf } from "../../format/records.js";
 
 const MAX_CALLEES = 2000;
+const MAX_SPANS = 4096;
 const NOT_SUMMED = "The process had not yet added up the energy of its requests.";
 
 class CallsAndWaits {
@@ -27,6 +28,10 @@ class CallsAndWaits {
 export class StoredCalls {
   readonly #callees = new Map<number, FieldsOf<"callee"> & { totals: CallsAndWaits }>();
   readonly #requests = new CallsAndWaits();
+  /** The latest times in which some request was open, oldest first. */
+  readonly #spans: { start: number; end: number }[] = [];
+  /** For how long at least one request was open. */
+  servingSeconds = 0;
 
   add(record: RecordOf<"callee" | "calls">): void {
     if (record.type === "callee") {
@@ -36,7 +41,9 @@ export class StoredCalls {
     for (const row of record.rows) {
       const callee = this.#callees.get(row[0]);
       callee?.totals.add(row);
-      if (callee?.kind === "request") this.#requests.add(row);
+      if (callee?.kind !== "request") continue;
+      this.#requests.add(row);
+      this.#cover(row[1], row[1] + row[2]);
     }
   }
 
@@ -47,6 +54,22 @@ export class StoredCalls {
       this.#completeModels(known?.models ?? []),
     ];
     return known || requests || models.length > 0 ? { leaks: [], gap: null, ...known, requests, models } : undefined;
+  }
+
+  /** Requests come in the order in which they end. */
+  #cover(start: number, end: number): void {
+    const span = { start, end };
+    for (let last = this.#spans.at(-1); last && last.end >= span.start; last = this.#spans.at(-1)) {
+      this.#spans.pop();
+      this.servingSeconds -= last.end - last.start;
+      [span.start, span.end] = [Math.min(span.start, last.start), Math.max(span.end, last.end)];
+    }
+    this.servingSeconds += span.end - span.start;
+    // Older spans become one that is as long as they were together, which a very long request may still cover.
+    if (this.#spans.push(span) < MAX_SPANS) return;
+    const older = this.#spans.splice(0, MAX_SPANS / 2);
+    const from = (older[0] as typeof span).start;
+    this.#spans.unshift({ start: from, end: older.reduce((sum, each) => sum + each.end - each.start, from) });
   }
 
   #completeRequests(known: RecordedServing["requests"]): RecordedServing["requests"] {

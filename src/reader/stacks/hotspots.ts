@@ -23,6 +23,8 @@ export interface SampledSeconds {
   library: number;
   native: number;
   garbageCollection: number;
+  /** The thread waited, while another thread or a child process of the job was at work. */
+  elsewhere: number;
   idle: number;
   other: number;
 }
@@ -36,6 +38,7 @@ const PARTS = {
   node: "library",
   native: "native",
   gc: "garbageCollection",
+  elsewhere: "elsewhere",
   idle: "idle",
   other: "other",
 } as const satisfies Record<Frame["kind"], keyof SampledSeconds>;
@@ -75,7 +78,7 @@ export function hotspotsOf(all: StackTimes): Hotspot[] {
 }
 
 export function sampledSecondsOf(threads: StackTimes[]): SampledSeconds {
-  const parts = { user: 0, library: 0, native: 0, garbageCollection: 0, idle: 0, other: 0 };
+  const parts = { user: 0, library: 0, native: 0, garbageCollection: 0, elsewhere: 0, idle: 0, other: 0 };
   for (const stacks of threads.flatMap(({ stretches }) => stretches.flatMap(({ times }) => [...times.values()])))
     for (const [{ frame }, seconds] of stacks) parts[PARTS[frame.kind]] += seconds;
   return parts;

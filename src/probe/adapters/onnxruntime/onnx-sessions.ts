@@ -3,7 +3,7 @@
 import { ONNX_RUNTIME } from "../../../format/framework-info.js";
 import type { Undo } from "../adapter-types.js";
 import type { GpuBuffer, ListenToSession, ModelSession } from "../inference-types.js";
-import { type OnnxRun, observeSessions } from "./binding.js";
+import { type OnnxRun, observeSessions, type SessionOptions } from "./binding.js";
 import { InputShapes } from "./input-shapes.js";
 import { bytesOfTensor, type OrtTensor } from "./onnx-values.js";
 import { providersOf } from "./providers.js";
@@ -23,6 +23,12 @@ function gpuBuffersOf({ outputs }: OnnxRun): GpuBuffer[] {
     }));
 }
 
+/** With 0, as with nothing, the runtime takes one for each of the machine's cores. */
+function threadsOf(options: SessionOptions | null): number | undefined {
+  const asked = options?.intraOpNumThreads;
+  return (Number.isSafeInteger(asked) && Math.max(0, asked as number)) || undefined;
+}
+
 export function watchSessions(listen: ListenToSession): Undo {
   return observeSessions(({ name, options, site, isLoading }) => {
     const providers = options && providersOf(options);
@@ -32,6 +38,7 @@ export function watchSessions(listen: ListenToSession): Undo {
       framework: ONNX_RUNTIME,
       model: name,
       providers,
+      threads: threadsOf(options),
       site,
       isLoading,
       describeInputs: (run) => shapes.of((run as OnnxRun).feeds),

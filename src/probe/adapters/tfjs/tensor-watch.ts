@@ -52,6 +52,10 @@ export class TfjsTensorWatch implements TensorWatch {
     return this.#tracker?.count ?? Number.NaN;
   }
 
+  get made(): TensorWatch["made"] {
+    return this.#tracker ? { count: this.#tracker.madeCount, bytes: this.#tracker.madeBytes } : null;
+  }
+
   mark(): number {
     return this.#tracker ? nextTensorId(this.#tracker.engine) : 0;
   }

@@ -23,6 +23,8 @@ type CountedInfo = DataInfo & { [ALIASES]?: number };
 
 export class Tracker {
   bytes = 0;
+  madeCount = 0;
+  madeBytes = 0;
   /** The cells of each watch. The array is replaced, never changed, since a watch may go while it is walked. */
   cells: TensorCells[] = [];
   tensors!: TensorList;
@@ -62,6 +64,10 @@ export class Tracker {
       next.call(engine, tensor, backend);
       const bytes = state.numBytes - numBytes;
       const isNewData = state.numDataBuffers !== numDataBuffers;
+      if (isNewData) {
+        this.madeCount++;
+        this.madeBytes += bytes;
+      }
       if (state.scopeStack[0] !== this.#quickScope || bytes === 0) this.#addWithCare(tensor, isNewData, backend);
       else if (isNewData && (this.#views.running === null || !this.#addView(tensor, backend)))
         this.#setBytes(this.bytes + bytes);

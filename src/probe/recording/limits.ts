@@ -1,6 +1,6 @@
-// How much memory this thread and this process may take.
-import { totalmem } from "node:os";
-import { cgroupLimitBytes } from "../../base/cgroup.js";
+// How much memory, and how many cores, this thread and this process may take.
+import { availableParallelism, totalmem } from "node:os";
+import { cgroupCores, cgroupLimitBytes } from "../../base/cgroup.js";
 import { threads } from "../../base/package-files.js";
 import type { FieldsOf } from "../../format/records.js";
 
@@ -12,11 +12,12 @@ function oldGenerationBytes(): number | null {
 }
 
 /** `heapLimitBytes` is V8's figure, where the thread's heap is watched. */
-export function readMemoryLimits(heapLimitBytes: number | undefined): FieldsOf<"limits"> {
+export function readLimits(heapLimitBytes: number | undefined): FieldsOf<"limits"> {
   const [machineBytes, cgroupBytes] = [totalmem(), cgroupLimitBytes()];
   return {
     heapBytes: heapLimitBytes ? Math.min(heapLimitBytes, oldGenerationBytes() ?? Infinity) : null,
     cgroupBytes: cgroupBytes < machineBytes ? cgroupBytes : null,
     machineBytes,
+    cores: Math.min(availableParallelism(), cgroupCores()),
   };
 }
