@@ -56,3 +56,9 @@ export const toNanosecond = (seconds: number) => Math.round(1e9 * seconds) / 1e9
 
 /** Those that apply, as one text. */
 export const sentences = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join(" ");
+
+/** Of a share from 0 to 1, to the whole percent. */
+export const percent = (share: number) => `${Math.round(100 * share)}%`;
+
+/** A cgroup may grant a part of one. */
+export const formatCores = (cores: number) => `${Number(cores.toFixed(1))} ${cores === 1 ? "core" : "cores"}`;

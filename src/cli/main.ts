@@ -79,6 +79,7 @@ program
   )
   .addOption(serveOption())
   .option("--max-size <MB>", "past this size of a file, keep sections as totals (default: 512)", numberFrom(0.1, 1e9))
+  .option("--full", "end with every table, not one screen")
   .option("--no-stacks", "do not sample JavaScript stacks")
   .option("--no-attach", "leave Node processes alone")
   .option("--no-args", "record the names of programs, and none of their arguments")
@@ -100,6 +101,7 @@ program
   .description("Prints a run's findings and figures, and writes report.html in its folder. The run may still be going.")
   .argument("<run>", "a run's folder, or one of its files")
   .option("--json", "print the same as data")
+  .option("--full", "print every table, not one screen")
   .option("-o, --out <file>", "where to write the page")
   .addOption(serveOption())
   .addHelpText(

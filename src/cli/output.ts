@@ -2,7 +2,7 @@
 
 import { writeSync } from "node:fs";
 import { printable } from "../base/printable.js";
-import type { TextStyle } from "../views/terminal/report-text.js";
+import type { TextStyle } from "../views/terminal/summary-text.js";
 
 export const EXIT = { regression: 1, usage: 2, notExecutable: 126, notFound: 127 };
 

@@ -34,12 +34,12 @@ function refuseToOverwrite({ files }: StoredRun, out: string | undefined): void 
 export function printReport(
   model: RunModel,
   stream: Terminal,
-  { json = false, out }: { json?: boolean; out?: string } = {},
+  { json = false, out, full }: { json?: boolean; out?: string; full?: boolean | undefined } = {},
 ): void {
   refuseToOverwrite(model.run, out);
   const data = buildReport(model);
   if (json) printJson(data);
-  else stream.write(`${formatReport(data, styleFor(stream))}\n`);
+  else stream.write(`${formatReport(data, styleFor(stream), full)}\n`);
   try {
     const page = writePage(model, data, out);
     if (!json) stream.write(`\nReport: ${printable(page)}\n`);
@@ -53,7 +53,7 @@ export function printReport(
 /** With `serve`, the server keeps the process alive. */
 export async function report(
   location: string,
-  options: { json?: boolean; out?: string; serve?: number },
+  options: { json?: boolean; out?: string; serve?: number; full?: boolean },
 ): Promise<void> {
   const run = new LiveRun(location);
   printReport(run.model, process.stdout, options);

@@ -18,6 +18,7 @@ export const OTHER_MODELS = "other models";
 /** The sections of one load of a model, and of one run. */
 export const modelLoadName = (model: string) => `load (${model})`;
 export const modelRunName = (model: string) => `run (${model})`;
+export const isModelLoadName = (name: string) => name.startsWith("load (");
 export const isModelRunName = (name: string) => name.startsWith("run (");
 
 export const runCountOf = (models: { runs: { count: number } | null }[]) =>

@@ -218,8 +218,10 @@ const servedModel = v.object({
   reloads: v.optional(v.object({ count: whole, seconds: amount, site: v.nullable(line) })),
   /** The most runs in a row whose inputs rose bit by bit to twice their size or more, with the elements of the first and the last. */
   growingInputs: v.optional(v.object({ runs: whole, from: amount, to: amount })),
-  /** The first run with the most elements, at `t` on the file's clock, and the mean of all runs' elements. */
-  largestInput: v.optional(v.object({ shapes: text, elements: amount, t: seconds, meanElements: amount })),
+  /** The first run whose inputs had the most elements, and the mean of all runs' elements. */
+  largestInput: v.optional(
+    v.object({ shapes: text, elements: amount, startSeconds: seconds, seconds: duration, meanElements: amount }),
+  ),
   /** The threads that its session asked for. */
   threads: v.optional(whole),
 });
@@ -415,7 +417,12 @@ const RECORDS = {
     fileCopies: v.optional(v.object({ bytes: amount, runs: whole })),
     gap: v.nullable(text),
   }),
-  limits: v.object({ heapBytes: v.nullable(amount), cgroupBytes: v.nullable(amount), machineBytes: amount, cores: v.optional(amount) }),
+  limits: v.object({
+    heapBytes: v.nullable(amount),
+    cgroupBytes: v.nullable(amount),
+    machineBytes: amount,
+    cores: v.optional(amount),
+  }),
   /** What a full collection left. Older runs have it `ageSeconds` late, and without the tensors that are buffers. */
   collected: v.object({
     ageSeconds: v.optional(duration),

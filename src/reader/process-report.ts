@@ -9,6 +9,8 @@ import { bySlowerSide, remainderOf } from "../figures/op-times.js";
 import { addTracedPeaks } from "../figures/traced-allocations.js";
 import type { FrameworkInfo } from "../format/framework-info.js";
 import type { RecordedLeak, RecordedOp, RecordedTransfer } from "../format/records.js";
+import { threadUseOf } from "./budget/thread-use.js";
+import { type Budget, budgetOf, listedPartsOf } from "./budget/time-budget.js";
 import type { HostLeak } from "./checks/host-growth-verdict.js";
 import { type MemoryKinds, splitMemory } from "./model/host-memory.js";
 import type { ProcessModel, State } from "./model/process-model.js";
@@ -46,6 +48,13 @@ export interface ProcessReport {
   /** At the peak of resident memory. Null for a launcher, and where the heap was not read. */
   hostMemoryByKind: MemoryKinds | null;
   tensorPeakBytes: Figure;
+  /** Those that it may use, and how many threads wanted one for much of its steady part. Null where that was not read. */
+  cores: number | null;
+  busyThreads: number | null;
+  /** Where the time of its loop or its requests went, longest first. The parts add up to that time. */
+  timeBudget: { name: string; seconds: number }[];
+  /** `run` is for a process in which nothing was seen to repeat. */
+  timeBudgetOf: Budget["of"];
   sections: SectionRow[];
   /** The run's duration, less that of the top-level sections. */
   remainderSeconds: Figure;
@@ -117,6 +126,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     };
   });
   const { stacks } = process;
+  const [budget, [threads]] = [budgetOf(process), threadUseOf(model, process)];
   const hotspots = stacks.flatMap(({ thread, times }) => hotspotsOf(times).map((hotspot) => ({ ...hotspot, thread })));
   // A profiler that only overlapped another has its samples left out, but not its sections.
   const tensorPeaks = [host.tensors.peak, ...sections.map(({ tensorPeakBytes }) => tensorPeakBytes.value)].filter(
@@ -140,6 +150,10 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
       tensorPeaks.length > 0
         ? doubt(measured(tensorPeaks.reduce((a, b) => Math.max(a, b))), caveat)
         : unavailable(process.whyMissing("tensors")),
+    cores: threads?.cores ?? process.limitsOf(0)?.cores ?? null,
+    busyThreads: threads?.busy ?? null,
+    timeBudget: listedPartsOf(budget),
+    timeBudgetOf: budget.of,
     sections,
     remainderSeconds: remainders.get(null) as Figure,
     hotspots: stacks.length > 0 ? hotspots.sort((a, b) => b.seconds - a.seconds).slice(0, MAX_HOTSPOTS) : null,

@@ -7,10 +7,10 @@ import { doubt, type Figure, unavailable } from "../figures/figure.js";
 import { PEAK_TOLERANCE, REASONS } from "../figures/grades.js";
 import { combineGpus, withFallback } from "../figures/summary.js";
 import { tracedPeakOf } from "../figures/traced-allocations.js";
-import { findingsOf } from "./checks/detectors.js";
+import { type CheckResult, judge } from "./checks/checks.js";
+import { tracingWarnings } from "./checks/launch-bound.js";
 import type { LocatedFinding } from "./checks/locate.js";
 import { ownWorkWarnings } from "./checks/own-work.js";
-import { unseenOf } from "./checks/unseen.js";
 import type { ProcessModel, State } from "./model/process-model.js";
 import type { Setting } from "./model/process-totals.js";
 import type { RunModel, SeenCard } from "./model/run-model.js";
@@ -55,7 +55,9 @@ export interface Report {
   >;
   /** Costliest first. */
   findings: LocatedFinding[];
-  /** What the findings cannot vouch for, and what would show it. */
+  /** Each check that applies to this run. */
+  checks: CheckResult[];
+  /** The reasons of those that are `unjudged`. */
   unseen: string[];
   gpus: CardReport[];
   gpuError: string | null;
@@ -148,6 +150,7 @@ export function buildReport(model: RunModel): Report {
   const exits = model.processes.map((process) => process.totals.exit);
   const exit = exits.find((each) => each && each.code !== 0) ?? first.totals.exit;
   const state = states.includes("running") ? "running" : states.includes("killed") ? "killed" : "finished";
+  const { findings, checks } = judge(model);
   return {
     command: first.header.command,
     startedAt: new Date(1000 * model.run.startUnixSeconds).toISOString(),
@@ -156,9 +159,10 @@ export function buildReport(model: RunModel): Report {
     config: model.config,
     exit: exit && { code: exit.code, signal: exit.signal },
     totals,
-    findings: findingsOf(model),
-    unseen: unseenOf(model, state, details.processes),
+    findings,
+    checks,
+    unseen: checks.flatMap(({ result, reason }) => (result === "unjudged" ? reason : [])),
     ...details,
-    warnings: [...model.warnings, ...ownWorkWarnings(model.ranks)],
+    warnings: [...model.warnings, ...ownWorkWarnings(model.ranks), ...tracingWarnings(model.ranks)],
   };
 }

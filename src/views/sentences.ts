@@ -1,11 +1,22 @@
 // The report's headline figures and sentences, worded once for the terminal and the page.
 
-import { formatBytes, formatClock, formatJoules, formatPercent, formatSeconds, formatSteps } from "../base/units.js";
+import {
+  formatBytes,
+  formatClock,
+  formatCores,
+  formatCount,
+  formatJoules,
+  formatPercent,
+  formatSeconds,
+  formatSteps,
+  plural,
+} from "../base/units.js";
 import { type Figure, measured } from "../figures/figure.js";
 import type { Where } from "../reader/checks/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
 import type { ProcessReport } from "../reader/process-report.js";
 import type { Report } from "../reader/report.js";
+import { mainProcessOf } from "./shown-budget.js";
 
 export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
@@ -20,9 +31,37 @@ export function describeWhen({ startSeconds, endSeconds, firstStep, lastStep }: 
   return `${start === end ? `At ${start}` : `From ${start} to ${end}`}${steps}.`;
 }
 
-/** For a report with no findings. */
+/** For a report with no findings. What was not checked follows it. */
 export const verdictOf = ({ unseen }: Report) =>
-  unseen.length === 0 ? "No problems found." : `Nothing was found in what could be seen. ${unseen.join(" ")}`;
+  unseen.length === 0 ? "No problems found." : "Nothing was found in what could be seen. Not checked:";
+
+/** The backend or the providers, the threads and the cores, and the cards. */
+export function settingsOf(report: Report): string[] {
+  const { framework, models, cores, busyThreads } = mainProcessOf(report);
+  const providers = [...new Set(models.flatMap((model) => model.providers?.[0] ?? []))].join(", ");
+  const backend = providers || framework?.backend;
+  const { gpus } = report;
+  return [
+    framework &&
+      `${framework.name}${backend ? ` on ${backend}` : ""}${providers ? "" : framework.onGpu ? " (GPU)" : " (CPU)"}`,
+    cores && `${busyThreads ? `${plural(busyThreads, "busy thread")} on ` : ""}${formatCores(cores)}`,
+    gpus[0] && `${gpus.length > 1 ? `${gpus.length} × ` : ""}${gpus[0].name}`,
+  ].filter((each) => typeof each === "string");
+}
+
+/** Percentiles cannot be added up, so they are those of the thread that served most. */
+export function describeRequests({ processes }: Report): string[] {
+  const all = processes.flatMap(({ requests }) => requests).sort((a, b) => b.count - a.count);
+  const sumOf = (key: "count" | "failed") => formatCount(all.reduce((sum, each) => sum + each[key], 0));
+  const [most] = all;
+  if (!most) return [];
+  const times = `p50 ${formatSeconds(most.p50Seconds)}, p99 ${formatSeconds(most.p99Seconds)}`;
+  return [
+    `Requests ${sumOf("count")}`,
+    `Failed ${sumOf("failed")}`,
+    all.length > 1 ? `${times} in the busiest thread` : times,
+  ];
+}
 
 /** Null where the heap was not read. */
 export function describeMemory({ hostMemoryByKind, hotspots, models }: ProcessReport): string | null {

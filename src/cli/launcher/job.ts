@@ -34,6 +34,7 @@ export interface RunOptions {
   maxSize?: number;
   ops?: number;
   nan?: true;
+  full?: true;
   kernels?: true;
   sampleKernels?: true;
   serve?: number;
@@ -47,7 +48,7 @@ function flagsForInside({ ops, nan, kernels, sampleKernels, leakSites }: RunOpti
   return Object.entries(given).flatMap(([name, value]) => (value ? `--${name}` : []));
 }
 
-export type ServedWatch = JobWatch & { server: PageServer | null };
+export type ServedWatch = JobWatch & { server: PageServer | null; full: boolean };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
   const { out, interval, args, maxSize, serve } = options;
@@ -63,7 +64,7 @@ export async function startWatching(command: Command, options: RunOptions): Prom
     );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);
-    return Object.assign(watch, { server });
+    return Object.assign(watch, { server, full: options.full ?? false });
   } catch (error) {
     await server?.close();
     throw error;
@@ -129,7 +130,7 @@ export async function finishRun(watch: ServedWatch, exit: Exit, started: boolean
     writeToStderr("\n");
     const model = await settledModelOf(watch.folder);
     keepLostEnds(model.run);
-    printReport(model, stream);
+    printReport(model, stream, { full: watch.full });
   } catch (error) {
     complain(`there is no report: ${messageOf(error)}`);
   } finally {

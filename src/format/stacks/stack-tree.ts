@@ -4,7 +4,17 @@
  * `native` is compiled code that JavaScript calls. `elsewhere` is another thread or process of the job, at work while this
  * thread waits. `other` is the engine's own work, and what could not be told.
  */
-export const FRAME_KINDS = ["user", "framework", "library", "node", "native", "gc", "elsewhere", "idle", "other"] as const;
+export const FRAME_KINDS = [
+  "user",
+  "framework",
+  "library",
+  "node",
+  "native",
+  "gc",
+  "elsewhere",
+  "idle",
+  "other",
+] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 
 /** The name of the frame that stands for all of this package's own. */

@@ -29,7 +29,7 @@ export class ModelTotals {
   /** The runs since the inputs last shrank. */
   #growth = { runs: 0, rises: 0, from: 0, to: Infinity };
   #longestGrowth: RecordedModel["growingInputs"];
-  #largest: (Inputs & { t: number }) | undefined;
+  #largest: (Inputs & { startSeconds: number; seconds: number }) | undefined;
   #elements = 0;
 
   readonly #noteLoad: NoteCall | undefined;
@@ -74,7 +74,12 @@ export class ModelTotals {
 
       const shapes = inputs.shapes.slice(0, MAX_INPUTS_LENGTH);
       if (this.recording && inputs.elements > (this.#largest?.elements ?? 0))
-        this.#largest = { shapes, elements: inputs.elements, t: this.recording.seconds - (nowMs() - startMs) / 1000 };
+        this.#largest = {
+          shapes,
+          elements: inputs.elements,
+          startSeconds: this.recording.seconds - (nowMs() - startMs) / 1000,
+          seconds: (endMs - startMs) / 1000,
+        };
       const count = this.#inputs.get(shapes);
       if (count || this.#inputs.size < MAX_INPUTS) this.#inputs.set(shapes, (count ?? 0) + 1);
     }

@@ -2,11 +2,11 @@
 import { basename } from "node:path";
 import { groupBy } from "../../base/group-by.js";
 import { formatShortSite } from "../../base/sources/site.js";
+import { percent } from "../../base/units.js";
 import { BETWEEN_STEPS } from "../../format/format.js";
 import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import { innermostUsers, isOwnWork, lineToShow } from "../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../stacks/stack-times.js";
-import { percent } from "./finding.js";
 
 export const DATA_NAME =
   /^(data|(data|batch)[ _-]?(wait|load\w*)|load\w*([ _-]?(data|batch))?|input|fetch\w*|(next|get)[ _-]?batch)$/i;
@@ -40,12 +40,13 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
   );
 }
 
-const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
+export const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
 const frameworkCallOf = (stack: Stack) => framesBeneathUsers(stack).find(({ kind }) => kind === "framework");
 
 /** The thread had nothing to do, whatever others did meanwhile. */
 export const isIdle = ({ stack }: Timed) => stack.frame.kind === "idle" || stack.frame.kind === "elsewhere";
 export const isCollecting = ({ stack }: Timed) => stack.frame.kind === "gc";
+export const isReading = ({ stack }: Timed) => READ.test(frameworkCallOf(stack)?.name ?? "");
 export const isBlockedOnFiles = ({ stack }: Timed) =>
   framesBeneathUsers(stack).some(({ file }) => BLOCKING_FILE.test(file));
 
@@ -67,6 +68,12 @@ export function isUsersWork({ path, stack }: Timed): boolean {
   return isAside && !MODEL_WORK.test(called.name);
 }
 
+/** Tensor ops that the user's code calls itself, outside all sections, as when it prepares the input of a model. */
+export function isUsersOps({ path, stack }: Timed): boolean {
+  const called = path === null && stack.frame.kind !== "other" && innermostUsers(stack) && frameworkCallOf(stack);
+  return Boolean(called && !MODEL_WORK.test(called.name));
+}
+
 /** V8 gives garbage collection to no function. In a section where nearly nothing but `work` runs, it is that work's doing. */
 export function collectionSecondsOf(work: Timed[], whole: Timed[]): number {
   return groupBy(work, ({ path }) => path).reduce((sum, own) => {
@@ -81,13 +88,12 @@ export function collectionSecondsOf(work: Timed[], whole: Timed[]): number {
 /** The time in which the innermost functions of `work` read tensors back, which `isUsersWork` leaves out. */
 export function readingSecondsOf(work: Timed[], whole: Timed[]): number {
   const functions = new Set(work.map(({ stack }) => innermostUsers(stack)?.frame));
-  const reads = ({ stack }: Timed) => READ.test(frameworkCallOf(stack)?.name ?? "");
-  return secondsIn(whole.filter((each) => functions.has(innermostUsers(each.stack)?.frame) && reads(each)));
+  return secondsIn(whole.filter((each) => functions.has(innermostUsers(each.stack)?.frame) && isReading(each)));
 }
 
 const withoutOwnWork = (all: Timed[]) => all.filter(({ stack }) => !isOwnWork(stack));
 
-const packageOf = (frame: Frame | undefined) => /^(@[^/]+\/)?[^/]+/.exec(frame?.file ?? "")?.[0];
+export const packageOf = (frame: Frame | undefined) => /^(@[^/]+\/)?[^/]+/.exec(frame?.file ?? "")?.[0];
 
 /** The package whose code runs longest with no function of the user's above it, as after its own `await`. */
 export function busiestPackageOf(all: Timed[]): { name: string; seconds: number } | null {
@@ -136,17 +142,23 @@ function tallyFunctions(work: Timed[]): Map<Frame, Tally> {
   return tallies;
 }
 
-const isNamed = ({ name }: Frame) => name !== "(anonymous)";
+export const isNamed = ({ name }: Frame) => name !== "(anonymous)";
 
-/** By named function: its time as the innermost, with that of the nameless ones beneath it that its file has after its start. */
+/** The user's innermost function. A nameless one belongs to the named one above it, if its file has it after that one's start. */
+export function ownerOf(stack: Stack): Frame | undefined {
+  const users = stack.frames.filter(({ kind }) => kind === "user");
+  const index = users.findLastIndex(isNamed);
+  const named = users[index];
+  const isOwn = named && users.slice(index).every(({ file, line }) => file === named.file && line >= named.line);
+  return isOwn ? named : users.at(-1);
+}
+
+/** By named function: its time, with that of its own callbacks. */
 function withOwnCallbacks(work: Timed[]): Map<Frame, number> {
   const totals = new Map<Frame, number>();
   for (const { stack, seconds } of work) {
-    const users = stack.frames.filter(({ kind }) => kind === "user");
-    const index = users.findLastIndex(isNamed);
-    const named = users[index];
-    if (named && users.slice(index).every(({ file, line }) => file === named.file && line >= named.line))
-      totals.set(named, (totals.get(named) ?? 0) + seconds);
+    const owner = ownerOf(stack);
+    if (owner && isNamed(owner)) totals.set(owner, (totals.get(owner) ?? 0) + seconds);
   }
   return totals;
 }

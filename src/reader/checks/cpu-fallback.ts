@@ -1,9 +1,9 @@
 // The finding that a model which was given a GPU runs some of its nodes on the CPU.
 import { clip } from "../../base/terminal.js";
-import { formatBytes, formatSeconds, plural, sentences } from "../../base/units.js";
+import { formatBytes, formatSeconds, percent, plural, sentences } from "../../base/units.js";
 import type { RecordedFallback } from "../../format/records.js";
 import type { ProcessModel } from "../model/process-model.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { type Check, type Finding, worstOf } from "./finding.js";
 
 const MIN_SHARE = 0.1;
 const MAX_NAMED = 3;
@@ -50,4 +50,16 @@ const fallbacksIn = (process: ProcessModel) =>
     .filter((each) => shareOf(each) >= MIN_SHARE)
     .map((each) => findingOf(process, each));
 
-export const cpuFallback: Detector = (model) => worstOf(model, model.ranks, fallbacksIn);
+const hasModelOnGpu = ({ framework, serving }: ProcessModel) =>
+  framework?.onGpu && serving.models.some(({ runs }) => runs);
+
+export const cpuFallback: Check = {
+  whenClear: "No model left much of its work to the CPU.",
+  applies: ({ ranks }) => ranks.some(hasModelOnGpu),
+  find: (model) => worstOf(model, model.ranks, fallbacksIn),
+  // A provider on a GPU leaves to the CPU the nodes that it lacks, and only a model's own profile tells which.
+  doubts: ({ ranks }) =>
+    ranks.some((rank) => hasModelOnGpu(rank) && rank.totals.ops.size === 0)
+      ? ["Whether nodes of its models fell back to the CPU was not checked. tensorglass run --ops shows it."]
+      : [],
+};

@@ -1,7 +1,9 @@
 // The finding that training waits for its data.
 
-import { formatSeconds } from "../../base/units.js";
-import { BETWEEN_STEPS } from "../../format/format.js";
+import { formatSeconds, percent } from "../../base/units.js";
+import { BETWEEN_STEPS, isStepName } from "../../format/format.js";
+import { MIN_REPEATS } from "../budget/steady-part.js";
+import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { extentOf, type SectionStats, totalSecondsOf } from "../model/section-stats.js";
@@ -20,10 +22,9 @@ import {
   type Timed,
   timedIn,
 } from "./blame.js";
-import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
+import { type Check, type Finding, hasCards, MIN_LOST_SHARE, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 
-export const MIN_REPEATS = 5;
 const MIN_DATA_SHARE = 0.2;
 // Then the loading overlaps the GPU's work, and costs nothing.
 const FULLY_BUSY_PERCENT = 90;
@@ -159,7 +160,23 @@ function idleCards({ cards, seconds, ranks }: RunModel): Finding[] {
   });
 }
 
-export const dataWait: Detector = (model) => {
-  const inSections = worstOf(model, model.ranks, waitsInSections);
-  return inSections.length > 0 ? inSections : idleCards(model).slice(0, 1);
+/** Between one `fit` and the next there is no section, and a wait there may be for data or for the job's next task. */
+function unjudgedWait(process: ProcessModel): string[] {
+  const { of, parts, seconds } = budgetOf(process);
+  const trains = [...process.sections.values()].some(({ names }) => names.some(isStepName));
+  const idle = secondsIn(parts.flatMap(({ samples }) => samples).filter((each) => each.path === null && isIdle(each)));
+  if (of !== "loop" || !trains || idle < Math.max(1, MIN_IDLE_SHARE * seconds)) return [];
+  return [
+    `For ${percent(idle / seconds)} of the training, the thread was idle outside any section. That was not judged. If it waits for data, load the next part meanwhile.`,
+  ];
+}
+
+export const dataWait: Check = {
+  whenClear: "The loop does not wait long for its data.",
+  applies: (model) => hasCards(model) || model.ranks.some((rank) => budgetOf(rank).of === "loop"),
+  find: (model) => {
+    const inSections = worstOf(model, model.ranks, waitsInSections);
+    return inSections.length > 0 ? inSections : idleCards(model).slice(0, 1);
+  },
+  doubts: ({ ranks }) => ranks.flatMap(unjudgedWait).slice(0, 1),
 };

@@ -6,7 +6,8 @@ import type { FieldsOf, RecordedPlace } from "../../format/records.js";
 import { KIND_TITLES, type MemoryKinds, splitMemory } from "../model/host-memory.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
-import type { Detector, Finding } from "./finding.js";
+import { fillingsOf } from "./card-filling.js";
+import type { Check, Finding } from "./finding.js";
 import { LIMIT_TITLES } from "./host-leak.js";
 import { describeRetainer } from "./leak-text.js";
 
@@ -147,6 +148,29 @@ function fullHost({ model, process, signal, exit, where }: Death): Cause | null 
   };
 }
 
+/** By the samples alone, so for a job in any language. */
+function fullCard({ model, process, signal, where }: Death): Cause | null {
+  const [filling] = signal && !CRASHES.test(signal) ? [] : fillingsOf(model);
+  const { message, site } = process?.failure ?? {};
+  // A framework's cache may fill a card, and the job die of something else.
+  if (!filling || (message && !/memory|VRAM|alloc|OOM/i.test(message))) return null;
+  const { card, start, end, fromBytes, toBytes, isSteady } = filling;
+  return {
+    kind: "outOfMemory",
+    title: `The GPU filled up, and the job died${site ? ` at ${formatShortSite(site)}` : ""}`,
+    evidence: sentences(
+      `Memory on ${card.gpu.name} rose${isSteady ? " steadily" : ""} from ${formatBytes(fromBytes)} to ${formatBytes(toBytes)} of its ${formatBytes(card.gpu.totalBytes as number)} in ${formatSeconds(end - start)}, just before the job's end.`,
+      message && quoted(message),
+      where,
+    ),
+    advice: isSteady
+      ? "A steady rise is a leak, which a smaller batch only puts off. Look for what each step or request keeps on the GPU: results in a list, or contexts and sessions that are never freed."
+      : "Hold less on the GPU at once: a smaller batch, a shorter context or a smaller model. The job's own output should say what it asked for.",
+    subject: { process: filling.process, seconds: null, during: { start, end }, shownIn: "gpu-memory" },
+    hasRise: true,
+  };
+}
+
 export const isWorkersHeapFull = (message: string) =>
   message.includes("Worker terminated due to reaching memory limit");
 
@@ -224,7 +248,7 @@ function firstToDie(dead: ProcessModel[]): ProcessModel | null {
   );
 }
 
-export const ending: Detector = (model) => {
+function badEndOf(model: RunModel): Finding[] {
   const exits = model.processes.flatMap(({ totals }) => totals.exit ?? []);
   const exit = exits.find(({ code }) => code !== 0) ?? exits[0] ?? null;
   const launchers = model.processes.filter(({ isLauncher }) => isLauncher);
@@ -239,7 +263,12 @@ export const ending: Detector = (model) => {
   const signal = exit?.signal ?? SIGNALS_BY_CODE[exit?.code ?? 0] ?? null;
   const death: Death = { model, process, exit, signal, where: describePlace(process?.lastPlace) };
   const cause =
-    failedAllocation(death) ?? fullHeap(death) ?? fullHost(death) ?? uncaughtError(death) ?? otherEnd(death);
+    failedAllocation(death) ??
+    fullHeap(death) ??
+    fullHost(death) ??
+    fullCard(death) ??
+    uncaughtError(death) ??
+    otherEnd(death);
   const others = dead.length > 1 ? `, the first of ${dead.length} to die` : "";
   const evidence = sentences(
     cause.evidence,
@@ -249,4 +278,26 @@ export const ending: Detector = (model) => {
   const { end, lastPlace } = process ?? (model.processes[0] as ProcessModel);
   const subject = { process, seconds: end, step: lastPlace?.step, section: lastPlace?.path, ...cause.subject };
   return [{ ...cause, cost: 1, evidence, subject }];
+}
+
+/** A job that ends well may have killed one of its processes, whose record then lacks its end. */
+function unjudgedEnd({ processes, ranks }: RunModel): string[] {
+  if (processes.some(({ state }) => state === "running")) return ["The job is still running."];
+  const cut = ranks.find(({ state }) => state === "killed");
+  const silent = Math.max(0, ...(cut?.totals.files.map(({ sizeLimit }) => sizeLimit?.nextSeconds ?? 0) ?? []));
+  const lost = silent > 0 ? `up to ${formatSeconds(silent)} at its end` : "its last half second";
+  return cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : [];
+}
+
+export const failed: Check = {
+  whenClear: "The job ended well.",
+  applies: (model) => badEndOf(model).length === 0,
+  find: (model) => badEndOf(model).filter(({ kind }) => kind === "failed"),
+  doubts: (model) => (badEndOf(model).length > 0 ? [] : unjudgedEnd(model)),
+};
+
+export const outOfMemory: Check = {
+  whenClear: "The job did not end for lack of memory.",
+  applies: (model) => badEndOf(model).length + unjudgedEnd(model).length === 0,
+  find: (model) => badEndOf(model).filter(({ kind }) => kind === "outOfMemory"),
 };

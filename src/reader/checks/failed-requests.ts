@@ -1,7 +1,7 @@
 // The findings that many requests, or many runs of a model, fail. Their quick ends also flatter the latency.
-import { formatCount, plural } from "../../base/units.js";
+import { formatCount, percent, plural } from "../../base/units.js";
 import { modelRunName } from "../../format/format.js";
-import { type Detector, type Finding, percent, worstOf } from "./finding.js";
+import { type Check, type Finding, worstOf } from "./finding.js";
 
 const MIN_FAILED = 5;
 const MIN_SHARE = 0.05;
@@ -10,43 +10,53 @@ const MAX_NAMED = 3;
 const failsOften = ({ count, failed }: { count: number; failed: number }) =>
   failed >= MIN_FAILED && failed >= MIN_SHARE * count;
 
-export const failedRequests: Detector = (model) =>
-  worstOf(model, model.ranks, ({ serving }) =>
-    serving.requests.flatMap(({ count, failed, routes }): Finding[] => {
-      if (!failsOften({ count, failed })) return [];
-      const worst = routes.filter((each) => each.failed > 0).sort((a, b) => b.failed - a.failed);
-      const named = worst
-        .slice(0, MAX_NAMED)
-        .map((each) => `${each.route} ${formatCount(each.failed)} of ${formatCount(each.count)}`);
-      return [
-        {
-          kind: "failedRequests",
-          cost: 0.9 * (failed / count),
-          title: `${percent(failed / count)} of the requests failed`,
-          evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off: ${named.join(", ")}.`,
-          advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
-          subject: { section: worst[0]?.route },
-        },
-      ];
-    }),
-  );
+export const failedRequests: Check = {
+  whenClear: "Few requests failed, or none.",
+  applies: ({ ranks }) => ranks.some(({ serving }) => serving.requests.length > 0),
+  find: (model) =>
+    worstOf(model, model.ranks, ({ serving }) =>
+      serving.requests.flatMap(({ count, failed, routes }): Finding[] => {
+        if (!failsOften({ count, failed })) return [];
+        const worst = routes.filter((each) => each.failed > 0).sort((a, b) => b.failed - a.failed);
+        const named = worst
+          .slice(0, MAX_NAMED)
+          .map((each) => `${each.route} ${formatCount(each.failed)} of ${formatCount(each.count)}`);
+        return [
+          {
+            kind: "failedRequests",
+            cost: 0.9 * (failed / count),
+            title: `${percent(failed / count)} of the requests failed`,
+            evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off: ${named.join(", ")}.`,
+            advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
+            subject: { section: worst[0]?.route },
+          },
+        ];
+      }),
+    ),
+};
 
 /** The job has caught these errors, and may have answered as if all were well. */
-export const failedRuns: Detector = (model) =>
-  worstOf(model, model.ranks, ({ serving }) =>
-    serving.models.flatMap(({ name, runs }): Finding[] => {
-      if (!runs || !failsOften(runs)) return [];
-      const { count, failed } = runs;
-      return [
-        {
-          kind: "failedRuns",
-          cost: 0.9 * (failed / count),
-          title: `${percent(failed / count)} of a model's runs failed`,
-          evidence: `Of ${plural(count, "run")} of "${name}", ${formatCount(failed)} threw an error.`,
-          advice:
-            "Log the error where the job catches it. It is usually an input whose name, type or shape the model does not take.",
-          subject: { section: modelRunName(name) },
-        },
-      ];
-    }),
-  );
+export const failedRuns: Check = {
+  whenClear: "Few runs of a model failed, or none.",
+  applies: ({ ranks }) => ranks.some(({ serving }) => serving.models.length > 0),
+  find: (model) =>
+    worstOf(model, model.ranks, ({ serving }) =>
+      serving.models.flatMap(({ name, runs }): Finding[] => {
+        if (!runs || !failsOften(runs)) return [];
+        const { count, failed } = runs;
+        return [
+          {
+            kind: "failedRuns",
+            cost: 0.9 * (failed / count),
+            title: `${percent(failed / count)} of a model's runs failed`,
+            evidence: `Of ${plural(count, "run")} of "${name}", ${formatCount(failed)} threw an error.`,
+            advice:
+              "Log the error where the job catches it. It is usually an input whose name, type or shape the model does not take.",
+            subject: { section: modelRunName(name) },
+          },
+        ];
+      }),
+    ),
+  doubts: ({ ranks }) =>
+    ranks.some(({ serving }) => serving.gaps.length > 0) ? ["The job's models were not seen."] : [],
+};

@@ -1,3 +1,4 @@
+import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 
@@ -13,6 +14,12 @@ export interface Finding {
     | "diverging"
     | "dataWait"
     | "slowCode"
+    | "slowOp"
+    | "tinyOps"
+    | "tooManyThreads"
+    | "blockedLoop"
+    | "idleGpu"
+    | "memoryJump"
     | "readback"
     | "launchBound"
     | "leak"
@@ -31,6 +38,10 @@ export interface Finding {
   evidence: string;
   advice: string;
   subject?: Subject;
+  /** The sentence that it adds to the evidence of its cause, where it is folded into that. */
+  sequel?: string;
+  /** Its evidence is the rise of a card's memory. */
+  hasRise?: boolean;
 }
 
 /** What a finding is about. With no moment, it is about all the repeats of its section, or else all of its process. */
@@ -46,9 +57,19 @@ export interface Subject {
   shownIn?: "gpu-memory" | "tensor-memory" | "host-memory";
 }
 
-export type Detector = (model: RunModel) => Finding[];
+export interface Check {
+  /** What it has made sure of, where it finds nothing and has no doubt. */
+  whenClear: string;
+  /** False for a run that has none of what it looks at. */
+  applies(model: RunModel): boolean;
+  /** `earlier` has what the checks before it have found. */
+  find(model: RunModel, earlier: Finding[]): Finding[];
+  /** What it could not judge, and what would settle it. It is asked only where it has found nothing, with what others have. */
+  doubts?(model: RunModel, found: Finding[]): string[];
+}
 
-export const percent = (share: number) => `${Math.round(100 * share)}%`;
+export const always = () => true;
+export const hasCards = ({ cards }: RunModel) => cards.length > 0;
 
 /** The costliest of the processes that show it, so that a fault of all ranks is told once. */
 export function worstOf(
@@ -77,3 +98,13 @@ export function worstOf(
 export const MIN_LOST_SHARE = 0.05;
 /** A leak ends the job in the end, however slow it is. */
 export const LEAK_COST = 0.5;
+/** One change to a part of this share can double the speed. */
+export const MOST_OF_THE_TIME = 0.5;
+/** Thirty samples. */
+export const MIN_SAMPLED_SECONDS = 0.3;
+
+/** Of a part of the budget. A server loses the time of its requests, however quiet it is. */
+export function costOf(process: ProcessModel, seconds: number): number {
+  const budget = budgetOf(process);
+  return Math.min(1, seconds / (budget.of === "requests" ? budget.seconds : process.seconds));
+}

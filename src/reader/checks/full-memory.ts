@@ -1,6 +1,6 @@
 // The finding that memory is nearly full, by the best limit that is known.
 
-import { formatBytes } from "../../base/units.js";
+import { formatBytes, percent } from "../../base/units.js";
 import type { GpuChannel } from "../../figures/catalogue.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../format/value-layout.js";
 import type { CardStats } from "../model/card-stats.js";
@@ -8,14 +8,14 @@ import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { highestRow } from "../model/series.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { type Detector, type Finding, percent, type Subject, worstOf } from "./finding.js";
+import { type Check, type Finding, hasCards, type Subject, worstOf } from "./finding.js";
 
 const NEARLY_FULL = 0.9;
-const CARD_NEARLY_FULL = 0.95;
+export const CARD_NEARLY_FULL = 0.95;
 // What TensorFlow leaves free on a card of compute capability 8 and up. Older cards have less taken off.
 const TENSORFLOW_MARGIN_BYTES = 1536 * 2 ** 20;
 // Memory that comes at one stroke is a framework's reservation, and says nothing of what is in use.
-const RESERVED_SHARE = 0.7;
+export const RESERVED_SHARE = 0.7;
 
 /** The moment at which the first of these channels that has values was highest. */
 function peakOf(process: ProcessModel, card: CardStats | undefined, channels: GpuChannel[]): Subject {
@@ -73,7 +73,8 @@ function onCard({ card, process, views }: RunModel["cards"][number]): Finding[] 
   return nearlyFull("The GPU", bytes / totalBytes, evidence, peakOf(process, card, ["cardMemory"]), 0.2);
 }
 
-export const nearOutOfMemory: Detector = (model) => [
-  ...worstOf(model, model.ranks, inAllocator),
-  ...model.cards.flatMap(onCard),
-];
+export const nearOutOfMemory: Check = {
+  whenClear: "Memory had room to spare.",
+  applies: (model) => hasCards(model) || model.ranks.some(({ allocator }) => allocator),
+  find: (model) => [...worstOf(model, model.ranks, inAllocator), ...model.cards.flatMap(onCard)],
+};

@@ -2,9 +2,12 @@
 
 import { formatShortSite } from "../../base/sources/site.js";
 import { formatBytes, formatSeconds, sentences } from "../../base/units.js";
-import { type Detector, type Finding, LEAK_COST, worstOf } from "./finding.js";
+import type { ProcessModel } from "../model/process-model.js";
+import { type ProcessUsage, RESIDENT } from "../model/usage-history.js";
+import { always, type Check, type Finding, LEAK_COST, worstOf } from "./finding.js";
 import type { HostLeak } from "./host-growth-verdict.js";
 import { describeRetainer } from "./leak-text.js";
+import { unjudgedGrowthOf, unjudgedRise } from "./unjudged-growth.js";
 
 const KINDS: Record<HostLeak["kind"], { subject: string; advice: string }> = {
   heap: {
@@ -24,9 +27,11 @@ const KINDS: Record<HostLeak["kind"], { subject: string; advice: string }> = {
   resident: {
     subject: "Host memory",
     advice:
-      "Look for what each step keeps, such as a list of results. If the job was only loading its data, this is no leak. In Node, a GpuProfiler in the job tells the kind and the line.",
+      "Look for what each step keeps, such as a list of results. If the job was only loading its data, this is no leak.",
   },
 };
+
+const IN_NODE = " In Node, a GpuProfiler in the job tells the kind and the line.";
 
 export const LIMIT_TITLES = { heap: "V8's heap limit", cgroup: "the cgroup's limit", machine: "the machine's memory" };
 
@@ -45,8 +50,19 @@ function describeGrowth({ bytesPerStep, bytesPerSecond, path, grownBytes, overSe
   return `${level} grew by ${rate}: ${formatBytes(grownBytes)} in ${formatSeconds(overSeconds)}.`;
 }
 
+/** The process below a launcher that has most of the growth. */
+function growingProcessOf({ totals, end }: ProcessModel, { overSeconds, grownBytes }: HostLeak): ProcessUsage | null {
+  const riseOf = ({ series }: ProcessUsage) => {
+    const from = Math.min(end, series.rows.at(-1)?.end ?? 0) - overSeconds;
+    const levels = series.rows.filter((row) => row.end >= from).flatMap((row) => row.max(RESIDENT) ?? []);
+    return Math.max(0, ...levels) - (levels[0] ?? 0);
+  };
+  const [most] = totals.usage.processes.sort((a, b) => riseOf(b) - riseOf(a));
+  return most && riseOf(most) > grownBytes / 2 ? most : null;
+}
+
 /** `all` are the leaks of one kind in a process, each in a thread of its own. */
-function findingOf(leak: HostLeak, _: number, all: HostLeak[]): Finding {
+function findingOf(leak: HostLeak, all: HostLeak[], child: ProcessUsage | null): Finding {
   const inAll = formatBytes(all.reduce((sum, each) => sum + each.bytesPerSecond, 0));
   const { kind, limit, retainer, section, thread, overSeconds } = leak;
   const evidence = sentences(
@@ -62,19 +78,31 @@ function findingOf(leak: HostLeak, _: number, all: HostLeak[]): Finding {
   return {
     kind: "hostLeak",
     cost: Math.max(LEAK_COST, Math.min(0.9, overSeconds / (overSeconds + (limit?.secondsLeft ?? Infinity)))),
-    title: `${KINDS[kind].subject}${thread ? ` of worker ${thread}` : ""} keeps growing${placeOf(leak)}`,
+    title: `${KINDS[kind].subject}${thread ? ` of worker ${thread}` : child ? ` of ${child.program} (pid ${child.pid})` : ""} keeps growing${placeOf(leak)}`,
     evidence,
-    advice: KINDS[kind].advice,
+    advice: KINDS[kind].advice + (kind === "resident" && /^node/.test(child?.program ?? "node") ? IN_NODE : ""),
     subject: { section: leak.path },
   };
 }
 
-export const hostLeak: Detector = (model) =>
-  Object.keys(KINDS).flatMap((kind) =>
-    worstOf(model, model.processes, (process) =>
-      model
-        .hostGrowthOf(process)
-        .leaks.filter((leak) => leak.kind === kind)
-        .map(findingOf),
+export const hostLeak: Check = {
+  whenClear: "Host memory does not keep growing.",
+  applies: always,
+  find: (model) =>
+    Object.keys(KINDS).flatMap((kind) =>
+      worstOf(model, model.processes, (process) =>
+        model
+          .hostGrowthOf(process)
+          .leaks.filter((leak) => leak.kind === kind)
+          .map((leak, _, all) => findingOf(leak, all, growingProcessOf(process, leak))),
+      ),
     ),
-  );
+  doubts(model, found) {
+    const ofGrowth = [
+      ...unjudgedGrowthOf(model.ranks).map(({ remark }) => remark),
+      ...model.processes.flatMap((process) => model.hostGrowthOf(process).remark ?? []).slice(0, 1),
+    ];
+    const isExplained = found.some(({ kind }) => kind === "leak" || kind === "memoryJump");
+    return isExplained || ofGrowth.length > 0 ? ofGrowth : unjudgedRise(model).slice(0, 1);
+  },
+};

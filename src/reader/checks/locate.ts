@@ -19,7 +19,7 @@ export interface Where {
   shownIn: string;
 }
 
-export type LocatedFinding = Omit<Finding, "subject"> & { where: Where };
+export type LocatedFinding = Pick<Finding, "kind" | "cost" | "title" | "evidence" | "advice"> & { where: Where };
 
 export const idOfMetricChart = (name: string) => `metric ${name}`;
 export const idOfTimeChart = (path: string) => `time ${path}`;
@@ -33,6 +33,10 @@ const SHOWN_IN: Record<string, string> = {
   hostLeak: "host-memory",
   leak: "tensor-memory",
   slowCode: "flame",
+  slowOp: "flame",
+  tinyOps: "flame",
+  blockedLoop: "requests",
+  tooManyThreads: "host-cpu",
   readback: "transfers",
   launchBound: "gpu-time",
   cpuFallback: "ops",
@@ -42,7 +46,10 @@ const SHOWN_IN: Record<string, string> = {
   nonFinite: "lanes",
 };
 
-export function locate({ subject = {}, ...finding }: Finding, model: RunModel): LocatedFinding {
+export function locate(
+  { kind, cost, title, evidence, advice, subject = {} }: Finding,
+  model: RunModel,
+): LocatedFinding {
   const { seconds = null, step = null, section = null, metric = null } = subject;
   const process = subject.process ?? (model.processes[0] as ProcessModel);
   const repeats =
@@ -52,7 +59,7 @@ export function locate({ subject = {}, ...finding }: Finding, model: RunModel): 
   const steps = step === null ? stepping && new Steps(stepping).between(start, end) : { first: step, last: step };
   const ownChart = section === null ? "gpu-utilization" : idOfTimeChart(section);
   return {
-    ...finding,
+    ...{ kind, cost, title, evidence, advice },
     where: {
       process: process.label,
       startSeconds: start,
@@ -61,7 +68,7 @@ export function locate({ subject = {}, ...finding }: Finding, model: RunModel): 
       lastStep: steps?.last ?? null,
       section,
       metric,
-      shownIn: metric === null ? (subject.shownIn ?? SHOWN_IN[finding.kind] ?? ownChart) : idOfMetricChart(metric),
+      shownIn: metric === null ? (subject.shownIn ?? SHOWN_IN[kind] ?? ownChart) : idOfMetricChart(metric),
     },
   };
 }

@@ -8,7 +8,7 @@ import { gpuSampleIndex, hostSampleIndex } from "../../format/value-layout.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { Row } from "../model/series.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { type Detector, type Finding, LEAK_COST, type Subject, worstOf } from "./finding.js";
+import { type Check, type Finding, hasCards, LEAK_COST, type Subject, worstOf } from "./finding.js";
 import { describeLeak, growsOnlyInSize } from "./leak-text.js";
 import { unreleased } from "./served-models.js";
 import { workOf } from "./steady-rise.js";
@@ -108,8 +108,8 @@ function steadyGrowth(process: ProcessModel, channel: number): number {
   return (trend.steadyRate() ?? 0) * trend.repeats;
 }
 
-/** The remark on a job with no repeated section that ends before `growthOfTensors` has the samples that it needs. */
-export function unjudgedTensors(process: ProcessModel): string[] {
+/** For a job with no repeated section that ends before `growthOfTensors` has the samples that it needs. */
+function unjudgedTensors(process: ProcessModel): string[] {
   if (hasRepeats(process) || growthOfTensors(process).length > 0) return [];
   const levels = floorsOf(process, hostSampleIndex("tensors"));
   // The last sample follows the one before at once.
@@ -148,23 +148,32 @@ function growthOnCards(process: ProcessModel): Finding[] {
         evidence,
         advice: "Look for tensors that each step keeps, such as losses in a list.",
         subject: { shownIn: "gpu-memory" },
+        hasRise: true,
       },
     ];
   });
 }
 
-export const leak: Detector = (model) => {
-  const { ranks, processes } = model;
-  const sites = [...new Set(ranks.flatMap(leaksInSections).map(({ site }) => site))];
-  const bySite = sites
-    .slice(0, 5)
-    .flatMap((wanted) =>
-      worstOf(model, ranks, (process) =>
-        leaksInSections(process).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
-      ),
+export const leak: Check = {
+  whenClear: "No tensors, sessions or GPU memory keep growing.",
+  applies: (model) => hasCards(model) || model.ranks.some(({ framework }) => framework),
+  find: (model) => {
+    const { ranks, processes } = model;
+    const sites = [...new Set(ranks.flatMap(leaksInSections).map(({ site }) => site))];
+    const bySite = sites
+      .slice(0, 5)
+      .flatMap((wanted) =>
+        worstOf(model, ranks, (process) =>
+          leaksInSections(process).flatMap(({ site, ...finding }) => (site === wanted ? [finding] : [])),
+        ),
+      );
+    const traced = [...bySite, ...unreleased(model)];
+    if (traced.length > 0) return traced;
+    const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) =>
+      worstOf(model, processes, detect),
     );
-  const traced = [...bySite, ...unreleased(model)];
-  if (traced.length > 0) return traced;
-  const fallbacks = [leakInCensuses, growthOfTensors, growthOnCards].map((detect) => worstOf(model, processes, detect));
-  return fallbacks.find((found) => found.length > 0) ?? [];
+    return fallbacks.find((found) => found.length > 0) ?? [];
+  },
+  doubts: ({ ranks }, found) =>
+    found.some(({ kind }) => kind === "hostLeak") ? [] : ranks.flatMap(unjudgedTensors).slice(0, 1),
 };

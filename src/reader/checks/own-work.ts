@@ -1,9 +1,9 @@
 // The warning that watching has distorted a job's times, as `--leak-sites full` does with a stack for each tensor.
 
+import { percent } from "../../base/units.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { isOwnWork } from "../stacks/hotspots.js";
 import { secondsIn, timedIn } from "./blame.js";
-import { percent } from "./finding.js";
 
 const MIN_SHARE = 0.2;
 const MIN_SECONDS = 1;

@@ -2,14 +2,14 @@
 
 import { groupBy } from "../../base/group-by.js";
 import { formatShortSite } from "../../base/sources/site.js";
-import { formatSeconds, plural } from "../../base/units.js";
+import { formatSeconds, percent, plural } from "../../base/units.js";
 import { modelLoadName, modelRunName, OTHER_MODELS, runCountOf } from "../../format/format.js";
 import type { RecordedModel } from "../../format/records.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { keyOfPath } from "../model/process-totals.js";
-import { isRoute, type Serving } from "../model/serving.js";
+import { isRoute, isServer, type Serving } from "../model/serving.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
+import { type Check, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
 
 const SHARE_MODEL = "Load it once, and share it.";
 const [MIN_RELOADS, MIN_RELOAD_SECONDS, MIN_RELOAD_SHARE] = [8, 0.5, 0.3];
@@ -72,8 +72,13 @@ function loadsInRequests({ sections, serving, totals, seconds }: ProcessModel): 
   });
 }
 
-export const reloadedModel: Detector = (model) =>
-  worstOf(model, model.ranks, (process) => [
-    ...groupBy(process.serving.models, ({ name }) => name).flatMap((copies) => reloadsOf(process, copies)),
-    ...loadsInRequests(process),
-  ]);
+export const reloadedModel: Check = {
+  whenClear: "No model is loaded again and again.",
+  applies: ({ ranks }) =>
+    ranks.some(({ serving, framework }) => serving.models.length > 0 || (framework && isServer(serving))),
+  find: (model) =>
+    worstOf(model, model.ranks, (process) => [
+      ...groupBy(process.serving.models, ({ name }) => name).flatMap((copies) => reloadsOf(process, copies)),
+      ...loadsInRequests(process),
+    ]),
+};

@@ -1,17 +1,21 @@
-// Findings about the user's own code in a training loop.
+// Findings about the user's own code in a loop, or in a server's requests.
 
-import { formatShortSite } from "../../base/sources/site.js";
-import { formatBytes, formatSeconds, plural, sentences } from "../../base/units.js";
+import { formatSeconds, percent, sentences } from "../../base/units.js";
+import { MIN_REPEATS, samplesOf } from "../budget/steady-part.js";
+import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
-import { extentOf, totalSecondsOf } from "../model/section-stats.js";
-import { isServer } from "../model/serving.js";
+import { totalSecondsOf } from "../model/section-stats.js";
+import { isServer, requestCountOf } from "../model/serving.js";
+import type { StackTimes } from "../stacks/stack-times.js";
 import {
+  type Culprit,
   collectionSecondsOf,
   culpritOf,
   isBlockedOnFiles,
   isCollecting,
   isIdle,
   isSending,
+  isUsersOps,
   isUsersWork,
   isWithin,
   readingSecondsOf,
@@ -19,39 +23,30 @@ import {
   type Timed,
   timedIn,
 } from "./blame.js";
-import { dataSectionOf, MIN_REPEATS } from "./data-wait.js";
-import { type Detector, type Finding, MIN_LOST_SHARE, percent, worstOf } from "./finding.js";
-import { describeIdle } from "./launch-bound.js";
+import { dataSectionOf } from "./data-wait.js";
+import {
+  always,
+  type Check,
+  costOf,
+  type Finding,
+  MIN_LOST_SHARE,
+  MIN_SAMPLED_SECONDS,
+  MOST_OF_THE_TIME,
+  worstOf,
+} from "./finding.js";
+import { keepsCardBusy } from "./readback.js";
+import { unjudgedTime } from "./unjudged-time.js";
 
-export const MIN_CODE_SHARE = 0.3;
-// Thirty samples.
-const MIN_SAMPLED_SECONDS = 0.3;
+const MIN_CODE_SHARE = 0.3;
 const MOST = 0.8;
-const NEARLY_WHOLE = 0.95;
 const MIN_GC_SHARE = 0.1;
 const MIN_TOLD_SHARE = 0.03;
-const MIN_READBACK_SHARE = 0.2;
-const MIN_READBACK_SECONDS = 0.1;
-// A read then mostly waits for kernels that would have to run anyway.
-const BUSY_CARD_PERCENT = 70;
-
-/** The outermost sections that repeat or hold some that do, and the time from their first start to their last end. */
-function loopOf(process: ProcessModel): { paths: string[]; start: number; end: number } | null {
-  const repeated = [...process.sections.values()].filter(({ count }) => count >= MIN_REPEATS);
-  if (repeated.length === 0) return null;
-  return { paths: [...new Set(repeated.map(({ names }) => names[0] as string))], ...extentOf(repeated) };
-}
+// No client notices less.
+const MIN_REQUEST_SECONDS = 0.002;
 
 function describePlace(path: string | null, share: number): string {
   const place = path ? `in "${path}"` : "outside its sections";
   return share >= MOST ? `mostly ${place}` : `${percent(share)} of it ${place}`;
-}
-
-/** Samples outside the loop's sections are left out near its start and end, where they cannot be told from other work. */
-function describeLoopTime(sampledSeconds: number, loopSeconds: number): string {
-  return sampledSeconds >= NEARLY_WHOLE * loopSeconds
-    ? `the loop's ${formatSeconds(sampledSeconds)}`
-    : `the ${formatSeconds(sampledSeconds)} that were judged in a loop of ${formatSeconds(loopSeconds)}`;
 }
 
 /** `collected` is the garbage collection that is laid to `work`. */
@@ -68,58 +63,72 @@ function describeFurtherTime(work: Timed[], loop: Timed[], collected: number): s
   );
 }
 
-function slowCodeOf(process: ProcessModel): Finding[] {
-  const loop = loopOf(process);
-  // With no framework, the user's code is the work itself.
-  if (!loop || !process.framework) return [];
+function adviceOn(blocks: boolean, isOfRequests: boolean, thread: number): string {
+  if (blocks)
+    return `It waits for files or programs, and ${isOfRequests ? "all requests wait" : "the loop waits"} with it. Use the asynchronous call without awaiting it at once, or make it less often.`;
+  if (isOfRequests)
+    return "Make it faster, or keep its results. Other requests wait while it runs, unless it is moved to a worker thread. The page has its flame graph.";
+  return `Do it less often, or once before the loop${thread > 0 ? "" : "; or move it to a worker thread, where it runs beside the loop"}. The page has its flame graph.`;
+}
+
+/** Ops that the user's code calls beside a model may be the job's purpose, so they count only where they are most of it. */
+function culpritIn(process: ProcessModel, times: StackTimes, sampled: Timed[]): Culprit | null {
   const loading = dataSectionOf(process)?.longest.path;
   // Sending its answers is what a server is for.
   const serves = isServer(process.serving);
+  const work = sampled.filter(
+    (each) => isUsersWork(each) && !(loading && isWithin(each.path, loading)) && !(serves && isSending(each)),
+  );
+  const withOps = culpritOf(times, [...work, ...sampled.filter(isUsersOps)], sampled);
+  const isMost = withOps && withOps.seconds >= MOST_OF_THE_TIME * budgetOf(process).seconds;
+  return isMost ? withOps : culpritOf(times, work, sampled);
+}
+
+function slowCodeOf(process: ProcessModel): Finding[] {
+  const budget = budgetOf(process);
+  const isOfRequests = budget.of === "requests";
+  // In a loop with no framework, the user's code is the work itself.
+  if (budget.of === "run" || !(isOfRequests || process.framework)) return [];
   return process.stacks.flatMap(({ times, repeats, thread }): Finding[] => {
-    const sampled = timedIn(times.stretches, (path, { start, end }) =>
-      path === null ? start >= loop.start && end <= loop.end : loop.paths.some((outer) => isWithin(path, outer)),
-    );
+    const sampled = samplesOf(budget, times);
+    const isInside = sampled.some(({ path }) => budget.paths.some((outer) => isWithin(path, outer)));
     // A thread that has none of the loop's sections works beside it. Those of a small model may hold no sample.
-    if (repeats < MIN_REPEATS && sampled.every(({ path }) => path === null)) return [];
-    const work = sampled.filter(
-      (each) => isUsersWork(each) && !(loading && isWithin(each.path, loading)) && !(serves && isSending(each)),
-    );
-    const culprit = culpritOf(times, work, sampled);
+    if (repeats < MIN_REPEATS && !isInside) return [];
+    const culprit = culpritIn(process, times, sampled);
     if (!culprit) return [];
     const { label, detail } = culprit;
     const collected = collectionSecondsOf(culprit.work, sampled);
     const seconds = culprit.seconds + collected;
-    const [share, cost] = [seconds / secondsIn(sampled), Math.min(1, seconds / process.seconds)];
+    const [share, cost] = [Math.min(1, seconds / budget.seconds), costOf(process, seconds)];
     if (share < MIN_CODE_SHARE || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
     const byPath = new Map<string | null, number>();
     for (const each of culprit.work) byPath.set(each.path, (byPath.get(each.path) ?? 0) + each.seconds);
     const [where, secondsThere] = [...byPath].reduce((most, each) => (each[1] > most[1] ? each : most));
+    const route = [...process.sections.values()].find(({ names, path }) => names.length === 1 && isWithin(where, path));
+    const eachRequest = seconds / ((route?.count ?? requestCountOf(process.serving)) || 1);
+    if (isOfRequests && !process.framework && eachRequest < MIN_REQUEST_SECONDS) return [];
+    const whole = isOfRequests ? "the requests'" : "the loop's";
     const blocks = secondsIn(culprit.work.filter(isBlockedOnFiles)) > secondsIn(culprit.work) / 2;
     return [
       {
         kind: "slowCode",
         cost,
-        title: `${label} takes ${percent(share)} of the loop`,
+        title: `${label} takes ${percent(share)} of ${isOfRequests ? "the requests' time" : "the loop"}`,
         evidence: sentences(
-          `It ran for ${formatSeconds(culprit.seconds)} of ${describeLoopTime(secondsIn(sampled), loop.end - loop.start)}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
+          `It ran for ${formatSeconds(culprit.seconds)} of ${whole} ${formatSeconds(budget.seconds)}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
           describeFurtherTime(culprit.work, sampled, collected),
         ),
-        advice: blocks
-          ? "It waits for files or programs, and the loop waits with it. Use the asynchronous call without awaiting it at once, or make it less often."
-          : `Do it less often, or once before the loop${thread > 0 ? "" : "; or move it to a worker thread, where it runs beside the loop"}. The page has its flame graph.`,
+        advice: adviceOn(blocks, isOfRequests, thread),
         subject: { section: where },
       },
     ];
   });
 }
 
-const keepsCardBusy = ({ framework, cards }: ProcessModel) =>
-  Boolean(framework?.onGpu) && (cards[0]?.levels.utilization.mean ?? 0) >= BUSY_CARD_PERCENT;
-
 /** An idle thread has no stack, so the callback that `fit` awaits cannot be named. */
 function waitingCallbacksOf(process: ProcessModel): Finding[] {
-  const loop = loopOf(process);
-  if (!loop || keepsCardBusy(process)) return [];
+  const loop = budgetOf(process);
+  if (loop.of !== "loop" || keepsCardBusy(process)) return [];
   const callbacks = [...process.sections.values()]
     .filter(({ names }) => names.at(-1) === "callbacks" && loop.paths.includes(names[0] as string))
     .sort((a, b) => b.totalSeconds - a.totalSeconds);
@@ -143,30 +152,20 @@ function waitingCallbacksOf(process: ProcessModel): Finding[] {
   ];
 }
 
-export const slowCode: Detector = (model) => [
-  ...worstOf(model, model.ranks, slowCodeOf),
-  ...worstOf(model, model.ranks, waitingCallbacksOf),
-];
-
-function readbackOf(process: ProcessModel): Finding[] {
-  if (keepsCardBusy(process)) return [];
-  const loop = loopOf(process);
-  return process.transfers.flatMap(({ name, site, calls, untracedCalls, bytes, seconds, spanSeconds }): Finding[] => {
-    const loopSeconds = Math.max(spanSeconds, loop ? loop.end - loop.start : 0);
-    const [share, cost] = [seconds / loopSeconds, Math.min(1, seconds / process.seconds)];
-    const isLarge = share >= MIN_READBACK_SHARE && cost >= MIN_LOST_SHARE && seconds >= MIN_READBACK_SECONDS;
-    if (name === "upload" || !site || calls < MIN_REPEATS || !isLarge) return [];
-    const waiting = process.framework?.onGpu ? " That includes waiting for the GPU to finish what was queued." : "";
-    return [
-      {
-        kind: "readback",
-        cost,
-        title: `Reading tensors back at ${formatShortSite(site)} takes ${percent(share)} of the loop`,
-        evidence: `${untracedCalls ? "About " : ""}${plural(calls, "call")} of ${name} read ${formatBytes(bytes)}, in ${formatSeconds(seconds)} of ${formatSeconds(loopSeconds)}.${waiting}${describeIdle(process, loop?.paths.length === 1 ? (loop.paths[0] as string) : null)}`,
-        advice: `Keep the work in tensors and read only its result, or read every few steps.${name.startsWith("array") ? " A nested array costs far more than dataSync's typed one." : ""}`,
-      },
-    ];
-  });
+/** A long function on a main thread that has no loop may run beside the workers' loop, or hold it up. */
+function unjudgedFeeder({ stacks, seconds }: ProcessModel): string[] {
+  const main = stacks.find(({ thread, repeats }) => thread === 0 && repeats < MIN_REPEATS);
+  if (!main || !stacks.some(({ repeats }) => repeats >= MIN_REPEATS)) return [];
+  const culprit = culpritOf(main.times, timedIn(main.times.stretches, (path) => path === null).filter(isUsersWork));
+  if (!culprit || culprit.seconds < Math.max(1, MOST_OF_THE_TIME * seconds)) return [];
+  return [
+    `${culprit.label} takes ${percent(Math.min(1, culprit.seconds / seconds))} of the main thread's time. Whether the workers waited for it was not judged.`,
+  ];
 }
 
-export const readback: Detector = (model) => worstOf(model, model.ranks, readbackOf);
+export const slowCode: Check = {
+  whenClear: "No function of yours takes a large share of the time.",
+  applies: always,
+  find: (model) => [...worstOf(model, model.ranks, slowCodeOf), ...worstOf(model, model.ranks, waitingCallbacksOf)],
+  doubts: (model) => [...unjudgedTime(model), ...model.ranks.flatMap(unjudgedFeeder).slice(0, 1)],
+};

@@ -9,7 +9,7 @@ import { median } from "../model/series.js";
 import { withGrowingInputs } from "../model/serving.js";
 import { culpritOf, isWithin, secondsIn, type Timed, timedIn } from "./blame.js";
 import { isDataSection, isPerRequest } from "./data-wait.js";
-import { type Detector, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
+import { type Check, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
 
 const MIN_THREAD_SHARE = 0.8;
 const MIN_REPEATS = 30;
@@ -153,8 +153,8 @@ function moreRepeatsIn({ sections }: ProcessModel, { section, fifths }: Slowing)
     );
 }
 
-/** More work in each repeat may be the job's purpose or its fault, so it is a remark and no finding. */
-export function unjudgedSlowing(process: ProcessModel): string[] {
+/** More work in each repeat may be the job's purpose or its fault, so it is not judged. */
+function unjudgedSlowing(process: ProcessModel): string[] {
   return slowingsOf(process).flatMap((slowing) => {
     const more = moreRepeatsIn(process, slowing);
     return more
@@ -179,7 +179,13 @@ function findingOf(process: ProcessModel, { section, fifths, lostSeconds }: Slow
   };
 }
 
-export const slowingDown: Detector = (model) =>
-  worstOf(model, model.ranks, (process) =>
-    slowingsOf(process).flatMap((slowing) => (moreRepeatsIn(process, slowing) ? [] : findingOf(process, slowing))),
-  );
+export const slowingDown: Check = {
+  whenClear: "No section gets slower as the run goes on.",
+  applies: ({ ranks }) =>
+    ranks.some(({ sections }) => [...sections.values()].some(({ count }) => count >= MIN_REPEATS)),
+  find: (model) =>
+    worstOf(model, model.ranks, (process) =>
+      slowingsOf(process).flatMap((slowing) => (moreRepeatsIn(process, slowing) ? [] : findingOf(process, slowing))),
+    ),
+  doubts: ({ ranks }) => ranks.flatMap(unjudgedSlowing).slice(0, 1),
+};

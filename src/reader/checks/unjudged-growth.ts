@@ -2,9 +2,11 @@
 import { formatBytes, formatCount } from "../../base/units.js";
 import type { RecordedRetainer } from "../../format/records.js";
 import type { ProcessModel } from "../model/process-model.js";
+import type { RunModel } from "../model/run-model.js";
 import { withGrowingInputs } from "../model/serving.js";
 import type { KeptKind } from "./kept-growth.js";
 import { describeRetainer } from "./leak-text.js";
+import { loadsOf } from "./steady-rise.js";
 
 export interface UnjudgedGrowth {
   covers(leak: { kind: string; grownBytes: number }): boolean;
@@ -13,6 +15,7 @@ export interface UnjudgedGrowth {
 
 const MB = 2 ** 20;
 const [KEPT_OF_A_THREAD, MAX_KEPT_OF_THREADS] = [8 * MB, 512 * MB];
+const [MIN_RISE_BYTES, MIN_RISE_SHARE] = [48 * MB, 0.12];
 const MIN_COPY_BYTES = 8 * MB;
 // A copy's size is read only now and then, and malloc adds to it.
 const MAX_COPY_FACTOR = 1.5;
@@ -63,3 +66,18 @@ export function byFewCollections(
 /** One for each cause, from the first of the processes that has it. */
 export const unjudgedGrowthOf = (processes: ProcessModel[]): UnjudgedGrowth[] =>
   [byInputs, byBriefWorkers, byFileCopies].flatMap((cause) => processes.map(cause).find(Boolean) ?? []);
+
+/** Memory that was still rising at the end of a run, or of a server's load, and not steadily. */
+export function unjudgedRise({ processes: [outermost], ranks }: RunModel): string[] {
+  const ends = { run: Infinity, load: Math.max(0, ...ranks.flatMap(loadsOf).map(({ to }) => to)) };
+  return Object.entries(ends).flatMap(([what, end]) => {
+    const rows = outermost?.samples.memory.rows.slice(0, -1).filter(({ start }) => start < end) ?? [];
+    const [half = 0, late = 0, last = 0] = [0.5, 0.8, 0.999].map(
+      (at) => rows[Math.floor(at * rows.length)]?.mean(0) ?? 0,
+    );
+    const isRising = last - half > Math.max(MIN_RISE_BYTES, MIN_RISE_SHARE * half) && last - late > (last - half) / 5;
+    return rows.length >= 10 && isRising
+      ? `Host memory rose by ${formatBytes(last - half)} in the second half of the ${what}, not steadily enough to call it a leak. A longer run tells.`
+      : [];
+  });
+}

@@ -11,7 +11,7 @@ import { slowingReasons } from "../checks/stragglers.js";
 
 const CHANNELS = SAMPLE_LAYOUT.values.gpu;
 
-const BUSY_PERCENT = 40;
+export const BUSY_PERCENT = 40;
 const IDLE_PERCENT = 10;
 // Less than this is a desktop, or a monitor's context.
 export const FOREIGN_BYTES = 256 * 2 ** 20;

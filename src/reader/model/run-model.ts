@@ -5,11 +5,9 @@ import type { Header } from "../../format/records.js";
 import { type HostGrowth, hostGrowthOf } from "../checks/host-growth-verdict.js";
 import { RunFolder, type StoredFile, type StoredRun } from "../files/run-folder.js";
 import type { CardStats } from "./card-stats.js";
+import { idleFlagsOf } from "./idle-flags.js";
 import { ProcessModel } from "./process-model.js";
 import { ProcessTotals, type Setting } from "./process-totals.js";
-
-const NO_KERNELS =
-  "No kernels were traced. --kernels acts in Node processes that load tfjs or another addon, and --sample-kernels in those that use tfjs or ONNX Runtime. Neither does under --no-attach.";
 
 const MAX_CHARTED_PROCESSES = 9;
 
@@ -140,7 +138,6 @@ export class RunModel {
   /** What was skipped, and why. */
   get warnings(): string[] {
     const all = this.#processes;
-    const lacksKernels = all.some(({ totals }) => totals.exit?.wantedKernels) && !all.some(({ kernels }) => kernels);
     // A cluster's primary, or the thread that feeds a pool, has none of the work.
     const hasWork = all.some(
       ({ totals, serving }) => totals.ops.size + serving.models.length + serving.gaps.length > 0,
@@ -149,7 +146,7 @@ export class RunModel {
       ...new Set([
         ...this.#run.warnings,
         ...all.flatMap(({ warnings }) => warnings).filter((warning) => !(hasWork && warning.startsWith(NO_OPS))),
-        ...(lacksKernels ? [NO_KERNELS] : []),
+        ...idleFlagsOf(all),
       ]),
     ];
   }

@@ -24,16 +24,27 @@ const MIN_MESSAGE_SHARE = 0.5;
 const SHARED_CARD =
   "Several threads or processes served requests, and each saw the energy of all. Divide the run's energy by the sum of their requests.";
 
+function onRunsClock(model: RecordedModel, offsetSeconds: number): RecordedModel {
+  const input = model.largestInput;
+  return input ? { ...model, largestInput: { ...input, startSeconds: input.startSeconds + offsetSeconds } } : model;
+}
+
 export function servingOf(files: FileState[]): Serving {
   const withRecord = files
-    .map(({ header, serving, calls }) => ({ header, serving: calls.complete(serving) }))
+    .map(({ header, serving, calls, offsetSeconds }) => ({ header, offsetSeconds, serving: calls.complete(serving) }))
     .filter(({ serving }) => serving);
   // The automatic profiler has seen all that the job's own have.
   const records = groupBy(withRecord, ({ header }) => header.thread ?? 0)
     .flatMap((ofThread) => ofThread.find(({ header }) => header.automatic) ?? ofThread)
-    .map(({ header, serving }) => ({ thread: header.thread ?? 0, ...(serving as RecordedServing) }));
+    .map(({ header, offsetSeconds, serving }) => ({
+      thread: header.thread ?? 0,
+      offsetSeconds,
+      ...(serving as RecordedServing),
+    }));
   return {
-    models: records.flatMap(({ thread, models }) => models.map((model) => ({ ...model, thread }))),
+    models: records.flatMap(({ thread, offsetSeconds, models }) =>
+      models.map((model) => ({ ...onRunsClock(model, offsetSeconds), thread })),
+    ),
     requests: records.flatMap(({ thread, requests }) => (requests ? { ...requests, thread } : [])),
     unreleased: records.flatMap(({ thread, leaks }) => leaks.map((leak) => ({ ...leak, thread }))),
     gaps: records.flatMap(({ gap }) => gap ?? []),

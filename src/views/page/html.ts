@@ -1,6 +1,7 @@
 // The report as one file that needs no network. Text and tables are complete without its script.
 import { join } from "node:path";
 import { clip } from "../../base/terminal.js";
+import { formatSeconds, percent } from "../../base/units.js";
 import type { LocatedFinding } from "../../reader/checks/locate.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import type { Report } from "../../reader/report.js";
@@ -13,6 +14,7 @@ import {
   headline,
   verdictOf,
 } from "../sentences.js";
+import { shownBudgetOf } from "../shown-budget.js";
 import { hotspotTable, leakTable, transferTable } from "../tables/code-tables.js";
 import { gpuTimeTable, kernelTable } from "../tables/kernel-tables.js";
 import { opTable, parameterTable } from "../tables/op-tables.js";
@@ -24,6 +26,8 @@ import { renderFigure, renderNotes, renderTable } from "./html-tables.js";
 import { type Content, type Html, html, renderFrame, renderTimeline, savePage } from "./markup.js";
 import { pageDataOf } from "./page-data.js";
 
+const MAX_PARTS = 10;
+
 function renderFinding({ cost, title, evidence, advice, where }: LocatedFinding): Html {
   const weight = cost >= 0.5 ? "high" : cost >= 0.15 ? "medium" : "low";
   const { process: view, startSeconds, endSeconds, shownIn: show } = where;
@@ -31,6 +35,16 @@ function renderFinding({ cost, title, evidence, advice, where }: LocatedFinding)
   return html`<li class="card finding ${weight}"><h3>${title} <span class="badge">${weight} cost</span></h3>
 <p>${evidence}</p><p class="where">${describeWhen(where)} <a href="${hashOf({ view, ...time, show })}">Show</a></p>
 <p class="advice"><b>Try:</b> ${advice}</p></li>`;
+}
+
+function renderBudget(report: Report): Content {
+  const budget = shownBudgetOf(report, MAX_PARTS);
+  if (!budget) return null;
+  const rows = budget.parts.map(
+    ({ name, share, seconds }) =>
+      html`<dt>${name}</dt><dd><meter value="${share.toFixed(3)}" aria-label="${name}"></meter> ${percent(share)} <small>${formatSeconds(seconds)}</small></dd>`,
+  );
+  return html`<section id="budget"><h2>${budget.title}</h2><dl class="card budget">${rows}</dl></section>`;
 }
 
 /** What a served page replaces as the run goes on, by the id of its element. */
@@ -66,7 +80,9 @@ export function partsOf(report: Report): Record<"heading" | "summary" | "sampled
 <p class="facts"><span class="badge ${tone}">${state}</span> ${facts.join(" · ")}</p>`,
     summary: html`${warnings.map((warning) => html`<p class="card warning">${warning}</p>`)}
 <section id="findings"><h2>Findings</h2>
-${findings.length > 0 ? html`<ol>${findings.map(renderFinding)}</ol>` : html`<p class="card finding ${report.unseen.length === 0 && "good"}">${verdictOf(report)}</p>`}</section>
+${findings.length > 0 ? html`<ol>${findings.map(renderFinding)}</ol>` : html`<p class="card finding ${report.unseen.length === 0 && "good"}">${verdictOf(report)}</p>`}
+${report.unseen.length > 0 && html`${findings.length > 0 && html`<h3>Not checked</h3>`}<ul id="not-checked">${report.unseen.map((reason) => html`<li>${reason}</li>`)}</ul>`}</section>
+${renderBudget(report)}
 <section id="totals"><h2>The run</h2><dl class="tiles">
 ${tiles.map(({ title, statistic, figure, format }) => html`<div class="card"><dt>${title}</dt><dd>${renderFigure(figure, format)} <small>${statistic}</small></dd></div>`)}</dl>
 ${renderNotes(tiles)}${processes.length <= 2 && processes.flatMap((each) => describeMemory(each) ?? []).map((text) => html`<p class="note">${text}</p>`)}</section>`,

@@ -19,7 +19,7 @@ import { Steps } from "../../reader/model/steps.js";
 import type { Report } from "../../reader/report.js";
 import { isHealthDetail } from "../page/charts.js";
 import { commandOf, describeProcessState, describeState, describeWhen } from "../sentences.js";
-import type { TextStyle } from "./report-text.js";
+import type { TextStyle } from "./summary-text.js";
 
 const RECENT_SECONDS = 10;
 const MAX_METRICS = 6;

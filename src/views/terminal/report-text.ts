@@ -1,21 +1,10 @@
-// The report for a terminal.
+// The report for a terminal, with or without its tables.
 
-import { printable } from "../../base/printable.js";
-import { clip, wrap } from "../../base/terminal.js";
 import { plural } from "../../base/units.js";
-import { formatFigure } from "../../figures/figure.js";
 import { figureColumn, formatTable } from "../../figures/table.js";
 import { START_UP } from "../../format/format.js";
 import type { Report } from "../../reader/report.js";
-import {
-  commandOf,
-  describeMemory,
-  describeSampled,
-  describeState,
-  describeWhen,
-  headline,
-  verdictOf,
-} from "../sentences.js";
+import { describeMemory, describeSampled } from "../sentences.js";
 import { hotspotTable } from "../tables/code-tables.js";
 import { gpuTimeTable, kernelTable } from "../tables/kernel-tables.js";
 import { opTable, parameterTable } from "../tables/op-tables.js";
@@ -23,12 +12,7 @@ import type { ReportTable } from "../tables/report-table.js";
 import { cardTable, rankTable } from "../tables/run-tables.js";
 import { sectionTable } from "../tables/section-table.js";
 import { servingTables } from "../tables/serving-tables.js";
-
-export interface TextStyle {
-  width: number;
-  bold(text: string): string;
-  alarm(text: string): string;
-}
+import { formatSummary, paragraphOf, type TextStyle } from "./summary-text.js";
 
 const MAX_MODEL_ROWS = 16;
 const MAX_ROWS = 40;
@@ -47,15 +31,10 @@ export function formatReportTable({ rows, columns }: ReportTable, limit = MAX_RO
   return rows.length > limit ? `${text}\n… and ${plural(rows.length - limit, "more row")}` : text;
 }
 
-export function formatReport(report: Report, { width, bold, alarm }: TextStyle): string {
-  const paragraph = (text: string, indent = "") =>
-    indent + wrap(printable(text), width - indent.length, "").replaceAll("\n", `\n${indent}`);
-  const { findings, processes, gpus, gpuError, warnings } = report;
-  const state = describeState(report);
-  // With no breaking space inside a figure, lines wrap between them.
-  const figures = headline(report)
-    .filter(({ figure }) => figure.value !== null)
-    .map(({ title, figure, format }) => `${title} ${formatFigure(figure, format)}`.replaceAll(" ", "\u00a0"));
+export function formatReport(report: Report, style: TextStyle, isFull = false): string {
+  if (!isFull) return formatSummary(report, style, false);
+  const paragraph = (text: string) => paragraphOf(text, style.width);
+  const { processes, gpus } = report;
   const ranks = processes.filter(({ rank }) => rank !== null);
   // A cluster's primary has only its start-up.
   const withSections =
@@ -67,28 +46,8 @@ export function formatReport(report: Report, { width, bold, alarm }: TextStyle):
   const ops = (["kernel", "layer"] as const).map((by) => opTable(withOps, by));
   const withKernels = ranks.filter(({ kernels }) => kernels?.total.launches).slice(0, 1);
   const traced = [gpuTimeTable(withKernels), kernelTable(withKernels, false)];
-  const open = ranks.flatMap(({ label, sections }) =>
-    sections
-      .filter(({ unfinished }) => unfinished > 0)
-      .map(({ path }) => (ranks.length > 1 ? `${path} (${label})` : path)),
-  );
   const blocks = [
-    [
-      `${bold(clip(printable(commandOf(report)), Math.max(20, width - state.length - 2)))}: ${state === "finished" ? state : alarm(state)}`,
-      paragraph(figures.join(" | ")).replaceAll("\u00a0", " "),
-      ...(gpuError ? [paragraph(gpus.length > 0 ? gpuError : `No GPU figures. ${gpuError}`)] : []),
-      ...(open.length > 0 ? [paragraph(`Unfinished: ${open.slice(-10).join(", ")}`)] : []),
-      ...warnings.map((warning) => paragraph(`Note: ${warning}`)),
-    ].join("\n"),
-    findings.length === 0 && paragraph(verdictOf(report)),
-    ...findings.map(({ title, evidence, advice, where }, index) =>
-      [
-        alarm(paragraph(`${index + 1}. ${title}`)),
-        paragraph(evidence, "   "),
-        paragraph(describeWhen(where), "   "),
-        paragraph(`Try: ${advice}`, "   "),
-      ].join("\n"),
-    ),
+    formatSummary(report, style, true),
     ...servingTables(report).map(
       (each, index) => each.rows.length > 0 && formatReportTable(each, index === 0 ? MAX_ROWS : MAX_MODEL_ROWS),
     ),

@@ -9,6 +9,11 @@ export const onnxAdvice: Advice = {
     gpuBuffer:
       "Call dispose() on each output that preferredOutputLocation leaves on the GPU, once you are done with it.",
   },
+  launchBound: "Give each kernel more to do: run several inputs as one batch.",
+  threads: (cores) =>
+    `Pass intraOpNumThreads: ${cores} to InferenceSession.create, or fewer where several sessions run at once; in transformers.js, under session_options. By default it counts the machine's cores, not a container's.`,
+  memoryJump:
+    "The runtime's arena keeps the most that it has ever needed. Split large batches into small ones, and limit the size of an input.",
   cpuBackend: ({ backend }) =>
     backend === "cpu"
       ? {

@@ -1,0 +1,46 @@
+// One cause gives one finding. What follows from it is folded into it.
+import { sentences } from "../../base/units.js";
+import type { Finding } from "./finding.js";
+
+type Kind = Finding["kind"];
+
+interface Rule {
+  causes: Kind[];
+  consequences: Kind[];
+  holds?(cause: Finding, consequence: Finding): boolean;
+}
+
+const isOfCard = ({ subject }: Finding) => subject?.shownIn === "gpu-memory" || subject?.shownIn === "tensor-memory";
+
+const RULES: Rule[] = [
+  { causes: ["outOfMemory"], consequences: ["nearOutOfMemory"], holds: isOfCard },
+  { causes: ["outOfMemory"], consequences: ["leak"], holds: (cause, leak) => Boolean(cause.hasRise && leak.hasRise) },
+  { causes: ["cpuBackend"], consequences: ["slowOp", "tinyOps", "idleGpu"] },
+  { causes: ["launchBound"], consequences: ["tinyOps", "idleGpu"] },
+  { causes: ["tinyOps"], consequences: ["slowOp"], holds: (cause, op) => cause.cost > op.cost },
+  {
+    causes: ["dataWait", "slowCode", "slowOp", "tinyOps", "readback", "reloadedModel", "cpuFallback"],
+    consequences: ["idleGpu"],
+    holds: (cause, idle) => cause.cost >= idle.cost / 2,
+  },
+];
+
+/** `causes` has the cause of each finding that is left out. */
+export function foldConsequences(raised: Finding[]): { findings: Finding[]; causes: Map<Finding, Finding> } {
+  const causes = new Map<Finding, Finding>();
+  for (const { holds = () => true, ...rule } of RULES) {
+    for (const each of raised.filter((finding) => rule.consequences.includes(finding.kind) && !causes.has(finding))) {
+      const cause = raised.find(
+        (other) => rule.causes.includes(other.kind) && !causes.has(other) && holds(other, each),
+      );
+      if (cause) causes.set(each, cause);
+    }
+  }
+  const findings = raised
+    .filter((finding) => !causes.has(finding))
+    .map((finding) => {
+      const sequels = [...causes].map(([each, cause]) => cause === finding && each.sequel);
+      return { ...finding, evidence: sentences(finding.evidence, ...sequels) };
+    });
+  return { findings, causes };
+}

@@ -1,0 +1,43 @@
+// The finding that a framework computes on the CPU though a GPU is there, or in JavaScript though it could natively.
+import { formatSeconds, percent } from "../../base/units.js";
+import { hasSessions } from "../../format/framework-info.js";
+import { budgetOf } from "../budget/time-budget.js";
+import type { ProcessModel } from "../model/process-model.js";
+import { adviceFor } from "./advice/advice-for.js";
+import { secondsIn } from "./blame.js";
+import { type Check, type Finding, MOST_OF_THE_TIME, worstOf } from "./finding.js";
+import { modelsOnCpu } from "./served-models.js";
+
+const MIN_SECONDS = 1;
+
+function besideGpu(process: ProcessModel): Finding[] {
+  const { framework, cards } = process;
+  const told =
+    framework && cards[0] && !hasSessions(framework.name) && adviceFor(framework.name)?.cpuBackend(framework);
+  if (!told) return modelsOnCpu(process);
+  const evidence = `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0]?.gpu.name}.`;
+  return [{ kind: "cpuBackend", cost: 0.9, title: told.title, evidence, advice: told.advice }];
+}
+
+/** For tiny tensors the plain backend is the faster one, so only the time in its arithmetic counts. */
+function inJavaScript(process: ProcessModel): Finding[] {
+  const plain = adviceFor(process.framework?.name ?? "")?.plainBackend;
+  if (!plain || process.framework?.backend !== plain.name) return [];
+  const budget = budgetOf(process);
+  const samples = budget.parts.flatMap((part) => part.samples);
+  const seconds = secondsIn(samples.filter(({ stack }) => plain.isArithmetic(stack.frames)));
+  const share = seconds / budget.seconds;
+  if (share < MOST_OF_THE_TIME || seconds < MIN_SECONDS) return [];
+  const evidence = `Its backend is "${plain.name}", whose kernels took ${formatSeconds(seconds)}, or ${percent(share)} of the time.`;
+  return [{ kind: "cpuBackend", cost: 0.9 * share, title: plain.title, evidence, advice: plain.advice }];
+}
+
+export const cpuBackend: Check = {
+  whenClear: "No time is lost to a slower backend than the machine has.",
+  applies: ({ ranks }) => ranks.some(({ framework }) => framework),
+  find: (model) =>
+    worstOf(model, model.ranks, (process) => {
+      const found = besideGpu(process);
+      return found.length > 0 ? found : inJavaScript(process);
+    }),
+};

@@ -1,0 +1,62 @@
+// The finding that far more threads compute than there are cores for them.
+import { formatCores, percent, plural, sentences } from "../../base/units.js";
+import { threadUseOf } from "../budget/thread-use.js";
+import { budgetOf } from "../budget/time-budget.js";
+import type { ProcessModel } from "../model/process-model.js";
+import type { RunModel } from "../model/run-model.js";
+import { adviceFor } from "./advice/advice-for.js";
+import { type Check, type Finding, MOST_OF_THE_TIME, worstOf } from "./finding.js";
+
+// Other programs on the machine make threads wait too, but do not make them more.
+const MIN_THREADS_PER_CORE = 2.5;
+const MIN_SECONDS = 1;
+
+const ADVICE =
+  "Give its thread pools no more threads than it has cores, as with OMP_NUM_THREADS. Libraries count the machine's cores, not a container's.";
+
+function crowdingIn(model: RunModel, process: ProcessModel): Finding[] {
+  const [use] = threadUseOf(model, process);
+  const { start, end, seconds } = budgetOf(process);
+  if (!use || seconds < MIN_SECONDS) return [];
+  const { program, pid, busy, running, queued } = use;
+  const cores = Math.max(1, use.cores);
+  // A server's threads want their cores only while it answers.
+  const wanted = Math.min(busy, ((running + queued) * (end - start)) / seconds);
+  const waiting = queued / (running + queued);
+  if (wanted < MIN_THREADS_PER_CORE * cores || waiting < MOST_OF_THE_TIME) return [];
+  const asking = process.serving.models.find(({ threads = 0 }) => threads > cores);
+  return [
+    {
+      kind: "tooManyThreads",
+      cost: Math.min(0.9, (waiting * seconds) / process.seconds),
+      title: `${plural(busy, "thread")} compete for ${formatCores(use.cores)}`,
+      evidence: sentences(
+        `The busy threads${process.isLauncher ? ` of ${program} (pid ${pid})` : ""} spent ${percent(waiting)} of their time waiting for a core. Threads that share one piece of work wait for each other too, which slows each run.`,
+        asking && `The session of "${asking.name}" asked for ${asking.threads}.`,
+      ),
+      advice: adviceFor(process.framework?.name ?? "")?.threads?.(Math.floor(cores)) ?? ADVICE,
+      subject: { during: { start, end } },
+    },
+  ];
+}
+
+export const tooManyThreads: Check = {
+  whenClear: "The threads that compute are not many more than the cores.",
+  applies: (model) => model.processes.some((process) => threadUseOf(model, process).length > 0),
+  find(model) {
+    const inRanks = worstOf(model, model.ranks, (rank) => crowdingIn(model, rank));
+    const launchers = model.processes.filter(({ isLauncher }) => isLauncher);
+    return inRanks.length > 0 ? inRanks : launchers.flatMap((each) => crowdingIn(model, each)).slice(0, 1);
+  },
+  doubts: (model) =>
+    model.ranks
+      .filter((rank) => threadUseOf(model, rank).length === 0)
+      .flatMap((rank) => {
+        const cores = rank.limitsOf(0)?.cores ?? Infinity;
+        const asking = rank.serving.models.find(({ threads = 0 }) => threads >= MIN_THREADS_PER_CORE * cores);
+        return asking
+          ? `"${asking.name}" asked for ${asking.threads} threads on ${formatCores(cores)}. Whether they compete was not judged; a longer run under tensorglass run tells.`
+          : [];
+      })
+      .slice(0, 1),
+};
