@@ -1,4 +1,5 @@
 // Which kinds of a process's host memory grow steadily.
+import { formatBytes, formatSeconds } from "../../base/units.js";
 import type { RecordedRetainer } from "../../format/records.js";
 import type { Collections } from "../model/collections.js";
 import { type MemoryKinds, meansOf, splitMemory } from "../model/host-memory.js";
@@ -27,7 +28,7 @@ export interface HostLeak {
 
 export interface HostGrowth {
   leaks: HostLeak[];
-  /** On a rise that may be garbage. */
+  /** On a rise that may be garbage, or a warm-up. */
   remark: string | null;
 }
 
@@ -35,6 +36,8 @@ const MB = 2 ** 20;
 const RESIDENT = { minBytes: 24 * MB, isSampled: true };
 /** For growth that only serves to explain other growth. */
 const ANY = { minBytes: MB, isSampled: false };
+// A job that still runs may be warming up or loading, and time will tell.
+const MIN_LIVE_SECONDS = 30;
 // Slower growth ends no job.
 const MAX_SECONDS_LEFT = 90 * 86_400;
 
@@ -105,14 +108,17 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[]): 
   const hasKinds = splitMemory(process.samples.lastMemory ?? [], process.framework) !== null;
   const rest = steadyRise(floorsOf(process, hasKinds ? kindAt("nativeBytes") : (row) => row.mean(0)), axes, RESIDENT);
   const known = rateOfAll([...others, ...leaks, ...(tensors ? [tensors] : [])]);
-  if (rest && rest.bytesPerSecond > 2 * known)
-    leaks.push(leakOf(process, hasKinds ? "native" : "resident", 0, rest, main));
+  const isUnexplained = rest && rest.bytesPerSecond > 2 * known;
+  const mayLevelOff = isUnexplained && process.state === "running" && rest.seconds < MIN_LIVE_SECONDS;
+  if (isUnexplained && !mayLevelOff) leaks.push(leakOf(process, hasKinds ? "native" : "resident", 0, rest, main));
   const unjudged = [...unjudgedGrowthOf([process]), ...uncollected];
   return {
     leaks: leaks.filter(
       (leak) => (leak.limit?.secondsLeft ?? 0) < MAX_SECONDS_LEFT && !unjudged.some(({ covers }) => covers(leak)),
     ),
-    remark: uncollected[0]?.remark ?? null,
+    remark: mayLevelOff
+      ? `Host memory has risen by ${formatBytes(rest.grownBytes)} in ${formatSeconds(rest.seconds)}, and may yet level off.`
+      : (uncollected[0]?.remark ?? null),
   };
 }
 

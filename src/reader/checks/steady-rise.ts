@@ -37,8 +37,8 @@ export interface Standard {
 }
 
 // A rise of resident memory must be this many times its wandering. TensorFlow's threads and malloc's arenas warm up by
-// 100 MB in fits and starts, so over a short time or a few repeats it must be much cleaner.
-const [CLARITY, WARM_UP_CLARITY] = [12, 60];
+// 100 MB in fits and starts, so over a short time or a few repeats a rise of about that size must be much cleaner.
+const [CLARITY, WARM_UP_CLARITY, WARM_UP_BYTES] = [12, 60, 100 * 2 ** 20];
 const [WARM_UP_SECONDS, WARM_UP_REPEATS, MIN_SAMPLED_SECONDS] = [10, 30, 2.5];
 const MIN_REPEATS = 8;
 const BLOCKS = 32;
@@ -125,7 +125,10 @@ function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard):
   const pairs = points.map(({ seconds }, index): [number, number] => [axis.at(seconds), floorFrom(index)]);
   const [from, length] = [axis.at(first.seconds), axis.at(last.seconds) - axis.at(first.seconds)];
   const seconds = Math.min(last.seconds, axis.to) - first.seconds;
-  if (seconds < MIN_SECONDS[axis.section ? "bySection" : "byTime"] || (axis.section && length < MIN_REPEATS / 2))
+  if (
+    seconds < MIN_SECONDS[axis.section || isSampled ? "bySection" : "byTime"] ||
+    (axis.section && length < MIN_REPEATS / 2)
+  )
     return null;
   const levelAt = (share: number) => interpolate(pairs, from + share * length);
   const rateOf = (a: number, b: number) => (levelAt(b) - levelAt(a)) / (b - a);
@@ -144,7 +147,8 @@ function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard):
     rateOf(0.75, 1) >= END_SHARE * grownBytes &&
     pairs.every(([x], index) => x - (pairs[index - 1]?.[0] ?? x) < 0.6 * length);
   const mayWarmUp = seconds < WARM_UP_SECONDS || (axis.section && axis.at(axis.to) < WARM_UP_REPEATS);
-  const isClear = grownBytes >= Math.max(minBytes, noise * (mayWarmUp ? WARM_UP_CLARITY : CLARITY));
+  const clarity = Math.max(CLARITY, mayWarmUp ? WARM_UP_CLARITY * Math.min(1, WARM_UP_BYTES / grownBytes) : 0);
+  const isClear = grownBytes >= Math.max(minBytes, noise * clarity);
   if (!isSteady || !isClear || (isSampled && seconds < MIN_SAMPLED_SECONDS)) return null;
   return {
     axis,
