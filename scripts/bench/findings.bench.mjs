@@ -4,10 +4,21 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { run } from "../steps.mjs";
+import { errorsOf } from "./budget-errors.mjs";
 import { report } from "./harness.mjs";
 
-const [RUNS, KILLS] = [20, 50].map((count) => Math.ceil(count * Number(process.env.BENCH_SCALE ?? 1)));
-const SHAPES = ["fit", "fitDataset", "convolution", "minimize", "twoModels"];
+const [RUNS, KILLS] = [10, 50].map((count) => Math.ceil(count * Number(process.env.BENCH_SCALE ?? 1)));
+const SHAPES = [
+  "fit",
+  "fitDataset",
+  "convolution",
+  "minimize",
+  "twoModels",
+  "short",
+  "busyServer",
+  "quietServer",
+  "batchInference",
+];
 
 // Beside a card, a job on the CPU is rightly told so.
 const env = { ...process.env, LD_LIBRARY_PATH: "" };
@@ -37,6 +48,18 @@ function falseAlarms() {
   rmSync(folder, { recursive: true });
 }
 
+function plantedShares() {
+  const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
+  for (const shape of ["loop", "quietServer", "nativeThreads", "pythonChild"]) {
+    const out = join(folder, shape);
+    const truth = JSON.parse(cli("run", "--out", out, "--", process.execPath, "scripts/bench/planted-job.mjs", shape));
+    const { part, sum } = errorsOf(JSON.parse(cli("report", out, "--json")).processes[1].timeBudget, truth);
+    report(`${shape}: worst part`, part, "points", { atMost: 5 });
+    report(`${shape}: sum`, sum, "%", { atMost: 1 });
+  }
+  rmSync(folder, { recursive: true });
+}
+
 function kills() {
   const folder = mkdtempSync(join(tmpdir(), "tensorglass-"));
   const job = "scripts/bench/killed-job.mjs";
@@ -58,4 +81,8 @@ function kills() {
   rmSync(folder, { recursive: true });
 }
 
-export const benchmarks = { "false alarms": { run: falseAlarms }, "kills of a leaking job": { run: kills } };
+export const benchmarks = {
+  "planted shares": { run: plantedShares },
+  "false alarms": { run: falseAlarms },
+  "kills of a leaking job": { run: kills },
+};

@@ -1,4 +1,7 @@
-// Five healthy ways to train, each for two seconds. The argument chooses one.
+// Healthy ways to train, to predict and to serve, each for a few seconds at most. The argument chooses one.
+import { once } from "node:events";
+import { createServer, get } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { loadTfjs } from "../load-tfjs.mjs";
 
 const tf = loadTfjs();
@@ -23,7 +26,35 @@ function untilOver(model, losses = []) {
   return { epochs: 1e4, verbose: 0, callbacks: { onBatchEnd } };
 }
 
+async function serve(clients, pauseMs) {
+  const model = network();
+  const server = createServer((request, response) => {
+    const scores = request.url === "/health" ? [] : tf.tidy(() => model.predict(tf.randomNormal([1, 64])).dataSync());
+    response.end(JSON.stringify([...scores]));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const client = async () => {
+    for (let n = 1; performance.now() < endMs + 3000; n++) {
+      const [response] = await once(
+        get(`http://127.0.0.1:${server.address().port}/${n % 5 ? "predict" : "health"}`),
+        "response",
+      );
+      await once(response.resume(), "end");
+      if (pauseMs) await sleep(pauseMs);
+    }
+  };
+  await Promise.all(Array.from({ length: clients }, client));
+  server.close().closeAllConnections();
+}
+
 const SHAPES = {
+  short: () => network().fit(...data(256), { epochs: 2, verbose: 0 }),
+  busyServer: () => serve(8, 0),
+  quietServer: () => serve(1, 50),
+  batchInference() {
+    const [model, [xs]] = [network(), data(4096)];
+    while (performance.now() < endMs + 3000) tf.tidy(() => model.predict(xs, { batchSize: 1024 }).argMax(1).dataSync());
+  },
   fit() {
     const model = network();
     return model.fit(...data(2048), { ...untilOver(model), batchSize: 64, validationSplit: 0.1 });

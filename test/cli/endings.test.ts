@@ -208,10 +208,11 @@ test.each([
   expect([cgroupLimitBytes(folder), countMemoryKills(folder)]).toEqual(expected);
 });
 
-test("time in no section and no stack withholds the all-clear, and the flag that it names brings it", async () => {
+test("time in no section and no stack is not judged, and the flag that it names settles it", async () => {
   const job = `const big = tf.ones([200, 200]);
     for (const end = Date.now() + 4000; Date.now() < end; ) big.matMul(big).dispose();`;
   const [blind, seen] = await Promise.all([runJob(job, { flags: ["--no-stacks"] }), runJob(job)]);
   expect(blind.report.unseen).toEqual([expect.stringContaining("without --no-stacks")]);
-  expect([blind, seen].map(({ stderr }) => stderr.includes("No problems found."))).toEqual([false, true]);
+  expect(blind.stderr).not.toContain("No problems found.");
+  expect([seen.kinds, seen.report.unseen]).toEqual([["cpuBackend"], []]);
 });

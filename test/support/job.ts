@@ -32,7 +32,7 @@ export function projectOf(files) {
 export async function runIn(folder, args = ["job.cjs"], { flags = [], node = process.execPath, env = {} } = {}) {
   const out = mkdtempSync(join(folder, "run-"));
   const result = await runOrReplay(folder, out, [args, flags, node, env], () =>
-    cli(["run", "--out", out, ...flags, "--", node, ...args], { cwd: folder, env }),
+    cli(["run", "--full", "--out", out, ...flags, "--", node, ...args], { cwd: folder, env }),
   );
   const report = await reportOf(out);
   const [, job] = report.processes;

@@ -55,6 +55,7 @@ export class OpenSections {
 
   /** The innermost path. Where sections overlap without nesting, either may be running, so it is what holds both. */
   place(): Path | null {
+    if (this.newest?.holdsThread) return this.newest.path;
     let place: Path | null = null;
     let isForked = false;
     for (let span = this.oldest; span; span = span.next) {

@@ -23,6 +23,7 @@ const MAX_OPEN_SECTIONS = 50_000;
 const TURN_SECONDS = 0.025;
 
 export interface BeginOptions {
+  holdsThread?: boolean;
   /** Default: the innermost open section of the calling code. */
   parent?: Span | null;
   /** The framework frees nothing until its caller is done, so growth across its repeats is no leak. */
@@ -80,6 +81,7 @@ export class Sections {
     const span = new Span(nextSerial(), name, wider, path, inJob ? null : parent, isPresumed);
     if (this.#stopped || this.open.count >= MAX_OPEN_SECTIONS) return this.#timeOnly(span);
 
+    span.holdsThread = options?.holdsThread ?? false;
     this.open.add(span);
     if (!options?.isUnwritten) path.begun++;
     nesting.enter(span);

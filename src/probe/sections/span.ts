@@ -40,6 +40,8 @@ export class Span {
   nameNow: (() => string) | null = null;
   /** Its totals have all but the figures that wait for a driver's samples. */
   isCountedEarly = false;
+  /** It is one call that holds up the thread, so no other code runs while it is open. */
+  holdsThread = false;
   /** It turned out to be no section. */
   isDiscarded = false;
   /** False for one that a section of another profiler stands for. */

@@ -7,8 +7,12 @@ import type { Core } from "../core.js";
 import { hasAutomaticRecorder, jobsRecorders } from "../recording/recorders.js";
 import type { Span } from "../sections/span.js";
 
-const WRITTEN = { holdsTensors: true, isUnwritten: false };
-const UNWRITTEN = { holdsTensors: true, isUnwritten: true };
+const optionsOf = (holdsThread: boolean) => ({
+  all: { holdsTensors: true, holdsThread, isUnwritten: false },
+  totals: { holdsTensors: true, holdsThread, isUnwritten: true },
+});
+// Newer runtimes load in the background.
+const [OF_LOAD, OF_RUN] = [optionsOf(false), optionsOf(true)];
 
 /** Of a thread's profilers, one writes a model's sections to the launcher's run: the automatic one, which knows the requests. */
 function whatToKeep({ role, hasOwnFolder }: Core): "nothing" | "totals" | "all" {
@@ -21,12 +25,12 @@ export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSessi
   const runName = modelRunName(model);
   let span: Span | null = null;
   let openIn: Core | undefined;
-  const begin = (name: string) => {
+  const begin = (name: string, options: typeof OF_RUN) => {
     const core = held.deref();
     const kept = core ? whatToKeep(core) : "nothing";
     if (!core || kept === "nothing") return;
     // The call holds up the thread, so no async context has to carry the section.
-    span = core.sections.begin(name, "process", kept === "totals" ? UNWRITTEN : WRITTEN);
+    span = core.sections.begin(name, "process", options[kept]);
     openIn = core;
   };
   const end = (isKept: boolean) => {
@@ -35,10 +39,10 @@ export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSessi
     span = null;
     openIn = undefined;
   };
-  if (isLoading) begin(modelLoadName(model));
+  if (isLoading) begin(modelLoadName(model), OF_LOAD);
   return {
     afterLoad: () => end(true),
-    beforeRun: () => begin(runName),
+    beforeRun: () => begin(runName, OF_RUN),
     // A runtime may show only in a call that it returns before its work is done.
     afterRun: ({ outputs }) => end(outputs !== null || !inferenceGap()),
   };

@@ -46,6 +46,9 @@ export interface Part {
 
 export const BACKWARD_PASS = "tfjs's backward pass";
 
+/** The ops that a model is for. */
+export const ARITHMETIC = /MatMul|Conv|Einsum/i;
+
 const KERNEL_FILE = /[\\/]kernels[\\/](\w+)\.[jt]s$/;
 // tfjs names the function of each op so, as in matMul_.
 const OP_FUNCTION = /^([a-z][a-zA-Z\d]*)_(_op)?$/;
@@ -57,7 +60,7 @@ export function opOf(stack: Stack): string | null {
     ...frames.flatMap(({ file }) => KERNEL_FILE.exec(file)?.[1] ?? []),
     ...frames.flatMap((frame) => OP_FUNCTION.exec(frame.name)?.[1] ?? []),
   ];
-  return name ? name.replace(/^./, (letter) => letter.toUpperCase()) : null;
+  return name ? name.replace(/^_/, "").replace(/^./, (letter) => letter.toUpperCase()) : null;
 }
 
 /** A frame stands for a function of the user's, which is named once all its samples are together. */

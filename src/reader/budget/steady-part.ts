@@ -5,12 +5,14 @@ import type { ProcessModel } from "../model/process-model.js";
 import { extentOf, SECONDS, type SectionStats, totalSecondsOf } from "../model/section-stats.js";
 import { median } from "../model/series.js";
 import { isRoute } from "../model/serving.js";
-import type { StackTimes, Stretch } from "../stacks/stack-times.js";
-import { workingTimeOf } from "./card-use.js";
+import type { StackTimes } from "../stacks/stack-times.js";
+import { type Span, workingTimeOf } from "./card-use.js";
 
 export const MIN_REPEATS = 5;
 // A first repeat this many times as long as the others is a warm-up.
 const WARM_UP_FACTOR = 5;
+// Samples stand for at most this many times their own time.
+const MAX_STAND_IN = 4;
 
 export interface SteadyPart {
   /** `run` is for a job in which nothing was seen to repeat. */
@@ -57,8 +59,14 @@ export function steadyPartOf(process: ProcessModel): SteadyPart {
     return { of: "run", start, end, seconds: end - start, paths: outermostOf(ended) };
   }
   const [loop, paths] = [extentOf(repeated), outermostOf(repeated)];
-  if (serving.servesMessages)
-    return { of: "requests", ...loop, seconds: Math.min(totalSecondsOf(outer), loop.end - loop.start), paths };
+  if (serving.servesMessages) {
+    // A message has no section, so all that the thread does between the model's runs counts.
+    const around = process.stacks.map(({ times }) =>
+      outsideOf({ ...loop, paths }, times).filter((each) => !isIdle(each)),
+    );
+    const seconds = totalSecondsOf(outer) + Math.max(0, ...around.map(secondsIn));
+    return { of: "requests", ...loop, seconds: Math.min(seconds, loop.end - loop.start), paths };
+  }
   const first = repeated.find((section) => extentOf([section]).start === loop.start);
   const start = Math.max(loop.start, first ? endOfWarmUp(first) : 0);
   return { of: "loop", start, end: loop.end, seconds: loop.end - start, paths };
@@ -70,35 +78,32 @@ function scaled(all: Timed[], seconds: number, isExact = false): Timed[] {
   return factor > 0 && factor < Infinity ? all.map((each) => ({ ...each, seconds: each.seconds * factor })) : [];
 }
 
+const overlapOf = (a: Span, b: Span) => Math.min(a.end, b.end) - Math.max(a.start, b.start);
+const isIn = (paths: string[]) => (path: string | null) => paths.some((outer) => isWithin(path, outer));
+
 /**
- * A stretch at either end also holds the start-up or what follows. So its samples outside the sections are left out,
- * and those of the stretches in between stand in for them. Where there are none, the result is shorter than the part.
+ * The samples outside its sections. A stretch at either end also holds the start-up or what follows, so the stretches in
+ * between stand in for it, unless they are too few.
  */
-export function samplesOf({ of, start, end, seconds, paths }: SteadyPart, { stretches }: StackTimes): Timed[] {
-  const overlapOf = (stretch: Stretch) => Math.min(end, stretch.end) - Math.max(start, stretch.start);
-  const touched = stretches.filter((stretch) => overlapOf(stretch) >= 0);
-  if (of === "run") {
-    const own = touched.flatMap((each) =>
-      scaled(
-        timedIn([each], (path) => path !== START_UP),
-        overlapOf(each),
-      ),
-    );
-    return scaled(own, seconds);
-  }
-  const isOwn = (path: string | null) => paths.some((outer) => isWithin(path, outer));
-  const own = touched.flatMap((each) => scaled(timedIn([each], isOwn), overlapOf(each)));
-  const others = timedIn(touched, (path, each) => !isOwn(path) && each.start >= start && each.end <= end);
-  const left = seconds - secondsIn(own);
-  if (of === "loop") {
-    const atEnds = touched.filter((each) => each.start < start || each.end > end);
-    const room = atEnds.reduce(
-      (sum, each) => sum + Math.max(0, overlapOf(each) - secondsIn(timedIn([each], isOwn))),
-      0,
-    );
-    // A few samples cannot stand in for many.
-    return [...own, ...scaled(others, Math.min(left, secondsIn(others) + Math.min(room, 3 * secondsIn(others))), true)];
-  }
+function outsideOf({ start, end, paths }: Omit<SteadyPart, "of" | "seconds">, { stretches }: StackTimes): Timed[] {
+  const inner = stretches.filter((each) => each.start >= start && each.end <= end);
+  const others = timedIn(inner, (path) => !isIn(paths)(path));
+  const atEnds = stretches.filter((each) => !inner.includes(each));
+  const room = atEnds.reduce(
+    (sum, each) => sum + Math.max(0, overlapOf(each, { start, end }) - secondsIn(timedIn([each], isIn(paths)))),
+    0,
+  );
+  return scaled(others, Math.min(secondsIn(others) + room, MAX_STAND_IN * secondsIn(others)), true);
+}
+
+/** They are shorter than the part where some of it was not sampled. */
+export function samplesOf(part: SteadyPart, times: StackTimes): Timed[] {
+  const { of, seconds, paths } = part;
+  const isOwn = of === "run" ? (path: string | null) => path !== START_UP : isIn(paths);
+  const own = times.stretches.flatMap((each) => scaled(timedIn([each], isOwn), overlapOf(each, part)));
+  if (of === "run") return own;
+  const [others, left] = [outsideOf(part, times), seconds - secondsIn(own)];
+  if (of === "loop") return [...own, ...scaled(others, left)];
   // While requests of several routes overlap, code is in no section. What the thread does then, it does for them.
   const busy = scaled(
     others.filter((each) => !isIdle(each)),

@@ -1,6 +1,7 @@
 // The finding that a framework computes on the CPU though a GPU is there, or in JavaScript though it could natively.
 import { formatSeconds, percent } from "../../base/units.js";
 import { hasSessions } from "../../format/framework-info.js";
+import { ARITHMETIC, opOf } from "../budget/parts.js";
 import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { adviceFor } from "./advice/advice-for.js";
@@ -19,16 +20,16 @@ function besideGpu(process: ProcessModel): Finding[] {
   return [{ kind: "cpuBackend", cost: 0.9, title: told.title, evidence, advice: told.advice }];
 }
 
-/** For tiny tensors the plain backend is the faster one, so only the time in its arithmetic counts. */
+/** For small and simple ops the plain backend is no slower, so only matrix products and convolutions count. */
 function inJavaScript(process: ProcessModel): Finding[] {
   const plain = adviceFor(process.framework?.name ?? "")?.plainBackend;
   if (!plain || process.framework?.backend !== plain.name) return [];
   const budget = budgetOf(process);
   const samples = budget.parts.flatMap((part) => part.samples);
-  const seconds = secondsIn(samples.filter(({ stack }) => plain.isArithmetic(stack.frames)));
+  const seconds = secondsIn(samples.filter(({ stack }) => ARITHMETIC.test(opOf(stack) ?? "")));
   const share = seconds / budget.seconds;
   if (share < MOST_OF_THE_TIME || seconds < MIN_SECONDS) return [];
-  const evidence = `Its backend is "${plain.name}", whose kernels took ${formatSeconds(seconds)}, or ${percent(share)} of the time.`;
+  const evidence = `Its backend is "${plain.name}", whose matrix products and convolutions took ${formatSeconds(seconds)}, or ${percent(share)} of the time.`;
   return [{ kind: "cpuBackend", cost: 0.9 * share, title: plain.title, evidence, advice: plain.advice }];
 }
 

@@ -1,6 +1,7 @@
 // The findings that a loop's time goes to one op, or to the fixed cost of many.
 import { formatBytes, formatCount, formatSeconds, percent } from "../../base/units.js";
 import { TFJS } from "../../format/framework-info.js";
+import { ARITHMETIC } from "../budget/parts.js";
 import { budgetOf, shareOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { adviceFor } from "./advice/advice-for.js";
@@ -10,8 +11,6 @@ import { keepsCardBusy } from "./readback.js";
 
 // An op with a known cure is named where the work that the cure spares has this share of the time.
 const MIN_HABIT_SHARE = 0.05;
-// These are what a model is for.
-export const ARITHMETIC = /MatMul|Conv|Einsum/i;
 // The fixed cost of an op is some tens of microseconds. Arithmetic on so few bytes is far less.
 const [MAX_TINY_BYTES, MAX_TINY_SECONDS] = [1024, 200e-6];
 // A repeat of fewer ops, or of less time, has little to gain.

@@ -17,6 +17,8 @@ export interface Axis {
   to: number;
   /** It is the load on a server, which may lie idle afterwards. */
   isLoad?: boolean;
+  /** It is the time of a process that has no sections to tell its work from its loading. */
+  isAlone?: boolean;
   /** The repeats, or the seconds, up to a moment. */
   at(seconds: number): number;
 }
@@ -114,7 +116,13 @@ export function axesOf(process: ProcessModel): Axis[] {
     ({ to }) => to >= lastWork - 0.01 * (end - start) && to > start + 0.8 * (end - start),
   );
   const byDepth = (a: Axis, b: Axis) => (a.section?.names.length ?? 0) - (b.section?.names.length ?? 0);
-  const byTime: Axis = { section: null, from: lastWork, to: end, at: (seconds) => seconds };
+  const byTime: Axis = {
+    section: null,
+    from: lastWork,
+    to: end,
+    at: (seconds) => seconds,
+    isAlone: sections.size === 0,
+  };
   return [...repeated.filter(isStep), ...loadsOf(process), ...lasting.sort(byDepth).slice(0, MAX_AXES), byTime];
 }
 
@@ -126,7 +134,7 @@ function riseOf(points: Point[], axis: Axis, { minBytes, isSampled }: Standard):
   const [from, length] = [axis.at(first.seconds), axis.at(last.seconds) - axis.at(first.seconds)];
   const seconds = Math.min(last.seconds, axis.to) - first.seconds;
   if (
-    seconds < MIN_SECONDS[axis.section || isSampled ? "bySection" : "byTime"] ||
+    seconds < MIN_SECONDS[axis.section || (isSampled && axis.isAlone) ? "bySection" : "byTime"] ||
     (axis.section && length < MIN_REPEATS / 2)
   )
     return null;

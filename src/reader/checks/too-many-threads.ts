@@ -1,29 +1,32 @@
 // The finding that far more threads compute than there are cores for them.
 import { formatCores, percent, plural, sentences } from "../../base/units.js";
-import { threadUseOf } from "../budget/thread-use.js";
+import { type ThreadUse, threadUseOf } from "../budget/thread-use.js";
 import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { type Check, type Finding, MOST_OF_THE_TIME, worstOf } from "./finding.js";
+import { type Check, type Finding, worstOf } from "./finding.js";
 
-// Other programs on the machine make threads wait too, but do not make them more.
 const MIN_THREADS_PER_CORE = 2.5;
-const MIN_SECONDS = 1;
+// Where the process gets less of its cores, it is other programs that crowd it.
+const MIN_OWN_SHARE = 0.6;
+const MIN_SECONDS = 2;
 
 const ADVICE =
   "Give its thread pools no more threads than it has cores, as with OMP_NUM_THREADS. Libraries count the machine's cores, not a container's.";
 
 function crowdingIn(model: RunModel, process: ProcessModel): Finding[] {
-  const [use] = threadUseOf(model, process);
+  const isRank = ({ pid }: ThreadUse) => model.ranks.some(({ header }) => header.pid === pid);
+  const use = threadUseOf(model, process).find((each) => !process.isLauncher || !isRank(each));
   const { start, end, seconds } = budgetOf(process);
   if (!use || seconds < MIN_SECONDS) return [];
   const { program, pid, busy, running, queued } = use;
   const cores = Math.max(1, use.cores);
   // A server's threads want their cores only while it answers.
-  const wanted = Math.min(busy, ((running + queued) * (end - start)) / seconds);
+  const scale = (end - start) / seconds;
   const waiting = queued / (running + queued);
-  if (wanted < MIN_THREADS_PER_CORE * cores || waiting < MOST_OF_THE_TIME) return [];
+  const isCrowded = Math.min(busy, scale * (running + queued)) >= MIN_THREADS_PER_CORE * cores;
+  if (!isCrowded || scale * running < MIN_OWN_SHARE * use.cores) return [];
   const asking = process.serving.models.find(({ threads = 0 }) => threads > cores);
   return [
     {

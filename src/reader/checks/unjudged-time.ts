@@ -3,12 +3,11 @@
 import { groupBy } from "../../base/group-by.js";
 import { formatSite } from "../../base/sources/site.js";
 import { percent } from "../../base/units.js";
-import type { Part } from "../budget/parts.js";
+import { ARITHMETIC, type Part } from "../budget/parts.js";
 import { type Budget, budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { secondsIn } from "./blame.js";
-import { ARITHMETIC } from "./slow-ops.js";
 
 const [MIN_SHARE, MIN_SECONDS] = [0.3, 1];
 

@@ -17,7 +17,10 @@ const STEPS = `(async () => { for (let step = 0; step < 100; step++) await profi
 
 const run = (job) => {
   const cwd = projectOf({ "job.cjs": `${START} ${job}` });
-  return cli(["run", "--out", "runs/a", "--", process.execPath, "job.cjs"], { cwd }).then((ran) => ({ ...ran, cwd }));
+  return cli(["run", "--full", "--out", "runs/a", "--", process.execPath, "job.cjs"], { cwd }).then((ran) => ({
+    ...ran,
+    cwd,
+  }));
 };
 
 test("a job whose run's files are emptied goes on, and is told so", async () => {

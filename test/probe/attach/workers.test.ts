@@ -105,6 +105,6 @@ test.each([
     await worker.terminate();`,
     'parentPort.on("message", () => parentPort.postMessage(model.predict(xs).dispose())).postMessage("ready");',
   );
-  expect(report.unseen).toEqual(unseen);
+  expect(report.unseen).toEqual([expect.stringContaining("--nan"), ...unseen]);
   expect(job.tensorPeakBytes.quality).toBe("measured");
 });

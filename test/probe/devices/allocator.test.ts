@@ -92,7 +92,7 @@ describeWith("tfjs-node-gpu", hasTfjsNode, "TensorFlow's allocator on the CPU", 
     const env = { ...BFC, TF_CPU_BFC_MEM_LIMIT_IN_MB: "128" };
     const live = await inProcess(body, { env, input: { runDir, mebibytes } });
     expect(await kindsOf(runDir)).toEqual(kinds);
-    expect((await cli(["report", runDir])).stdout).toMatch(/ Allocator\n/);
+    expect((await cli(["report", runDir, "--full"])).stdout).toMatch(/ Allocator\n/);
     const { allocatorPeakBytes, allocatorLimitBytes } = live;
     expect((await reportOf(runDir)).processes[0].sections[0]).toMatchObject({
       allocatorPeakBytes,

@@ -140,7 +140,7 @@ describe.concurrent("a driver that takes seconds to start", () => {
       const profiler = new GpuProfiler({ logger });
       await sleep(400);
       const early = profiler.summary().gpuError;
-      while (profiler.summary().gpuError) await sleep(50);
+      while (profiler.summary().gpu.temperaturePeakCelsius.value === null) await sleep(50);
       return { early, logs, late: profiler.stop().gpu };
     });
     expect(result.early).toContain("still starting");

@@ -69,7 +69,8 @@ describeWith("cupti.h", hasCuptiDouble, "a trace", () => {
     ];
     expect(profile.kernels[0]).toMatchObject({ name: "x", sections });
     expect((await reportOf(runDir)).processes[0].kernels.kernels).toEqual(profile.kernels);
-    for (const text of [table, (await cli(["report", runDir])).stdout]) expect(text).toMatch(/^x .* b and 1 more$/m);
+    for (const text of [table, (await cli(["report", runDir, "--full"])).stdout])
+      expect(text).toMatch(/^x .* b and 1 more$/m);
   });
 
   test("gives nested sections the peaks of allocations that a naive model does", async () => {

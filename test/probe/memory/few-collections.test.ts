@@ -22,10 +22,13 @@ function verdictOf(liveAt, garbageAt, collectedAt) {
     sensors: (t) => ({ hostMemory: levelAt(t) }),
     extra,
   });
-  const { processes, unseen } = buildReport(new RunModel(folder));
+  const model = new RunModel(folder);
+  const { processes } = buildReport(model);
   const leak = processes[0].hostLeaks.find(({ kind }) => kind === "heap");
   if (leak) return Math.round(leak.bytesPerStep / MB);
-  return unseen.some((text) => /^The JS heap .* not judged.*--leak-sites full/.test(text)) ? "not judged" : "clear";
+  return /^The JS heap .* not judged.*--leak-sites full/.test(model.hostGrowthOf(model.processes[0]).remark)
+    ? "not judged"
+    : "clear";
 }
 
 const none = () => 0;

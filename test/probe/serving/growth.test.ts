@@ -94,13 +94,16 @@ describeOnnx("a model whose runs get slower", () => {
     const { p50Seconds, p95Seconds } = sections["run (attention)"];
     expect(p95Seconds).toBeGreaterThan(2 * p50Seconds);
     expect(kinds).toEqual([]);
-    expect(report.unseen).toEqual([expect.stringMatching(/grew from 400 to 30,300 elements over 300 runs/)]);
+    expect(report.unseen).toEqual([
+      expect.stringContaining("--nan"),
+      expect.stringMatching(/grew from 400 to 30,300 elements over 300 runs/),
+    ]);
   });
 
   test("has no such excuse where its inputs only vary", async () => {
     runJobsLive();
     const { report, job } = await runCode(loopOf("100 + 100 * (i % 10)"), { files });
     expect(job.models[0].growingInputs).toBeUndefined();
-    expect(report.unseen).toEqual([]);
+    expect(report.unseen).toEqual([expect.stringContaining("--nan")]);
   });
 });

@@ -138,7 +138,9 @@ describeOnnx("a model", () => {
 
 describeOnnx("a session made for each request", () => {
   // These jobs do load their model again and again. On a busy machine, that takes long enough to be a finding too.
-  const besideReloads = ({ findings }) => findings.filter(({ kind }) => kind !== "reloadedModel");
+  // So is it where each session spins threads of its own.
+  const besideReloads = ({ findings }) =>
+    findings.filter(({ kind }) => kind !== "reloadedModel" && kind !== "tooManyThreads");
   const serverThat = (ends) => `const kept = []; const shared = await ort.InferenceSession.create("tiny.onnx");
     const server = await serve(async (request, response) => {
       const session = await ort.InferenceSession.create("tiny.onnx");

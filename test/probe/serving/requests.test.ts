@@ -41,7 +41,16 @@ async function expectRunsUnderTheirRequests(node, total) {
     })();`,
   });
   const out = mkdtempSync(join(folder, "run-"));
-  const server = startLeader(process.execPath, [cliFile, "run", "--out", out, "--", node, join(folder, "job.cjs")]);
+  const server = startLeader(process.execPath, [
+    cliFile,
+    "run",
+    "--full",
+    "--out",
+    out,
+    "--",
+    node,
+    join(folder, "job.cjs"),
+  ]);
   const [port] = await server.printed(/\d+(?=\n)/);
   const agent = new Agent({ keepAlive: true });
   const ask = (path) =>

@@ -72,7 +72,7 @@ describeOnnx("worker threads", () => {
     expect(job.hostLeaks.map(({ thread }) => thread).sort()).toEqual([1, 2]);
     expect(job.hostLeaks).toMatchObject(Array(2).fill({ kind: "heap", bytesPerStep: null }));
     expect(report.findings).toMatchObject([{ evidence: expect.stringContaining("It grows in 2 threads, by ") }]);
-    expect((await cli(["report", out])).stdout.replaceAll("\n", " ")).toContain(
+    expect((await cli(["report", out, "--full"])).stdout.replaceAll("\n", " ")).toContain(
       "What worker threads hold is mostly in the native rest.",
     );
   });

@@ -48,7 +48,7 @@ function runWithStacks(outerKind, path, options) {
 test("time in a library that no function of the user's calls is named as not judged", async () => {
   const unseenWith = async (outerKind) => (await reportOf(runWithStacks(outerKind, null, { step: null }))).unseen;
   expect(await unseenWith("node")).toEqual([
-    expect.stringMatching(/^60% of the time is in a library's resample \(audio\/index\.js:39\)/),
+    expect.stringMatching(/^60% of the time is in audio, most of all in resample \(audio\/index\.js:39\)/),
   ]);
   expect(await unseenWith("user")).toEqual([]);
 });
@@ -81,7 +81,9 @@ test("a long function beside bare tensor ops, where no loop is seen, is named as
   const jobOf = (repeat) => `function prepare() { SPIN(30); }\nconst big = tf.ones([200, 200]); prepare();
     for (const end = Date.now() + 2500; Date.now() < end; ) { ${repeat}; big.matMul(big).dispose(); }`;
   const slow = await runJob(jobOf("prepare(); prepare(); prepare()"), { flags: ["--ops"] });
-  expect(slow.report.unseen).toEqual([expect.stringMatching(/^prepare \(job.cjs:2\) takes \d+% .* not judged/)]);
+  expect(slow.report.unseen).toEqual([
+    expect.stringMatching(/^\d+% of the time is in prepare \(job.cjs:2\)\. It was not judged/),
+  ]);
   expect(slow.report.warnings).toEqual([expect.stringMatching(/Wrap other tensor ops in profileOps/)]);
   expect((await runJob(jobOf(""))).report.unseen).toEqual([]);
 });

@@ -29,6 +29,7 @@ describeInBrowser("the report in a browser", (openFile) => {
     const page = await open(copyOfFixture());
     expect(await page.locator("h2:visible").allTextContents()).toEqual([
       "Findings",
+      expect.stringMatching(/^Where the loop's [\d.]+ s went in rank \d/),
       "The run",
       "Timeline",
       "Sections",

@@ -1,6 +1,5 @@
 // What a finding advises that holds for one framework only.
 import type { FrameworkInfo } from "../../../format/framework-info.js";
-import type { Frame } from "../../../format/stacks/stack-tree.js";
 
 export interface Advice {
   /** For a process on a machine with a GPU. Null where `info` does not show that it computes on the CPU. */
@@ -21,7 +20,7 @@ export interface Advice {
   /** By op: the functions that show its needless work on the host, and the cure. */
   opHabits?: Record<string, { frames: RegExp; evidence: string; advice: string }>;
   /** A backend that computes in JavaScript. */
-  plainBackend?: { name: string; isArithmetic(frames: Frame[]): boolean; title: string; advice: string };
+  plainBackend?: { name: string; title: string; advice: string };
   /** How to keep to so many cores. */
   threads?(cores: number): string;
   /** For memory that one large input took. */

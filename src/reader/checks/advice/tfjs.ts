@@ -4,9 +4,6 @@ const LARGER_OPS = "raise the batch size, and put loops over samples or time ste
 
 const STEP_KERNEL = `tf.unregisterKernel("Step", "tensorflow"); tf.registerKernel({ kernelName: "Step", backendName: "tensorflow", kernelFunc: ({ inputs: { x }, attrs: { alpha } }) => tf.tidy(() => tf.where(x.lessEqual(0), tf.fill(x.shape, alpha, x.dtype), x.sign())) });`;
 
-// What the engine does for each op, on any backend.
-const BOOKKEEPING = /^(Engine|DataStorage|MathBackendCPU)\./;
-
 export const tfjsAdvice: Advice = {
   tinyOps: `Give each op more to do: work on many inputs at once, ${LARGER_OPS}`,
   launchBound: `Give each kernel more to do: ${LARGER_OPS}`,
@@ -22,10 +19,6 @@ export const tfjsAdvice: Advice = {
   },
   plainBackend: {
     name: "cpu",
-    isArithmetic(frames) {
-      const kernel = frames.findIndex(({ name }) => name === "kernelFunc");
-      return kernel >= 0 && !frames.slice(kernel).some(({ name }) => BOOKKEEPING.test(name));
-    },
     title: "TensorFlow.js computes in plain JavaScript",
     advice:
       "Install @tensorflow/tfjs-node, or @tensorflow/tfjs-node-gpu, and import it in place of @tensorflow/tfjs. Its native kernels are many times faster.",
