@@ -1,7 +1,13 @@
 // The rules of docs/architecture.md. `npm run lint` checks them.
 const SHARED = ["base", "figures", "format"];
 // The command line samples a job from outside, and its doctor knows what the adapters expect.
-const SAMPLING = ["probe/addon/", "probe/devices/", "probe/core", "probe/adapters/onnxruntime/known-binding"];
+const SAMPLING = [
+  "probe/addon/",
+  "probe/devices/",
+  "probe/core",
+  "probe/adapters/onnxruntime/known-binding",
+  "probe/adapters/llama/library",
+];
 
 const MAY_IMPORT = {
   base: [],

@@ -4,6 +4,7 @@ export { ProfilingUnavailable } from "../base/errors.js";
 export type { Logger } from "../base/logger.js";
 export type { ThrottleReason } from "../figures/definitions.js";
 export type { Figure, Quality } from "../figures/figure.js";
+export type { Generations } from "../figures/generations.js";
 export type { KernelProfile } from "../figures/kernel-profile.js";
 export type { SectionTotals } from "../figures/section-totals.js";
 export type { GpuInfo, GpuSummary, Summary } from "../figures/summary.js";

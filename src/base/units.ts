@@ -22,6 +22,7 @@ export const formatWatts = (watts: number) => `${watts.toFixed(0)} W`;
 export const formatPercent = (percent: number) => `${percent.toFixed(0)}%`;
 export const formatLarge = (value: number) => scaled(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
 export const formatCount = (count: number) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+export const formatRate = (rate: number) => (rate >= 100 ? formatCount(rate) : String(Number(rate.toPrecision(3))));
 export const formatShape = (shape: readonly (number | null)[]) => `[${shape.map((size) => size ?? "?").join(",")}]`;
 export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -21,6 +21,12 @@ export const modelRunName = (model: string) => `run (${model})`;
 export const isModelLoadName = (name: string) => name.startsWith("load (");
 export const isModelRunName = (name: string) => name.startsWith("run (");
 
+/** The sections of a language model: one for making a context, and one for each call, with its two phases inside. */
+export const contextName = (model: string) => `context (${model})`;
+export const generationName = (kind: "generate" | "embed", model: string) => `${kind} (${model})`;
+export const isGenerationName = (name: string) => name.startsWith("generate (") || name.startsWith("embed (");
+export type Phase = "prefill" | "decode";
+
 export const runCountOf = (models: { runs: { count: number } | null }[]) =>
   models.reduce((sum, { runs }) => sum + (runs?.count ?? 0), 0);
 

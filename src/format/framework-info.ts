@@ -2,6 +2,7 @@
 
 /** Stored runs have these names, so they never change. */
 export const [TFJS, ONNX_RUNTIME] = ["tfjs", "onnxruntime"];
+export const [LLAMA, TRANSFORMERS] = ["node-llama-cpp", "transformers.js"];
 
 export interface FrameworkInfo {
   name: string;
@@ -21,4 +22,4 @@ export function homeOfTensors(info: FrameworkInfo | null): TensorHome | null {
 }
 
 /** Whether the framework chooses a device for each model, and not one for the whole process. */
-export const hasSessions = (framework: string) => framework === ONNX_RUNTIME;
+export const hasSessions = (framework: string) => framework === ONNX_RUNTIME || framework === LLAMA;

@@ -2,23 +2,16 @@
 // Code that records must use `import type`, so that a job never loads the schema library.
 
 import * as v from "valibot";
-import type { Figure } from "../figures/figure.js";
 import { GRADES, UNWAITED_LETTERS } from "../figures/grades.js";
 import { OPERATION_KINDS } from "../figures/kernel-profile.js";
 import { MAX_GPUS } from "../figures/reading.js";
+import { amount, duration, figure, groupsOf, line, number, seconds, text, unreleased, whole } from "./field-schemas.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
+import { LANGUAGE_RECORDS } from "./language-records.js";
 import { FRAME_KINDS } from "./stacks/stack-tree.js";
 import { SAMPLE_LAYOUT, SECTION_LAYOUT, type ValueNames } from "./value-layout.js";
 
 const FIRST_GRADE_LETTERS = [...new Set([...UNWAITED_LETTERS, ...GRADES.map(([, , letter]) => letter)])].join("");
-
-// The limits are far past any real figure, and small enough for sums and products to stay finite.
-const number = v.pipe(v.number(), v.gtValue(-1e30), v.ltValue(1e30));
-const amount = v.pipe(v.number(), v.minValue(0), v.ltValue(1e30));
-const seconds = v.pipe(v.number(), v.gtValue(-1e10), v.ltValue(1e10));
-const duration = v.pipe(v.number(), v.minValue(0), v.ltValue(1e10));
-const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
-const text = v.string();
 
 /** In place of `v.record`, which takes an array and does not check a key such as "constructor". Users choose these keys. */
 const byName = <T>(schema: v.GenericSchema<T>) =>
@@ -42,16 +35,8 @@ const values = ({ host, gpu }: ValueNames) =>
     v.check(({ length }) => (length - host.length) % gpu.length === 0),
   );
 
-// A stored figure need not have a reason, though a `Figure` that is not measured always has one.
-const figure = v.variant("quality", [
-  v.object({ quality: v.picklist(["measured", "estimated"]), value: number, reason: v.nullable(text) }),
-  v.object({ quality: v.literal("unavailable"), value: v.null(), reason: v.nullable(text) }),
-]) as v.GenericSchema<Figure>;
-
 const framework = v.nullable(v.object({ name: text, backend: v.nullable(text), onGpu: v.boolean() }));
 const site = v.object({ file: text, line: whole, count: number, leftBytes: v.optional(amount) });
-
-const line = v.object({ file: text, line: whole });
 
 /** Where a job was. `repeat` counts the training steps that had begun, and `step` is the last that was logged. */
 const place = v.object({
@@ -145,15 +130,6 @@ const transfer = v.object({
   spanSeconds: duration,
 });
 
-/** Groups of `size` numbers in one flat list. A day has millions, so they are checked in one plain loop. */
-const groupsOf = (size: number) =>
-  v.custom<number[]>(
-    (list) =>
-      Array.isArray(list) &&
-      list.length % size === 0 &&
-      list.every((each) => typeof each === "number" && each >= 0 && each < 1e13),
-  );
-
 /** Places in the code that ran, and the stacks made of them: a stack's id, that of the stack that it extends, and its site's. */
 const rawDefinitions = {
   sites: v.array(
@@ -224,16 +200,6 @@ const servedModel = v.object({
   ),
   /** The threads that its session asked for. */
   threads: v.optional(whole),
-});
-
-const unreleased = v.object({
-  kind: v.picklist(["session", "gpuBuffer"]),
-  framework: text,
-  model: text,
-  site: v.nullable(line),
-  made: whole,
-  alive: whole,
-  bytes: v.nullable(amount),
 });
 
 const header = v.object({
@@ -417,6 +383,7 @@ const RECORDS = {
     fileCopies: v.optional(v.object({ bytes: amount, runs: whole })),
     gap: v.nullable(text),
   }),
+  ...LANGUAGE_RECORDS,
   limits: v.object({
     heapBytes: v.nullable(amount),
     cgroupBytes: v.nullable(amount),

@@ -1,6 +1,7 @@
 // What every profiler of a job follows without being asked, whether the job made it or `tensorglass run` did.
 
 import type { Core } from "./core.js";
+import { LanguageWatch } from "./language/language-watch.js";
 import { recordAllocationFailures } from "./memory/allocation-records.js";
 import { recordHostGrowth } from "./memory/host-growth.js";
 import { LeakWatch } from "./memory/leaks.js";
@@ -14,5 +15,6 @@ export function startWatches(core: Core, leakSites: boolean | "full"): { leaks: 
     recordHostGrowth(core, leakSites === "full");
     recordAllocationFailures(core);
   }
+  new LanguageWatch(core);
   return { leaks, serving: new ServingWatch(core) };
 }

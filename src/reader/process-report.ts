@@ -13,6 +13,7 @@ import { threadUseOf } from "./budget/thread-use.js";
 import { type Budget, budgetOf, listedPartsOf } from "./budget/time-budget.js";
 import type { HostLeak } from "./checks/host-growth-verdict.js";
 import { type MemoryKinds, splitMemory } from "./model/host-memory.js";
+import { generationsIn } from "./model/language.js";
 import type { ProcessModel, State } from "./model/process-model.js";
 import { keyOfPath } from "./model/process-totals.js";
 import { remaindersOf, unfinishedSecondsOf } from "./model/remainders.js";
@@ -76,7 +77,9 @@ export interface ProcessReport {
   /** By thread, as are `requests` and `unreleased`. */
   models: Serving["models"];
   requests: Serving["requests"];
-  /** Sessions and GPU buffers that leak. */
+  /** For each language model. */
+  generations: ReturnType<typeof generationsIn>;
+  /** Sessions, contexts and their like that leak. */
   unreleased: Serving["unreleased"];
 }
 
@@ -174,6 +177,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     hostLeaks: model.hostGrowthOf(process).leaks,
     models: process.serving.models,
     requests: requestsOf(process, model.ranks),
-    unreleased: process.serving.unreleased,
+    generations: generationsIn(process, model.ranks),
+    unreleased: [...process.serving.unreleased, ...process.language.unreleased],
   };
 }

@@ -1,5 +1,6 @@
 // The report's headline figures and sentences, worded once for the terminal and the page.
 
+import { groupBy } from "../base/group-by.js";
 import {
   formatBytes,
   formatClock,
@@ -7,16 +8,21 @@ import {
   formatCount,
   formatJoules,
   formatPercent,
+  formatRate,
   formatSeconds,
   formatSteps,
+  percent,
   plural,
 } from "../base/units.js";
-import { type Figure, measured } from "../figures/figure.js";
+import { type Figure, formatFigure, measured } from "../figures/figure.js";
+import { hasSessions } from "../format/framework-info.js";
 import type { Where } from "../reader/checks/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
 import type { ProcessReport } from "../reader/process-report.js";
 import type { Report } from "../reader/report.js";
 import { mainProcessOf } from "./shown-budget.js";
+
+const MAX_TOLD_MODELS = 2;
 
 export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
@@ -43,7 +49,7 @@ export function settingsOf(report: Report): string[] {
   const { gpus } = report;
   return [
     framework &&
-      `${framework.name}${backend ? ` on ${backend}` : ""}${providers ? "" : framework.onGpu ? " (GPU)" : " (CPU)"}`,
+      `${framework.name}${backend ? ` on ${backend}` : ""}${providers || hasSessions(framework.name) ? "" : framework.onGpu ? " (GPU)" : " (CPU)"}`,
     cores && `${busyThreads ? `${plural(busyThreads, "busy thread")} on ` : ""}${formatCores(cores)}`,
     gpus[0] && `${gpus.length > 1 ? `${gpus.length} × ` : ""}${gpus[0].name}`,
   ].filter((each) => typeof each === "string");
@@ -61,6 +67,37 @@ export function describeRequests({ processes }: Report): string[] {
     `Failed ${sumOf("failed")}`,
     all.length > 1 ? `${times} in the busiest thread` : times,
   ];
+}
+
+/** For each of the language models that worked most, the figures that are known. */
+export function describeGenerations({ processes }: Report): string[][] {
+  const all = processes.flatMap(({ generations }) => generations).filter(({ count }) => count > 0);
+  const secondsOf = (each: (typeof all)[number]) => each.prefillSeconds + each.decodeSeconds;
+  const known = (figure: Figure, format: (value: number) => string, textOf: (shown: string) => string) =>
+    figure.value !== null && textOf(formatFigure(figure, format));
+  return groupBy(
+    all.sort((a, b) => secondsOf(b) - secondsOf(a)),
+    ({ model }) => model,
+  )
+    .slice(0, MAX_TOLD_MODELS)
+    .map((copies) => {
+      const most = copies[0] as (typeof all)[number];
+      const sumOf = (key: "count" | `${"prompt" | "repeated" | "output"}Tokens`) =>
+        copies.reduce((sum, each) => sum + each[key], 0);
+      const [{ firstToken, layers, gpuLayers }, repeated] = [most, sumOf("repeatedTokens")];
+      return [
+        `${most.model}: ${plural(sumOf("count"), "generation")}`,
+        `Tokens ${formatCount(sumOf("promptTokens"))} in${repeated ? ` (${formatCount(repeated)} repeated)` : ""}, ${formatCount(sumOf("outputTokens"))} out`,
+        copies.length > 1 && `In the busiest of ${copies.length} threads:`,
+        gpuLayers && `${gpuLayers} of ${layers} layers on the GPU`,
+        firstToken &&
+          `First token p50 ${formatSeconds(firstToken.p50Seconds)}, p99 ${formatSeconds(firstToken.p99Seconds)}`,
+        known(most.prefillTokensPerSecond, formatRate, (rate) => `Prefill ${rate}/s`),
+        known(most.decodeTokensPerSecond, formatRate, (rate) => `Decode ${rate}/s`),
+        known(most.bandwidthShare, percent, (share) => `${share} of the card's bandwidth`),
+        known(most.joulesPerToken, formatJoules, (joules) => `${joules} a token`),
+      ].filter((each) => typeof each === "string");
+    });
 }
 
 /** Null where the heap was not read. */

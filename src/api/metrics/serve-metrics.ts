@@ -75,7 +75,7 @@ export async function serveMetrics(profiler: GpuProfiler, options: MetricsServer
   for (const path of core.paths()) postPath(path);
   const requests = servingOf(core).followRequests();
   const postRoute = (route: string, totals: CallTotals) => post({ type: "route", route, totals: totals.share() });
-  post({ type: "requests", all: requests.all.share(), busy: requests.busy.share() });
+  post({ type: "requests", all: requests.all.share(), busy: requests.busy.totals.share() });
   for (const [route, totals] of requests.routes) postRoute(route, totals);
   const undos = [
     core.sampling.settlePromptly(),

@@ -14,12 +14,15 @@ import {
 import { ProfilingUnavailable } from "../../base/errors.js";
 import { log } from "../../base/logger.js";
 import { ownRoot } from "../../base/sources/own-root.js";
+import type { Generations } from "../../figures/generations.js";
 import { type KernelProfile, kernelProfileOf, untraced } from "../../figures/kernel-profile.js";
 import { formatSectionTable, type SectionTotals } from "../../figures/section-totals.js";
 import type { Summary } from "../../figures/summary.js";
 import { runSettings } from "../../format/run-settings.js";
 import { mappedSourceOf } from "../../format/stacks/raw-stacks.js";
+import { frameworks } from "../../probe/adapters/frameworks.js";
 import { Core } from "../../probe/core.js";
+import { languageOf } from "../../probe/language/language-watch.js";
 import { abridge, type Census } from "../../probe/memory/census.js";
 import {
   type CensusOptions,
@@ -47,7 +50,11 @@ interface Final {
   sections: SectionTotals[];
   timeline: TimelineRow[];
   leaks: Leak[];
+  generations: Generations[];
 }
+
+// Their libraries can be found only as they load, and a job often makes its profiler after its models.
+frameworks.prepareForLanguageModels();
 
 /** Measures time, memory, utilization and energy, from the moment it is made until it is stopped. */
 export class GpuProfiler implements Disposable {
@@ -136,6 +143,11 @@ export class GpuProfiler implements Disposable {
     return kernelProfileOf(watch?.read() ?? untraced(error));
   }
 
+  /** Tokens, latency, memory and energy so far, for each language model of node-llama-cpp or transformers.js. */
+  generations(): Generations[] {
+    return this.#final ? structuredClone(this.#final.generations) : languageOf(this.#core).generations();
+  }
+
   /** The whole run in at most 2,048 rows, of 200 ms at first. */
   timeline(): TimelineRow[] {
     if (this.#final) return structuredClone(this.#final.timeline);
@@ -196,6 +208,7 @@ export class GpuProfiler implements Disposable {
       sections: this.sections(),
       timeline: this.timeline(),
       leaks: this.leaks(),
+      generations: this.generations(),
     }));
     return this.summary();
   }

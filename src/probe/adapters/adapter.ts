@@ -46,6 +46,7 @@ export interface Adapter {
   models?: ModelsCapability;
   training?: TrainingCapability;
   inference?: InferenceCapability;
+  language?: LanguageCapability;
   cuda?: CudaCapability;
 }
 
@@ -106,6 +107,16 @@ export interface InferenceCapability {
   gap(): string | null;
   /** It may be called before the framework is loaded. */
   watchFileCopies?(): CopyWatch;
+}
+
+/** Tells `language-events.ts` of language models, their contexts and their generations. */
+export interface LanguageCapability {
+  /** Waits for the library, for the rest of the thread. It can be found only as it loads, so this is called early. */
+  prepare(): void;
+  /** Why the library, though loaded, cannot be followed. */
+  gap(): string | null;
+  /** The library has started this process for a test of its own. */
+  isHelperProcess?(): boolean;
 }
 
 /** What sampled tracing must know of a framework's use of CUDA. */

@@ -9,7 +9,7 @@ import type {
   StartLaunchTrace,
 } from "./onnxruntime/profiling/profile-types.js";
 
-export { nameOfModel } from "./onnxruntime/model-names.js";
+export { nameOfModel } from "./model-names.js";
 export type { LaunchTrace, NodeRun, OnnxRequest, ProfiledRuns } from "./onnxruntime/profiling/profile-types.js";
 
 type Profiling = typeof import("./onnxruntime/profiling/profiling-entry.js");

@@ -1,12 +1,14 @@
 // The adapters of this process. Any number can be active, and each costs nothing until its framework is used.
 
-import type { FrameworkInfo } from "../../format/framework-info.js";
+import { type FrameworkInfo, hasSessions } from "../../format/framework-info.js";
 import type { Adapter } from "./adapter.js";
 import type { Undo } from "./adapter-types.js";
+import { llama } from "./llama/llama-adapter.js";
 import { onnxruntime } from "./onnxruntime/onnx-adapter.js";
 import { tfjs } from "./tfjs/tfjs-adapter.js";
+import { transformers } from "./transformers/transformers-adapter.js";
 
-const BUILT_IN: Adapter[] = [tfjs, onnxruntime];
+const BUILT_IN: Adapter[] = [tfjs, onnxruntime, llama, transformers];
 
 let registered = BUILT_IN;
 
@@ -51,7 +53,7 @@ export function describeAll(): FrameworkInfo[] {
 export function describe(): FrameworkInfo | null {
   const all = describeAll();
   // Figures of tensors are read by this description, and a runtime of sessions describes each of its models apart.
-  const withTensors = all.filter(({ name, backend }) => backend !== null && !adapterNamed(name)?.inference);
+  const withTensors = all.filter(({ name, backend }) => backend !== null && !hasSessions(name));
   const loaded = withTensors.length > 0 ? withTensors : all;
   return loaded.find(({ onGpu }) => onGpu) ?? loaded.find(({ backend }) => backend !== null) ?? loaded[0] ?? null;
 }

@@ -3,6 +3,8 @@ import { messageOf } from "../../base/errors.js";
 import { warnOnce } from "../../base/logger.js";
 import { printable } from "../../base/printable.js";
 
+export const LANGUAGE_MODELS = "language models";
+
 const warn = warnOnce(undefined);
 
 /** For a path that is too frequent to make a closure for `shielded`. */

@@ -9,6 +9,7 @@ import { INTERVAL_VARIABLE } from "../../format/format.js";
 import { hasSessions } from "../../format/framework-info.js";
 import { DEFAULT_INTERVAL_MS, runSettings } from "../../format/run-settings.js";
 import { frameworks } from "../adapters/frameworks.js";
+import { watchLanguageModels } from "../adapters/language-events.js";
 import { watchSessions } from "../adapters/sessions.js";
 import { Core } from "../core.js";
 import { recordHostGrowth } from "../memory/host-growth.js";
@@ -76,6 +77,7 @@ function start(): Core {
   threads().setEnvironmentData(PROFILED, true);
   // Before the profiler's own watches, so that their sections do not begin inside the start-up.
   watchSessions(() => void endStartUp());
+  watchLanguageModels({ making: () => void endStartUp() });
   watchRequests(() => endStartUp());
   started = core;
   startWatches(core, runSettings().leakSites ?? true);
@@ -109,6 +111,7 @@ function followFramework({ ops, nan }: ReturnType<typeof runSettings>): void {
 }
 
 export function attach(): void {
+  if (frameworks.isHelperProcess()) return;
   const settings = runSettings();
   if (isWorker() && settings.stacks !== false && threads().getEnvironmentData(PROFILED))
     ofWorker = orUnprofiled(() => startCore(WORKER_INTERVAL_MS, false));
@@ -122,5 +125,6 @@ export function attach(): void {
     hasServed = true;
     orUnprofiled(start);
   });
+  frameworks.prepareForLanguageModels();
   frameworks.whenLoaded(() => orUnprofiled(() => followFramework(settings)));
 }

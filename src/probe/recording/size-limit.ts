@@ -3,6 +3,7 @@
 
 import { nowMs } from "../../base/clock.js";
 import type { Reading } from "../../figures/reading.js";
+import { TokenTotals } from "../../figures/token-totals.js";
 import { Totals } from "../../figures/totals.js";
 import type { FieldsOf, RecordType } from "../../format/records.js";
 import { encodeTotals } from "../../format/section-values.js";
@@ -21,7 +22,7 @@ const MAX_EVENTS = 20;
 const MAX_HELD = 200;
 
 /** What becomes of each type of record past the limit. The addon writes the first nine. */
-const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none"> = {
+const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "summed" | "none"> = {
   sample: "none",
   section: "none",
   calls: "none",
@@ -41,6 +42,8 @@ const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "none">
   workerErrors: "latest",
   retained: "latest",
   serving: "latest",
+  languageModels: "latest",
+  tokens: "summed",
   status: "latest",
   stage: "latest",
   config: "firstFew",
@@ -69,6 +72,7 @@ export class SizeLimit {
   #dueMs = 0;
   #lastRound = { seconds: 0, bytes: 0 };
   readonly #sections = new Map<Path, Totals>();
+  readonly #tokens = new Map<string, { model: string; section: string | null; totals: TokenTotals }>();
   /** The lines that the next round writes. */
   readonly #latest = new Map<string, string>();
   readonly #eventCounts = new Map<RecordType, number>();
@@ -88,9 +92,17 @@ export class SizeLimit {
     }
     const kept = PAST_THE_LIMIT[type];
     if (kept === "latest") this.#hold(type, fields);
+    if (kept === "summed") this.#addTokens(fields as FieldsOf<"tokens">);
     const count = this.#eventCounts.get(type) ?? 0;
     if (kept === "firstFew") this.#eventCounts.set(type, count + 1);
     if (kept === "all" || (kept === "firstFew" && count < MAX_EVENTS)) this.file.write(type, fields);
+  }
+
+  #addTokens({ model, section, ...counts }: FieldsOf<"tokens">): void {
+    const key = `${model}\0${section}`;
+    const sum = this.#tokens.get(key) ?? { model, section, totals: new TokenTotals() };
+    this.#tokens.set(key, sum);
+    sum.totals.add(counts);
   }
 
   #addSection(reading: Reading, { path, isRecorded }: Span): void {
@@ -123,6 +135,9 @@ export class SizeLimit {
     const { seconds } = file;
     for (const [path, totals] of this.#sections)
       file.write("totals", { path: path.id, overSeconds: seconds - this.#lastRound.seconds, ...encodeTotals(totals) });
+    for (const { model, section, totals } of this.#tokens.values())
+      file.write("tokens", { model, section, d: seconds - this.#lastRound.seconds, ...totals.toCounts() });
+    this.#tokens.clear();
     for (const line of this.#latest.values()) file.appendLine(line);
     this.#sections.clear();
     this.#latest.clear();

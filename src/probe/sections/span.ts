@@ -38,6 +38,8 @@ export class Span {
   observer: SpanObserver | null = null;
   /** For a top-level section whose name becomes known only while it is open. */
   nameNow: (() => string) | null = null;
+  /** Of a request's section: when the request came, by `nowMs`. */
+  arrivedMs: number | null = null;
   /** Its totals have all but the figures that wait for a driver's samples. */
   isCountedEarly = false;
   /** It is one call that holds up the thread, so no other code runs while it is open. */

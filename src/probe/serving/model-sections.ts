@@ -20,6 +20,12 @@ function whatToKeep({ role, hasOwnFolder }: Core): "nothing" | "totals" | "all" 
   return hasAutomaticRecorder() && !hasOwnFolder ? "totals" : "all";
 }
 
+/** For a call of a model that goes on in the background. Null where another profiler has the section. */
+export function beginModelSection(core: Core, name: string, parent: Span | null = null): Span | null {
+  const kept = whatToKeep(core);
+  return kept === "nothing" ? null : core.sections.begin(name, "body", { ...OF_LOAD[kept], parent });
+}
+
 /** `held` is weak, since a session may outlive a profiler that was dropped without being stopped. */
 export function sectionsOf(held: WeakRef<Core>, { model, isLoading }: ModelSession): SessionListener {
   const runName = modelRunName(model);

@@ -8,6 +8,7 @@ import type { RecordedModel, RecordedServing } from "../../format/records.js";
 import type { CopyWatch, ModelSession, SessionListener } from "../adapters/inference-types.js";
 import { inferenceGap, watchFileCopies, watchSessions } from "../adapters/sessions.js";
 import type { Core } from "../core.js";
+import { whileAlive } from "../while-alive.js";
 import { MessageWatch } from "./client-messages.js";
 import { type HttpRequest, watchRequests } from "./http-requests.js";
 import { sectionsOf } from "./model-sections.js";
@@ -22,13 +23,6 @@ const MAX_MODELS = 256;
 const PROMPT_WRITES_OF_WORKER = 64;
 
 const watches = new WeakMap<Core, ServingWatch>();
-const dropped = new FinalizationRegistry<Undo>((undo) => undo());
-
-/** Listens for as long as the core lives and has not stopped, and does not keep it alive. */
-function whileAlive(core: Core, undo: Undo): void {
-  dropped.register(core, undo);
-  core.on("stopping", undo);
-}
 
 /** The listeners are made outside the class, so that they hold its profiler only weakly. */
 const sectionListener = (held: WeakRef<Core>) => (session: ModelSession) => sectionsOf(held, session);
@@ -59,7 +53,7 @@ export class ServingWatch {
       );
       core.on("status", () => !this.#isGapRecorded && inferenceGap() && this.#write());
       core.on("closing", () => {
-        this.#requests?.settle();
+        this.#requests?.busy.settle();
         this.#write();
       });
     }
@@ -85,13 +79,15 @@ export class ServingWatch {
     return {
       afterLoad: (isLoaded) => {
         totals.addLoad(startMs, nowMs(), !isLoaded, session.site);
-        if (isLoaded) countRelease = this.#unreleased.addSession(session);
+        if (isLoaded) countRelease = this.#unreleased.add("session", session, null);
         this.#noteChange();
       },
       afterRun: (run) => {
         if (run.outputs !== null || !inferenceGap()) {
           totals.addRun(run, session.describeInputs(run));
-          this.#unreleased.addRun(session, run);
+          for (const { bytes, whenFreed } of session.gpuBuffersOf?.(run) ?? [])
+            whenFreed(this.#unreleased.add("gpuBuffer", { ...session, site: run.site }, bytes));
+          this.#unreleased.noteWork();
         }
         this.#noteChange();
       },

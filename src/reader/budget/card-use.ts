@@ -20,6 +20,14 @@ export function meanOver(rows: Row[], channel: number, { start, end }: Span): nu
   return seconds > 0 ? sum / seconds : null;
 }
 
+/** A row that straddles an end counts by its share. */
+export function sumOver(rows: Row[], channel: number, { start, end }: Span): number {
+  return rows.reduce((sum, row) => {
+    const share = (Math.min(end, row.end) - Math.max(start, row.start)) / (row.end - row.start);
+    return share > 0 ? sum + share * (row.sum(channel) ?? 0) : sum;
+  }, 0);
+}
+
 /** From 0 to 1. */
 export function utilizationOver({ samples }: ProcessModel, card: CardStats, span: Span): number | null {
   const percent = meanOver(samples.series.rows, gpuSampleIndex(card.index, "utilization"), span);

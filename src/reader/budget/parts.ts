@@ -19,13 +19,14 @@ import {
 import { innermostUsers, isOwnWork } from "../stacks/hotspots.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 
-/** `tfjs` is its code outside any op that can be named. `unknown` was not sampled, or could not be told. */
+/** `tfjs` is its code outside any op that can be named. `tokens` is the work of a language model in other threads. `unknown` was not sampled, or could not be told. */
 export type PartKind =
   | "function"
   | "op"
   | "tfjs"
   | "read"
   | "model"
+  | "tokens"
   | "library"
   | "node"
   | "gpu"

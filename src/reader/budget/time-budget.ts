@@ -6,6 +6,7 @@ import type { ProcessModel } from "../model/process-model.js";
 import { totalSecondsOf } from "../model/section-stats.js";
 import { RUNNING } from "../model/usage-history.js";
 import { busyCoresOver, heldCardsOf, meanOver, utilizationOver } from "./card-use.js";
+import { languagePartsOf } from "./language-parts.js";
 import { type Part, type PartKind, partsOf } from "./parts.js";
 import { type SteadyPart, samplesOf, steadyPartOf } from "./steady-part.js";
 
@@ -17,11 +18,16 @@ export interface Budget extends SteadyPart {
 }
 
 export const SMALLER_PARTS = "smaller parts";
+const NATIVE_THREADS = "native threads";
 const OUTSIDE = "outside its sections";
 // Sampling misses this much of a short time, at its ends.
 const WHOLE = 0.95;
-// In the order in which a wait for the GPU is looked for in them.
-const MAY_WAIT_FOR_GPU: PartKind[] = ["read", "model", "elsewhere", "idle"];
+// The thread waits in a call that blocks, or lies idle. Each list has the order in which such a wait is looked for.
+const MAY_WAIT_FOR_GPU = ["read", "model", "elsewhere", "idle"].map((kind) => (part: Part) => part.kind === kind);
+const MAY_WAIT_FOR_TOKENS = [
+  ({ kind, name }: Part) => kind === "elsewhere" && name === NATIVE_THREADS,
+  ({ kind }: Part) => kind === "idle",
+];
 const MAX_LISTED = 20;
 
 const plain = (kind: PartKind, name: string, seconds: number): Part => ({ kind, name, seconds, samples: [] });
@@ -73,16 +79,17 @@ function fitted(parts: Part[], { seconds, of }: SteadyPart, hasStacks: boolean):
   return [...parts, plain("unknown", hasStacks && of !== "loop" ? "not sampled" : OUTSIDE, seconds - sum)];
 }
 
-/** The thread waits in a call that blocks, or lies idle, for as long as the card is busy at most. */
-function withWaitForGpu(parts: Part[], gpuSeconds: number): Part[] {
-  const wait = plain("gpu", "waiting for the GPU", 0);
-  for (const kind of MAY_WAIT_FOR_GPU) {
-    const waiting = parts.filter((part) => part.kind === kind);
-    const share = Math.min(1, (gpuSeconds - wait.seconds) / sumOf(waiting)) || 0;
-    wait.seconds += share * sumOf(waiting);
+/** Takes as much as `known` add up to out of the parts that `mayHold` it, in that order, or all that those have. */
+function withKnownWaits(parts: Part[], known: Part[], mayHold: ((part: Part) => boolean)[]): Part[] {
+  const wanted = sumOf(known);
+  let taken = 0;
+  for (const holds of mayHold) {
+    const waiting = parts.filter(holds);
+    const share = Math.min(1, (wanted - taken) / sumOf(waiting)) || 0;
+    taken += share * sumOf(waiting);
     for (const part of waiting) part.seconds *= 1 - share;
   }
-  return [...parts, wait];
+  return [...parts, ...known.map((part) => ({ ...part, seconds: (part.seconds * taken) / wanted || 0 }))];
 }
 
 function makeBudget(process: ProcessModel): Budget {
@@ -92,10 +99,13 @@ function makeBudget(process: ProcessModel): Budget {
   const sampled = byStacks(process, steady);
   const parts =
     sampled?.parts ?? (steady.paths.length > 0 ? bySections(process, steady) : bySamples(process, steady, gpuSeconds));
+  const tokens = sampled ? languagePartsOf(process, sampled.thread ?? 0, steady) : [];
+  const named = withKnownWaits(fitted(parts, steady, sampled !== null), tokens, MAY_WAIT_FOR_TOKENS);
+  const forGpu = plain("gpu", "waiting for the GPU", Math.max(0, gpuSeconds - sumOf(tokens)));
   return {
     ...steady,
     thread: sampled?.thread ?? null,
-    parts: withWaitForGpu(fitted(parts, steady, sampled !== null), gpuSeconds)
+    parts: withKnownWaits(named, [forGpu], MAY_WAIT_FOR_GPU)
       .filter(({ seconds }) => seconds > 1e-9)
       .sort((a, b) => b.seconds - a.seconds),
   };

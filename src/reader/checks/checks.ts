@@ -18,8 +18,10 @@ import { type LocatedFinding, locate } from "./locate.js";
 import { leak } from "./memory.js";
 import { memoryJump } from "./memory-jump.js";
 import { diverging, explodingGradients, nonFinite } from "./numerics.js";
+import { oversizedContext } from "./oversized-context.js";
 import { readback } from "./readback.js";
 import { reloadedModel } from "./reloaded-model.js";
+import { repeatedPrompt } from "./repeated-prompt.js";
 import { slowCode } from "./slow-code.js";
 import { slowOp, tinyOps } from "./slow-ops.js";
 import { slowRank } from "./slow-rank.js";
@@ -40,9 +42,11 @@ const CHECKS: Record<Finding["kind"], Check> = {
   leak,
   hostLeak,
   memoryJump,
+  oversizedContext,
   nearOutOfMemory,
   dataWait,
   reloadedModel,
+  repeatedPrompt,
   slowCode,
   slowOp,
   tinyOps,

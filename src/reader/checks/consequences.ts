@@ -15,6 +15,12 @@ const isOfCard = ({ subject }: Finding) => subject?.shownIn === "gpu-memory" || 
 const RULES: Rule[] = [
   { causes: ["outOfMemory"], consequences: ["nearOutOfMemory"], holds: isOfCard },
   { causes: ["outOfMemory"], consequences: ["leak"], holds: (cause, leak) => Boolean(cause.hasRise && leak.hasRise) },
+  {
+    causes: ["leak"],
+    consequences: ["hostLeak"],
+    holds: (cause, growth) => Boolean(cause.isNative && growth.isNative),
+  },
+  { causes: ["reloadedModel"], consequences: ["repeatedPrompt"], holds: (cause, repeat) => cause.cost > repeat.cost },
   { causes: ["cpuBackend"], consequences: ["slowOp", "tinyOps", "idleGpu"] },
   { causes: ["launchBound"], consequences: ["tinyOps", "idleGpu"] },
   { causes: ["tinyOps"], consequences: ["slowOp"], holds: (cause, op) => cause.cost > op.cost },

@@ -7,6 +7,7 @@ import type { ProcessModel } from "../model/process-model.js";
 import { adviceFor } from "./advice/advice-for.js";
 import { secondsIn } from "./blame.js";
 import { type Check, type Finding, MOST_OF_THE_TIME, worstOf } from "./finding.js";
+import { layersOnCpu } from "./layers-on-cpu.js";
 import { modelsOnCpu } from "./served-models.js";
 
 const MIN_SECONDS = 1;
@@ -14,8 +15,8 @@ const MIN_SECONDS = 1;
 function besideGpu(process: ProcessModel): Finding[] {
   const { framework, cards } = process;
   const told =
-    framework && cards[0] && !hasSessions(framework.name) && adviceFor(framework.name)?.cpuBackend(framework);
-  if (!told) return modelsOnCpu(process);
+    framework && cards[0] && !hasSessions(framework.name) && adviceFor(framework.name)?.cpuBackend?.(framework);
+  if (!told) return [...modelsOnCpu(process), ...layersOnCpu(process)];
   const evidence = `Its backend is "${framework.backend}" and uses no GPU, on a machine with ${cards[0]?.gpu.name}.`;
   return [{ kind: "cpuBackend", cost: 0.9, title: told.title, evidence, advice: told.advice }];
 }

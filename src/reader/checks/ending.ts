@@ -9,6 +9,7 @@ import type { RunModel } from "../model/run-model.js";
 import { fillingsOf } from "./card-filling.js";
 import type { Check, Finding } from "./finding.js";
 import { LIMIT_TITLES } from "./host-leak.js";
+import { describeLanguageHolders, refusedByLibrary } from "./language-memory.js";
 import { describeRetainer } from "./leak-text.js";
 
 type Cause = Omit<Finding, "cost">;
@@ -143,7 +144,13 @@ function fullHost({ model, process, signal, exit, where }: Death): Cause | null 
   return {
     kind: "outOfMemory",
     title: `The ${!isRefused && subject?.limitsOf(0)?.cgroupBytes ? "cgroup" : "host"} ran out of memory`,
-    evidence: sentences(cause, describeHostLimit(subject), describeHolders(subject), where),
+    evidence: sentences(
+      cause,
+      describeHostLimit(subject),
+      describeHolders(subject),
+      describeLanguageHolders(process),
+      where,
+    ),
     advice: LESS_MEMORY,
   };
 }
@@ -161,6 +168,7 @@ function fullCard({ model, process, signal, where }: Death): Cause | null {
     evidence: sentences(
       `Memory on ${card.gpu.name} rose${isSteady ? " steadily" : ""} from ${formatBytes(fromBytes)} to ${formatBytes(toBytes)} of its ${formatBytes(card.gpu.totalBytes as number)} in ${formatSeconds(end - start)}, just before the job's end.`,
       message && quoted(message),
+      describeLanguageHolders(process),
       where,
     ),
     advice: isSteady
@@ -264,6 +272,7 @@ function badEndOf(model: RunModel): Finding[] {
   const death: Death = { model, process, exit, signal, where: describePlace(process?.lastPlace) };
   const cause =
     failedAllocation(death) ??
+    refusedByLibrary(process, death.where) ??
     fullHeap(death) ??
     fullHost(death) ??
     fullCard(death) ??

@@ -1,7 +1,8 @@
 // The findings that many requests, or many runs of a model, fail. Their quick ends also flatter the latency.
 import { formatCount, percent, plural } from "../../base/units.js";
 import { modelRunName } from "../../format/format.js";
-import { type Check, type Finding, worstOf } from "./finding.js";
+import type { ProcessModel } from "../model/process-model.js";
+import { type Check, type Finding, type Subject, worstOf } from "./finding.js";
 
 const MIN_FAILED = 5;
 const MIN_SHARE = 0.05;
@@ -35,13 +36,28 @@ export const failedRequests: Check = {
     ),
 };
 
+const callsOf = ({ serving, language }: ProcessModel) => [
+  ...serving.models.map(({ name, runs }) => ({
+    name,
+    runs,
+    advice: "It is usually an input whose name, type or shape the model does not take.",
+    subject: { section: modelRunName(name) } as Subject,
+  })),
+  ...language.models.map(({ name, tokens }) => ({
+    name,
+    runs: tokens.totals,
+    advice: "It is often an input that is too long for the context.",
+    subject: { shownIn: "language-models" } as Subject,
+  })),
+];
+
 /** The job has caught these errors, and may have answered as if all were well. */
 export const failedRuns: Check = {
   whenClear: "Few runs of a model failed, or none.",
-  applies: ({ ranks }) => ranks.some(({ serving }) => serving.models.length > 0),
+  applies: ({ ranks }) => ranks.some((process) => callsOf(process).length > 0),
   find: (model) =>
-    worstOf(model, model.ranks, ({ serving }) =>
-      serving.models.flatMap(({ name, runs }): Finding[] => {
+    worstOf(model, model.ranks, (process) =>
+      callsOf(process).flatMap(({ name, runs, advice, subject }): Finding[] => {
         if (!runs || !failsOften(runs)) return [];
         const { count, failed } = runs;
         return [
@@ -50,9 +66,8 @@ export const failedRuns: Check = {
             cost: 0.9 * (failed / count),
             title: `${percent(failed / count)} of a model's runs failed`,
             evidence: `Of ${plural(count, "run")} of "${name}", ${formatCount(failed)} threw an error.`,
-            advice:
-              "Log the error where the job catches it. It is usually an input whose name, type or shape the model does not take.",
-            subject: { section: modelRunName(name) },
+            advice: `Log the error where the job catches it. ${advice}`,
+            subject,
           },
         ];
       }),

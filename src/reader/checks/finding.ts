@@ -9,6 +9,8 @@ export interface Finding {
     | "failedRuns"
     | "failedWorkers"
     | "reloadedModel"
+    | "repeatedPrompt"
+    | "oversizedContext"
     | "outOfMemory"
     | "hostLeak"
     | "diverging"
@@ -42,6 +44,8 @@ export interface Finding {
   sequel?: string;
   /** Its evidence is the rise of a card's memory. */
   hasRise?: boolean;
+  /** It is about host memory that is neither JavaScript's nor in tensors. */
+  isNative?: boolean;
 }
 
 /** What a finding is about. With no moment, it is about all the repeats of its section, or else all of its process. */
@@ -54,7 +58,7 @@ export interface Subject {
   section?: string | null;
   metric?: string;
   /** Where that is not the usual place for its kind. */
-  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory";
+  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory" | "language-models";
 }
 
 export interface Check {

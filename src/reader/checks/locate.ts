@@ -29,6 +29,8 @@ const SHOWN_IN: Record<string, string> = {
   failed: "lanes",
   failedRequests: "requests",
   failedRuns: "models",
+  repeatedPrompt: "language-models",
+  oversizedContext: "context-use",
   outOfMemory: "host-memory",
   hostLeak: "host-memory",
   leak: "tensor-memory",

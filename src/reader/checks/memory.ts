@@ -155,7 +155,7 @@ function growthOnCards(process: ProcessModel): Finding[] {
 }
 
 export const leak: Check = {
-  whenClear: "No tensors, sessions or GPU memory keep growing.",
+  whenClear: "No tensors, sessions, contexts or GPU memory keep growing.",
   applies: (model) => hasCards(model) || model.ranks.some(({ framework }) => framework),
   find: (model) => {
     const { ranks, processes } = model;

@@ -3,11 +3,13 @@
 import { groupBy } from "../../base/group-by.js";
 import { formatShortSite } from "../../base/sources/site.js";
 import { formatSeconds, percent, plural } from "../../base/units.js";
-import { modelLoadName, modelRunName, OTHER_MODELS, runCountOf } from "../../format/format.js";
+import { generationName, modelLoadName, modelRunName, OTHER_MODELS, runCountOf } from "../../format/format.js";
 import type { RecordedModel } from "../../format/records.js";
+import { workSecondsOf } from "../model/language.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { keyOfPath } from "../model/process-totals.js";
-import { isRoute, isServer, type Serving } from "../model/serving.js";
+import { totalSecondsOf } from "../model/section-stats.js";
+import { isRoute, isServer } from "../model/serving.js";
 import { adviceFor } from "./advice/advice-for.js";
 import { type Check, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
 
@@ -19,11 +21,32 @@ const sumOf = (values: (number | undefined)[]) => values.reduce<number>((sum, va
 const isWorthMending = (loadSeconds: number, share: number, cost: number) =>
   loadSeconds >= MIN_RELOAD_SECONDS && share >= MIN_RELOAD_SHARE && cost >= MIN_LOST_SHARE;
 
+interface Copy extends Pick<RecordedModel, "name" | "framework"> {
+  thread: number;
+  loads: { count: number; seconds: number } | null;
+  reloads?: RecordedModel["reloads"] | null;
+  runs: { count: number; seconds: number } | null;
+}
+
+/** A thread's loads are not recorded for a language model, so each counts with the mean of the process's. */
+function languageCopiesOf({ language, sections }: ProcessModel): Copy[] {
+  return language.models
+    .filter(({ weights }) => weights)
+    .map((model) => {
+      const loads = [...sections.values()].filter(({ names }) => names.at(-1) === modelLoadName(model.name));
+      const seconds = totalSecondsOf(loads) / sumOf(loads.map(({ count }) => count)) || 0;
+      const runs = { count: model.tokens.totals.count, seconds: workSecondsOf(model) };
+      return { ...model, loads: { count: 1, seconds }, runs };
+    });
+}
+
 /** `copies` are one model in each of the threads that have it. */
-function reloadsOf({ sections, seconds }: ProcessModel, copies: Serving["models"]): Finding[] {
-  const { name, framework } = copies[0] as RecordedModel;
+function reloadsOf({ sections, seconds }: ProcessModel, copies: Copy[]): Finding[] {
+  const { name, framework } = copies[0] as Copy;
   const named = (wanted: string) => [...sections.values()].filter(({ names }) => names.at(-1) === wanted);
-  const spans = named(modelRunName(name)).flatMap(({ threads }) => [...threads]);
+  const spans = [modelRunName(name), generationName("generate", name)]
+    .flatMap(named)
+    .flatMap(({ threads }) => [...threads]);
   const firstDone = spans.reduce((first, [, { to }]) => Math.min(first, to), Infinity);
   // A thread that takes over from one that is done with the model loads it again.
   const successors = new Set(spans.flatMap(([thread, { from }]) => (from > firstDone ? thread : [])));
@@ -75,10 +98,15 @@ function loadsInRequests({ sections, serving, totals, seconds }: ProcessModel): 
 export const reloadedModel: Check = {
   whenClear: "No model is loaded again and again.",
   applies: ({ ranks }) =>
-    ranks.some(({ serving, framework }) => serving.models.length > 0 || (framework && isServer(serving))),
+    ranks.some(
+      ({ serving, language, framework }) =>
+        serving.models.length + language.models.length > 0 || (framework && isServer(serving)),
+    ),
   find: (model) =>
     worstOf(model, model.ranks, (process) => [
-      ...groupBy(process.serving.models, ({ name }) => name).flatMap((copies) => reloadsOf(process, copies)),
+      ...groupBy([...process.serving.models, ...languageCopiesOf(process)], ({ name }) => name).flatMap((copies) =>
+        reloadsOf(process, copies),
+      ),
       ...loadsInRequests(process),
     ]),
 };

@@ -13,30 +13,51 @@ const MAX_LEAKS = 5;
 const MIN_CPU_SECONDS = 0.1;
 const IDLE_PERCENT = 20;
 
-function leakOf({ kind, framework, model, site, made, alive, bytes }: RecordedUnreleased): Finding {
-  const [subject, counted] =
-    kind === "session"
-      ? ["Sessions", `Of ${plural(made, "session")} of "${model}", ${formatCount(alive)} were not released`]
-      : [
-          "GPU buffers",
-          `Of ${plural(made, "output")} of "${model}" on the GPU, ${formatCount(alive)} were not disposed`,
-        ];
+/** Each has its title, what one of it is called, and what is not done with it. What lies inside another comes after it. */
+const KINDS: Record<RecordedUnreleased["kind"], [string, string, string]> = {
+  session: ["Sessions", "session", "released"],
+  gpuBuffer: ["GPU buffers", "output", "disposed"],
+  model: ["Models", "load", "disposed"],
+  context: ["Contexts", "context", "disposed"],
+  sequence: ["Sequences", "sequence", "disposed"],
+};
+
+function leakOf(leak: RecordedUnreleased, isOnGpu: boolean): Finding {
+  const { kind, framework, model, site, made, alive, bytes, isExhausted } = leak;
+  const [subject, noun, verb] = KINDS[kind];
+  const isBuffer = kind === "gpuBuffer";
+  const size = bytes === null ? "" : ` (${isBuffer ? formatBytes(bytes) : `${formatBytes(bytes / alive)} each`})`;
+  const counted = `Of ${plural(made, noun)} of "${model}"${isBuffer ? " on the GPU" : ""}, ${formatCount(alive)} ${alive === 1 ? "was" : "were"} not ${verb}${size}`;
+  const sign = isExhausted ? "none was left for the next call, though none was in use" : "their number kept rising";
   return {
     kind: "leak",
     cost: LEAK_COST,
     title: `${subject} leak${site ? ` at ${formatShortSite(site)}` : ""}`,
-    evidence: `${counted}${bytes === null ? "" : ` (${formatBytes(bytes)})`}, and their number kept rising.${site ? ` They come from ${formatSite(site)}.` : ""}`,
+    evidence: `${counted}, and ${sign}.${site ? ` They come from ${formatSite(site)}.` : ""}`,
     advice: adviceFor(framework)?.leaks?.[kind] ?? "Release each when you are done with it.",
-    subject: { shownIn: kind === "session" ? "host-memory" : "gpu-memory" },
+    subject: { shownIn: isBuffer || isOnGpu ? "gpu-memory" : "host-memory" },
+    isNative: kind === "model" || kind === "context",
   };
+}
+
+/** Disposing of a model disposes of its contexts, and so of their sequences. Only the outermost that leak are told. */
+function outermostLeaksOf({ language }: ProcessModel): { model: string; finding: Finding }[] {
+  const depthOf = ({ kind }: RecordedUnreleased) => Object.keys(KINDS).indexOf(kind);
+  const isOnGpu = (name: string) => language.models.some((model) => model.name === name && model.gpuLayers);
+  return language.unreleased
+    .filter(
+      (leak) => !language.unreleased.some((outer) => outer.model === leak.model && depthOf(outer) < depthOf(leak)),
+    )
+    .map((leak) => ({ model: leak.model, finding: leakOf(leak, isOnGpu(leak.model)) }));
 }
 
 /** One for each kind and line. */
 export function unreleased(model: RunModel): Finding[] {
-  const leaksOf = ({ serving }: ProcessModel) => {
-    const all = serving.unreleased
+  const leaksOf = (process: ProcessModel) => {
+    const all = process.serving.unreleased
       .toSorted((a, b) => b.alive - a.alive)
-      .map((each) => ({ model: each.model, finding: leakOf(each) }));
+      .map((each) => ({ model: each.model, finding: leakOf(each, false) }))
+      .concat(outermostLeaksOf(process));
     return groupBy(all, ({ finding }) => finding.title).flatMap((same) => {
       const others = same.slice(1, MAX_LEAKS).map(({ model }) => `"${model}"`);
       const too = others.length > 0 ? ` Those of ${others.join(", ")} leak too.` : "";
@@ -57,7 +78,7 @@ export function modelsOnCpu({ serving, cards: [card], seconds }: ProcessModel): 
   const answering = serving.requests.reduce((sum, each) => sum + each.seconds, 0) || Infinity;
   return serving.models.flatMap(({ name, framework, providers, runs }): Finding[] => {
     const backend = providers?.[0] ?? null;
-    const told = adviceFor(framework)?.cpuBackend({ name: framework, backend, onGpu: false });
+    const told = adviceFor(framework)?.cpuBackend?.({ name: framework, backend, onGpu: false });
     const share = Math.min(1, (runs?.seconds ?? 0) / Math.min(seconds, answering));
     if (!told || !runs || runs.seconds < MIN_CPU_SECONDS || share < MIN_LOST_SHARE) return [];
     const idle = utilization === null ? "is there" : `was ${Math.round(utilization)}% utilized`;

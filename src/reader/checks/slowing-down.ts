@@ -1,7 +1,7 @@
 // The finding that a section gets slower as the run goes on, for a reason that lies in the job.
 
 import { formatSeconds } from "../../base/units.js";
-import { BETWEEN_STEPS, isModelRunName, modelRunName } from "../../format/format.js";
+import { BETWEEN_STEPS, isGenerationName, isModelRunName, modelRunName } from "../../format/format.js";
 import type { Load } from "../model/load-history.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { SECONDS, type SectionStats } from "../model/section-stats.js";
@@ -80,10 +80,11 @@ function functionThatGrew(process: ProcessModel, { path }: SectionStats, [first,
   return "";
 }
 
-/** It is the run of a model whose inputs grow, or lies around one. */
+/** It is the run of a model whose inputs grow, or lies around one. A generation takes as long as its text and its context are. */
 function hasGrowingInputs({ serving, sections }: ProcessModel, { path }: SectionStats): boolean {
   const runs = withGrowingInputs(serving).map(({ name }) => modelRunName(name));
-  return [...sections.values()].some((each) => runs.includes(each.names.at(-1) as string) && isWithin(each.path, path));
+  const grows = (name: string) => runs.includes(name) || isGenerationName(name);
+  return [...sections.values()].some((each) => each.names.some(grows) && isWithin(each.path, path));
 }
 
 /** Threads that come and go may each have other work, as in a sweep over models. */

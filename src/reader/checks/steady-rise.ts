@@ -106,7 +106,8 @@ export const loadsOf = ({ sections, serving }: ProcessModel): Axis[] =>
 export function axesOf(process: ProcessModel): Axis[] {
   const { sections, start, end } = process;
   // The loads of a model before its first run fill a pool.
-  const fillings = process.serving.models.flatMap(({ name, reloads }) => (reloads ? [] : modelLoadName(name)));
+  const models = [...process.serving.models, ...process.language.models];
+  const fillings = models.flatMap(({ name, reloads }) => (reloads ? [] : modelLoadName(name)));
   const repeated = [...sections.values()]
     .filter(({ count, names }) => count >= MIN_REPEATS && !fillings.includes(names.at(-1) as string))
     .map(axisOf);

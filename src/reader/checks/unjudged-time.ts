@@ -15,7 +15,7 @@ const PAST_THE_LIMIT = "Past the size limit, too little was kept to see slow cod
 const isPastLimit = ({ ranks }: RunModel) => ranks.some(({ totals }) => totals.files.some((file) => file.sizeLimit));
 
 const FROM_OUTSIDE =
-  "The job was seen only from outside, so its time has no functions and its memory no kinds. tensorglass run looks inside Node processes that load tfjs or onnxruntime-node, serve HTTP or make a GpuProfiler, unless --no-attach is given.";
+  "The job was seen only from outside, so its time has no functions and its memory no kinds. tensorglass run looks inside Node processes that load tfjs, onnxruntime-node or node-llama-cpp, serve HTTP or make a GpuProfiler, unless --no-attach is given.";
 
 function busiestFunctionOf({ samples }: Part): string {
   const frameOf = ({ stack }: Part["samples"][number]) => stack.frames.findLast(({ kind }) => kind === "library");
@@ -27,7 +27,7 @@ function busiestFunctionOf({ samples }: Part): string {
 /** The rest of a sentence that begins with a share of the time. Null for a part that some check judges. */
 function whyUnjudged({ stacks, framework }: ProcessModel, { of }: Budget, part: Part): string | null {
   const { kind, name, samples } = part;
-  if (kind === "library")
+  if (kind === "library" && name !== framework?.name)
     return `is in ${name}${busiestFunctionOf(part)}. It is not judged, since no function of yours was seen to call it.`;
   if (kind === "elsewhere" && !name.includes("JavaScript"))
     return `is a wait for ${name}, whose work is not seen. A native profiler such as perf shows it.`;

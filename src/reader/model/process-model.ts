@@ -27,6 +27,7 @@ import { openAtDeath } from "../files/open-at-death.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import type { CardStats } from "./card-stats.js";
 import { type Collections, HEAP } from "./collections.js";
+import { type Language, languageOf } from "./language.js";
 import type { LoadHistory } from "./load-history.js";
 import type { MetricStats } from "./metric-stats.js";
 import {
@@ -129,6 +130,7 @@ export class ProcessModel {
   /** Of each profiler that has sampled stacks. `thread` is 0 for the main one; `repeats` is of its most repeated section. */
   readonly stacks: { thread: number; times: StackTimes; repeats: number }[];
   readonly serving: Serving;
+  readonly language: Language;
   readonly transfers: RecordedTransfer[];
   /** By thread, of its profiler that has most. */
   readonly collections: { thread: number; collections: Collections }[];
@@ -176,7 +178,8 @@ export class ProcessModel {
     this.warnings.push(...new Set(files.flatMap(({ stacks }) => stacks?.error ?? [])));
     this.transfers = mergeTransfers(files.flatMap(({ status }) => status?.transfers ?? []));
     this.serving = servingOf(files);
-    this.warnings.push(...this.serving.gaps);
+    this.language = languageOf(files);
+    this.warnings.push(...this.serving.gaps, ...this.language.gaps);
     this.collections = groupBy(files, ({ header }) => header.thread ?? 0).flatMap((ofThread) => {
       const { collections, header } = ofThread.toSorted((a, b) => countCollections(b) - countCollections(a))[0] ?? {};
       return collections ? { thread: header?.thread ?? 0, collections } : [];

@@ -23,6 +23,7 @@ import { storedSources } from "../stacks/stored-sources.js";
 import { StoredStacks } from "../stacks/stored-stacks.js";
 import { Collections } from "./collections.js";
 import { MEMORY_CHANNELS } from "./host-memory.js";
+import { StoredLanguage } from "./language.js";
 import { LoadHistory } from "./load-history.js";
 import { MetricStats } from "./metric-stats.js";
 import { type Sample, SampleMerger, SampleStats } from "./sample-stats.js";
@@ -93,6 +94,7 @@ export interface FileState {
   /** Only of a process that is charted. */
   readonly operations: GpuOperation[];
   serving: FieldsOf<"serving"> | undefined;
+  readonly language: StoredLanguage;
   sizeLimit: FieldsOf<"sizeLimit"> | undefined;
   limits: FieldsOf<"limits"> | undefined;
   failure: FieldsOf<"failure"> | undefined;
@@ -195,6 +197,7 @@ export class ProcessTotals {
       kernels: undefined,
       operations: [],
       serving: undefined,
+      language: new StoredLanguage(() => this.#seriesFor(true)),
       sizeLimit: undefined,
       limits: undefined,
       failure: undefined,
@@ -272,6 +275,12 @@ export class ProcessTotals {
       }
       case "serving":
         file.serving = record;
+        break;
+      case "languageModels":
+        file.language.latest = record;
+        break;
+      case "tokens":
+        file.language.add(at, record);
         break;
       case "callee":
       case "calls":

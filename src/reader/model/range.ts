@@ -1,5 +1,6 @@
 // A process's rows over a part of the run: as the model has them, or read again from its files in more detail.
 import { numberFromJson } from "../../base/exact-json.js";
+import type { StoredModel } from "./language.js";
 import { channelsOfMetric, type MetricStats } from "./metric-stats.js";
 import type { ProcessModel } from "./process-model.js";
 import { keyOfMetric, sampleOf } from "./process-totals.js";
@@ -10,7 +11,7 @@ import { type Row, Series } from "./series.js";
 // About half a second of reading.
 const MAX_REREAD_BYTES = 24 * 2 ** 20;
 
-export type Charted = "samples" | "memory" | SectionStats | MetricStats;
+export type Charted = "samples" | "memory" | SectionStats | MetricStats | StoredModel;
 export type RowsOf = (charted: Charted) => Row[];
 
 export const rowsBetween = (rows: Row[], from: number, to: number) =>

@@ -15,6 +15,7 @@ import { Steps } from "../../reader/model/steps.js";
 import { inTreeOrder } from "../../reader/process-report.js";
 import type { Chart, Lane, Line, Unit, View } from "./browser/data.js";
 import { type Columns, meanColumns, peakColumn, type Source, short, toMicrosecond } from "./columns.js";
+import { languageChartsOf } from "./language-charts.js";
 
 const MAX_METRIC_CHARTS = 6;
 const MAX_PHASES = 4;
@@ -59,6 +60,7 @@ export class ProcessCharts {
     private readonly named: Where[],
   ) {
     this.steps = new Steps(process);
+    this.charts.push(...languageChartsOf(process, this.sources));
     this.#addSampleCharts();
     this.#addMetricCharts();
     this.#addSections();

@@ -24,3 +24,5 @@ export function gather<Row>(processes: ProcessReport[], rowsOf: (process: Proces
   const several = new Set(rows.map((row) => row.process)).size > 1;
   return [rows, several && { title: "Process", text: (row: Of<Row>) => row.process }] as const;
 }
+
+export const inThread = (name: string, thread: number) => (thread > 0 ? `worker ${thread}: ${name}` : name);

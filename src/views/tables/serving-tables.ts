@@ -1,17 +1,15 @@
 // The tables of requests and of models.
 
-import { formatCount, formatJoules, formatSeconds } from "../../base/units.js";
+import { formatCount, formatJoules, formatRate, formatSeconds } from "../../base/units.js";
 import type { CallFigures } from "../../figures/call-totals.js";
 import { estimated, type Figure, measured, unavailable } from "../../figures/figure.js";
 import type { ProcessReport } from "../../reader/process-report.js";
 import type { Report } from "../../reader/report.js";
-import { gather, type ReportColumn, type ReportTable, table } from "./report-table.js";
+import { languageTables } from "./language-tables.js";
+import { gather, inThread, type ReportColumn, type ReportTable, table } from "./report-table.js";
 
 const MAX_INPUTS = 3;
 const ALL_ROUTES = "(all)";
-
-const formatRate = (rate: number) => (rate >= 100 ? formatCount(rate) : String(Number(rate.toPrecision(3))));
-const inThread = (name: string, thread: number) => (thread > 0 ? `worker ${thread}: ${name}` : name);
 
 function callColumns<Row>(title: string, callsOf: (row: Row) => CallFigures | null, rows: Row[]) {
   const column = (title: string, key: keyof CallFigures, format: (value: number) => string): ReportColumn<Row> => ({
@@ -112,5 +110,6 @@ function modelTables(processes: ProcessReport[]): ReportTable[] {
 
 export const servingTables = ({ processes, gpus }: Report) => [
   requestTable(processes, gpus.length > 0),
+  ...languageTables(processes, gpus.length > 0),
   ...modelTables(processes),
 ];

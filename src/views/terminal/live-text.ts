@@ -9,10 +9,14 @@ import {
   formatLarge,
   formatMetric,
   formatPercent,
+  formatRate,
   formatSeconds,
   formatWatts,
+  percent,
 } from "../../base/units.js";
 import { type Column, formatTable } from "../../figures/table.js";
+import { sumOver } from "../../reader/budget/card-use.js";
+import { CONTEXT_SHARE, OUTPUT_TOKENS, workSecondsOf } from "../../reader/model/language.js";
 import { longestPauseOf, type ProcessModel } from "../../reader/model/process-model.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import { Steps } from "../../reader/model/steps.js";
@@ -65,6 +69,21 @@ function openSectionsOf({ sections, end, totals }: ProcessModel): string[] {
     });
 }
 
+/** Of the model that has worked most. The rate is of all its sequences together, over the recent time. */
+function tokenFiguresOf({ language, end }: ProcessModel): Record<string, string> {
+  const [model] = language.models.toSorted((a, b) => workSecondsOf(b) - workSecondsOf(a));
+  const [totals, rows] = [model?.tokens.totals, model?.series.rows ?? []];
+  const span = { start: Math.max(end - RECENT_SECONDS, rows[0]?.start ?? end), end };
+  const last = rows.findLast((row) => row.max(CONTEXT_SHARE) !== null);
+  return {
+    generations: orNone(totals?.count, formatCount),
+    tokens: orNone(totals?.outputTokens, formatCount),
+    "tokens/s": span.end > span.start ? formatRate(sumOver(rows, OUTPUT_TOKENS, span) / (span.end - span.start)) : "",
+    "first token": orNone(totals?.firstToken.quantiles()?.p50Seconds, formatSeconds),
+    context: orNone(last?.max(CONTEXT_SHARE), percent),
+  };
+}
+
 /** By title. What is unknown is empty. */
 function latestFiguresOf(process: ProcessModel): Record<string, string> {
   const { step, perSecond } = paceOf(process);
@@ -79,6 +98,7 @@ function latestFiguresOf(process: ProcessModel): Record<string, string> {
     requests: orNone(requests?.count, formatCount),
     failed: orNone(requests?.failed || null, formatCount),
     "p95 so far": orNone(requests?.p95Seconds, formatSeconds),
+    ...tokenFiguresOf(process),
     CPU: orNone(host.cpu.last, formatPercent),
     host: orNone(host.hostMemory.last || null, formatBytes),
     tensors: orNone(host.tensors.last, formatBytes),
@@ -92,7 +112,9 @@ export type Silences = Map<string, number>;
 function figuresOf(process: ProcessModel, silences: Silences): Record<string, string> {
   const seconds = silences.get(process.label);
   const stale: Record<string, string> =
-    seconds === undefined && process.state === "running" ? {} : { "steps/s": "", "samples/s": "", CPU: "" };
+    seconds === undefined && process.state === "running"
+      ? {}
+      : { "steps/s": "", "samples/s": "", "tokens/s": "", CPU: "" };
   return { ...latestFiguresOf(process), ...stale, "silent for": orNone(seconds, (each) => `${Math.round(each)} s`) };
 }
 

@@ -6,6 +6,7 @@ import { formatFigure } from "../../figures/figure.js";
 import type { Report } from "../../reader/report.js";
 import {
   commandOf,
+  describeGenerations,
   describeRequests,
   describeState,
   describeWhen,
@@ -49,7 +50,9 @@ function headOf(report: Report, { width, bold, alarm }: TextStyle): string {
   );
   return [
     `${bold(clip(printable(commandOf(report)), Math.max(20, width - state.length - 2)))}: ${state === "finished" ? state : alarm(state)}`,
-    ...[figures, settingsOf(report), describeRequests(report)].map((items) => listOf(items, width)),
+    ...[figures, settingsOf(report), describeRequests(report), ...describeGenerations(report)].map((items) =>
+      listOf(items, width),
+    ),
     gpuError && paragraphOf(gpus.length > 0 ? gpuError : `No GPU figures. ${gpuError}`, width),
     open.length > 0 && paragraphOf(`Unfinished: ${open.slice(-10).join(", ")}`, width),
     ...warnings.map((warning) => paragraphOf(`Note: ${warning}`, width)),

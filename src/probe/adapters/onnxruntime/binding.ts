@@ -2,12 +2,12 @@
 
 import { intercept } from "../../../base/intercept.js";
 import { Listeners, type Undo } from "../../../base/listeners.js";
-import { loadedFiles } from "../../../base/package-files.js";
 import { isPromiseLike } from "../../../base/settling.js";
+import { onEachAddon } from "../addons.js";
+import { nameOfModel } from "../model-names.js";
 import { shielded } from "../shielded.js";
 import { followCalls, runOf, siteOfCreation } from "./calls.js";
 import { BINDING_FILE, KNOWN_VERSIONS, METHODS } from "./known-binding.js";
-import { nameOfModel } from "./model-names.js";
 import { ObservedSession, SUBJECT, watchers } from "./observed-session.js";
 import { noteLoaded } from "./providers.js";
 import type { NativeSession, ObserveSession, OnnxRun, SessionOptions } from "./session.js";
@@ -137,12 +137,9 @@ function attach(file: string, binding: Binding, mayHaveSessions: boolean): void 
 function attachToAll(): void {
   if (isWaiting) return;
   isWaiting = true;
-  intercept(process, "dlopen", (next) => (module, file, ...rest) => {
-    next.call(process, module, file, ...rest);
-    if (BINDING_FILE.test(file)) shielded(SUBJECT, () => attach(file, (module as { exports: Binding }).exports, false));
-  });
-  for (const [file, binding] of loadedFiles(BINDING_FILE))
-    shielded(SUBJECT, () => attach(file, binding as Binding, true));
+  onEachAddon(SUBJECT, BINDING_FILE, (file, binding, wasLoadedEarlier) =>
+    attach(file, binding as Binding, wasLoadedEarlier),
+  );
 }
 
 /** Calls back now, or as the job loads the binding. */

@@ -5,8 +5,8 @@ import { nowMs } from "../../../base/clock.js";
 import { intercept } from "../../../base/intercept.js";
 import type { Site } from "../../../base/sources/site.js";
 import { captureSite, rationedCapture } from "../../stacks/call-site.js";
+import { nameByOutputs } from "../model-names.js";
 import { shielded } from "../shielded.js";
-import { nameByOutputs } from "./model-names.js";
 import { ObservedSession, SUBJECT } from "./observed-session.js";
 import type { OnnxRun, SessionOptions } from "./session.js";
 
@@ -22,7 +22,7 @@ interface PublicSession {
   run(...args: unknown[]): unknown;
 }
 
-interface PublicClass {
+export interface PublicClass {
   prototype: PublicSession;
   create(source: unknown, ...rest: unknown[]): Promise<PublicSession>;
 }
@@ -101,7 +101,7 @@ function noteHandler({ handler }: PublicSession, options: SessionOptions | null)
 }
 
 /** The copy of the public class that the binding's package has loaded. A bundle has its own, which is not found. */
-function publicClassOf(bindingFile: string): PublicClass | undefined {
+export function publicClassOf(bindingFile: string): PublicClass | undefined {
   const require = createRequire(bindingFile);
   try {
     return require.cache[require.resolve("onnxruntime-common")]?.exports.InferenceSession;

@@ -1,9 +1,10 @@
 // What a finding advises that holds for one framework only.
+import type { RepeatCause } from "../../../figures/token-totals.js";
 import type { FrameworkInfo } from "../../../format/framework-info.js";
 
 export interface Advice {
   /** For a process on a machine with a GPU. Null where `info` does not show that it computes on the CPU. */
-  cpuBackend(info: FrameworkInfo): { title: string; advice: string } | null;
+  cpuBackend?(info: FrameworkInfo): { title: string; advice: string } | null;
   /** By the `TensorHolder` of tensors that leak, or by the kind of what is not released. */
   leaks?: Record<string, string>;
   /** For a model that is loaded for each use. */
@@ -25,4 +26,6 @@ export interface Advice {
   threads?(cores: number): string;
   /** For memory that one large input took. */
   memoryJump?: string;
+  /** How to keep what a language model has evaluated. */
+  repeats?: Partial<Record<RepeatCause, string>>;
 }

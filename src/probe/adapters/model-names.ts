@@ -1,6 +1,6 @@
 // A short name for each model, the same for all its sessions.
 import { resolve } from "node:path";
-import { OTHER_MODELS } from "../../../format/format.js";
+import { OTHER_MODELS } from "../../format/format.js";
 
 const MAX_MODELS = 64;
 const MAX_LENGTH = 100;
@@ -21,10 +21,10 @@ function nameFor(key: string, wanted: string): string {
   return name;
 }
 
-/** Hugging Face keeps every model as ONNX_RUNTIME/onnx/model.onnx, and model servers as ONNX_RUNTIME/1/model.onnx. */
+/** Hugging Face keeps every model as NAME/onnx/model.onnx, and model servers as NAME/1/model.onnx. */
 function nameOfFile(path: string): string {
   const [file = "", ...folders] = path.split(/[\\/]/).reverse();
-  const stem = file.replace(/\.(onnx|ort)$/i, "");
+  const stem = file.replace(/\.(onnx|ort|gguf)$/i, "");
   const folder = folders.find((name) => !/^(onnx|\d+|[\da-f]{40}|)$/.test(name));
   if (!folder) return stem;
   if (stem === "model") return folder;
