@@ -50,10 +50,9 @@ if [ ! -f "$package/lib/napi-v8/tfjs_binding.node" ]; then
     --module_name=tfjs_binding --module_path="$package/lib/napi-v8" --napi_build_version=8)
 fi
 
-# ONNX Runtime's install script would download its CUDA provider, and node-llama-cpp's GPU builds are optional packages.
+# ONNX Runtime's install script would download its CUDA provider.
 for folder in test/onnxruntime test/routers test/llama test/llama/older; do
   if [ ! "$folder/node_modules/.package-lock.json" -nt "$folder/package-lock.json" ]; then
-    omitted=$([[ $folder == test/llama* ]] && echo --omit=optional || true)
-    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund $omitted)
+    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund)
   fi
 done

@@ -23,6 +23,8 @@ export const isModelRunName = (name: string) => name.startsWith("run (");
 
 /** The sections of a language model: one for making a context, and one for each call, with its two phases inside. */
 export const contextName = (model: string) => `context (${model})`;
+
+export const isMakingName = (name: string) => isModelLoadName(name) || name.startsWith("context (");
 export const generationName = (kind: "generate" | "embed", model: string) => `${kind} (${model})`;
 export const isGenerationName = (name: string) => name.startsWith("generate (") || name.startsWith("embed (");
 export type Phase = "prefill" | "decode";

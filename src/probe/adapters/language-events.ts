@@ -2,7 +2,7 @@
 import type { Undo } from "../../base/listeners.js";
 import type { Site } from "../../base/sources/site.js";
 import { Generation } from "./generation.js";
-import type { GenerationInfo, Holding, LanguageListener, Refusal } from "./language-types.js";
+import type { GenerationInfo, Holding, LanguageListener, Refusal, Releaser } from "./language-types.js";
 import { LANGUAGE_MODELS, shielded } from "./shielded.js";
 import type { TokenHistory } from "./token-history.js";
 
@@ -34,7 +34,7 @@ export function announceHeld(holding: Holding): void {
 }
 
 /** Only the first for a holding counts. */
-export function announceReleased(holding: Holding, by: "dispose" | "collector"): void {
+export function announceReleased(holding: Holding, by: Releaser): void {
   if (live.delete(holding)) askEach((listener) => listener.released?.(holding, by));
 }
 

@@ -65,12 +65,15 @@ export interface Refusal {
   message: string;
 }
 
+/** `owner` is for what went with its context, its model or the whole library, which disposes of itself as the job ends. */
+export type Releaser = "job" | "owner" | "collector";
+
 export interface LanguageListener {
   /** What it returns is called once the model or the context is there, or will not be. */
   making?(kind: "model" | "context", model: string, site: Site | null): ((refusal: Refusal | null) => void) | undefined;
   /** Also for what was made before the watch began. */
   held?(holding: Holding): void;
-  released?(holding: Holding, by: "dispose" | "collector"): void;
+  released?(holding: Holding, by: Releaser): void;
   /** A sequence was asked for in vain, while those that the job holds lay unused. */
   exhausted?(sequence: Holding): void;
   /** It is called in the async context of the job's own call. */

@@ -6,11 +6,18 @@ import { contextName, modelLoadName } from "../../format/format.js";
 import type { FieldsOf } from "../../format/records.js";
 import { frameworks } from "../adapters/frameworks.js";
 import { watchLanguageModels } from "../adapters/language-events.js";
-import type { GenerationInfo, Holding, LanguageListener, LanguageModel, Refusal } from "../adapters/language-types.js";
+import type {
+  GenerationInfo,
+  Holding,
+  LanguageListener,
+  LanguageModel,
+  Refusal,
+  Releaser,
+} from "../adapters/language-types.js";
 import type { Core } from "../core.js";
 import { storableMessage } from "../recording/failure-records.js";
 import { beginModelSection } from "../serving/model-sections.js";
-import { Unreleased } from "../serving/unreleased.js";
+import { type Release, Unreleased } from "../serving/unreleased.js";
 import { whileAlive } from "../while-alive.js";
 import { FollowedGeneration } from "./followed-generation.js";
 import { ModelAccount } from "./model-account.js";
@@ -31,7 +38,7 @@ const originOf = ({ model, site }: Holding) => ({ framework: model.framework, mo
 export class LanguageWatch implements LanguageListener {
   readonly #accounts = new Map<string, ModelAccount>();
   readonly #unreleased = new Unreleased();
-  readonly #releases = new WeakMap<Holding, () => void>();
+  readonly #releases = new WeakMap<Holding, Release>();
   /** Of each model, the first copy and the first context give the settings. */
   readonly #withSettings = new Set<string>();
   #refusal: FieldsOf<"languageModels">["refusal"] = null;
@@ -74,9 +81,9 @@ export class LanguageWatch implements LanguageListener {
   }
 
   /** What only the collector has freed was not disposed of, and still counts as leaked. */
-  released(holding: Holding, by: "dispose" | "collector"): void {
+  released(holding: Holding, by: Releaser): void {
     this.#accountOf(holding.model).change(-1, holding);
-    if (by === "dispose") this.#releases.get(holding)?.();
+    if (by !== "collector") this.#releases.get(holding)?.(by === "owner");
   }
 
   exhausted(sequence: Holding): void {

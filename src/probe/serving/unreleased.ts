@@ -9,6 +9,9 @@ const MIN_LEAKED = 8;
 // A pool of sessions is smaller. This many are a leak even if no model ever runs.
 const MAX_POOLED = 100;
 
+/** `isWithOwner` says that it went with what it was made from. Many that go so at once have still piled up. */
+export type Release = (isWithOwner?: boolean) => void;
+
 type Kind = RecordedUnreleased["kind"];
 type Origin = Pick<RecordedUnreleased, "framework" | "model" | "site">;
 
@@ -30,7 +33,7 @@ class Group {
   ) {}
 
   /** Returns what counts the release. */
-  add(bytes: number | null, site: Site | null): () => void {
+  add(bytes: number | null, site: Site | null): Release {
     const change = (by: number) => {
       this.alive += by;
       if (bytes !== null) this.bytes = (this.bytes ?? 0) + by * bytes;
@@ -38,7 +41,7 @@ class Group {
     };
     this.made++;
     change(1);
-    return () => change(-1);
+    return (isWithOwner) => change(isWithOwner && this.isLeak ? 0 : -1);
   }
 
   get isLeak(): boolean {
@@ -64,7 +67,7 @@ export class Unreleased {
   readonly #followed = new Set<Group>();
 
   /** Returns what counts the release. `bytes` is null where that is not known. */
-  add(kind: Kind, origin: Origin, bytes: number | null): () => void {
+  add(kind: Kind, origin: Origin, bytes: number | null): Release {
     const group = this.#groupOf(kind, origin);
     const release = group.add(bytes, origin.site);
     if (group.alive > 1) this.#followed.add(group);

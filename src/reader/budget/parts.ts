@@ -46,6 +46,7 @@ export interface Part {
 }
 
 export const BACKWARD_PASS = "tfjs's backward pass";
+export const OPTIMIZER_UPDATE = "the optimizer's update";
 
 /** The ops that a model is for. */
 export const ARITHMETIC = /MatMul|Conv|Einsum/i;
@@ -83,6 +84,7 @@ function partOf(each: Timed, hasLoop: boolean): [PartKind, string | Frame] {
   if (library.startsWith("onnxruntime")) return ["model", library];
   if (called) {
     if (isReading(each)) return ["read", "reading tensors back"];
+    if (frames.some((frame) => /(^|\.)applyGradients$/.test(frame.name))) return ["tfjs", OPTIMIZER_UPDATE];
     const op = opOf(stack);
     if (op) return ["op", `op ${op}`];
     return [

@@ -1,5 +1,7 @@
 // One cause gives one finding. What follows from it is folded into it.
 import { sentences } from "../../base/units.js";
+import { isMakingName } from "../../format/format.js";
+import { lastNameOf } from "./blame.js";
 import type { Finding } from "./finding.js";
 
 type Kind = Finding["kind"];
@@ -19,6 +21,12 @@ const RULES: Rule[] = [
     causes: ["leak"],
     consequences: ["hostLeak"],
     holds: (cause, growth) => Boolean(cause.isNative && growth.isNative),
+  },
+  // Fresh memory takes longer to get than memory that is used again.
+  {
+    causes: ["leak"],
+    consequences: ["slowingDown"],
+    holds: (cause, { subject }) => Boolean(cause.isNative) && isMakingName(lastNameOf(subject?.section ?? null)),
   },
   { causes: ["reloadedModel"], consequences: ["repeatedPrompt"], holds: (cause, repeat) => cause.cost > repeat.cost },
   { causes: ["cpuBackend"], consequences: ["slowOp", "tinyOps", "idleGpu"] },

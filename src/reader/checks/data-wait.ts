@@ -24,6 +24,7 @@ import {
 } from "./blame.js";
 import { type Check, type Finding, hasCards, MIN_LOST_SHARE, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
+import { tfjsLoadsOf } from "./reloaded-model.js";
 
 const MIN_DATA_SHARE = 0.2;
 // Then the loading overlaps the GPU's work, and costs nothing.
@@ -65,8 +66,9 @@ function waitsBetweenSteps(process: ProcessModel, section: SectionStats): boolea
 /** Null unless loading takes a large share of its loop. */
 export function dataSectionOf(process: ProcessModel) {
   const utilization = process.cards[0]?.levels.utilization.mean ?? null;
+  const ofModels = tfjsLoadsOf(process);
   const waits = [...process.sections.values()]
-    .filter((section) => section.count >= MIN_REPEATS && !isPerRequest(process, section))
+    .filter((section) => section.count >= MIN_REPEATS && !isPerRequest(process, section) && !ofModels.includes(section))
     .filter((section) => isDataSection(section) || waitsBetweenSteps(process, section));
   const [longest] = waits.sort((a, b) => b.totalSeconds - a.totalSeconds);
   if (!longest || (utilization ?? 0) >= FULLY_BUSY_PERCENT) return null;

@@ -82,6 +82,7 @@ function findingOf(leak: HostLeak, all: HostLeak[], child: ProcessUsage | null):
     evidence,
     advice: KINDS[kind].advice + (kind === "resident" && /^node/.test(child?.program ?? "node") ? IN_NODE : ""),
     subject: { section: leak.path },
+    sequel: describeGrowth(leak).replace(/^Its lowest level/, "Host memory"),
     isNative: kind === "native" || kind === "resident",
   };
 }

@@ -5,10 +5,11 @@ import { formatShortSite } from "../../base/sources/site.js";
 import { formatSeconds, percent, plural } from "../../base/units.js";
 import { generationName, modelLoadName, modelRunName, OTHER_MODELS, runCountOf } from "../../format/format.js";
 import type { RecordedModel } from "../../format/records.js";
+import { budgetOf } from "../budget/time-budget.js";
 import { workSecondsOf } from "../model/language.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { keyOfPath } from "../model/process-totals.js";
-import { totalSecondsOf } from "../model/section-stats.js";
+import { type SectionStats, totalSecondsOf } from "../model/section-stats.js";
 import { isRoute, isServer } from "../model/serving.js";
 import { adviceFor } from "./advice/advice-for.js";
 import { type Check, type Finding, MIN_LOST_SHARE, worstOf } from "./finding.js";
@@ -72,12 +73,18 @@ function reloadsOf({ sections, seconds }: ProcessModel, copies: Copy[]): Finding
   ];
 }
 
-/** tfjs's models have no names, so a loop may load a new one each time. Only a load in each request is judged. */
-function loadsInRequests({ sections, serving, totals, seconds }: ProcessModel): Finding[] {
+/** The sections that `tensorglass run` opens as tfjs loads a model. A job's own of that name may load anything. */
+export function tfjsLoadsOf({ sections, totals }: ProcessModel): SectionStats[] {
   const ofJob = totals.files.flatMap((file) => (file.header.automatic ? [] : [...file.sections.values()]));
-  return [...sections.values()].flatMap((load): Finding[] => {
-    const [route, name] = load.names;
-    if (name !== "load" || load.names.length > 2 || !isRoute(serving, route) || ofJob.includes(load)) return [];
+  return [...sections.values()].filter((section) => section.names.at(-1) === "load" && !ofJob.includes(section));
+}
+
+/** tfjs's models have no names, so a loop may load a new one each time. Only a load in each request is judged. */
+function loadsInRequests(process: ProcessModel): Finding[] {
+  const { sections, serving, seconds } = process;
+  return tfjsLoadsOf(process).flatMap((load): Finding[] => {
+    const [route] = load.names;
+    if (load.names.length > 2 || !isRoute(serving, route)) return [];
     const requests = sections.get(keyOfPath([route as string]));
     if (!requests?.count || load.count < Math.max(MIN_RELOADS, requests.count / 2)) return [];
     const [share, cost] = [load.totalSeconds / requests.totalSeconds, Math.min(1, load.totalSeconds / seconds)];
@@ -95,6 +102,16 @@ function loadsInRequests({ sections, serving, totals, seconds }: ProcessModel): 
   });
 }
 
+function unjudgedLoads(process: ProcessModel): string[] {
+  const loads = tfjsLoadsOf(process);
+  const [count, seconds] = [sumOf(loads.map((each) => each.count)), totalSecondsOf(loads)];
+  const share = Math.min(1, seconds / budgetOf(process).seconds);
+  if (count < MIN_RELOADS || seconds < MIN_RELOAD_SECONDS || share < MIN_LOST_SHARE) return [];
+  return [
+    `${percent(share)} of the time goes to ${plural(count, "load")} of a tfjs model. Whether they are of the same one is not known. If so, load it once.`,
+  ];
+}
+
 export const reloadedModel: Check = {
   whenClear: "No model is loaded again and again.",
   applies: ({ ranks }) =>
@@ -109,4 +126,5 @@ export const reloadedModel: Check = {
       ),
       ...loadsInRequests(process),
     ]),
+  doubts: ({ ranks }) => ranks.flatMap(unjudgedLoads).slice(0, 1),
 };

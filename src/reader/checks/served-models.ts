@@ -26,7 +26,8 @@ function leakOf(leak: RecordedUnreleased, isOnGpu: boolean): Finding {
   const { kind, framework, model, site, made, alive, bytes, isExhausted } = leak;
   const [subject, noun, verb] = KINDS[kind];
   const isBuffer = kind === "gpuBuffer";
-  const size = bytes === null ? "" : ` (${isBuffer ? formatBytes(bytes) : `${formatBytes(bytes / alive)} each`})`;
+  const size =
+    bytes === null ? "" : ` (${isBuffer ? formatBytes(bytes) : `each reserves ${formatBytes(bytes / alive)}`})`;
   const counted = `Of ${plural(made, noun)} of "${model}"${isBuffer ? " on the GPU" : ""}, ${formatCount(alive)} ${alive === 1 ? "was" : "were"} not ${verb}${size}`;
   const sign = isExhausted ? "none was left for the next call, though none was in use" : "their number kept rising";
   return {

@@ -1,13 +1,14 @@
 // The findings that a loop's time goes to one op, or to the fixed cost of many.
 import { formatBytes, formatCount, formatSeconds, percent } from "../../base/units.js";
 import { TFJS } from "../../format/framework-info.js";
-import { ARITHMETIC } from "../budget/parts.js";
+import { ARITHMETIC, OPTIMIZER_UPDATE } from "../budget/parts.js";
 import { budgetOf, shareOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { adviceFor } from "./advice/advice-for.js";
 import { secondsIn } from "./blame.js";
 import { type Check, costOf, type Finding, MIN_SAMPLED_SECONDS, MOST_OF_THE_TIME, worstOf } from "./finding.js";
 import { keepsCardBusy } from "./readback.js";
+import { largePartsOf } from "./unjudged-time.js";
 
 // An op with a known cure is named where the work that the cure spares has this share of the time.
 const MIN_HABIT_SHARE = 0.05;
@@ -46,10 +47,26 @@ function slowOpIn(process: ProcessModel): Finding[] {
   });
 }
 
+/** The large parts that are not the model's arithmetic, but too small to be sure of a gain. */
+function unjudgedOps(process: ProcessModel): string[] {
+  const budget = budgetOf(process);
+  if (budget.of === "run" || keepsCardBusy(process)) return [];
+  return largePartsOf(budget).flatMap(({ kind, name, seconds }) => {
+    const start = `${percent(seconds / budget.seconds)} of the time is ${name}`;
+    if (name === OPTIMIZER_UPDATE)
+      return `${start}, which costs the same for any batch. A larger batch would be faster, but trains differently, so that was not judged.`;
+    return kind === "op" && !ARITHMETIC.test(name)
+      ? `${start}, which is not the model's arithmetic. Whether it is needed was not judged. tensorglass run --ops names where it is used.`
+      : [];
+  });
+}
+
 export const slowOp: Check = {
   whenClear: "No op but the model's arithmetic takes a large share of the time.",
   applies: ({ ranks }) => ranks.some((rank) => usesTfjs(rank) && rank.stacks.length > 0),
   find: (model) => worstOf(model, model.ranks, slowOpIn),
+  doubts: ({ ranks }, found) =>
+    found.some(({ kind }) => kind === "tinyOps" || kind === "cpuBackend") ? [] : ranks.flatMap(unjudgedOps).slice(0, 1),
 };
 
 function tinyOpsIn(process: ProcessModel): Finding[] {

@@ -43,11 +43,14 @@ function whyUnjudged({ stacks, framework }: ProcessModel, { of }: Budget, part: 
   return null;
 }
 
+/** Those that an all-clear must account for. */
+export const largePartsOf = ({ parts, seconds }: Budget) =>
+  parts.filter((part) => part.seconds >= Math.max(MIN_SECONDS, MIN_SHARE * seconds));
+
 function unjudgedIn(process: ProcessModel): string[] {
   const budget = budgetOf(process);
-  return budget.parts.flatMap((part) => {
-    const isLarge = part.seconds >= Math.max(MIN_SECONDS, MIN_SHARE * budget.seconds);
-    const why = isLarge && whyUnjudged(process, budget, part);
+  return largePartsOf(budget).flatMap((part) => {
+    const why = whyUnjudged(process, budget, part);
     return why ? `${percent(part.seconds / budget.seconds)} of the time ${why}` : [];
   });
 }

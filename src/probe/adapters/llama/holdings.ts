@@ -6,10 +6,10 @@ import type { Bytes } from "../../../figures/generations.js";
 import { LLAMA } from "../../../format/framework-info.js";
 import { captureSite } from "../../stacks/call-site.js";
 import { announceExhausted, announceHeld, announceMaking, announceReleased } from "../language-events.js";
-import type { Holding, LanguageModel } from "../language-types.js";
+import type { Holding, LanguageModel, Releaser } from "../language-types.js";
 import { nameOfModel } from "../model-names.js";
 import { Batches, type Slot } from "./batches.js";
-import type { Context, Disposed, Library, Model, Sequence } from "./library.js";
+import type { Context, Disposed, Library, Model, Owner, Sequence } from "./library.js";
 import { llamaState, whileKnown } from "./llama-state.js";
 
 const NO_MEMORY = /too large for the available|not enough V?RAM|insufficient memory|Failed to create context/i;
@@ -19,15 +19,15 @@ const contexts = new WeakMap<Context, Batches>();
 const collected = new FinalizationRegistry<(by: "collector") => void>((release) => release("collector"));
 
 /** `onRelease` must not refer to `object`. */
-function hold(object: Disposed, holding: Holding, onRelease?: () => void): void {
+function hold(object: Disposed, owner: Owner, holding: Holding, onRelease?: () => void): void {
   const release = releaseOf(holding, onRelease);
-  object.onDispose.createListener(release.bind(null, "dispose"));
+  object.onDispose.createListener(() => release(owner.disposed ? "owner" : "job"));
   collected.register(object, release);
   announceHeld(holding);
 }
 
 /** It is made out here, so that it closes over no object of the library's. */
-const releaseOf = (holding: Holding, onRelease?: () => void) => (by: "dispose" | "collector") => {
+const releaseOf = (holding: Holding, onRelease?: () => void) => (by: Releaser) => {
   whileKnown(() => onRelease?.());
   announceReleased(holding, by);
 };
@@ -65,7 +65,7 @@ function modelOf(loaded: Model, site: Site | null): LanguageModel {
     gpuLayers,
     weights: loaded.typeDescription,
   };
-  hold(loaded, { kind: "model", model, site, memory: model.weights, settings });
+  hold(loaded, llama, { kind: "model", model, site, memory: model.weights, settings });
   return model;
 }
 
@@ -86,7 +86,7 @@ function batchesOf(context: Context, site: Site | null, isEmbeddingContext = fal
   const batches = new Batches(holding);
   batches.follow(context._ctx);
   contexts.set(context, batches);
-  hold(context, holding, batches.abandonAll.bind(batches));
+  hold(context, context.model, holding, batches.abandonAll.bind(batches));
   return batches;
 }
 
@@ -123,7 +123,7 @@ function followMaking<Made>(
 function adoptSequence(sequence: Sequence): void {
   const slot = slotOf(sequence);
   slot.take({ kind: "sequence", model: slot.context.model, site: captureSite(), memory: null, settings: {} });
-  hold(sequence, slot.holding as Holding, slot.free.bind(slot, slot.holding));
+  hold(sequence, sequence.context, slot.holding as Holding, slot.free.bind(slot, slot.holding));
 }
 
 export function followHoldings({ Llama, LlamaModel, LlamaContext }: Library): void {

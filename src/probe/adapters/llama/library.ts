@@ -2,7 +2,11 @@
 
 export const KNOWN_VERSIONS = "Versions 3.3 to 3.22 are known; use one of them, or a newer tensorglass.";
 
-export interface Disposed {
+export interface Owner {
+  disposed: boolean;
+}
+
+export interface Disposed extends Owner {
   onDispose: { createListener(listener: () => void): unknown };
 }
 
@@ -19,7 +23,7 @@ interface Estimate {
 
 export interface Model extends Disposed {
   _modelPath: string;
-  llama: { gpu: string | false };
+  llama: Owner & { gpu: string | false };
   gpuLayers: number;
   typeDescription: string;
   memoryUsage?: { ram: number; vram: number };
