@@ -1,5 +1,5 @@
 // Writes a language model with random weights as a GGUF file, for the tests, the benchmarks and the example.
-// A character is a token, and only small letters can be sampled, so a text never ends by itself.
+// A character is a token, and the likeliest is always a small letter, so a text with no temperature never ends by itself.
 import { closeSync, openSync, writeSync } from "node:fs";
 
 const [UINT32, INT32, FLOAT32, BOOL, TEXT, LIST] = [4, 5, 6, 7, 8, 9];

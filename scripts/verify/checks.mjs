@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { GpuProfiler } from "tensorglass";
 import { compileProbe } from "./compile.mjs";
 import { kernelTracing } from "./kernel-checks.mjs";
+import { languageModel } from "./language-checks.mjs";
 import { near, noted, same, skipped } from "./rows.mjs";
 import { threadCpuSeconds } from "./thread-cpu.mjs";
 
@@ -292,6 +293,7 @@ export const checks = {
   captureOnAnotherThread,
   powerAndEnergy,
   burstEnergy,
+  languageModel,
   samplerCpu,
   counterLoss,
   sensors,

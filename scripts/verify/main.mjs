@@ -14,6 +14,9 @@ const { values } = parseArgs({
     python: { type: "string", default: "python3" },
     // Further files of libcupti to try, beside the one that tensorglass finds.
     cupti: { type: "string", multiple: true, default: [] },
+    // A folder from which node-llama-cpp loads, and a model for it in place of one with random weights.
+    llama: { type: "string" },
+    gguf: { type: "string" },
     // These two let the tests run the checks on a driver double.
     workload: { type: "string" },
     scale: { type: "string", default: "1" },
@@ -34,13 +37,15 @@ try {
 if (!values.workload && !hasNvcc()) giveUp("It needs nvcc on PATH, from the CUDA toolkit 11.6 or later.");
 const workloadFile = values.workload ? resolve(values.workload) : compileWorkload();
 const workload = values.workload ? await import(workloadFile) : createRequire(import.meta.url)(workloadFile);
-const { python, out } = values;
+const { python, out, llama, gguf } = values;
 const context = {
   device,
   workload,
   workloadFile,
   python,
   out,
+  llama,
+  gguf,
   libraries: ["", ...values.cupti],
   scale: Number(values.scale),
 };

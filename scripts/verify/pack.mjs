@@ -15,7 +15,15 @@ process.chdir(root);
 run(process.execPath, ["scripts/prepare.mjs"]);
 rmSync(folder, { recursive: true, force: true });
 mkdirSync(folder, { recursive: true });
-const own = ["package.json", "LICENSE", "dist", "prebuilds", "scripts/verify", "scripts/steps.mjs"];
+const own = [
+  "package.json",
+  "LICENSE",
+  "dist",
+  "prebuilds",
+  "scripts/verify",
+  "scripts/steps.mjs",
+  "scripts/tiny-gguf.mjs",
+];
 for (const path of [...own, "native/base", "native/driver", "node_modules/node-api-headers"]) copy(path, path);
 copy(process.execPath, "node");
 

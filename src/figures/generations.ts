@@ -103,15 +103,23 @@ export class ModelTokens {
   readonly totals = new TokenTotals();
   readonly sections = new Map<string | null, SectionTokens>();
 
-  add(section: string | null, counts: TokenCounts): void {
+  add(path: string | null, counts: TokenCounts): void {
+    const { count = 0, promptTokens = 0, outputTokens = 0, prefillSeconds = 0, decodeSeconds = 0 } = counts;
     this.totals.add(counts);
-    const path = this.sections.has(section) || this.sections.size < MAX_SECTIONS ? section : OTHER_SECTIONS;
+    this.#addToSection({ path, count, promptTokens, outputTokens, seconds: prefillSeconds + decodeSeconds });
+  }
+
+  merge(other: ModelTokens): this {
+    this.totals.add(other.totals.toCounts());
+    for (const row of other.sections.values()) this.#addToSection(row);
+    return this;
+  }
+
+  #addToSection(more: SectionTokens): void {
+    const path = this.sections.has(more.path) || this.sections.size < MAX_SECTIONS ? more.path : OTHER_SECTIONS;
     const row = this.sections.get(path) ?? { path, count: 0, promptTokens: 0, outputTokens: 0, seconds: 0 };
     this.sections.set(path, row);
-    row.count += counts.count ?? 0;
-    row.promptTokens += counts.promptTokens ?? 0;
-    row.outputTokens += counts.outputTokens ?? 0;
-    row.seconds += (counts.prefillSeconds ?? 0) + (counts.decodeSeconds ?? 0);
+    for (const key of ["count", "promptTokens", "outputTokens", "seconds"] as const) row[key] += more[key];
   }
 }
 

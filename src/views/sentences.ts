@@ -80,23 +80,26 @@ export function describeGenerations({ processes }: Report): string[][] {
     ({ model }) => model,
   )
     .slice(0, MAX_TOLD_MODELS)
-    .map((copies) => {
+    .flatMap((copies) => {
       const most = copies[0] as (typeof all)[number];
       const sumOf = (key: "count" | `${"prompt" | "repeated" | "output"}Tokens`) =>
         copies.reduce((sum, each) => sum + each[key], 0);
       const [{ firstToken, layers, gpuLayers }, repeated] = [most, sumOf("repeatedTokens")];
-      return [
+      const counts = [
         `${most.model}: ${plural(sumOf("count"), "generation")}`,
         `Tokens ${formatCount(sumOf("promptTokens"))} in${repeated ? ` (${formatCount(repeated)} repeated)` : ""}, ${formatCount(sumOf("outputTokens"))} out`,
-        copies.length > 1 && `In the busiest of ${copies.length} threads:`,
         gpuLayers && `${gpuLayers} of ${layers} layers on the GPU`,
+      ];
+      const speeds = [
+        copies.length > 1 && `In the busiest of ${copies.length} processes`,
         firstToken &&
           `First token p50 ${formatSeconds(firstToken.p50Seconds)}, p99 ${formatSeconds(firstToken.p99Seconds)}`,
         known(most.prefillTokensPerSecond, formatRate, (rate) => `Prefill ${rate}/s`),
         known(most.decodeTokensPerSecond, formatRate, (rate) => `Decode ${rate}/s`),
         known(most.bandwidthShare, percent, (share) => `${share} of the card's bandwidth`),
         known(most.joulesPerToken, formatJoules, (joules) => `${joules} a token`),
-      ].filter((each) => typeof each === "string");
+      ];
+      return [counts, speeds].map((line) => line.filter((each) => typeof each === "string"));
     });
 }
 

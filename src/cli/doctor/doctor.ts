@@ -13,7 +13,8 @@ import { findCupti } from "../../probe/devices/cupti.js";
 import { describeFault } from "../../probe/devices/driver-faults.js";
 import { LONGEST_START_SECONDS } from "../../probe/devices/gpu-link.js";
 import { printJson, styleFor } from "../output.js";
-import { type Check, frameworkChecks } from "./framework-checks.js";
+import { frameworkChecks } from "./framework-checks.js";
+import type { Check } from "./probing.js";
 
 // Long enough for the slowest sensor.
 const WATCH_MS = 700;

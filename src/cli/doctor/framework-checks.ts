@@ -1,51 +1,23 @@
 // For `tensorglass doctor`: whether the project's frameworks load, and can use the card.
-import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { KNOWN_VERSIONS } from "../../probe/adapters/onnxruntime/known-binding.js";
+import { llamaChecks } from "./llama-checks.js";
 import { onnxProbeScript } from "./onnx-script.js";
+import { type Check, missingLibrariesOf, probe } from "./probing.js";
 import { probeScript } from "./tfjs-script.js";
 
-const PROBE_TIMEOUT_MS = 60_000;
-
-export interface Check {
-  name: string;
-  ok: boolean;
-  /** What was found, or the cause of the gap and its fix. */
-  detail: string;
-}
-
-/** In a process of its own, since loading a framework can take the whole card, or crash. A text says why it does not load. */
-function probe<Found>(script: string): (Found & { package: string | null }) | string {
-  const env = { ...process.env, TF_FORCE_GPU_ALLOW_GROWTH: "true", ORT_DISABLE_TELEMETRY: "1" };
-  const { stdout, signal } = spawnSync(process.execPath, ["-e", script], {
-    encoding: "utf8",
-    env,
-    timeout: PROBE_TIMEOUT_MS,
-  });
-  const answer = stdout?.split("\n").findLast((line) => line.startsWith('{"package"'));
-  if (!answer) return `Loading it ${signal ? `ended with ${signal}` : "failed"}. Import it in Node to see why.`;
-  const found = JSON.parse(answer);
-  return found.error ? `${found.package} does not load: ${found.error} Try npm rebuild ${found.package}.` : found;
-}
-
-function tfjsCheck(hasGpu: boolean): Check {
+function tfjsChecks(hasGpu: boolean): Check[] {
   const name = "TensorFlow.js";
   const found = probe<{ backend: string; onGpu: boolean }>(probeScript);
-  if (typeof found === "string") return { name, ok: false, detail: found };
-  if (!found.package)
-    return {
-      name,
-      ok: false,
-      detail:
-        "It is not installed here. Run this in your project, or npm install @tensorflow/tfjs-node-gpu. Other jobs need none.",
-    };
+  if (typeof found === "string") return [{ name, ok: false, detail: found }];
+  if (!found.package) return [];
   const detail = `${found.package}, backend "${found.backend}", on the ${found.onGpu ? "GPU" : "CPU"}`;
-  if (found.onGpu || !hasGpu) return { name, ok: true, detail };
+  if (found.onGpu || !hasGpu) return [{ name, ok: true, detail }];
   const fix = found.package.endsWith("-gpu")
     ? "It needs CUDA 11 and cuDNN 8 on the library path."
     : "Install @tensorflow/tfjs-node-gpu to use the card.";
-  return { name, ok: false, detail: `${detail}. ${fix}` };
+  return [{ name, ok: false, detail: `${detail}. ${fix}` }];
 }
 
 function cudaProviderCheck(bindingFile: string): Check {
@@ -58,16 +30,16 @@ function cudaProviderCheck(bindingFile: string): Check {
       detail:
         'It is not installed, so a session that asks for "cuda" throws. On x64, npm rebuild onnxruntime-node downloads it. WebGPU needs none.',
     };
-  const { stdout, status } = spawnSync("ldd", [file], { encoding: "utf8" });
-  if (status !== 0) return { name, ok: false, detail: `ldd cannot list what ${file} needs.` };
   // The runtime loads its own libraries first, by their paths.
-  const missing = [...stdout.matchAll(/(?<=\s)(?!libonnxruntime)\S+(?= => not found)/g)].join(", ");
+  const missing = missingLibrariesOf(file)
+    ?.filter((library) => !library.startsWith("libonnxruntime"))
+    .join(", ");
+  if (missing === undefined) return { name, ok: false, detail: `ldd cannot list what ${file} needs.` };
   return missing
     ? { name, ok: false, detail: `It needs ${missing}. Install CUDA and cuDNN, and put them on LD_LIBRARY_PATH.` }
     : { name, ok: true, detail: "installed, with the libraries that it needs" };
 }
 
-/** None where it is not installed. */
 function onnxChecks(hasGpu: boolean): Check[] {
   const name = "ONNX Runtime";
   const found = probe<{ version: string; bindingFile: string; isFollowed: boolean }>(onnxProbeScript);
@@ -78,4 +50,15 @@ function onnxChecks(hasGpu: boolean): Check[] {
   return [{ name, ok: true, detail }, ...(hasGpu ? [cudaProviderCheck(found.bindingFile)] : [])];
 }
 
-export const frameworkChecks = (hasGpu: boolean) => [tfjsCheck(hasGpu), ...onnxChecks(hasGpu)];
+const NO_FRAMEWORK: Check = {
+  name: "TensorFlow.js",
+  ok: false,
+  detail:
+    "It is not installed here, nor is onnxruntime-node or node-llama-cpp. Run this in your project. Other jobs need none.",
+};
+
+/** Of those that are installed. */
+export function frameworkChecks(hasGpu: boolean): Check[] {
+  const checks = [...tfjsChecks(hasGpu), ...onnxChecks(hasGpu), ...llamaChecks(hasGpu)];
+  return checks.length > 0 ? checks : [NO_FRAMEWORK];
+}

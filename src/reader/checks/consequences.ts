@@ -14,7 +14,14 @@ interface Rule {
 
 const isOfCard = ({ subject }: Finding) => subject?.shownIn === "gpu-memory" || subject?.shownIn === "tensor-memory";
 
+const isOfMaking = ({ subject }: Finding) => isMakingName(lastNameOf(subject?.section ?? null));
+
 const RULES: Rule[] = [
+  {
+    causes: ["outOfMemory"],
+    consequences: ["hostLeak"],
+    holds: (cause, growth) => isOfMaking(cause) && Boolean(growth.isNative),
+  },
   { causes: ["outOfMemory"], consequences: ["nearOutOfMemory"], holds: isOfCard },
   { causes: ["outOfMemory"], consequences: ["leak"], holds: (cause, leak) => Boolean(cause.hasRise && leak.hasRise) },
   {
@@ -26,7 +33,7 @@ const RULES: Rule[] = [
   {
     causes: ["leak"],
     consequences: ["slowingDown"],
-    holds: (cause, { subject }) => Boolean(cause.isNative) && isMakingName(lastNameOf(subject?.section ?? null)),
+    holds: (cause, slowing) => Boolean(cause.isNative) && isOfMaking(slowing),
   },
   { causes: ["reloadedModel"], consequences: ["repeatedPrompt"], holds: (cause, repeat) => cause.cost > repeat.cost },
   { causes: ["cpuBackend"], consequences: ["slowOp", "tinyOps", "idleGpu"] },

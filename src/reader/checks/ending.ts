@@ -9,7 +9,7 @@ import type { RunModel } from "../model/run-model.js";
 import { fillingsOf } from "./card-filling.js";
 import type { Check, Finding } from "./finding.js";
 import { LIMIT_TITLES } from "./host-leak.js";
-import { describeLanguageHolders, refusedByLibrary } from "./language-memory.js";
+import { adviceOnContext, describeLanguageHolders, refusedByLibrary } from "./language-memory.js";
 import { describeRetainer } from "./leak-text.js";
 
 type Cause = Omit<Finding, "cost">;
@@ -151,7 +151,7 @@ function fullHost({ model, process, signal, exit, where }: Death): Cause | null 
       describeLanguageHolders(process),
       where,
     ),
-    advice: LESS_MEMORY,
+    advice: adviceOnContext(process) ?? LESS_MEMORY,
   };
 }
 

@@ -41,11 +41,21 @@ function findingOf(process: ProcessModel, model: LanguageModel, context: Context
 export const oversizedContext: Check = {
   whenClear: "No large context lies mostly unused.",
   applies: ({ ranks }) => ranks.some(({ language }) => language.models.some(({ contexts }) => contexts.length > 0)),
-  // A job that has generated nothing so far tells nothing of what it needs.
   find: (run) =>
     worstOf(run, run.ranks, (process) =>
       process.language.models.flatMap((model) =>
         model.tokens.totals.batches > 0 ? model.contexts.flatMap((context) => findingOf(process, model, context)) : [],
       ),
     ),
+  doubts: ({ ranks }) =>
+    ranks
+      .flatMap((process) =>
+        process.language.models
+          .filter((model) => model.contexts.some((context) => findingOf(process, model, context).length > 0))
+          .map(
+            ({ name }) =>
+              `A context of "${name}" takes much of the memory. Nothing was generated, so what it needs was not judged.`,
+          ),
+      )
+      .slice(0, 1),
 };

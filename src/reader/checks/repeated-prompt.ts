@@ -32,7 +32,7 @@ function findingOf(process: ProcessModel, model: LanguageModel, repeats: Repeats
       kind: "repeatedPrompt",
       cost: 0.9 * costOf(process, seconds),
       title: `A prompt is evaluated again ${texts[0]}${site ? ` at ${formatShortSite(site)}` : ""}`,
-      evidence: `Of ${plural(model.tokens.totals.promptTokens, "prompt token")} of "${model.name}", ${formatCount(tokens)} had been evaluated before. They took ${formatSeconds(seconds)}, or ${percent(share)} of the time. ${formatCount(count)} times, ${texts[1]}.`,
+      evidence: `${formatCount(count)} times, ${texts[1]}. That was ${formatCount(tokens)} of the ${plural(model.tokens.totals.promptTokens, "prompt token")} of "${model.name}". They took ${formatSeconds(seconds)}, or ${percent(share)} of the time.`,
       advice:
         adviceFor(model.framework)?.repeats?.[cause] ??
         "Keep what the model has evaluated, and give it only what is new.",

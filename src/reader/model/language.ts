@@ -1,5 +1,6 @@
 // The language models of a process, by thread.
 import { groupBy } from "../../base/group-by.js";
+import { estimated, unavailable } from "../../figures/figure.js";
 import { type Generations, generationsOf, type LanguageModelState, ModelTokens } from "../../figures/generations.js";
 import type { FieldsOf, Header, RecordedUnreleased, RecordOf } from "../../format/records.js";
 import type { CardStats } from "./card-stats.js";
@@ -89,12 +90,29 @@ interface Host {
   cards: CardStats[];
 }
 
-export function generationsIn(process: Host, all: Host[]): (Generations & { thread: number })[] {
+const SUMMED_MEMORY = "The peaks of its threads are added up, though they may share a mapped file.";
+const SPLIT_ENERGY = "Several threads ran it, and the card's energy cannot be split among them.";
+
+/** `copies` are one model in each of the threads that have it. */
+function generationsOfAll(copies: LanguageModel[], cards: CardStats["gpu"][], isShared: boolean): Generations {
+  const [first, ...others] = copies as [LanguageModel, ...LanguageModel[]];
+  const tokens = copies.reduce((all, copy) => all.merge(copy.tokens), new ModelTokens());
+  const working = copies.filter(workSecondsOf);
+  const joulesPerToken = working.length > 1 ? unavailable(SPLIT_ENERGY) : (working[0] ?? first).joulesPerToken;
+  const whole = generationsOf({ ...first, joulesPerToken }, tokens, cards, isShared);
+  for (const { memory } of others.map((copy) => generationsOf(copy, copy.tokens, cards, isShared)))
+    for (const key of Object.keys(memory) as (keyof typeof memory)[]) {
+      const [sum, more] = [whole.memory[key].value, memory[key].value];
+      if (sum !== null && more) whole.memory[key] = estimated(sum + more, SUMMED_MEMORY);
+    }
+  return whole;
+}
+
+export function generationsIn(process: Host, all: Host[]): Generations[] {
   const cards = process.cards.map(({ gpu }) => gpu);
   const onCards = all.filter((other) => other.cards.some(({ gpu }) => cards.some(({ uuid }) => uuid === gpu.uuid)));
   const isShared = onCards.flatMap(({ language }) => language.models).filter(workSecondsOf).length > 1;
-  return process.language.models.map((model) => ({
-    ...generationsOf(model, model.tokens, cards, isShared),
-    thread: model.thread,
-  }));
+  return groupBy(process.language.models, ({ name }) => name).map((copies) =>
+    generationsOfAll(copies, cards, isShared),
+  );
 }

@@ -2,14 +2,14 @@
 import { formatBytes, formatCount, formatJoules, formatRate, formatSeconds, percent } from "../../base/units.js";
 import { type Figure, measured } from "../../figures/figure.js";
 import type { ProcessReport } from "../../reader/process-report.js";
-import { gather, inThread, type ReportTable, table } from "./report-table.js";
+import { gather, type ReportTable, table } from "./report-table.js";
 
 const TIMES = { firstToken: "To the first token", betweenTokens: "Between tokens", queue: "In the queue" } as const;
 
 export function languageTables(processes: ProcessReport[], hasGpus: boolean): ReportTable[] {
   const [rows, process] = gather(processes, ({ generations }) => generations);
   type Row = (typeof rows)[number];
-  const model = { title: "Model", text: (row: Row) => inThread(row.model, row.thread) };
+  const model = { title: "Model", text: (row: Row) => row.model };
   const column = <Of>(title: string, read: (row: Of) => Figure | number, format: (value: number) => string) => ({
     title,
     figure(row: Of) {
@@ -75,7 +75,7 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
       column<Asker>("Generations", (row) => row.count, formatCount),
       column<Asker>("Prompt tokens", (row) => row.promptTokens, formatCount),
       column<Asker>("Output tokens", (row) => row.outputTokens, formatCount),
-      column<Asker>("Share of batches", (row) => row.seconds, formatSeconds),
+      column<Asker>("Model time", (row) => row.seconds, formatSeconds),
     ]),
   ];
 }

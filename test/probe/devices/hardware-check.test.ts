@@ -3,7 +3,9 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compileWorkload, hasNvcc } from "../../../scripts/verify/compile.mjs";
+import { languageModel } from "../../../scripts/verify/language-checks.mjs";
 import { cuptiDouble, doubleEnv, hasCuptiDouble } from "../../doubles/build.mjs";
+import { describeLlama, llamaProject } from "../../support/llama.js";
 import { runNode, scratchDir } from "../../support/process.js";
 import { describeWith, python } from "../../support/tools.js";
 
@@ -54,6 +56,15 @@ describeWith("nvidia-ml-py", python, "the hardware check on the doubles", () => 
     expect(failures(rows).map((row) => row.check)).toEqual(
       expect.arrayContaining(["inner section's pool peak, MiB", "another reader's counter beside a profiler, %"]),
     );
+  });
+});
+
+describeLlama("the hardware check of a language model", () => {
+  // Two of its rows time real work, which a busy machine can spoil.
+  test("agrees with a streaming client, and skips what needs a GPU build", { retry: 2 }, () => {
+    const llama = llamaProject({});
+    const rows = [...languageModel({ llama, gguf: join(llama, "tiny.gguf"), scale: 0.5 })];
+    expect(rows.map(({ pass }) => pass)).toEqual([true, true, true, true, null]);
   });
 });
 

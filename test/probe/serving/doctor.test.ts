@@ -12,8 +12,7 @@ const BIN = `bin/napi-v6/${process.platform}/${process.arch}`;
 
 async function checksIn(cwd, setup = "") {
   const { checks } = JSON.parse((await cli(["doctor", "--json"], { env: doubleEnv(setup), cwd })).stdout);
-  const first = checks.findIndex(({ name }) => name === "TensorFlow.js") + 1;
-  return checks.slice(first).map(({ ok, detail }) => [ok, detail]);
+  return checks.filter(({ name }) => /ONNX|provider/.test(name)).map(({ ok, detail }) => [ok, detail]);
 }
 
 const versionAt = (folder) =>

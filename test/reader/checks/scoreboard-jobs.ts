@@ -122,3 +122,14 @@ export const JOBS = {
       for (let n = 1; n < 20; n++) tf.tidy(() => model.predict(normalized(tf.fill([1, 4], n % 7))).dataSync());`,
   },
 };
+
+/** Jobs that one change would make faster, where a run cannot tell whether that change is allowed. */
+export const UNJUDGED = {
+  optimizer: (mended) => `${TFJS_NODE}
+    const model = tf.sequential({ layers: [tf.layers.dense({ inputShape: [784], units: 256, activation: "tanh" }), tf.layers.dense({ units: 784 })] });
+    model.compile({ optimizer: "adam", loss: "meanSquaredError" });
+    const x = tf.randomUniform([2048, 784]); model.fit(x, x, { epochs: ${mended ? 20 : 3}, batchSize: ${mended ? 1024 : 16}, verbose: 0, shuffle: false });`,
+  loads: (mended) => `${TFJS_NODE} (async () => { let model;
+    await tf.sequential({ layers: [tf.layers.dense({ inputShape: [512], units: 512 })] }).save("file://model"); const x = tf.ones([512, 512]);
+    ${repeatFor(3000)} { model ??= await tf.loadLayersModel("file://model/model.json"); model.predict(x).dispose(); ${mended ? "" : "model.dispose(); model = null;"} } })();`,
+};

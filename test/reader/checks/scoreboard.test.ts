@@ -7,10 +7,12 @@ import { root } from "../../../scripts/steps.mjs";
 import { widthOf } from "../../../src/base/terminal.js";
 import { cli, reportOf } from "../../support/cli.js";
 import { projectOf, runIn } from "../../support/job.js";
+import { runLlama } from "../../support/llama.js";
 import { scratchDir } from "../../support/process.js";
 import { replayJobs } from "../../support/recordings.js";
 import { describeWithShared } from "../../support/tools.js";
-import { JOBS } from "./scoreboard-jobs.js";
+import { LANGUAGE_JOBS } from "./language-jobs.js";
+import { JOBS, UNJUDGED } from "./scoreboard-jobs.js";
 
 beforeEach(replayJobs);
 
@@ -65,16 +67,34 @@ describeWithShared("h100/runs", "on a real H100,", (runs) => {
   });
 });
 
-describe.each(Object.entries(JOBS))("%s", (_, { job, kind, flags, says, neverSays }) => {
-  const reportOn = async (mended) => (await runIn(projectOf({ "job.cjs": job(mended) }), undefined, { flags })).report;
+describe.each(Object.entries({ ...JOBS, ...LANGUAGE_JOBS }))(
+  "%s",
+  (title, { job, kind, flags, shape, says, neverSays }) => {
+    const run = (code) =>
+      title in JOBS ? runIn(projectOf({ "job.cjs": code }), undefined, { flags }) : runLlama(code, { shape });
+    const reportOn = async (mended) => (await run(job(mended))).report;
 
-  test(`is ${kind}`, async () => expectVerdict(await reportOn(false), [kind], says, neverSays));
+    test(`is ${kind}`, async () => expectVerdict(await reportOn(false), [kind], says, neverSays));
 
-  test("is gone once the advice is followed", async () => {
-    const report = await reportOn(true);
+    test("is gone once the advice is followed", async () => {
+      const report = await reportOn(true);
+      expectVerdict(report, []);
+      expect(resultOf(report, kind)).toBe("clear");
+    });
+  },
+);
+
+test.each([
+  ["whose time is the optimizer's", "slowOp", /^\d\d% of the time is the optimizer's update/, UNJUDGED.optimizer],
+  ["that loads a model each time", "reloadedModel", /goes to \d+ loads of a tfjs model/, UNJUDGED.loads],
+])("a loop %s gets no all-clear, and no false finding", async (_, name, reason, job) => {
+  const checkOf = async (mended) => {
+    const { report } = await runIn(projectOf({ "job.cjs": job(mended) }));
     expectVerdict(report, []);
-    expect(resultOf(report, kind)).toBe("clear");
-  });
+    return report.checks.find((check) => check.name === name);
+  };
+  expect(await checkOf(false)).toMatchObject({ result: "unjudged", reason: expect.stringMatching(reason) });
+  expect((await checkOf(true))?.result).not.toBe("unjudged");
 });
 
 test("predictions that were not checked for NaN get no all-clear", async () => {

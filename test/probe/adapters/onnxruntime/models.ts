@@ -41,7 +41,9 @@ function initializer([name, tensor]) {
 
 function valueInfo([name, tensor]) {
   const { dims, type } = described(tensor);
-  const shape = dims ? [[2, message(...dims.map((size) => [1, message([size === "n" ? 2 : 1, size])]))]] : [];
+  const shape = dims
+    ? [[2, message(...dims.map((size) => [1, message([typeof size === "string" ? 2 : 1, size])]))]]
+    : [];
   return message([1, name], [2, message([1, message([1, TYPES[type]], ...shape)])]);
 }
 
