@@ -15,7 +15,7 @@ const NAMES = `GpuProfiler GpuStatsHook LogMemoryByEpochHook LogMetricByEpochHoo
 
 const METHODS = {
   GpuProfiler:
-    "census growth hotspots kernels leaks logMetrics measure resetPeaks runDir section sections stop summary table timeline vramDelta vramSnapshot",
+    "census generations growth hotspots kernels leaks logMetrics measure resetPeaks runDir section sections stop summary table timeline vramDelta vramSnapshot",
   TrainingMonitor: "epoch state step stop testing timer training",
 };
 

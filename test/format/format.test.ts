@@ -82,7 +82,7 @@ test("a job that records never loads the schema library, which only reading need
 
 // These need several ranks, very many sections, a GPU, a leak on the host, a flag, time or a death. The manual's examples stand in.
 const OF_OTHER_JOBS =
-  "usage guarded stage dropped opsPending kernelName kernels operations stacks collected scavenged survivors retained failure allocationFailure serving callee calls recovered totals sizeLimit workerErrors".split(
+  "usage guarded stage dropped opsPending kernelName kernels operations stacks collected scavenged survivors retained failure allocationFailure serving tokens languageModels callee calls recovered totals sizeLimit workerErrors".split(
     " ",
   );
 

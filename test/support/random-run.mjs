@@ -133,6 +133,22 @@ const step = fc.oneof(
   })),
   once(fc.nat(9), (n, t) => ({ type: "sizeLimit", limitBytes: 1e6, sinceSeconds: t, nextSeconds: n })),
   once(fc.nat(2), (n) => ({ type: "serving", models: [], requests: null, leaks: [], gap: n ? `Gap ${n}` : null })),
+  once(fc.nat(9), (n) => ({
+    type: "tokens",
+    model: "llama",
+    section: n % 2 ? "step" : null,
+    d: 0.01,
+    outputTokens: n + 1,
+    decodeSeconds: 0.008,
+    betweenTokens: [900, n],
+  })),
+  once(fc.nat(2), (n) => ({
+    type: "languageModels",
+    models: [],
+    leaks: [],
+    refusal: null,
+    gap: n ? `Gap ${n}` : null,
+  })),
   once(fc.tuple(fc.nat(3), fc.integer({ min: 1, max: 9 })), ([path, count]) => ({
     type: "totals",
     path,

@@ -39,7 +39,8 @@ export class StoredLanguage {
       micros += (betweenTokens[index] as number) * (betweenTokens[index + 1] as number);
     }
     tokens.add(record.section, record);
-    series.insert(at - record.d, at, [
+    // Generations overlap, and a chart's rows must not.
+    series.insert(Math.min(at, Math.max(at - record.d, series.rows.at(-1)?.end ?? 0)), at, [
       promptTokens,
       prefillSeconds,
       decodeSeconds,
