@@ -33,7 +33,8 @@ std::optional<ProcessStat> readStat(int pid, std::optional<int> tid) {
                 kLastTimeField = 17;
   static const auto ticksPerSecond = static_cast<double>(sysconf(_SC_CLK_TCK));
 
-  std::string text = readSmallFile(tid ? procPath(pid, "task/") + std::to_string(*tid) + "/stat" : procPath(pid, "stat"));
+  std::string text =
+      readSmallFile(tid ? procPath(pid, "task/") + std::to_string(*tid) + "/stat" : procPath(pid, "stat"));
   const size_t nameEnd = text.rfind(')');  // the name may hold spaces and brackets
   if (nameEnd == std::string::npos || nameEnd + 3 > text.size()) return std::nullopt;
   char* next = &text[nameEnd + 3];  // past the state's letter

@@ -11,7 +11,8 @@ async function cardBytes() {
   return profiler.stop().gpu.memoryUsedPeakBytes.value;
 }
 
-const llama = await startLlama(project);
+// The library starts at least four threads, which crawl on fewer cores.
+const llama = await startLlama(project, { maxThreads: 1 });
 const before = await cardBytes();
 const model = await llama.loadModel({ modelPath, gpuLayers: llama.gpu ? "max" : 0 });
 const sequence = (await model.createContext({ contextSize: 4096 })).getSequence();

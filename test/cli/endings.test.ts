@@ -154,6 +154,7 @@ describe("with no launcher,", () => {
 
   test("a kill leaves the section that had only just begun, among thousands of names", async () => {
     const first = await firstOf(`for (let i = 0; i < 3000; i++) profiler.measure("n" + i, () => {});
+      while (!require("node:fs").readFileSync("run/rank-0.jsonl", "utf8").includes('"n2999"'));
       profiler.measure("outer", () => profiler.measure("späte", () => process.kill(process.pid, "SIGKILL")));`);
     expect(first).toMatchObject({
       title: "The job was cut short",

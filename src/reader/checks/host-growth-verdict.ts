@@ -82,8 +82,8 @@ function leakOf(process: ProcessModel, kind: HostLeak["kind"], thread: number, r
 
 const rateOfAll = (leaks: { bytesPerSecond: number }[]) => leaks.reduce((sum, leak) => sum + leak.bytesPerSecond, 0);
 
-/** `others` has the growth that is already known, and that may lie in this process's resident memory. */
-function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[]): HostGrowth {
+/** `others` has the growth that is already known, and that may lie in this process's resident memory, which holds that of `inside`. */
+function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[], inside = [process]): HostGrowth {
   const axes = axesOf(process);
   const kindAt = (kind: keyof MemoryKinds) => (row: Row) => splitMemory(meansOf(row), process.framework)?.[kind];
   const tensors = steadyRise(floorsOf(process, kindAt("tensorBytes")), axes, ANY);
@@ -111,7 +111,7 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[]): 
   const isUnexplained = rest && rest.bytesPerSecond > 2 * known;
   const mayLevelOff = isUnexplained && process.state === "running" && rest.seconds < MIN_LIVE_SECONDS;
   if (isUnexplained && !mayLevelOff) leaks.push(leakOf(process, hasKinds ? "native" : "resident", 0, rest, main));
-  const unjudged = [...unjudgedGrowthOf([process]), ...uncollected];
+  const unjudged = [...unjudgedGrowthOf(inside), ...uncollected];
   return {
     leaks: leaks.filter(
       (leak) => (leak.limit?.secondsLeft ?? 0) < MAX_SECONDS_LEFT && !unjudged.some(({ covers }) => covers(leak)),
@@ -138,6 +138,6 @@ export function hostGrowthOf(processes: ProcessModel[]): Map<ProcessModel, HostG
   });
   const known = [...ofRanks, ...[...found.values()].flatMap(({ leaks }) => leaks)];
   for (const launcher of processes.filter(({ isLauncher }) => isLauncher))
-    found.set(launcher, growthOf(launcher, known));
+    found.set(launcher, growthOf(launcher, known, ranks));
   return found;
 }

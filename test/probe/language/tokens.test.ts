@@ -26,7 +26,7 @@ onEachLlama((version) => {
       "generate (tiny)/prefill": 2,
       "generate (tiny)/decode": 2,
     });
-    expect(job.config).toMatchObject({
+    expect(report.config).toMatchObject({
       "node-llama-cpp": version,
       gpuLayers: 0,
       contextSize: 1024,

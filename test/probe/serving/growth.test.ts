@@ -65,7 +65,8 @@ describeOnnx("the copy that transformers.js makes of a large model's file", () =
   test("is no leak, and the report says what it is", async () => {
     runJobsLive();
     const { job, report } = await runBert("");
-    expect(job.hostLeaks).toEqual([]);
+    expect([job.hostLeaks, report.findings.filter(({ kind }) => kind === "hostLeak")]).toEqual([[], []]);
+    expect(report.unseen.join()).toContain("copies each model file");
     const [, megabytes] = /transformers.js copies each model file.*got to ([\d.]+) MB/.exec(report.unseen.join());
     // Each run is one turn of the event loop, in which a stream reads 64 KB. Its last tenths of a second are not seen.
     expect(megabytes / ((1500 * 2 ** 16) / MB)).toBeCloseTo(0.95, 0.5);
