@@ -18,6 +18,7 @@ export interface ContextKind {
   /** In tokens, for each sequence. */
   size: number;
   sequences: number;
+  threads: number;
   /** Of one of them. */
   memory: Bytes | null;
   /** The most that any sequence held, and the most sequences that any of them used. */

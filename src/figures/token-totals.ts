@@ -3,7 +3,7 @@
 import type { Site } from "../base/sources/site.js";
 
 /** `otherSequence` is a context's sequence in its first use, which has no way to get what the others know. */
-export const REPEAT_CAUSES = ["clearedHistory", "freshContext", "contextShift", "otherSequence"] as const;
+export const REPEAT_CAUSES = ["clearedHistory", "freshContext", "contextShift", "sameInput", "otherSequence"] as const;
 export type RepeatCause = (typeof REPEAT_CAUSES)[number];
 
 export const TOKEN_SUMS = [

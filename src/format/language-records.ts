@@ -24,6 +24,7 @@ const languageModel: v.GenericSchema<LanguageModelState> = v.object({
       site,
       size: whole,
       sequences: whole,
+      threads: whole,
       memory: v.nullable(bytes),
       peakTokens: whole,
       usedSequences: whole,

@@ -22,7 +22,7 @@ import type { ProcessReport } from "../reader/process-report.js";
 import type { Report } from "../reader/report.js";
 import { mainProcessOf } from "./shown-budget.js";
 
-const MAX_TOLD_MODELS = 2;
+const MAX_TOLD_MODELS = 3;
 
 export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
@@ -84,16 +84,20 @@ export function describeGenerations({ processes }: Report): string[][] {
       const most = copies[0] as (typeof all)[number];
       const sumOf = (key: "count" | `${"prompt" | "repeated" | "output"}Tokens`) =>
         copies.reduce((sum, each) => sum + each[key], 0);
-      const [{ firstToken, layers, gpuLayers }, repeated] = [most, sumOf("repeatedTokens")];
+      const [{ firstToken, queue, layers, gpuLayers }, repeated] = [most, sumOf("repeatedTokens")];
       const counts = [
-        `${most.model}: ${plural(sumOf("count"), "generation")}`,
-        `Tokens ${formatCount(sumOf("promptTokens"))} in${repeated ? ` (${formatCount(repeated)} repeated)` : ""}, ${formatCount(sumOf("outputTokens"))} out`,
+        `${most.model}: ${plural(sumOf("count"), firstToken ? "generation" : "input")}`,
+        `Tokens ${formatCount(sumOf("promptTokens"))} in${repeated ? ` (${formatCount(repeated)} repeated)` : ""}${firstToken ? `, ${formatCount(sumOf("outputTokens"))} out` : ""}`,
         gpuLayers && `${gpuLayers} of ${layers} layers on the GPU`,
       ];
       const speeds = [
         copies.length > 1 && `In the busiest of ${copies.length} processes`,
         firstToken &&
           `First token p50 ${formatSeconds(firstToken.p50Seconds)}, p99 ${formatSeconds(firstToken.p99Seconds)}`,
+        firstToken &&
+          queue &&
+          queue.p50Seconds > firstToken.p50Seconds / 2 &&
+          `Queue p50 ${formatSeconds(queue.p50Seconds)}`,
         known(most.prefillTokensPerSecond, formatRate, (rate) => `Prefill ${rate}/s`),
         known(most.decodeTokensPerSecond, formatRate, (rate) => `Decode ${rate}/s`),
         known(most.bandwidthShare, percent, (share) => `${share} of the card's bandwidth`),

@@ -61,7 +61,9 @@ export class Generation {
     const { tokens, seconds } = this.#prompt;
     if (tokens === 0) return;
     this.#prompt = { tokens: 0, seconds: 0 };
-    const repeat = this.history?.judgePrompt(this.#hasOutput, this.info.size ?? Infinity);
+    const { history, info } = this;
+    const repeat =
+      info.kind === "embed" ? history?.judgeWhole() : history?.judgePrompt(this.#hasOutput, info.size ?? Infinity);
     if (!repeat) return;
     const repeated = Math.min(tokens, repeat.tokens);
     for (const listener of this.listeners) listener.repeated(repeat.cause, repeated, (seconds * repeated) / tokens);

@@ -18,8 +18,8 @@ export interface Holding {
   site: Site | null;
   memory: Bytes | null;
   settings: Settings;
-  /** Of a context: the tokens that each sequence has room for, and its sequences. */
-  room?: { size: number; sequences: number };
+  /** Of a context: the tokens that each sequence has room for, its sequences, and its threads. */
+  room?: { size: number; sequences: number; threads: number };
 }
 
 export interface GenerationInfo {

@@ -3,6 +3,11 @@ import type { RepeatCause } from "../../figures/token-totals.js";
 
 export type Tokens = ArrayLike<number | bigint>;
 
+interface Repeat {
+  cause: RepeatCause;
+  tokens: number;
+}
+
 // Any two prompts begin alike for a few tokens.
 const MIN_REPEAT = 16;
 // Room for half a million tokens, in 2 MB. The oldest of a bucket gives way.
@@ -101,14 +106,34 @@ export class TokenHistory {
     return known;
   }
 
+  /** For a model whose tokens see those after them, so that only the very same input repeats its work. */
+  judgeWhole(): Repeat | null {
+    const { start = 0, end = 0 } = this.#prompt ?? {};
+    this.#prompt = null;
+    this.#remembered = this.length;
+    return this.#wasPrompt(end) && end - start >= MIN_REPEAT ? { cause: "sameInput", tokens: end - start } : null;
+  }
+
+  /** Notes that its first `length` tokens are a whole prompt, and says whether they were one before. */
+  #wasPrompt(length: number): boolean {
+    let [where, check] = [~this.#seed, this.#seed];
+    for (const mark of this.#marks.subarray(0, length)) {
+      where = mix(where, mark, 0x297a2d39);
+      check = mix(check, mark, 0x2c1b3c6d) + where;
+    }
+    return addPrefix(where, check);
+  }
+
   /**
    * Of the prompt that has just been evaluated. `followsOutput` says that it came in the middle of a generation. A shift
    * between two generations shows as a context that is full again, with the old text moved towards its start.
    */
-  judgePrompt(followsOutput: boolean, size: number): { cause: RepeatCause; tokens: number } | null {
+  judgePrompt(followsOutput: boolean, size: number): Repeat | null {
     if (!this.#prompt) return null;
     const { start, end, erased } = this.#prompt;
-    const cause = this.#isUsed ? "clearedHistory" : this.firstCause;
+    // A sequence that kept its start was not cleared, so there only keeping the answer would have helped.
+    const isSame = !followsOutput && this.#wasPrompt(end) && start > 0;
+    const cause = isSame ? "sameInput" : this.#isUsed ? "clearedHistory" : this.firstCause;
     this.#prompt = null;
     this.#isUsed = true;
     const known = Math.min(end, this.remember()) - start;

@@ -79,7 +79,8 @@ export class FollowedGeneration implements GenerationListener {
     counts.contextTokens = Math.max(counts.contextTokens, part.length);
     if (size) counts.contextShare = counts.contextTokens / size;
     if (kind === "embed") this.account.busy.addItems(part.promptTokens);
-    if (!context) return;
+    if (!context || (part.length <= context.peakTokens && slot < context.usedSequences)) return;
+    this.account.hasNewPeak = true;
     context.peakTokens = Math.max(context.peakTokens, part.length);
     context.usedSequences = Math.max(context.usedSequences, slot + 1);
   }

@@ -84,6 +84,7 @@ export class LanguageWatch implements LanguageListener {
   released(holding: Holding, by: Releaser): void {
     this.#accountOf(holding.model).change(-1, holding);
     if (by !== "collector") this.#releases.get(holding)?.(by === "owner");
+    if (holding.kind !== "sequence") this.#write(false);
   }
 
   exhausted(sequence: Holding): void {
@@ -118,7 +119,7 @@ export class LanguageWatch implements LanguageListener {
   }
 
   #accountOf(model: LanguageModel): ModelAccount {
-    const account = this.#accounts.get(model.name) ?? new ModelAccount(model, this.core);
+    const account = this.#accounts.get(model.name) ?? new ModelAccount(model, this.core, () => this.#write(false));
     this.#accounts.set(model.name, account);
     return account;
   }

@@ -42,6 +42,8 @@ export class ModelAccount {
   /** Those of the generations that are under way. */
   readonly open = new Set<Tally>();
   isUsed = false;
+  /** A context has held more than the run has been told. */
+  hasNewPeak = false;
   readonly #held = { model: new Held(), context: new Held() };
   readonly #contexts = new Map<string, ContextKind>();
   #reloads: LanguageModelState["reloads"] = null;
@@ -51,6 +53,7 @@ export class ModelAccount {
   constructor(
     public model: LanguageModel,
     private readonly core: Core,
+    private readonly recordState: () => void,
   ) {
     this.busy = new BusyTime(core);
   }
@@ -81,6 +84,8 @@ export class ModelAccount {
     tally.counts = new TokenTotals();
     tally.sinceMs = ms;
     this.tokens.add(tally.section, counts);
+    if (this.hasNewPeak) this.recordState();
+    this.hasNewPeak = false;
     this.core.record("tokens", { model: this.model.name, section: tally.section, d, ...counts });
   }
 

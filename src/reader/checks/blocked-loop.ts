@@ -1,5 +1,6 @@
 // The finding that a model runs on the thread that serves, so that quick requests wait for it.
 import { formatSeconds, percent, plural } from "../../base/units.js";
+import { LLAMA } from "../../format/framework-info.js";
 import { MIN_REPEATS } from "../budget/steady-part.js";
 import { budgetOf, shareOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
@@ -9,6 +10,7 @@ import { type Check, type Finding, MOST_OF_THE_TIME, worstOf } from "./finding.j
 const MIN_WAIT_SECONDS = 0.02;
 // A route that waits this many times as long as it works is a quick one.
 const MIN_WAIT_FACTOR = 4;
+const [MIN_OPEN_REQUESTS, MIN_QUEUE_SHARE] = [1.5, 0.3];
 
 /** The routes of a thread that spends most of its requests' time in a model, where it has several. */
 function routesBesideModel(process: ProcessModel) {
@@ -43,6 +45,19 @@ function blockedIn(process: ProcessModel): Finding[] {
   });
 }
 
+/** Requests that overlap spend most of their time waiting for a model that serves one at a time. */
+function unjudgedQueue(process: ProcessModel): string[] {
+  const answering = process.serving.requests.reduce((sum, { seconds }) => sum + seconds, 0);
+  if (answering < MIN_OPEN_REQUESTS * budgetOf(process).seconds) return [];
+  return process.language.models.flatMap(({ name, framework, tokens: { totals } }) => {
+    const { count = 0, meanSeconds = 0 } = totals.queue.quantiles() ?? {};
+    const share = Math.min(1, (count * meanSeconds) / answering);
+    return framework === LLAMA && share >= MIN_QUEUE_SHARE && totals.batchSequences < MIN_OPEN_REQUESTS * totals.batches
+      ? `Requests spent ${percent(share)} of their time before their turn at "${name}", which served one at a time. A context with several sequences serves them together. Whether memory allows that was not judged.`
+      : [];
+  });
+}
+
 export const blockedLoop: Check = {
   whenClear: "No quick route waits for a model.",
   applies: ({ ranks }) => ranks.some(({ serving, framework }) => framework && serving.requests.length > 0),
@@ -52,5 +67,5 @@ export const blockedLoop: Check = {
       ? [
           "A model runs on the thread that serves, and how long other routes wait for it could not be measured. Time them from a client.",
         ]
-      : [],
+      : ranks.flatMap(unjudgedQueue).slice(0, 1),
 };

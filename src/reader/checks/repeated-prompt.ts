@@ -17,6 +17,7 @@ const CAUSES: Partial<Record<RepeatCause, [string, string]>> = {
     "after a cleared history",
     "a sequence had been cleared or given another prompt, and had to evaluate a known one again",
   ],
+  sameInput: ["for the very same input", "the whole input was one that the model had had before"],
   contextShift: [
     "after each context shift",
     "the context was full, so its start was dropped and the rest evaluated again",

@@ -1,11 +1,12 @@
 // The finding that far more threads compute than there are cores for them.
-import { formatCores, percent, plural, sentences } from "../../base/units.js";
+import { formatCores, formatSeconds, percent, plural, sentences } from "../../base/units.js";
 import { type ThreadUse, threadUseOf } from "../budget/thread-use.js";
 import { budgetOf } from "../budget/time-budget.js";
+import { workSecondsOf } from "../model/language.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { type Check, type Finding, worstOf } from "./finding.js";
+import { type Check, costOf, type Finding, MIN_SAMPLED_SECONDS, worstOf } from "./finding.js";
 
 const MIN_THREADS_PER_CORE = 2.5;
 // Where the process gets less of its cores, it is other programs that crowd it.
@@ -43,11 +44,30 @@ function crowdingIn(model: RunModel, process: ProcessModel): Finding[] {
   ];
 }
 
+/** llama.cpp's threads spin as they wait for each other after every op, so one thread too many is enough. */
+function spinningIn(process: ProcessModel): Finding[] {
+  const cores = Math.max(1, process.limitsOf(0)?.cores ?? Infinity);
+  return process.language.models.flatMap((model): Finding[] => {
+    const [threads, seconds] = [Math.max(0, ...model.contexts.map((each) => each.threads)), workSecondsOf(model)];
+    const isOnCpu = (model.gpuLayers ?? 0) < (model.layers ?? 0);
+    if (!isOnCpu || threads <= Math.ceil(cores) || seconds < MIN_SAMPLED_SECONDS) return [];
+    return [
+      {
+        kind: "tooManyThreads",
+        cost: 0.9 * costOf(process, seconds),
+        title: `${plural(threads, "thread")} compete for ${formatCores(cores)}`,
+        evidence: `"${model.name}" worked for ${formatSeconds(seconds)} on that many. They wait for each other after each op, and one that has no core holds up all.`,
+        advice: adviceFor(model.framework)?.threads?.(Math.floor(cores)) ?? ADVICE,
+      },
+    ];
+  });
+}
+
 export const tooManyThreads: Check = {
   whenClear: "The threads that compute are not many more than the cores.",
   applies: (model) => model.processes.some((process) => threadUseOf(model, process).length > 0),
   find(model) {
-    const inRanks = worstOf(model, model.ranks, (rank) => crowdingIn(model, rank));
+    const inRanks = worstOf(model, model.ranks, (rank) => [...spinningIn(rank), ...crowdingIn(model, rank)]);
     const launchers = model.processes.filter(({ isLauncher }) => isLauncher);
     return inRanks.length > 0 ? inRanks : launchers.flatMap((each) => crowdingIn(model, each)).slice(0, 1);
   },

@@ -2,7 +2,6 @@
 import { formatBytes, formatCount } from "../../base/units.js";
 import type { RecordedRetainer } from "../../format/records.js";
 import type { ProcessModel } from "../model/process-model.js";
-import type { RunModel } from "../model/run-model.js";
 import { withGrowingInputs } from "../model/serving.js";
 import type { KeptKind } from "./kept-growth.js";
 import { describeRetainer } from "./leak-text.js";
@@ -68,7 +67,10 @@ export const unjudgedGrowthOf = (processes: ProcessModel[]): UnjudgedGrowth[] =>
   [byInputs, byBriefWorkers, byFileCopies].flatMap((cause) => processes.map(cause).find(Boolean) ?? []);
 
 /** Memory that was still rising at the end of a run, or of a server's load, and not steadily. */
-export function unjudgedRise({ processes: [outermost], ranks }: RunModel): string[] {
+export function unjudgedRise({
+  processes: [outermost],
+  ranks,
+}: Record<"processes" | "ranks", ProcessModel[]>): string[] {
   const ends = { run: Infinity, load: Math.max(0, ...ranks.flatMap(loadsOf).map(({ to }) => to)) };
   return Object.entries(ends).flatMap(([what, end]) => {
     const rows = outermost?.samples.memory.rows.slice(0, -1).filter(({ start }) => start < end) ?? [];

@@ -52,7 +52,7 @@ onEachLlama((version) => {
     expect(printed.streamed).toBe(27);
   });
 
-  test("embeddings have a prompt and no output", async () => {
+  test("embeddings have a prompt and no output, and only the very same text repeats", async () => {
     const { tokens, printed, job } = await runLlama(
       `const model = await load(), context = await model.createEmbeddingContext({ contextSize: 512 }), texts = [10, 200, 200].map((length) => textOf(length));
       await Promise.all(texts.map((text) => context.getEmbeddingFor(text)));
@@ -60,7 +60,13 @@ onEachLlama((version) => {
       { version },
     );
     expect(printed).toEqual([12, 202, 202]);
-    expect(tokens).toMatchObject({ count: 3, promptTokens: 416, outputTokens: 0, repeatedTokens: 0, firstToken: null });
+    expect(tokens).toMatchObject({
+      count: 3,
+      promptTokens: 416,
+      outputTokens: 0,
+      repeatedTokens: 202,
+      firstToken: null,
+    });
     expect(countsOf(job.sections)["embed (tiny)"]).toBe(3);
   });
 
@@ -122,6 +128,15 @@ describeLlama("node-llama-cpp", () => {
       await complete(sequence, "0" + textOf(20), 4); print(profiler.generations()); profiler.stop();`;
     const { stdout } = await runNode(["job.mjs"], { cwd: llamaProject({ "job.mjs": job }) });
     expect(JSON.parse(stdout)).toMatchObject([{ count: 1, promptTokens: 21, outputTokens: 4 }]);
+  });
+
+  test("a job that a signal ends has what its context held, and is not told to shrink it", async () => {
+    const { tokens, kinds } = await runLlama(
+      `const sequence = (await (await load()).createContext({ contextSize: 8192 })).getSequence();
+      await complete(sequence, textOf(1200), 2); process.kill(process.pid, "SIGKILL");`,
+      { shape: { width: 512, layers: 5, hidden: 32 } },
+    );
+    expect([tokens.contextPeakTokens, kinds]).toEqual([1202, ["failed"]]);
   });
 
   test("the example serves its clients", async () => {

@@ -1,4 +1,4 @@
-// A language model in the terminal, in `watch` and on the page.
+// A language model in the terminal, in `watch`, on the page and in the checks.
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RunModel } from "../../../src/reader/model/run-model.js";
@@ -35,4 +35,19 @@ describeInBrowser("the page", (open) => {
       expect(await rowOf(page, title).locator("canvas").count()).toBe(1);
     expect(await page.locator("body").textContent()).toContain("6,000");
   });
+});
+
+test.each([
+  [1, "unjudged"],
+  [4, "clear"],
+])("a server with %i sequences for four clients is %s", async (sequences, result) => {
+  replayJobs();
+  const { report } = await runLlama(`import { createServer } from "node:http"; import { once } from "node:events";
+    const context = await (await load()).createContext({ contextSize: 512, sequences: ${sequences} });
+    const completions = Array.from({ length: ${sequences} }, () => new lib.LlamaCompletion({ contextSequence: context.getSequence() }));
+    const server = createServer(async ({ headers }, response) => response.end(await completions[headers.client % ${sequences}].generateCompletion("text", { maxTokens: 200 })));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    await Promise.all([0, 1, 2, 3].map(async (client) => { for (let n = 0; n < 6; n++) await (await fetch("http://127.0.0.1:" + server.address().port, { headers: { client } })).text(); }));
+    server.close(); server.closeAllConnections();`);
+  expect(report.checks.find(({ name }) => name === "blockedLoop").result).toBe(result);
 });

@@ -48,6 +48,27 @@ export const LANGUAGE_JOBS = {
     job: (mended) => `const sequence = (await (await load()).createContext({ contextSize: 1024 })).getSequence();
       ${repeat(30)} { await complete(sequence, textOf(600) + n, 8); ${mended ? "" : "await sequence.clearHistory();"} }`,
   },
+  "texts that are embedded twice": {
+    kind: "repeatedPrompt",
+    shape: MID,
+    says: ["for the very same input", "30 times", "Keep the result of each input"],
+    job: (mended) => `const context = await (await load()).createEmbeddingContext({ contextSize: 512 });
+      ${repeat(mended ? 30 : 60)} await context.getEmbeddingFor(textOf(200) + textOf(100, 2 + (n % 30)));`,
+  },
+  "notes that are sorted again and again": {
+    kind: "repeatedPrompt",
+    shape: MID,
+    says: ["for the very same input", "drop the duplicates"],
+    neverSays: /clearHistory/,
+    job: (mended) => `const sequence = (await (await load()).createContext({ contextSize: 1024 })).getSequence();
+      ${repeat(mended ? 10 : 50)} await complete(sequence, textOf(100) + textOf(300, 2 + (n % 10)), 2);`,
+  },
+  "the library's four threads on two cores": {
+    kind: "tooManyThreads",
+    says: [/^4 threads compete for 2 cores/, "maxThreads: 2"],
+    job: (mended) => `llama.maxThreads = ${mended ? 2 : 4};
+      await complete((await (await load()).createContext({ contextSize: 256 })).getSequence(), "text", 9);`,
+  },
   "a completion that overflows its context": {
     kind: "repeatedPrompt",
     shape: MID,

@@ -79,7 +79,7 @@ export const JOBS = {
         const detect = () => (worker ? (worker.postMessage(0), require("node:events").once(worker, "message")) : session.run(x));
         ${serve(
           'async ({ url }, response) => { if (url === "/detect") await detect(); response.end(); }',
-          `await Promise.all(["/detect", "/ping"].map(async (path) => { ${repeatFor(4000)} await ask(path), path === "/ping" && await sleep(40); }));`,
+          `await Promise.all(["/detect", "/ping"].map(async (path) => { ${repeatFor(4000)} await ask(path), path === "/ping" && await sleep(10); }));`,
         )} });`,
   },
   "one large batch": {

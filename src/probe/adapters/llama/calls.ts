@@ -32,8 +32,7 @@ function beginCall(slot: Slot, level: number, kind: Kind): Call | null {
   if (isPart || !hasLanguageListeners()) return null;
   const { context } = slot;
   const info = { kind, model: context.model, context, slot: slot.id, size: context.room?.size ?? null };
-  // An embedding's tokens may see those after them, so no earlier work could have served it.
-  const call = { level, isPaused: false, generation: beginGeneration(info, kind === "embed" ? null : slot.history) };
+  const call = { level, isPaused: false, generation: beginGeneration(info, slot.history) };
   slot.calls.push(call);
   return call;
 }

@@ -81,7 +81,7 @@ function batchesOf(context: Context, site: Site | null, isEmbeddingContext = fal
     site,
     memory: bytesOf(context, () => context.model.fileInsights.estimateContextResourceRequirements(options)),
     settings: { contextSize, batchSize, sequences, threads },
-    room: { size: contextSize, sequences },
+    room: { size: contextSize, sequences, threads },
   };
   const batches = new Batches(holding);
   batches.follow(context._ctx);
