@@ -7,6 +7,7 @@ import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import {
   framesBeneathUsers,
   isNamed,
+  isOwnTime,
   isReading,
   isUsersOps,
   isUsersWork,
@@ -16,7 +17,7 @@ import {
   secondsIn,
   type Timed,
 } from "../checks/blame.js";
-import { innermostUsers, isOwnWork } from "../stacks/hotspots.js";
+import { innermostUsers } from "../stacks/hotspots.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 
 /** `tfjs` is its code outside any op that can be named. `tokens` is the work of a language model in other threads. `unknown` was not sampled, or could not be told. */
@@ -72,7 +73,7 @@ function partOf(each: Timed, hasLoop: boolean): [PartKind, string | Frame] {
   if (kind === "idle") return ["idle", "idle"];
   if (kind === "elsewhere") return ["elsewhere", name];
   if (kind === "gc") return ["gc", "garbage collection"];
-  if (isOwnWork(stack)) return ["own", "tensorglass"];
+  if (isOwnTime(each)) return ["own", "tensorglass"];
   if (isUsersWork(each) || (hasLoop && isUsersOps(each))) return ["function", ownerOf(stack) as Frame];
   const section = lastNameOf(path);
   if (isModelRunName(section) || isModelLoadName(section)) return ["model", section];

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { groupBy } from "../../base/group-by.js";
 import { formatShortSite } from "../../base/sources/site.js";
 import { percent } from "../../base/units.js";
-import { BETWEEN_STEPS } from "../../format/format.js";
+import { BETWEEN_STEPS, isModelRunName } from "../../format/format.js";
 import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import { innermostUsers, isOwnWork, lineToShow } from "../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../stacks/stack-times.js";
@@ -90,6 +90,9 @@ export function readingSecondsOf(work: Timed[], whole: Timed[]): number {
   const functions = new Set(work.map(({ stack }) => innermostUsers(stack)?.frame));
   return secondsIn(whole.filter((each) => functions.has(innermostUsers(each.stack)?.frame) && isReading(each)));
 }
+
+/** A model's section holds only the runtime's native call, whose innermost JavaScript is our wrapper of it. */
+export const isOwnTime = ({ stack, path }: Timed) => isOwnWork(stack) && !isModelRunName(lastNameOf(path));
 
 const withoutOwnWork = (all: Timed[]) => all.filter(({ stack }) => !isOwnWork(stack));
 

@@ -2,15 +2,14 @@
 
 import { percent } from "../../base/units.js";
 import type { ProcessModel } from "../model/process-model.js";
-import { isOwnWork } from "../stacks/hotspots.js";
-import { secondsIn, timedIn } from "./blame.js";
+import { isOwnTime, secondsIn, timedIn } from "./blame.js";
 
 const MIN_SHARE = 0.2;
 const MIN_SECONDS = 1;
 
 function ownShareOf({ stacks }: ProcessModel): number {
   const sampled = stacks.flatMap(({ times }) => timedIn(times.stretches, () => true));
-  const seconds = secondsIn(sampled.filter(({ stack }) => isOwnWork(stack)));
+  const seconds = secondsIn(sampled.filter(isOwnTime));
   return seconds >= MIN_SECONDS ? seconds / secondsIn(sampled) : 0;
 }
 
