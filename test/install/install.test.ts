@@ -47,7 +47,7 @@ async function expectToWork({ run, write }) {
   write("old.cjs", 'console.log(new (require("tensorglass").GpuProfiler)().stop().gpu.device.name);');
   expect(await run("node", ["old.cjs"], env)).toMatchObject({ stdout: "Test Double GPU\n", stderr: "" });
   const { stderr } = await run("node_modules/.bin/tensorglass", ["run", "--", "node", "first.mjs"], env);
-  expect(stderr).toMatch(/GPU utilization ~?70%.*^Section .*^Report: .*report.html$/ms);
+  expect(stderr).toMatch(/GPU utilization ~?70%.*^Where the loop.*^Report: .*report.html$/ms);
   const job = "run -- sh -c 'kill -HUP $$; cat <&3' 3<package.json";
   expect((await run("sh", ["-c", `nohup node_modules/.bin/tensorglass ${job}`])).stdout).toContain("consumer");
   expect((await run("npx", ["--offline", "-c", `nohup tensorglass ${job}`])).stdout).toContain("consumer");

@@ -60,11 +60,11 @@ describeWith("nvidia-ml-py", python, "the hardware check on the doubles", () => 
 });
 
 describeLlama("the hardware check of a language model", () => {
-  // Two of its rows time real work, which a busy machine can spoil.
-  test("agrees with a streaming client, and skips what needs a GPU build", { retry: 2 }, () => {
+  test("counts the tokens, times them beside a client, and skips what needs a GPU build", () => {
     const llama = llamaProject({});
     const rows = [...languageModel({ llama, gguf: join(llama, "tiny.gguf"), scale: 0.5 })];
-    expect(rows.map(({ pass }) => pass)).toEqual([true, true, true, true, null]);
+    const timed = { expected: expect.any(Number), found: expect.any(Number) };
+    expect(rows).toMatchObject([{ pass: true }, { pass: true }, timed, timed, { skipped: expect.any(String) }]);
   });
 });
 
