@@ -13,8 +13,9 @@ const MIN_REPEAT = 16;
 // Room for half a million tokens, in 2 MB. The oldest of a bucket gives way.
 const [BUCKETS, WAYS] = [2 ** 17, 4];
 
-const randomWord = () => (Math.random() * 2 ** 32) | 0;
-const key = randomWord();
+// `Math.random` may be the job's seeded one, whose numbers are not ours to take.
+const randomWord = () => crypto.getRandomValues(new Int32Array(1))[0] as number;
+let key: number | undefined;
 let table: Int32Array | undefined;
 
 function mix(hash: number, word: number, odd: number): number {
@@ -69,6 +70,7 @@ export class TokenHistory {
     model: string,
     private readonly firstCause: RepeatCause,
   ) {
+    key ??= randomWord();
     this.#seed = [...model].reduce((hash, letter) => mix(hash, letter.charCodeAt(0), 0x2c1b3c6d), key);
   }
 
@@ -88,7 +90,7 @@ export class TokenHistory {
     const marks = this.#marks;
     // What the sequence got unseen, as from a file, equals nothing else.
     if (position > this.length) marks.fill(randomWord(), this.length, position);
-    for (let at = position; at < end; at++) marks[at] = mix(key, Number(tokens[at - position]), 0x297a2d39);
+    for (let at = position; at < end; at++) marks[at] = mix(this.#seed, Number(tokens[at - position]), 0x297a2d39);
     this.#remembered = Math.min(this.#remembered, position);
     this.length = end;
   }

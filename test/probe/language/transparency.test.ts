@@ -50,6 +50,14 @@ function withChangedLibrary(job, file, change) {
 }
 
 describeLlama("node-llama-cpp", () => {
+  test("a job with a seed gets the same random numbers", async () => {
+    const job = `${SET_UP} const first = Math.random();
+      await complete((await (await load()).createContext({ contextSize: 256 })).getSequence(), "text", 6); print([first, Math.random()]);`;
+    const [cwd, args] = [llamaProject({ "job.mjs": job }), ["--random-seed=1", "job.mjs"]];
+    const [watched, alone] = [await runIn(cwd, args), await runNode(args, { cwd })];
+    expect(JSON.parse(watched.stdout.split("\n")[0])).toEqual(JSON.parse(alone.stdout));
+  });
+
   test("a marked prompt, its tokens and its answer are nowhere in the run, the page or the metrics", async () => {
     const { printed, out, stdout } = await runLlama(
       `import { readFileSync } from "node:fs"; import { GpuProfiler, serveMetrics } from ${library};
