@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runIn } from "../../support/job.js";
-import { describeLlama, onEachLlama, projectWithCopy, runLlama, SET_UP } from "../../support/llama.js";
+import { describeLlama, llamaProject, onEachLlama, projectWithCopy, runLlama, SET_UP } from "../../support/llama.js";
 import { runNode } from "../../support/process.js";
 import { library } from "../serving/support.js";
 
