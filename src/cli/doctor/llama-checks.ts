@@ -17,17 +17,14 @@ interface Found {
 
 // With these options the library neither downloads nor compiles anything.
 const script = `
-const find = (name, from) => { try { return require.resolve(name, from && { paths: [from] }); } catch { return null; } };
-const entry = find("${LLAMA}"), found = { package: entry && "${LLAMA}" };
-(async () => {
-  if (!entry) return;
-  const library = await import(require("node:url").pathToFileURL(entry));
-  found.version = require(require("node:path").join(entry, "../../package.json")).version;
-  found.isFollowed = Object.entries(${JSON.stringify(NEEDED_METHODS)}).every(([name, method]) => library[name]?.prototype[method]);
-  found.cudaEntry = find("${CUDA_PACKAGE}", entry);
-  found.gpu = (await library.getLlama({ build: "never", skipDownload: true, progressLogs: false })).gpu;
-})().catch((error) => (found.error = String(error.message).split("\\n")[0]))
-  .then(() => console.log("\\n" + JSON.stringify(found)));
+const entry = find("${LLAMA}");
+if (!entry) return;
+found.package = "${LLAMA}";
+const library = await import(require("node:url").pathToFileURL(entry));
+found.version = require(require("node:path").join(entry, "../../package.json")).version;
+found.isFollowed = Object.entries(${JSON.stringify(NEEDED_METHODS)}).every(([name, method]) => library[name]?.prototype[method]);
+found.cudaEntry = find("${CUDA_PACKAGE}", entry);
+found.gpu = (await library.getLlama({ build: "never", skipDownload: true, progressLogs: false })).gpu;
 `;
 
 function whyNotCuda(cudaEntry: string | null): string {

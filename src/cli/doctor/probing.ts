@@ -10,10 +10,19 @@ export interface Check {
   detail: string;
 }
 
+/** `body` fills `found`, beginning with its `package`. `find(name, from)` gives a module's file, or null. */
+const scriptOf = (body: string) => `
+const find = (name, from) => { try { return require.resolve(name, from && { paths: [from] }); } catch { return null; } };
+const found = { package: null };
+(async () => { ${body} })()
+  .catch((error) => (found.error = String(error.message).split("\\n")[0]))
+  .then(() => console.log("\\n" + JSON.stringify(found)));
+`;
+
 /** In a process of its own, since loading a framework can take the whole card, or crash. A text says why it does not load. */
-export function probe<Found>(script: string): (Found & { package: string | null }) | string {
+export function probe<Found>(body: string): (Found & { package: string | null }) | string {
   const env = { ...process.env, TF_FORCE_GPU_ALLOW_GROWTH: "true", ORT_DISABLE_TELEMETRY: "1" };
-  const { stdout, signal } = spawnSync(process.execPath, ["-e", script], {
+  const { stdout, signal } = spawnSync(process.execPath, ["-e", scriptOf(body)], {
     encoding: "utf8",
     env,
     timeout: PROBE_TIMEOUT_MS,
