@@ -21,10 +21,10 @@ export function meanOver(rows: Row[], channel: number, { start, end }: Span): nu
 }
 
 /** A row that straddles an end counts by its share. */
-export function sumOver(rows: Row[], channel: number, { start, end }: Span): number {
+export function sumOver(rows: Row[], amountOf: (row: Row) => number | null, { start, end }: Span): number {
   return rows.reduce((sum, row) => {
-    const share = (Math.min(end, row.end) - Math.max(start, row.start)) / (row.end - row.start);
-    return share > 0 ? sum + share * (row.sum(channel) ?? 0) : sum;
+    const overlap = Math.min(end, row.end) - Math.max(start, row.start);
+    return overlap < 0 ? sum : sum + (amountOf(row) ?? 0) * (row.end > row.start ? overlap / (row.end - row.start) : 1);
   }, 0);
 }
 

@@ -20,7 +20,12 @@ export function languagePartsOf({ language, sections }: ProcessModel, thread: nu
       [contextName(name), rowsOf(contextName(name)), SECONDS],
     ];
     return all.map(
-      ([name, rows, channel]): Part => ({ kind: "tokens", name, seconds: sumOver(rows, channel, span), samples: [] }),
+      ([name, rows, channel]): Part => ({
+        kind: "tokens",
+        name,
+        seconds: sumOver(rows, (row) => row.sum(channel), span),
+        samples: [],
+      }),
     );
   });
 }

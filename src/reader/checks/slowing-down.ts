@@ -2,6 +2,7 @@
 
 import { formatSeconds } from "../../base/units.js";
 import { BETWEEN_STEPS, isGenerationName, isModelRunName, modelRunName } from "../../format/format.js";
+import { sumOver } from "../budget/card-use.js";
 import type { Load } from "../model/load-history.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { SECONDS, type SectionStats } from "../model/section-stats.js";
@@ -131,13 +132,7 @@ function slowingOf(process: ProcessModel, section: SectionStats): Slowing | [] {
 const slowingsOf = (process: ProcessModel) =>
   [...process.sections.values()].flatMap((section) => slowingOf(process, section));
 
-/** A row that straddles an end counts by its share. */
-function repeatsIn({ series }: SectionStats, { start, end }: Fifth): number {
-  return series.rows.reduce((sum, row) => {
-    const overlap = Math.min(end, row.end) - Math.max(start, row.start);
-    return overlap < 0 ? sum : sum + row.count * (row.end > row.start ? overlap / (row.end - row.start) : 1);
-  }, 0);
-}
+const repeatsIn = ({ series }: SectionStats, fifth: Fifth) => sumOver(series.rows, ({ count }) => count, fifth);
 
 /** An inner section whose repeats grew in number as the time did, as when an agent learns to play longer games. */
 function moreRepeatsIn({ sections }: ProcessModel, { section, fifths }: Slowing) {

@@ -78,7 +78,10 @@ function tokenFiguresOf({ language, end }: ProcessModel): Record<string, string>
   return {
     generations: orNone(totals?.count, formatCount),
     tokens: orNone(totals?.outputTokens, formatCount),
-    "tokens/s": span.end > span.start ? formatRate(sumOver(rows, OUTPUT_TOKENS, span) / (span.end - span.start)) : "",
+    "tokens/s":
+      span.end > span.start
+        ? formatRate(sumOver(rows, (row) => row.sum(OUTPUT_TOKENS), span) / (span.end - span.start))
+        : "",
     "first token": orNone(totals?.firstToken.quantiles()?.p50Seconds, formatSeconds),
     context: orNone(last?.max(CONTEXT_SHARE), percent),
   };
