@@ -19,8 +19,21 @@ export async function bundle() {
       "onnx-profiling": "src/probe/adapters/onnxruntime/profiling/profiling-entry.ts",
       "cluster-worker": "src/api/cluster/worker/worker-entry.ts",
       "prometheus-worker": "src/api/metrics/prometheus-worker.ts",
+      "findings-worker": "src/api/metrics/findings-worker.ts",
     },
     plugins: [lazyBuiltins],
+  });
+  await build({
+    ...bundled,
+    entryPoints: ["src/views/export/live/otlp.ts"],
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    // Only the SDK's modules can be shaken down to what is used.
+    mainFields: ["module", "main"],
+    sourcemap: false,
+    banner: {
+      js: `/* Includes parts of OpenTelemetry's SDK. Copyright The OpenTelemetry Authors.\n${readFileSync("node_modules/@opentelemetry/api/LICENSE", "utf8")} */`,
+    },
   });
   await build({
     ...bundled,

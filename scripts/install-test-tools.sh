@@ -22,6 +22,7 @@ environment cupti13 "cuda-cupti-dev=13.1" "cuda-cudart-dev=13.1" "cuda-crt-dev_l
 environment cupti-crashing cuda-cupti=13.2.23
 environment consumers python=3.11 nvidia-ml-py tensorboard=2.20 "setuptools<81" viztracer=0.17.1 valkey-server
 environment onnx python=3.11 onnx=1.22
+environment otlp python=3.11 opentelemetry-proto
 environment clang clang-19 clang-tools=19 clang-format=19
 environment toolchain gxx_linux-64=13 sysroot_linux-64=2.17
 command -v nvcc >/dev/null || environment nvcc cuda-nvcc=13

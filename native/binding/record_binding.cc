@@ -1,4 +1,5 @@
 #include "binding/binding.h"
+#include "record/mapped_file.h"
 #include "record/run_writer.h"
 #include "sampler/scheduler.h"
 
@@ -23,6 +24,13 @@ Napi::Value keepState(File& file, const Napi::CallbackInfo& info) {
   file.appender->copyTo(file.state);
   const std::shared_ptr<double> cells = file.state->cells();
   return Napi::ArrayBuffer::New(info.Env(), cells.get(), kLastStateBytes, [cells](Napi::Env, void*) {});
+}
+
+Napi::Value mapAsBuffer(const Napi::CallbackInfo& info) {
+  const auto size = static_cast<size_t>(numberAt(info, 1));
+  void* memory = mapFile(static_cast<int>(numberAt(info, 0)), size);
+  if (!memory) return info.Env().Null();
+  return Napi::ArrayBuffer::New(info.Env(), memory, size, [size](Napi::Env, void* mapped) { unmapFile(mapped, size); });
 }
 
 Napi::Value createAppender(const Napi::CallbackInfo& info) {
@@ -79,6 +87,9 @@ std::shared_ptr<RunWriter> writerOf(Napi::Value value) {
   return value.IsExternal() ? value.As<WriterHandle>().Data()->lock() : nullptr;
 }
 
-void exportRecord(Napi::Object exports) { define(exports, "createAppender", createAppender); }
+void exportRecord(Napi::Object exports) {
+  define(exports, "createAppender", createAppender);
+  define(exports, "mapFile", mapAsBuffer);
+}
 
 }  // namespace tensorglass

@@ -3,6 +3,7 @@ import { load, packagePath } from "../base/package-files.js";
 import { DEFAULT_INTERVAL_MS } from "../format/run-settings.js";
 import { RunError } from "../reader/files/lines.js";
 import { CSV_TABLES } from "../views/export/csv.js";
+import { DEFAULT_METRICS_PORT } from "../views/export/live/address.js";
 import { doctor } from "./doctor/doctor.js";
 import { LEAK_SITES } from "./launcher/job.js";
 import { run } from "./launcher/run.js";
@@ -26,6 +27,23 @@ function stepCount(text: string): number {
 function portNumber(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);
   throw new InvalidArgumentError("It must be a port, up to 65535. Put --serve last, or -- between it and the command.");
+}
+
+function metricsAddress(text: string): { host: string; port: number } {
+  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]+)):)?(\d{1,5})$/.exec(text) ?? [];
+  if (Number(port) < 65_536) return { host: bracketed ?? plain ?? "127.0.0.1", port: Number(port) };
+  throw new InvalidArgumentError(
+    "It must be a port, or a host and a port such as 0.0.0.0:9464. Put -- between --metrics and the command.",
+  );
+}
+
+/** A URL with no path is the collector's base, as in OTEL_EXPORTER_OTLP_ENDPOINT. */
+function collectorUrl(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : null;
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw new InvalidArgumentError("It must be the URL of a collector's HTTP port, such as http://127.0.0.1:4318.");
+  if (url.pathname === "/") url.pathname = "/v1/metrics";
+  return url.href;
 }
 
 const serveOption = () =>
@@ -78,7 +96,17 @@ program
     ),
   )
   .addOption(serveOption())
-  .option("--max-size <MB>", "past this size of a file, keep sections as totals (default: 512)", numberFrom(0.1, 1e9))
+  .addOption(
+    new Option("--metrics [[host:]port]", "serve Prometheus at /metrics, on 127.0.0.1 unless a host is given")
+      .preset(`${DEFAULT_METRICS_PORT}`)
+      .argParser(metricsAddress),
+  )
+  .option("--otlp <url>", "send metrics to an OpenTelemetry collector, over HTTP", collectorUrl)
+  .option(
+    "--max-size <MB>",
+    "keep each file within this size, by summing up what is frequent (default: 512)",
+    numberFrom(0.1, 1e9),
+  )
   .option("--full", "end with every table, not one screen")
   .option("--no-stacks", "do not sample JavaScript stacks")
   .option("--no-attach", "leave Node processes alone")
@@ -90,6 +118,7 @@ program
       "run -- node train.js",
       "run --out runs/baseline -- npm run train",
       "run --ops -- node train.js",
+      "run --metrics -- node server.js",
       "run -- python train.py",
     ),
   )
@@ -122,15 +151,20 @@ program
   .command("compare")
   .summary("set runs side by side")
   .description(
-    "Compares settings and metrics; and time, memory and energy by section, where it tells noise from change.",
+    "Compares settings and metrics; and time, latency, memory and energy by section and route, where it tells noise from change.",
   )
   .argument("<a>", "the baseline")
   .argument("<b...>", "the runs to hold against it")
   .option("-o, --out <file>", "write a page with the runs' curves laid over one another")
   .option(
     "--threshold <percent>",
-    "exit with 1 if anything is worse by more than this, and more than its noise",
+    "exit with 1 for a bad end, more failures, a new finding, or a figure that is worse by more than this and its noise",
     numberFrom(0, 1e6),
+  )
+  .option(
+    "--only <pattern>",
+    "limit that to the sections and routes that have this in their name; * is any text, and it may be repeated",
+    (pattern: string, earlier: string[] = []) => [...earlier, pattern],
   )
   .option("--json", "print the same as data")
   .addHelpText("after", examples("compare runs/main runs/branch --threshold 10", "compare runs/lr-* --out sweep.html"))

@@ -3,8 +3,7 @@ import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../base/errors.js";
 import { printable } from "../base/printable.js";
-import { regressionsOf } from "../reader/compare/compare.js";
-import { comparisonsOf, sideBySideOf } from "../reader/compare/side-by-side.js";
+import { faultLinesOf, sideBySideOf } from "../reader/compare/side-by-side.js";
 import { RunError } from "../reader/files/lines.js";
 import { RunFolder, type StoredRun } from "../reader/files/run-folder.js";
 import { LiveRun } from "../reader/live-run.js";
@@ -66,25 +65,26 @@ export async function report(
 export function compare(
   a: string,
   others: string[],
-  { threshold, json, out }: { threshold?: number; json?: boolean; out?: string },
+  { threshold, only = [], json, out }: { threshold?: number; only?: string[]; json?: boolean; out?: string },
 ): void {
+  if (only.length > 0 && threshold === undefined)
+    throw new RunError("--only limits the gate, so it needs --threshold, such as --threshold 10.");
   const locations = [a, ...others];
   const models = locations.map((location) => new RunModel(location));
   for (const { run } of models) refuseToOverwrite(run, out);
-  const all = sideBySideOf(models, locations);
-  const regressions = comparisonsOf(all).flatMap((each) =>
-    (threshold === undefined ? [] : regressionsOf(each, threshold)).map((change) => ({ ...change, run: each.run })),
-  );
-  if (json) printJson({ ...all, regressions });
+  const all = sideBySideOf(models, locations, threshold === undefined ? null : { thresholdPercent: threshold, only });
+  if (json) printJson(all);
   else console.log(formatSideBySide(all));
   const page = out && savePage(renderComparison(models, all), out);
   if (page && !json) console.log(`\nPage: ${printable(page)}`);
-  if (regressions.length === 0) return;
-  const worse = regressions.map(
+  if (threshold === undefined) return;
+  const faults = faultLinesOf(all);
+  const worse = all.regressions.map(
     ({ section, figure, run }) => `${figure} of ${section}${others.length > 1 ? ` in ${run}` : ""}`,
   );
-  complain(`worse by more than ${threshold}%: ${worse.join(", ")}.`);
-  process.exitCode = EXIT.regression;
+  for (const line of faults) complain(line);
+  if (worse.length > 0) complain(`worse by more than ${threshold}%: ${worse.join(", ")}.`);
+  if (faults.length + worse.length > 0) process.exitCode = EXIT.regression;
 }
 
 function* batched(pieces: Iterable<string>): Generator<string> {

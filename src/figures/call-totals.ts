@@ -1,8 +1,6 @@
-// Adds up the requests of a route or the runs of a model, in bounded memory. Records and Prometheus both read it.
+// Adds up the requests of a route or the runs of a model, in bounded memory.
 import { durationOnly } from "./reading.js";
-import { type Durations, type SharedTotals, Totals } from "./totals.js";
-
-const [FIRST_MS, LAST_MS, FAILED] = [0, 1, 2];
+import { type Durations, type Spread, Totals } from "./totals.js";
 
 export interface CallFigures extends Durations {
   count: number;
@@ -12,41 +10,54 @@ export interface CallFigures extends Durations {
   perSecond: number | null;
 }
 
-/** Can be posted to a worker. */
-export interface SharedCalls {
-  durations: SharedTotals;
-  cells: Float64Array;
+/** Several calls taken as one. */
+export interface CallGroup {
+  startMs: number;
+  endMs: number;
+  failed: number;
+  seconds: number;
+  spread: Spread;
 }
 
 export class CallTotals {
-  readonly #durations: Totals;
-  readonly #cells: Float64Array;
+  readonly #durations = new Totals();
+  #firstMs = Infinity;
+  #lastMs = -Infinity;
+  #failed = 0;
 
-  /** With `shared`, a view of another thread's totals. */
-  constructor(shared?: SharedCalls) {
-    this.#durations = new Totals(shared?.durations);
-    this.#cells = shared?.cells ?? new Float64Array(new SharedArrayBuffer(8 * 3));
+  get count(): number {
+    return this.#durations.count;
   }
 
-  /** Calls are added in the order of their ends. */
   add(startMs: number, endMs: number, isFailed = false): void {
-    const cells = this.#cells;
-    if (this.#durations.count === 0 || startMs < (cells[FIRST_MS] as number)) cells[FIRST_MS] = startMs;
-    cells[LAST_MS] = endMs;
-    if (isFailed) (cells[FAILED] as number)++;
+    this.#note(startMs, endMs, Number(isFailed));
     this.#durations.add(durationOnly((endMs - startMs) / 1000));
+  }
+
+  addGroup({ startMs, endMs, failed, seconds, spread }: CallGroup): void {
+    this.#note(startMs, endMs, failed);
+    this.#durations.add(durationOnly(seconds), spread);
+  }
+
+  /** `other` must be on the same clock. */
+  merge(other: CallTotals): void {
+    if (other.count === 0) return;
+    const [startMs, endMs, durations] = [other.#firstMs, other.#lastMs, other.#durations];
+    this.addGroup({ startMs, endMs, failed: other.#failed, seconds: durations.seconds, spread: durations.spread() });
   }
 
   /** Null until there is a call. */
   figures(): CallFigures | null {
     const { count, seconds } = this.#durations;
     if (count === 0) return null;
-    const [firstMs = 0, lastMs = 0, failed = 0] = this.#cells;
-    const perSecond = count > 1 && lastMs > firstMs ? (1000 * count) / (lastMs - firstMs) : null;
-    return { count, failed, seconds, perSecond, ...this.#durations.durations() };
+    const ms = this.#lastMs - this.#firstMs;
+    const perSecond = count > 1 && ms > 0 ? (1000 * count) / ms : null;
+    return { count, failed: this.#failed, seconds, perSecond, ...this.#durations.durations() };
   }
 
-  share(): SharedCalls {
-    return { durations: this.#durations.share(), cells: this.#cells };
+  #note(startMs: number, endMs: number, failed: number): void {
+    if (startMs < this.#firstMs) this.#firstMs = startMs;
+    if (endMs > this.#lastMs) this.#lastMs = endMs;
+    this.#failed += failed;
   }
 }

@@ -137,7 +137,6 @@ export const HOST_FIGURES = {
     metric: "tensor_mem_peak_gb",
     exportKey: "tensor_bytes",
     column: [1, "Tensors"],
-    prometheus: ["section_tensor_peak_bytes", "Peak of live tensors."],
   },
   /** Resident memory of this process and its descendants. */
   hostMemoryPeakBytes: {

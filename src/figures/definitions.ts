@@ -111,8 +111,6 @@ export interface FigureDefinition<Channel extends string = string> {
   reportKey?: string;
   /** Its place in tables of sections. A live table leaves an `optional` column out while it has no value. */
   column?: readonly [position: number, title: string, presence?: "optional"];
-  /** Its series for each section path. For a figure of the host only. */
-  prometheus?: readonly [name: string, help: string];
 }
 
 export function combineTwo(rule: Exclude<Rule, "mean">, a: number, b: number): number {

@@ -1,8 +1,8 @@
-// Adds up the ended sections of one path, in bounded memory. A live profiler, Prometheus and a stored run all use it.
+// Adds up the ended sections of one path, in bounded memory. A live profiler and a stored run both use it.
 import { combineTwo, type Rule, STATISTICS, type Statistic } from "./definitions.js";
 import { GRADE, isPartial, PEAK_TOLERANCE } from "./grades.js";
-import { type Buckets, Histogram } from "./histogram.js";
-import { figureAt, firstFigureOf, gpuFigures, hostFigures, MAX_GPUS, type Reading, type Uncounted } from "./reading.js";
+import { Histogram } from "./histogram.js";
+import { figureAt, firstFigureOf, gpuFigures, hostFigures, type Reading, type Uncounted } from "./reading.js";
 
 // The cells: these, then five for each figure.
 const [COUNT, SECONDS, MIN_SECONDS, MAX_SECONDS, WORST_UNWAITED, FIGURES] = [0, 1, 2, 3, 4, 5] as const;
@@ -13,8 +13,6 @@ const { held: HELD, missing: MISSING } = GRADE;
 
 /** The rule of each figure by its position, as far as any reading has needed. */
 const rules: Rule[] = [];
-
-const isLate = (position: number) => ["power", "utilization"].includes(figureAt(position).channel);
 
 function countedOnce(statistic: Statistic, position: number, { seconds, cpuPercent, joules }: Uncounted) {
   if (statistic === "cpuMean") return cpuPercent;
@@ -39,21 +37,9 @@ export interface Spread {
   counts: [seconds: number, count: number][];
 }
 
-/** Can be posted to a worker. */
-export interface SharedTotals {
-  cells: Float64Array;
-  buckets: Buckets;
-}
-
 export class Totals {
-  #cells: Float64Array;
-  readonly #durations: Histogram;
-
-  /** With `shared`, a view of another thread's totals. */
-  constructor(shared?: SharedTotals) {
-    this.#cells = shared?.cells ?? new Float64Array(FIGURES);
-    this.#durations = new Histogram(shared?.buckets);
-  }
+  #cells = new Float64Array(FIGURES);
+  readonly #durations = new Histogram();
 
   get count(): number {
     return this.#cells[COUNT] as number;
@@ -63,19 +49,16 @@ export class Totals {
     return this.#cells[SECONDS] as number;
   }
 
-  /**
-   * With a `spread`, the reading is that of several sections taken as one. A section may come in two parts: the `late`
-   * figures, which wait for a driver's samples, after all that is `prompt`.
-   */
-  add({ seconds, unwaited, figures, uncounted }: Reading, spread?: Spread, part?: "prompt" | "late"): void {
+  /** With a `spread`, the reading is that of several sections taken as one. */
+  add({ seconds, unwaited, figures, uncounted }: Reading, spread?: Spread): void {
     const figureCount = figures.length >> 1;
-    if (this.#cells.length < FIGURES + CELLS * figureCount) this.#moveTo(figureCount, ArrayBuffer);
+    if (this.#cells.length < FIGURES + CELLS * figureCount) this.#makeRoomFor(figureCount);
     while (rules.length < figureCount) rules.push(STATISTICS[figureAt(rules.length).statistic].repeats);
     const cells = this.#cells;
 
     for (let position = 0, at = FIGURES; position < figureCount; position++, at += CELLS) {
       const grade = figures[2 * position + 1] as number;
-      if (grade === MISSING || (part && isLate(position) !== (part === "late"))) continue;
+      if (grade === MISSING) continue;
       const once = uncounted && countedOnce(figureAt(position).statistic, position, uncounted);
       const value = once ?? (figures[2 * position] as number);
       const weight = once === null ? seconds : (uncounted as Uncounted).seconds;
@@ -99,7 +82,6 @@ export class Totals {
           cells[at + VALUE] = sum + ((value - sum) * weight) / (cells[at + WEIGHT] as number);
       }
     }
-    if (part === "late") return;
 
     const least = spread ? spread.minSeconds : seconds;
     const most = spread ? spread.maxSeconds : seconds;
@@ -152,14 +134,8 @@ export class Totals {
     return { minSeconds, p50Seconds: at(0.5), p95Seconds: at(0.95), p99Seconds: at(0.99), maxSeconds };
   }
 
-  /** Moves the totals to memory that another thread can read while this one is blocked. */
-  share(): SharedTotals {
-    if (!(this.#cells.buffer instanceof SharedArrayBuffer)) this.#moveTo(firstFigureOf(MAX_GPUS), SharedArrayBuffer);
-    return { cells: this.#cells, buckets: this.#durations.share() };
-  }
-
-  #moveTo(figureCount: number, Memory: typeof ArrayBuffer | typeof SharedArrayBuffer): void {
-    const cells = new Float64Array(new Memory(8 * (FIGURES + CELLS * figureCount)));
+  #makeRoomFor(figureCount: number): void {
+    const cells = new Float64Array(FIGURES + CELLS * figureCount);
     cells.set(this.#cells);
     this.#cells = cells;
   }

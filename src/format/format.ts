@@ -15,6 +15,9 @@ export const INTERVAL_VARIABLE = "TENSORGLASS_INTERVAL_MS";
 /** The name that models share once there are too many. */
 export const OTHER_MODELS = "other models";
 
+/** The name that routes share once there are too many. */
+export const OTHER_ROUTES = "(other routes)";
+
 /** The sections of one load of a model, and of one run. */
 export const modelLoadName = (model: string) => `load (${model})`;
 export const modelRunName = (model: string) => `run (${model})`;

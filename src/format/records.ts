@@ -3,8 +3,10 @@
 
 import * as v from "valibot";
 import { GRADES, UNWAITED_LETTERS } from "../figures/grades.js";
+import { COARSE_BUCKETS } from "../figures/histogram.js";
 import { OPERATION_KINDS } from "../figures/kernel-profile.js";
 import { MAX_GPUS } from "../figures/reading.js";
+import { OTHER_OUTCOMES } from "../figures/route-totals.js";
 import { amount, duration, figure, groupsOf, line, number, seconds, text, unreleased, whole } from "./field-schemas.js";
 import { FORMAT_NAME, FORMAT_VERSION } from "./format.js";
 import { LANGUAGE_RECORDS } from "./language-records.js";
@@ -175,7 +177,16 @@ const requests = v.object({
   ...calls.entries,
   /** From when a request reached the kernel until Node read it. Null where that is not known. */
   waits: v.optional(v.nullable(calls)),
+  /** `RouteFigures` explains these. Older runs lack them, and count a request that its client left as failed. */
+  firstByte: v.optional(v.nullable(calls)),
+  ...v.entriesFromList(OTHER_OUTCOMES, v.optional(whole)),
 });
+
+/** Durations: their sum, their extremes, and their counts in the coarse buckets of a `Histogram`. */
+const times = v.pipe(
+  v.object({ seconds: amount, minSeconds: duration, maxSeconds: duration, first: whole, counts: groupsOf(1) }),
+  v.check(({ first, counts }) => first >= COARSE_BUCKETS.from && first + counts.length <= COARSE_BUCKETS.to),
+);
 
 const servedModel = v.object({
   name: text,
@@ -227,6 +238,8 @@ const header = v.object({
   automatic: v.optional(v.boolean()),
   /** Node's id of the thread, where that is a worker. */
   thread: v.optional(whole),
+  /** Its number as a worker of `node:cluster` or of pm2. */
+  worker: v.optional(whole),
   /** The names of the values in `x` of a sample, and of a section. */
   sampleExtras: v.optional(valueNames),
   sectionExtras: v.optional(valueNames),
@@ -272,13 +285,20 @@ const RECORDS = {
   /** Names a route, or the loads or the runs of a model, for the `calls` that follow. */
   callee: v.object({
     id: whole,
-    kind: v.picklist(["request", "load", "run"]),
+    kind: v.picklist(["request", "firstByte", "load", "run"]),
     name: text,
+    /** How all its requests ended. Without it, they were answered or they failed. */
+    outcome: v.optional(v.picklist(OTHER_OUTCOMES)),
     framework: v.optional(text),
     providers: v.optional(v.nullable(v.array(text))),
   }),
   /** Of each call: its callee, its start, its length, how long it waited before that, and 1 where it failed. */
   calls: v.object({ rows: v.array(v.tuple([whole, seconds, duration, v.nullable(duration), whole])) }),
+  /** Past the size limit: the calls that ended in the `overSeconds` before `t`, by their callee. */
+  callSums: v.object({
+    overSeconds: duration,
+    rows: v.array(v.object({ callee: whole, failed: whole, times, waits: v.optional(times) })),
+  }),
   /** The process died, and all that it had noted is in the lines before this one. */
   recovered: v.object({}),
   dropped: v.object({ sections: whole }),
@@ -462,6 +482,8 @@ const RECORDS = {
     flags: v.optional(v.array(text)),
     wantedKernels: v.optional(v.boolean()),
   }),
+  /** The job's processes that were still running when its command had ended. */
+  leftRunning: v.object({ processes: v.array(v.object({ pid: whole, program: text })) }),
   stage: v.object({ stage: whole }),
   end: v.object({}),
 };
@@ -478,6 +500,7 @@ export type RecordedGpu = v.InferInput<typeof gpu>;
 export type RecordedLeak = v.InferInput<typeof leak>;
 export type RecordedServing = FieldsOf<"serving">;
 export type RecordedModel = v.InferInput<typeof servedModel>;
+export type RecordedTimes = v.InferInput<typeof times>;
 export type RecordedUnreleased = v.InferInput<typeof unreleased>;
 export type RecordedOp = v.InferInput<typeof op>;
 export type RecordedFallback = v.InferInput<typeof fallback>;

@@ -8,6 +8,8 @@ export interface RunSettings {
   kernels?: true | "sample";
   maxRunBytes?: number;
   leakSites?: boolean | "full";
+  /** Where each thread puts the pages of its ledger, for `--metrics` and `--otlp`. */
+  ledgerFolder?: string;
 }
 
 /** Holds them as JSON, where any is given. */

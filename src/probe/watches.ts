@@ -2,6 +2,8 @@
 
 import type { Core } from "./core.js";
 import { LanguageWatch } from "./language/language-watch.js";
+import { keepLaunchersLedger } from "./live/keep-ledger.js";
+import { guarded } from "./live/live-series.js";
 import { recordAllocationFailures } from "./memory/allocation-records.js";
 import { recordHostGrowth } from "./memory/host-growth.js";
 import { LeakWatch } from "./memory/leaks.js";
@@ -16,5 +18,7 @@ export function startWatches(core: Core, leakSites: boolean | "full"): { leaks: 
     recordAllocationFailures(core);
   }
   new LanguageWatch(core);
-  return { leaks, serving: new ServingWatch(core) };
+  const serving = new ServingWatch(core);
+  guarded(keepLaunchersLedger)(core);
+  return { leaks, serving };
 }

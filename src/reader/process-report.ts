@@ -177,7 +177,7 @@ export function describeProcess(process: ProcessModel, model: RunModel): Process
     hostLeaks: model.hostGrowthOf(process).leaks,
     models: process.serving.models,
     requests: requestsOf(process, model.ranks),
-    generations: generationsIn(process, model.ranks),
+    generations: generationsIn([process], model.ranks),
     unreleased: [...process.serving.unreleased, ...process.language.unreleased],
   };
 }

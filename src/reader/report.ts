@@ -11,9 +11,11 @@ import { type CheckResult, judge } from "./checks/checks.js";
 import { tracingWarnings } from "./checks/launch-bound.js";
 import type { LocatedFinding } from "./checks/locate.js";
 import { ownWorkWarnings } from "./checks/own-work.js";
+import { generationsIn } from "./model/language.js";
 import type { ProcessModel, State } from "./model/process-model.js";
 import type { Setting } from "./model/process-totals.js";
 import type { RunModel, SeenCard } from "./model/run-model.js";
+import { type Requests, wholeModelsOf, wholeRequestsOf } from "./model/whole-server.js";
 import { describeProcess, type ProcessReport } from "./process-report.js";
 
 export interface CardReport {
@@ -59,6 +61,12 @@ export interface Report {
   checks: CheckResult[];
   /** The reasons of those that are `unjudged`. */
   unseen: string[];
+  /** These three are of all processes together. `requests` is null where there were none, or where they cannot be merged. */
+  requests: Requests | null;
+  models: ProcessReport["models"];
+  generations: ProcessReport["generations"];
+  /** The job's processes that were still running when its command had ended. */
+  leftRunning: { pid: number; program: string }[];
   gpus: CardReport[];
   gpuError: string | null;
   processes: ProcessReport[];
@@ -162,6 +170,10 @@ export function buildReport(model: RunModel): Report {
     findings,
     checks,
     unseen: checks.flatMap(({ result, reason }) => (result === "unjudged" ? reason : [])),
+    requests: wholeRequestsOf(model.ranks),
+    models: wholeModelsOf(model.ranks),
+    generations: generationsIn(model.ranks, model.ranks),
+    leftRunning: model.processes.flatMap((process) => process.totals.leftRunning),
     ...details,
     warnings: [...model.warnings, ...ownWorkWarnings(model.ranks), ...tracingWarnings(model.ranks)],
   };

@@ -1,6 +1,5 @@
 // The report's headline figures and sentences, worded once for the terminal and the page.
 
-import { groupBy } from "../base/group-by.js";
 import {
   formatBytes,
   formatClock,
@@ -16,6 +15,7 @@ import {
 } from "../base/units.js";
 import { type Figure, formatFigure, measured } from "../figures/figure.js";
 import { hasSessions } from "../format/framework-info.js";
+import { signalOf } from "../reader/checks/ending.js";
 import type { Where } from "../reader/checks/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
 import type { ProcessReport } from "../reader/process-report.js";
@@ -24,12 +24,26 @@ import { mainProcessOf } from "./shown-budget.js";
 
 const MAX_TOLD_MODELS = 3;
 
-export function describeState({ state, exit, findings }: Pick<Report, "state" | "exit" | "findings">): string {
+export const hasEndedBadly = ({ findings }: Pick<Report, "findings">) =>
+  /^(failed|outOfMemory)$/.test(findings[0]?.kind ?? "");
+
+function describeExit(state: Report["state"], exit: Report["exit"]): string {
   if (exit?.signal) return `killed by ${exit.signal}`;
   if (exit?.code) return `failed with exit code ${exit.code}`;
-  if (state === "finished" && !exit && /^(failed|outOfMemory)$/.test(findings[0]?.kind ?? "")) return "failed";
   return { finished: "finished", running: "still running", killed: "cut short" }[state];
 }
+
+export function describeState(report: Report): string {
+  const { state, exit, leftRunning } = report;
+  if (hasEndedBadly(report)) return state === "finished" && !exit ? "failed" : describeExit(state, exit);
+  if (leftRunning.length > 0) return "left a daemon behind";
+  if (signalOf(exit)) return `stopped by ${signalOf(exit)}`;
+  // A server that ends well takes its workers with it.
+  return exit && state === "killed" && report.requests ? "finished" : describeExit(state, exit);
+}
+
+/** The state that `describeState` gives is no cause for concern. */
+export const isStateGood = (report: Report) => /^(finished|stopped by|still running)/.test(describeState(report));
 
 export function describeWhen({ startSeconds, endSeconds, firstStep, lastStep }: Where): string {
   const [start, end] = [formatClock(startSeconds, 1, endSeconds), formatClock(endSeconds)];
@@ -55,43 +69,40 @@ export function settingsOf(report: Report): string[] {
   ].filter((each) => typeof each === "string");
 }
 
-/** Percentiles cannot be added up, so they are those of the thread that served most. */
-export function describeRequests({ processes }: Report): string[] {
-  const all = processes.flatMap(({ requests }) => requests).sort((a, b) => b.count - a.count);
-  const sumOf = (key: "count" | "failed") => formatCount(all.reduce((sum, each) => sum + each[key], 0));
+/** Where the requests of several threads cannot be merged, the percentiles are those of the one that served most. */
+export function describeRequests({ requests, processes }: Report): string[] {
+  const all = requests ? [requests] : processes.flatMap((each) => each.requests).sort((a, b) => b.count - a.count);
+  const sumOf = (key: "count" | "failed" | "cancelled") => all.reduce((sum, each) => sum + (each[key] ?? 0), 0);
   const [most] = all;
   if (!most) return [];
+  const workers = processes.filter((each) => each.requests.length > 0).length;
   const times = `p50 ${formatSeconds(most.p50Seconds)}, p99 ${formatSeconds(most.p99Seconds)}`;
   return [
-    `Requests ${sumOf("count")}`,
-    `Failed ${sumOf("failed")}`,
+    `Requests ${formatCount(sumOf("count"))}${workers > 1 ? ` in ${workers} processes` : ""}`,
+    `Failed ${formatCount(sumOf("failed"))}`,
+    sumOf("cancelled") > 0 && `Cancelled ${formatCount(sumOf("cancelled"))}`,
     all.length > 1 ? `${times} in the busiest thread` : times,
-  ];
+    requests?.firstByte && `First byte of streams p50 ${formatSeconds(requests.firstByte.p50Seconds)}`,
+  ].filter((each) => typeof each === "string");
 }
 
 /** For each of the language models that worked most, the figures that are known. */
-export function describeGenerations({ processes }: Report): string[][] {
-  const all = processes.flatMap(({ generations }) => generations).filter(({ count }) => count > 0);
+export function describeGenerations({ generations }: Report): string[][] {
+  const all = generations.filter(({ count }) => count > 0);
   const secondsOf = (each: (typeof all)[number]) => each.prefillSeconds + each.decodeSeconds;
   const known = (figure: Figure, format: (value: number) => string, textOf: (shown: string) => string) =>
     figure.value !== null && textOf(formatFigure(figure, format));
-  return groupBy(
-    all.sort((a, b) => secondsOf(b) - secondsOf(a)),
-    ({ model }) => model,
-  )
+  return all
+    .sort((a, b) => secondsOf(b) - secondsOf(a))
     .slice(0, MAX_TOLD_MODELS)
-    .flatMap((copies) => {
-      const most = copies[0] as (typeof all)[number];
-      const sumOf = (key: "count" | `${"prompt" | "repeated" | "output"}Tokens`) =>
-        copies.reduce((sum, each) => sum + each[key], 0);
-      const [{ firstToken, queue, layers, gpuLayers }, repeated] = [most, sumOf("repeatedTokens")];
+    .flatMap((most) => {
+      const { firstToken, queue, layers, gpuLayers, repeatedTokens } = most;
       const counts = [
-        `${most.model}: ${plural(sumOf("count"), firstToken ? "generation" : "input")}`,
-        `Tokens ${formatCount(sumOf("promptTokens"))} in${repeated ? ` (${formatCount(repeated)} repeated)` : ""}${firstToken ? `, ${formatCount(sumOf("outputTokens"))} out` : ""}`,
+        `${most.model}: ${plural(most.count, firstToken ? "generation" : "input")}`,
+        `Tokens ${formatCount(most.promptTokens)} in${repeatedTokens ? ` (${formatCount(repeatedTokens)} repeated)` : ""}${firstToken ? `, ${formatCount(most.outputTokens)} out` : ""}`,
         gpuLayers && `${gpuLayers} of ${layers} layers on the GPU`,
       ];
       const speeds = [
-        copies.length > 1 && `In the busiest of ${copies.length} processes`,
         firstToken &&
           `First token p50 ${formatSeconds(firstToken.p50Seconds)}, p99 ${formatSeconds(firstToken.p99Seconds)}`,
         firstToken &&
@@ -132,8 +143,7 @@ export function headline({
   ];
 }
 
-export const describeProcessState = ({ state, failure }: ProcessReport) =>
-  describeState({ state, exit: failure, findings: [] });
+export const describeProcessState = ({ state, failure }: ProcessReport) => describeExit(state, failure);
 
 /** Null without sampled stacks. */
 export function describeSampled({ sampledSeconds, durationSeconds }: ProcessReport): string | null {

@@ -36,7 +36,7 @@ test("no two entries share a key of an export", () => {
     figures.map(({ column }) => column?.[0]),
     channels.map(({ exportKey }) => exportKey),
     channels.map(({ timelineKey }) => timelineKey),
-    [...channels, ...figures].map(({ prometheus }) => prometheus?.[0]),
+    channels.map(({ prometheus }) => prometheus?.[0]),
   ].map((keys) => keys.filter((key) => key !== undefined));
   for (const keys of lists) {
     expect(keys.length).toBeGreaterThan(4);

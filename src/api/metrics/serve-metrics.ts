@@ -1,14 +1,15 @@
-// The Prometheus endpoint. It lives in a worker and reads the sampler and the totals directly, so it answers during training.
+// The Prometheus endpoint. It lives in a worker and reads the sampler and a ledger directly, so it answers during training.
 import { once } from "node:events";
 import { anInteger, aText, check, checkOptions } from "../../base/arguments.js";
+import { isClusterWorker } from "../../base/cluster-worker.js";
 import { messageOf, ProfilingUnavailable } from "../../base/errors.js";
 import { undoAll } from "../../base/intercept.js";
-import { startWorker } from "../../base/package-files.js";
-import type { CallTotals, SharedCalls } from "../../figures/call-totals.js";
-import type { SharedTotals } from "../../figures/totals.js";
+import { startWorker, threads } from "../../base/package-files.js";
+import { Ledger, PAGE_BYTES } from "../../format/ledger.js";
 import { native } from "../../probe/addon/load.js";
-import type { Path } from "../../probe/sections/paths.js";
-import { servingOf } from "../../probe/serving/serving-watch.js";
+import { keepLedger } from "../../probe/live/keep-ledger.js";
+import { DEFAULT_MAX_LABELS, LiveSeries } from "../../probe/live/live-series.js";
+import { DEFAULT_METRICS_PORT, metricsUrlOf } from "../../views/export/live/address.js";
 import { aProfiler, coreOf } from "../profiler/core-of.js";
 import type { GpuProfiler } from "../profiler/gpu-profiler.js";
 
@@ -17,7 +18,7 @@ export interface MetricsServerOptions {
   port?: number;
   /** Default 127.0.0.1. The endpoint has no password. */
   host?: string;
-  /** The most section paths, the most routes, and the most metric names that get a label. Default 100. */
+  /** How many section paths get a label, and likewise how many routes, models and metric names. Default 100. */
   maxLabels?: number;
 }
 
@@ -27,74 +28,71 @@ export interface MetricsServer extends AsyncDisposable {
 }
 
 /** @internal */
-export interface EndpointSettings extends Required<MetricsServerOptions> {
+export interface EndpointSettings {
+  port: number;
+  host: string;
   samplerId: number;
+  /** The socket at which the processes that share the port meet. Null where it is not shared. */
+  group: string | null;
+  isWorker: boolean;
+  run: { folder: string; isShared: boolean } | null;
 }
 
 /** @internal */
-export type EndpointUpdate =
-  | { type: "path"; text: string; totals: SharedTotals | null }
-  | { type: "requests"; all: SharedCalls; busy: SharedTotals }
-  | { type: "route"; route: string; totals: SharedCalls }
-  | { type: "gpus"; uuids: string[] }
-  | { type: "metrics"; phase: string; values: Record<string, number> };
+export type EndpointUpdate = { page: SharedArrayBuffer } | { uuids: string[] };
 
-// Keeps a profiler that only the endpoint uses from being collected.
-const served = new Map<object, GpuProfiler>();
+// It also keeps a profiler that only the endpoint uses from being collected.
+const served = new Map<object, { profiler: GpuProfiler; port: number }>();
 
-/** Serves `/metrics` until it is closed. It keeps no process alive. */
+/** A cluster's processes share a port. A process that asks for one twice has made a mistake, and would count twice. */
+function groupOf(host: string, port: number): string | null {
+  if (port === 0 || !threads().isMainThread || [...served.values()].some((each) => each.port === port)) return null;
+  return `\0tensorglass ${isClusterWorker() ? process.ppid : process.pid} ${port} ${host.slice(0, 64)}`;
+}
+
+/** Serves `/metrics` until it is closed. It keeps no process alive. The workers of a cluster may all give the same port. */
 export async function serveMetrics(profiler: GpuProfiler, options: MetricsServerOptions = {}): Promise<MetricsServer> {
   check("the first argument of serveMetrics", profiler, aProfiler);
   checkOptions("serveMetrics", options, { port: anInteger(0, 65_535), host: aText, maxLabels: anInteger(0, 10_000) });
   const { error } = native();
   if (error) throw new ProfilingUnavailable(error);
-  const { port = 9464, host = "127.0.0.1", maxLabels = 100 } = options;
+  const { port = DEFAULT_METRICS_PORT, host = "127.0.0.1", maxLabels = DEFAULT_MAX_LABELS } = options;
   const core = coreOf(profiler);
   const worker = startWorker("prometheus-worker", {
     port,
     host,
-    maxLabels,
     samplerId: core.sampling.sampler.id,
+    group: groupOf(host, port),
+    isWorker: isClusterWorker(),
+    run: core.runFolder === null ? null : { folder: core.runFolder, isShared: !core.hasOwnFolder },
   } satisfies EndpointSettings);
+  served.set(worker, { profiler, port });
+
+  const post = (update: EndpointUpdate) => worker.postMessage(update);
+  const postGpus = () => post({ uuids: core.conditions.devices.map(({ uuid }) => uuid) });
+  const ledger = new Ledger(() => {
+    const page = new SharedArrayBuffer(PAGE_BYTES);
+    post({ page });
+    return page;
+  });
+  postGpus();
+  const undos = [keepLedger(core, new LiveSeries(ledger, maxLabels)), core.on("conditions", postGpus)];
+  const close = async () => {
+    undoAll(undos);
+    await worker.terminate();
+    served.delete(worker);
+  };
+
   let boundPort: number;
   try {
     [boundPort] = await once(worker, "message");
   } catch (cause) {
+    await close();
     throw new Error(
       `tensorglass: /metrics cannot be served: ${messageOf(cause)}. Choose another port or host; port 0 takes a free one.`,
       { cause },
     );
   }
   worker.on("error", (cause) => core.warn("metrics", `/metrics is no longer served: ${messageOf(cause)}`)).unref();
-
-  const post = (update: EndpointUpdate) => worker.postMessage(update);
-  const postGpus = () => post({ type: "gpus", uuids: core.conditions.devices.map(({ uuid }) => uuid) });
-  const postPath = ({ id, text, totals }: Path) =>
-    post({ type: "path", text, totals: id < maxLabels ? totals.share() : null });
-  postGpus();
-  for (const path of core.paths()) postPath(path);
-  const requests = servingOf(core).followRequests();
-  const postRoute = (route: string, totals: CallTotals) => post({ type: "route", route, totals: totals.share() });
-  post({ type: "requests", all: requests.all.share(), busy: requests.busy.totals.share() });
-  for (const [route, totals] of requests.routes) postRoute(route, totals);
-  const undos = [
-    core.sampling.settlePromptly(),
-    requests.routeAdded.add(postRoute),
-    core.on("path", postPath),
-    core.on("metrics", (values, phase) => post({ type: "metrics", phase, values })),
-    core.on("conditions", postGpus),
-  ];
-
-  served.set(worker, profiler);
-
-  const close = async () => {
-    served.delete(worker);
-    undoAll(undos);
-    await worker.terminate();
-  };
-  return {
-    url: `http://${host.includes(":") ? `[${host}]` : host}:${boundPort}/metrics`,
-    close,
-    [Symbol.asyncDispose]: close,
-  };
+  return { url: metricsUrlOf(host, boundPort), close, [Symbol.asyncDispose]: close };
 }

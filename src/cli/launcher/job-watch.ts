@@ -2,6 +2,8 @@
 import { countMemoryKills } from "../../base/cgroup.js";
 import { every, nowMs } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import type { GpuInfo } from "../../figures/summary.js";
+import type { SamplerState } from "../../probe/addon/sampler.js";
 import { Core } from "../../probe/core.js";
 import type { CoreOptions } from "../../probe/core-options.js";
 import { RunError } from "../../reader/files/lines.js";
@@ -22,6 +24,8 @@ export interface Exit {
 export interface JobWatch {
   /** Null where nothing can be recorded, as on a full disk. */
   readonly folder: string | null;
+  /** What the cards and the job's processes read now. */
+  read(): SamplerState & { cards: GpuInfo[] };
   finish(exit: Exit): void;
 }
 
@@ -58,6 +62,7 @@ export function watchJob(command: string[], options: CoreOptions, flags: string[
     get folder() {
       return core.runFolder;
     },
+    read: () => ({ cards: core.sampling.inspect().devices, ...core.sampling.sampler.state() }),
     finish(exit) {
       stopCounting();
       stopReadingUsage();

@@ -1,11 +1,13 @@
 // What `tensorglass run` does before and after its job, whichever way the job is started.
 
+import { appendFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { messageOf } from "../../base/errors.js";
 import { NO_ARGUMENTS_VARIABLE, redactText } from "../../base/redact.js";
 import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../../format/format.js";
+import { toLine } from "../../format/record-lines.js";
 import { type RunSettings, SETTINGS_VARIABLE } from "../../format/run-settings.js";
 import type { ProcessModel } from "../../reader/model/process-model.js";
 import { RunModel } from "../../reader/model/run-model.js";
@@ -16,6 +18,8 @@ import { defaultFolder } from "./default-folder.js";
 import { type RawVariables, toRaw } from "./inherited.js";
 import { type Exit, type JobWatch, watchJob } from "./job-watch.js";
 import { keepLostEnds } from "./keep-lost-ends.js";
+import { leftRunning } from "./left-running.js";
+import { LiveMetrics, type LiveOptions } from "./live-metrics.js";
 import { preloadOption } from "./preload-option.js";
 
 export type Command = [string, ...string[]];
@@ -24,7 +28,7 @@ const [SETTLING_TURNS, SETTLING_TURN_MS] = [10, 50];
 
 export const LEAK_SITES = { on: true, off: false, full: "full" } as const;
 
-export interface RunOptions {
+export interface RunOptions extends LiveOptions {
   out?: string;
   interval: number;
   attach: boolean;
@@ -48,7 +52,7 @@ function flagsForInside({ ops, nan, kernels, sampleKernels, leakSites }: RunOpti
   return Object.entries(given).flatMap(([name, value]) => (value ? `--${name}` : []));
 }
 
-export type ServedWatch = JobWatch & { server: PageServer | null; full: boolean };
+export type ServedWatch = JobWatch & { server: PageServer | null; live: LiveMetrics | null; full: boolean };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
   const { out, interval, args, maxSize, serve } = options;
@@ -56,7 +60,9 @@ export async function startWatching(command: Command, options: RunOptions): Prom
   const server = serve === undefined ? null : new PageServer();
   const address = await server?.listen(serve ?? 0);
   if (!args) process.env[NO_ARGUMENTS_VARIABLE] = "1";
+  let live: LiveMetrics | null = null;
   try {
+    live = await LiveMetrics.open(options);
     const watch = watchJob(
       command,
       { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
@@ -64,24 +70,25 @@ export async function startWatching(command: Command, options: RunOptions): Prom
     );
     if (watch.folder) server?.serve(watch.folder);
     if (address) complain(`the page is at ${address} while the job runs.`);
-    return Object.assign(watch, { server, full: options.full ?? false });
+    live?.follow(watch);
+    return Object.assign(watch, { server, live, full: options.full ?? false });
   } catch (error) {
-    await server?.close();
+    await Promise.all([server?.close(), live?.close()]);
     throw error;
   }
 }
 
-/** The inherited variables, and those that tie the job to the run in `folder`. */
+/** The inherited variables, and those that tie the job to its `watch`. */
 export function jobVariables(
   command: Command,
   inherited: RawVariables,
-  folder: string | null,
+  watch: ServedWatch | null,
   { interval, attach, args, stacks, ops, nan, kernels, sampleKernels, leakSites, maxSize }: RunOptions,
 ): RawVariables {
   const variables = new Map(inherited);
   if (!args) variables.set(NO_ARGUMENTS_VARIABLE, "1");
-  if (!folder) return variables;
-  variables.set(RUN_DIR_VARIABLE, toRaw(folder)).set(INTERVAL_VARIABLE, String(interval));
+  if (!watch?.folder) return variables;
+  variables.set(RUN_DIR_VARIABLE, toRaw(watch.folder)).set(INTERVAL_VARIABLE, String(interval));
   const settings: RunSettings = {
     stacks: stacks ? undefined : false,
     ops,
@@ -89,9 +96,10 @@ export function jobVariables(
     kernels: sampleKernels ? "sample" : kernels,
     maxRunBytes: bytesOf(maxSize),
     leakSites: leakSites && LEAK_SITES[leakSites],
+    ledgerFolder: watch.live?.ledgers.path,
   };
   if (Object.values(settings).some((each) => each !== undefined))
-    variables.set(SETTINGS_VARIABLE, JSON.stringify(settings));
+    variables.set(SETTINGS_VARIABLE, toRaw(JSON.stringify(settings)));
   const own = inherited.get("NODE_OPTIONS") ?? "";
   const preload = attach && preloadOption(command, own);
   if (preload) variables.set("NODE_OPTIONS", `${own}${own && " "}${toRaw(preload)}`);
@@ -109,12 +117,20 @@ export function failedToStart([program]: Command, errorCode: string): number {
   return EXIT.notExecutable;
 }
 
-/** The workers of a cluster end just after their primary, which is the command. */
-async function settledModelOf(folder: string): Promise<RunModel> {
+/** The workers of a cluster end just after their primary, which is the command. What outlasts that is a daemon. */
+async function settledModelOf(folder: string, exit: Exit): Promise<RunModel> {
   const model = new RunModel(folder);
   const isOwnAndRunning = ({ state, header }: ProcessModel) => state === "running" && header.host === hostname();
-  for (let turns = 0; turns < SETTLING_TURNS && model.ranks.some(isOwnAndRunning); turns++) {
+  const findLeft = () => (exit.code === 0 ? leftRunning(folder) : []);
+  let left = findLeft();
+  for (let turns = 0; turns < SETTLING_TURNS && (left.length > 0 || model.ranks.some(isOwnAndRunning)); turns++) {
     await sleep(SETTLING_TURN_MS);
+    left = findLeft();
+    model.update();
+  }
+  const own = model.run.files.find(({ header }) => header.pid === process.pid && header.host === hostname());
+  if (own && left.length > 0) {
+    appendFileSync(own.path, toLine({ type: "leftRunning", t: 0, processes: left }));
     model.update();
   }
   return model;
@@ -123,12 +139,14 @@ async function settledModelOf(folder: string): Promise<RunModel> {
 /** Ends the run, and reports on it if the job ever started. Never throws, since the exit status is the job's. */
 export async function finishRun(watch: ServedWatch, exit: Exit, started: boolean): Promise<void> {
   try {
+    const sent = watch.live?.close().catch((error) => complain(messageOf(error)));
     watch.finish(exit);
+    await sent;
     if (!watch.folder || !started) return;
     const isTTY = isatty(2);
     const stream = { isTTY, columns: isTTY ? process.stderr.columns : undefined, write: writeToStderr };
     writeToStderr("\n");
-    const model = await settledModelOf(watch.folder);
+    const model = await settledModelOf(watch.folder, exit);
     keepLostEnds(model.run);
     printReport(model, stream, { full: watch.full });
   } catch (error) {

@@ -34,7 +34,7 @@ export async function runPlainly(
   options: RunOptions,
 ): Promise<void> {
   const watch = await startWatching(command, options);
-  const variables = jobVariables(command, inherited, watch.folder, options);
+  const variables = jobVariables(command, inherited, watch, options);
   const env = Object.fromEntries([...variables].map((pair) => pair.map(fromRaw)));
   const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, number) =>
     descriptors.includes(number) ? number : "ignore",

@@ -17,7 +17,7 @@ const countCores = (list: string) =>
   }, 0);
 
 /** Null for a process or a thread that has ended meanwhile. */
-function unlessGone<T>(read: () => T): T | null {
+export function unlessGone<T>(read: () => T): T | null {
   try {
     return read();
   } catch {

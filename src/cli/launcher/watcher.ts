@@ -35,7 +35,7 @@ async function watch(command: Command, { options, state, nodeVariables }: Watche
   process.title = `watching ${command.join(" ")}`;
 
   const run = await startWatching(command, options);
-  const errno = watcher.startJob(toProgram(words, jobVariables(command, inherited, run.folder, options), state));
+  const errno = watcher.startJob(toProgram(words, jobVariables(command, inherited, run, options), state));
   if (errno) failedToStart(command, getSystemErrorName(-errno));
   await finishRun(run, exitOf(await watcher.follow()), !errno);
 }

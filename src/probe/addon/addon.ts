@@ -135,6 +135,8 @@ export interface Addon extends KernelAddon, StackAddon {
   /** Since data last came in on a TCP socket, in the kernel's ticks of 1 to 10 ms. Null for any other descriptor. */
   msSinceData(socket: number): number | null;
   createAppender(file: number, delaySeconds: number): NativeAppender;
+  /** Grows a file to that size, and gives it as memory that is safe to write. Null on a file system where that cannot be had. */
+  mapFile(file: number, bytes: number): ArrayBuffer | null;
   /** From any thread. Null once the sampler has stopped. */
   observeSampler(id: number): NativeState | null;
   /** Takes the calling thread's CPU time out of the job's. */

@@ -9,7 +9,7 @@ import type { Core } from "../core.js";
 import type { Span } from "../sections/span.js";
 import { beginModelSection } from "../serving/model-sections.js";
 import { rationedCapture } from "../stacks/call-site.js";
-import { type ModelAccount, Tally } from "./model-account.js";
+import { type EndedGeneration, type ModelAccount, Tally } from "./model-account.js";
 
 // A long generation is recorded in pieces, for `watch`, for the charts, and in case of a kill.
 const PIECE_MS = 500;
@@ -36,19 +36,21 @@ export class FollowedGeneration implements GenerationListener {
   #phase: Phase | null = null;
   #phaseSpan: Span | null = null;
   #lastTokenMs: number | null = null;
+  #firstTokenSeconds: number | null = null;
+  #outputTokens = 0;
 
   constructor(
     private readonly core: Core,
     private readonly account: ModelAccount,
     private readonly info: GenerationInfo,
-    private readonly ended: () => void,
+    private readonly ended: (generation: EndedGeneration) => void,
   ) {
     const ms = nowMs();
     this.#span = beginModelSection(core, generationName(info.kind, info.model.name));
     this.#askedMs = askedMsOf(this.#span, info.kind) ?? ms;
     this.#site = (info.kind === "generate" && captureSite()) || null;
     this.#context = info.context && account.kindOf(info.context);
-    this.#tally = new Tally(this.#span?.path.parent?.text || null);
+    this.#tally = new Tally(this.#span?.path.parent?.text || null, info);
     this.#tally.counts.count++;
     account.isUsed = true;
     account.open.add(this.#tally);
@@ -93,6 +95,8 @@ export class FollowedGeneration implements GenerationListener {
     if (this.#lastTokenMs === null) counts.firstToken.add(1000 * (ms - this.#askedMs));
     else counts.betweenTokens.add(1000 * (ms - this.#lastTokenMs), tokens);
     this.#lastTokenMs = ms;
+    this.#firstTokenSeconds ??= (ms - this.#askedMs) / 1000;
+    this.#outputTokens += tokens;
     this.account.busy.addItems(tokens);
   }
 
@@ -113,6 +117,7 @@ export class FollowedGeneration implements GenerationListener {
     account.open.delete(this.#tally);
     account.take(this.#tally, ms);
     account.busy.close(ms);
-    this.ended();
+    const [firstTokenSeconds, outputTokens] = [this.#firstTokenSeconds, this.#outputTokens];
+    this.ended({ info: this.info, ending, seconds: (ms - this.#askedMs) / 1000, firstTokenSeconds, outputTokens });
   }
 }

@@ -1,5 +1,6 @@
 // What a profiler follows of language models, with no change to the job.
 import { nowMs } from "../../base/clock.js";
+import { Listeners } from "../../base/listeners.js";
 import type { Site } from "../../base/sources/site.js";
 import { type Generations, generationsOf } from "../../figures/generations.js";
 import { contextName, modelLoadName } from "../../format/format.js";
@@ -20,7 +21,7 @@ import { beginModelSection } from "../serving/model-sections.js";
 import { type Release, Unreleased } from "../serving/unreleased.js";
 import { whileAlive } from "../while-alive.js";
 import { FollowedGeneration } from "./followed-generation.js";
-import { ModelAccount } from "./model-account.js";
+import { type EndedGeneration, ModelAccount, type TokensTaken } from "./model-account.js";
 
 const watches = new WeakMap<Core, LanguageWatch>();
 
@@ -36,6 +37,9 @@ const weakly = (held: WeakRef<LanguageWatch>): LanguageListener => ({
 const originOf = ({ model, site }: Holding) => ({ framework: model.framework, model: model.name, site });
 
 export class LanguageWatch implements LanguageListener {
+  readonly generationEnded = new Listeners<[EndedGeneration]>();
+  /** A long generation tells of its tokens piece by piece. */
+  readonly tokensTaken: TokensTaken = new Listeners();
   readonly #accounts = new Map<string, ModelAccount>();
   readonly #unreleased = new Unreleased();
   readonly #releases = new WeakMap<Holding, Release>();
@@ -96,7 +100,10 @@ export class LanguageWatch implements LanguageListener {
     const isNew = !this.#accounts.has(info.model.name);
     const account = this.#accountOf(info.model);
     if (isNew) this.#write(false);
-    return new FollowedGeneration(this.core, account, info, () => this.#unreleased.noteWork());
+    return new FollowedGeneration(this.core, account, info, (ended) => {
+      this.#unreleased.noteWork();
+      this.generationEnded.emit(ended);
+    });
   }
 
   /** For the end of the run: all tokens and all energy so far count from now on. */
@@ -119,7 +126,8 @@ export class LanguageWatch implements LanguageListener {
   }
 
   #accountOf(model: LanguageModel): ModelAccount {
-    const account = this.#accounts.get(model.name) ?? new ModelAccount(model, this.core, () => this.#write(false));
+    const account =
+      this.#accounts.get(model.name) ?? new ModelAccount(model, this.core, () => this.#write(false), this.tokensTaken);
     this.#accounts.set(model.name, account);
     return account;
   }

@@ -1,10 +1,11 @@
 // One language model of one profiler: its tokens, its memory and its energy, over all its copies.
 import { nowMs } from "../../base/clock.js";
+import type { Listeners } from "../../base/listeners.js";
 import { formatSite, type Site } from "../../base/sources/site.js";
 import { unavailable } from "../../figures/figure.js";
 import { type Bytes, type ContextKind, type LanguageModelState, ModelTokens } from "../../figures/generations.js";
-import { TokenTotals } from "../../figures/token-totals.js";
-import type { Holding, LanguageModel } from "../adapters/language-types.js";
+import { type TokenCounts, TokenTotals } from "../../figures/token-totals.js";
+import type { Ending, GenerationInfo, Holding, LanguageModel } from "../adapters/language-types.js";
 import type { Core } from "../core.js";
 import { BusyTime } from "../serving/busy-time.js";
 
@@ -33,8 +34,22 @@ export class Tally {
   counts = new TokenTotals();
   sinceMs = nowMs();
 
-  constructor(readonly section: string | null) {}
+  constructor(
+    readonly section: string | null,
+    readonly info: GenerationInfo,
+  ) {}
 }
+
+/** Its times count from when it was asked for. */
+export interface EndedGeneration {
+  info: GenerationInfo;
+  ending: Ending;
+  seconds: number;
+  firstTokenSeconds: number | null;
+  outputTokens: number;
+}
+
+export type TokensTaken = Listeners<[GenerationInfo, TokenCounts]>;
 
 export class ModelAccount {
   readonly tokens = new ModelTokens();
@@ -54,6 +69,7 @@ export class ModelAccount {
     public model: LanguageModel,
     private readonly core: Core,
     private readonly recordState: () => void,
+    private readonly taken: TokensTaken,
   ) {
     this.busy = new BusyTime(core);
   }
@@ -84,6 +100,7 @@ export class ModelAccount {
     tally.counts = new TokenTotals();
     tally.sinceMs = ms;
     this.tokens.add(tally.section, counts);
+    this.taken.emit(tally.info, counts);
     if (this.hasNewPeak) this.recordState();
     this.hasNewPeak = false;
     this.core.record("tokens", { model: this.model.name, section: tally.section, d, ...counts });

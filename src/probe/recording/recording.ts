@@ -142,14 +142,12 @@ export class Recording implements Recorder {
     const id = this.#calleeCount++;
     const [{ sampler }, { clockLeadSeconds }] = [this.parts.sampling, this.file];
     this.write("callee", { id, ...fields });
-    return (startMs, endMs, waitMs, isFailed) =>
-      sampler.noteCall(
-        id,
-        startMs / 1000 + clockLeadSeconds,
-        (endMs - startMs) / 1000,
-        (waitMs ?? Number.NaN) / 1000,
-        isFailed,
-      );
+    return (startMs, endMs, waitMs, isFailed) => {
+      const [{ callSums }, seconds] = [this.#limit, (endMs - startMs) / 1000];
+      const waitSeconds = waitMs === null ? null : waitMs / 1000;
+      if (callSums) callSums.add(id, seconds, waitSeconds, isFailed);
+      else sampler.noteCall(id, startMs / 1000 + clockLeadSeconds, seconds, waitSeconds ?? Number.NaN, isFailed);
+    };
   }
 
   /** The automatic profiler leaves out the metrics that the job logs itself. */

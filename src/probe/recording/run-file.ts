@@ -3,6 +3,7 @@ import { existsSync, linkSync, readFileSync, readlinkSync, symlinkSync } from "n
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { nowMs, unixSeconds } from "../../base/clock.js";
+import { workerNumber } from "../../base/cluster-worker.js";
 import { messageOf } from "../../base/errors.js";
 import { makeFolder } from "../../base/folders.js";
 import type { Warn } from "../../base/logger.js";
@@ -118,6 +119,7 @@ export class RunFile {
       ...fields,
       node: process.version,
       thread: threads().threadId || undefined,
+      worker: target.command ? undefined : workerNumber(),
       sampleExtras: SAMPLE_LAYOUT.extras,
       sectionExtras: SECTION_LAYOUT.extras,
     };

@@ -1,5 +1,5 @@
-// Keeps a long run's file small. Past its limit, what would be written all the time is summed up, and written in rounds
-// that come ever less often.
+// Keeps a long run's file within its limit. Once it nears that, what would be written all the time is summed up, and written
+// in rounds that come ever less often.
 
 import { nowMs } from "../../base/clock.js";
 import type { Reading } from "../../figures/reading.js";
@@ -10,14 +10,17 @@ import { encodeTotals } from "../../format/section-values.js";
 import type { Path } from "../sections/paths.js";
 import type { Sections } from "../sections/sections.js";
 import type { Span } from "../sections/span.js";
+import { CallSums } from "./call-sums.js";
 import type { RunFile } from "./run-file.js";
 
 export const DEFAULT_MAX_RUN_BYTES = 512 * 2 ** 20;
 
 const CHECK_MS = 50;
 const MIN_ROUND_SECONDS = 1;
-// What the rounds may add, as a share of the limit, while the run gets twice as long.
-const GROWTH_SHARE = 0.03;
+// Single records may fill this share of the limit.
+const DETAILED_SHARE = 2 / 3;
+// What may be added while the run gets twice as long, as shares of the room that is left. So the room never runs out.
+const [ROUNDS_SHARE, CALLS_SHARE] = [0.05, 0.1];
 const MAX_EVENTS = 20;
 const MAX_HELD = 200;
 
@@ -59,9 +62,11 @@ const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "summed
   kernelName: "all",
   limits: "all",
   totals: "all",
+  callSums: "all",
   sizeLimit: "all",
   failure: "all",
   exit: "all",
+  leftRunning: "all",
   recovered: "all",
   end: "all",
 };
@@ -71,6 +76,8 @@ export class SizeLimit {
   #sinceSeconds: number | null = null;
   #dueMs = 0;
   #lastRound = { seconds: 0, bytes: 0 };
+  /** They have rounds of their own, which are smaller and come more often, so that a server's bad minutes still show. */
+  #calls: { sums: CallSums; lastSeconds: number; dueMs: number } | null = null;
   readonly #sections = new Map<Path, Totals>();
   readonly #tokens = new Map<string, { model: string; section: string | null; totals: TokenTotals }>();
   /** The lines that the next round writes. */
@@ -84,6 +91,11 @@ export class SizeLimit {
     private readonly sections: Sections,
     private readonly flushRecords: () => void,
   ) {}
+
+  /** Null while the file takes single calls. */
+  get callSums(): CallSums | null {
+    return this.#calls?.sums ?? null;
+  }
 
   write<T extends RecordType>(type: T, fields: FieldsOf<T>): void {
     if (this.#sinceSeconds === null) {
@@ -113,14 +125,16 @@ export class SizeLimit {
   }
 
   tick(ms: number): void {
+    if (this.#calls && ms >= this.#calls.dueMs) this.#writeCalls();
     if (ms < this.#dueMs) return;
     this.#dueMs = ms + CHECK_MS;
-    if (this.#sinceSeconds === null && this.file.appender.size >= this.limitBytes) {
+    if (this.#sinceSeconds === null && this.file.appender.size >= DETAILED_SHARE * this.limitBytes) {
       // Sections end only on this thread, so each is either in the file now or in the totals from now on.
       this.flushRecords();
       this.sections.addReceiver((reading, span) => this.#addSection(reading, span));
       this.#sinceSeconds = this.file.seconds;
       this.#lastRound = { seconds: this.file.seconds, bytes: this.file.appender.size };
+      this.#calls = { sums: new CallSums(), lastSeconds: this.file.seconds, dueMs: 0 };
     }
     this.writeRound();
   }
@@ -129,6 +143,7 @@ export class SizeLimit {
   writeRound(): void {
     const { file, limitBytes } = this;
     if (this.#sinceSeconds === null) return;
+    this.#writeCalls();
     file.appender.summarize(false);
     this.flushRecords();
     file.appender.summarize(true);
@@ -142,11 +157,28 @@ export class SizeLimit {
     this.#sections.clear();
     this.#latest.clear();
 
-    const roundsPerDoubling = (GROWTH_SHARE * limitBytes) / (file.appender.size - this.#lastRound.bytes || 1);
-    const nextSeconds = Math.max(MIN_ROUND_SECONDS, seconds * (2 ** Math.min(1, 1 / roundsPerDoubling) - 1));
+    const nextSeconds = this.#pauseAfter(file.appender.size - this.#lastRound.bytes, ROUNDS_SHARE);
     this.#lastRound = { seconds, bytes: file.appender.size };
     file.write("sizeLimit", { limitBytes, sinceSeconds: this.#sinceSeconds, nextSeconds });
     this.#dueMs = nowMs() + 1000 * nextSeconds;
+  }
+
+  #writeCalls(): void {
+    const [{ file }, calls] = [this, this.#calls];
+    if (!calls) return;
+    const [{ seconds }, rows] = [file, calls.sums.take()];
+    const overSeconds = Math.round(1e6 * (seconds - calls.lastSeconds)) / 1e6;
+    const line = rows.length > 0 ? file.lineOf("callSums", { overSeconds, rows }) : "";
+    file.appendLine(line);
+    this.#lastRound.bytes += line.length;
+    calls.lastSeconds = seconds;
+    calls.dueMs = nowMs() + 1000 * this.#pauseAfter(line.length, CALLS_SHARE);
+  }
+
+  /** In seconds, until the next round of that size. */
+  #pauseAfter(bytes: number, share: number): number {
+    const roundsPerDoubling = (share * (this.limitBytes - this.file.appender.size)) / (bytes || 1);
+    return Math.max(MIN_ROUND_SECONDS, this.file.seconds * (2 ** (1 / Math.max(1, roundsPerDoubling)) - 1));
   }
 
   #hold<T extends RecordType>(type: T, fields: FieldsOf<T>): void {

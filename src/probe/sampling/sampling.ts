@@ -2,9 +2,8 @@
 // taken in.
 
 import { basename } from "node:path";
-import { every } from "../../base/clock.js";
 import { ProfilingUnavailable } from "../../base/errors.js";
-import { Listeners, type Undo } from "../../base/listeners.js";
+import { Listeners } from "../../base/listeners.js";
 import { withEndedChildren } from "../../figures/ended-children.js";
 import { doubt } from "../../figures/figure.js";
 import { NO_FRAMEWORK, POOL_UNUSED } from "../../figures/gaps.js";
@@ -24,7 +23,6 @@ import { GpuLink, type LinkOptions } from "../devices/gpu-link.js";
 // is asked for, though, readings that old are already a gap, and the user should hear why.
 const HUNG_SECONDS = 1;
 const STALLED_SECONDS = 0.35;
-const COLLECT_MS = 500;
 
 export type SamplingOptions = SamplerSettings & LinkOptions;
 
@@ -48,7 +46,6 @@ export class Sampling {
 
   readonly #runSpan: number;
   #peakSpan: number | null = null;
-  #promptReaders = 0;
   #childPeakAtReset = 0;
   #stateVersion = -1;
   #knowsFrameworkDevices = false;
@@ -107,23 +104,7 @@ export class Sampling {
   end<Tag>(span: number, path: number, wait: Wait, receiver: Receiver<Tag> | null, tag: Tag): void {
     this.#noteFrameworkDevices();
     this.sampler.end(span, path, wait, receiver, tag);
-    if (this.#promptReaders > 0) this.sampler.collect();
     this.#afterEdge();
-  }
-
-  get hasPromptReaders(): boolean {
-    return this.#promptReaders > 0;
-  }
-
-  /** For totals that another thread reads: until the undo, each reading is added as soon as it is final. */
-  settlePromptly(): Undo {
-    this.sampler.settle();
-    this.#promptReaders++;
-    const stopCollecting = every(COLLECT_MS, () => this.sampler.collect());
-    return () => {
-      this.#promptReaders--;
-      stopCollecting();
-    };
   }
 
   peek(span: number, wait: Wait): Reading {

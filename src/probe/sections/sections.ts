@@ -1,7 +1,7 @@
 // Begins and ends sections. An edge is only noted; its figures reach the totals of its path later, in batches.
 
 import { nowMs } from "../../base/clock.js";
-import { Listeners } from "../../base/listeners.js";
+import { Listeners, type Undo } from "../../base/listeners.js";
 import type { Warn } from "../../base/logger.js";
 import { formatCount, toNanosecond } from "../../base/units.js";
 import { REASONS } from "../../figures/grades.js";
@@ -38,8 +38,15 @@ export interface BeginOptions {
 
 function addToTotals(reading: Reading, span: Span): void {
   span.reading = reading;
-  span.path.totals.add(reading, undefined, span.isCountedEarly ? "late" : undefined);
+  span.path.totals.add(reading);
 }
+
+const joined =
+  (first: Receiver<Span> | null, others: Listeners<[Reading, Span]>): Receiver<Span> =>
+  (reading, span) => {
+    first?.(reading, span);
+    others.emit(reading, span);
+  };
 
 export class Sections {
   /** Told of each section that counts, as it ends. It has no reading yet. */
@@ -50,6 +57,7 @@ export class Sections {
   readonly #beginsInCallback = new Map<string, boolean>();
   /** The sampler holds it, so it must not keep a profiler that does not record from being collected. */
   #receiver: Receiver<Span> | null;
+  readonly #receivers = new Listeners<[Reading, Span]>();
   #turnDueSeconds = 0;
   #stopped = false;
 
@@ -126,12 +134,10 @@ export class Sections {
   }
 
   /** Has `receiver` given the reading of each section that ends from now on. It must not call the sampler. */
-  addReceiver(receiver: Receiver<Span>): void {
-    const earlier = this.#receiver;
-    this.#receiver = (reading, span) => {
-      earlier?.(reading, span);
-      receiver(reading, span);
-    };
+  addReceiver(receiver: Receiver<Span>): Undo {
+    const receivers = this.#receivers;
+    this.#receiver = joined(this.#automatic ? null : addToTotals, receivers);
+    return receivers.add(receiver);
   }
 
   /** Has the end of the next section give a turn, for something that a kill must not lose. */
@@ -164,7 +170,6 @@ export class Sections {
     const { edgeSeconds, edgeWaitSeconds } = sampling;
     span.isEnded = true;
     span.endSeconds = edgeSeconds;
-    if (sampling.hasPromptReaders && isCounted && this.#receiver) this.#countEarly(span);
     span.seconds = toNanosecond(edgeSeconds - span.startSeconds);
     span.conditions = sampling.conditions;
     span.waitSeconds += edgeWaitSeconds;
@@ -177,12 +182,6 @@ export class Sections {
     if (edgeSeconds < this.#turnDueSeconds) return;
     this.#turnDueSeconds = edgeSeconds + TURN_SECONDS;
     threadTurns.emit();
-  }
-
-  #countEarly(span: Span): void {
-    const early = span.reading ? null : this.sampling.sampler.peekEnded(span.endSeconds);
-    if (early) span.path.totals.add(early, undefined, "prompt");
-    span.isCountedEarly = early !== null;
   }
 
   #isInCallback({ name }: Path): boolean {

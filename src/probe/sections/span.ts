@@ -40,8 +40,6 @@ export class Span {
   nameNow: (() => string) | null = null;
   /** Of a request's section: when the request came, by `nowMs`. */
   arrivedMs: number | null = null;
-  /** Its totals have all but the figures that wait for a driver's samples. */
-  isCountedEarly = false;
   /** It is one call that holds up the thread, so no other code runs while it is open. */
   holdsThread = false;
   /** It turned out to be no section. */

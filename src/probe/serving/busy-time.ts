@@ -37,14 +37,22 @@ export class BusyTime {
     this.core.sampling.sampler.settle(true);
   }
 
+  /** Of the stretches whose energy is final. Null where none is known. */
+  joules(): number | null {
+    return this.totals.seconds > 0 ? this.#energy().value : null;
+  }
+
   joulesEach(): Figure {
     const { totals, core } = this;
     this.#nextLap(nowMs());
     // The energy of the last second waits for the driver's samples, so the items of that second are left out too.
     if (totals.count === 0) core.sampling.sampler.settle();
     else core.sampling.sampler.collect();
-    const { energyJoules } = figuresOf(totals.reading(), core.conditions).gpu;
-    return mapFigure(energyJoules, (joules) => joules / (totals.count || 1));
+    return mapFigure(this.#energy(), (joules) => joules / (totals.count || 1));
+  }
+
+  #energy(): Figure {
+    return figuresOf(this.totals.reading(), this.core.conditions).gpu.energyJoules;
   }
 
   #nextLap(ms: number): void {

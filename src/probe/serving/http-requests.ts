@@ -1,52 +1,84 @@
 // The requests that this thread's HTTP servers take.
 import type { EventEmitter } from "node:events";
+import type { Writable } from "node:stream";
+import { nowMs } from "../../base/clock.js";
 import { Listeners, type Undo } from "../../base/listeners.js";
 import { shielded } from "../adapters/shielded.js";
-import { type Arrival, type Enter, REQUESTS } from "./arrival.js";
+import { type Answer, type Arrival, type Enter, REQUESTS } from "./arrival.js";
 import { watchHttp1 } from "./http1-arrivals.js";
 import { watchHttp2 } from "./http2-arrivals.js";
 import { RequestRoute } from "./request-route.js";
 
-export interface HttpRequest {
+/** Its times are by `nowMs`. */
+export interface EndedRequest extends Answer {
+  endMs: number;
+  /** When the first piece of the answer was written. Null unless it was written in pieces, as a stream is. */
+  firstByteMs: number | null;
+}
+
+export interface HttpRequest extends Pick<Arrival, "scheme" | "method"> {
   readonly route: Pick<RequestRoute, "name">;
+  readonly startMs: number;
   readonly unreadMs: number | null;
-  /** It has failed if its status is 500 or more, or it was cut off before the whole answer was sent. */
-  whenEnded(callback: (isFailed: boolean) => void): void;
+  whenEnded(callback: (ended: EndedRequest) => void): void;
   /** Has the server's handler, and the listeners of the request's body, called through `enter`. */
   handleInside(enter: Enter): void;
 }
+
+type Method = (...args: unknown[]) => unknown;
 
 const arriving = new Listeners();
 const requests = new Listeners<[HttpRequest]>();
 let isSubscribed = false;
 
-/** The body's events come from the connection, whose async context is not the request's. */
-function wrapBody(body: EventEmitter, enter: Enter): void {
-  // Express changes the request's prototype after this.
-  const own = Object.hasOwn(body, "emit") ? body.emit : null;
-  const value = function (this: EventEmitter, ...args: unknown[]) {
-    return enter(() => (own ?? Object.getPrototypeOf(body).emit).apply(this, args));
+/** For one request or answer alone. Express changes their prototypes after this, so the method is looked up at each call. */
+function wrapMethod(target: object, key: string, around: (call: () => unknown) => unknown): void {
+  const own = Object.hasOwn(target, key) ? (Reflect.get(target, key) as Method) : null;
+  const value = function (this: object, ...args: unknown[]) {
+    return around(() => (own ?? Object.getPrototypeOf(target)[key]).apply(this, args));
   };
-  Object.defineProperty(body, "emit", { value, writable: true, configurable: true });
+  Object.defineProperty(target, key, { value, writable: true, configurable: true });
+}
+
+/** The body's events come from the connection, whose async context is not the request's. */
+const wrapBody = (body: EventEmitter, enter: Enter) => wrapMethod(body, "emit", enter);
+
+/** An answer that is written and ended in one go leaves as one piece, and is no stream. */
+function whenStreamBegins(answer: Writable, callback: (ms: number) => void): void {
+  let hasBegun = false;
+  wrapMethod(answer, "write", (write) => {
+    if (!hasBegun) {
+      hasBegun = true;
+      const ms = nowMs();
+      void Promise.resolve().then(() => answer.writableEnded || callback(ms));
+    }
+    return write();
+  });
 }
 
 function announce(arrival: Arrival): Enter | undefined {
   arriving.emit();
   if (requests.isEmpty) return undefined;
   let enterHandler: Enter | undefined;
+  let firstByteMs: number | null = null;
   const route = new RequestRoute(arrival);
+  const callbacks: ((ended: EndedRequest) => void)[] = [];
+  whenStreamBegins(arrival.answer, (ms) => {
+    firstByteMs = ms;
+  });
+  arrival.whenEnded(({ outcome, status }) => {
+    if (callbacks.length === 0) return;
+    const ended = { outcome, status, endMs: nowMs(), firstByteMs };
+    shielded(REQUESTS, () => route.settle());
+    for (const callback of callbacks.splice(0)) shielded(REQUESTS, () => callback(ended));
+  });
   requests.emit({
+    scheme: arrival.scheme,
+    method: arrival.method,
     route,
     unreadMs: arrival.unreadMs(),
-    whenEnded(callback) {
-      let isOver = false;
-      arrival.whenEnded((isFailed) => {
-        if (isOver) return;
-        isOver = true;
-        shielded(REQUESTS, () => route.settle());
-        shielded(REQUESTS, () => callback(isFailed));
-      });
-    },
+    startMs: nowMs(),
+    whenEnded: (callback) => void callbacks.push(callback),
     handleInside(enter) {
       wrapBody(arrival.body, enter);
       enterHandler = enter;

@@ -1,23 +1,29 @@
 // Requests by route, and the energy that the GPUs took while any was open.
 
-import { nowMs } from "../../base/clock.js";
-import { Listeners } from "../../base/listeners.js";
-import { CallTotals } from "../../figures/call-totals.js";
+import { OTHER_OUTCOMES, type Outcome, RouteTotals } from "../../figures/route-totals.js";
 import type { RecordedServing } from "../../format/records.js";
 import type { Core } from "../core.js";
 import type { NoteCall } from "../recording/recording.js";
 import { BusyTime } from "./busy-time.js";
-import type { HttpRequest } from "./http-requests.js";
+import type { EndedRequest, HttpRequest } from "./http-requests.js";
+
+interface Route {
+  totals: RouteTotals;
+  /** What records a single request, or its first byte. */
+  notes: Partial<Record<Outcome | "firstByte", NoteCall | undefined>>;
+}
+
+function addTo(totals: RouteTotals, { startMs, unreadMs }: HttpRequest, ended: EndedRequest): void {
+  totals.calls.add(startMs, ended.endMs, ended.outcome === "failed");
+  totals.addOutcome(ended.outcome, 1);
+  if (unreadMs !== null) totals.waits.add(startMs - unreadMs, startMs);
+  if (ended.firstByteMs !== null) totals.firstByte.add(startMs, ended.firstByteMs);
+}
 
 export class RequestTotals {
-  readonly all = new CallTotals();
-  readonly routes = new Map<string, CallTotals>();
   readonly busy: BusyTime;
-  readonly routeAdded = new Listeners<[route: string, totals: CallTotals]>();
-  /** The time before Node read a request: of all, and by route. */
-  readonly #allWaits = new CallTotals();
-  readonly #waits = new Map<string, CallTotals>();
-  readonly #calls = new Map<string, NoteCall | undefined>();
+  readonly #all = new RouteTotals();
+  readonly #routes = new Map<string, Route>();
 
   constructor(
     private readonly core: Core,
@@ -27,46 +33,47 @@ export class RequestTotals {
   }
 
   add(request: HttpRequest): void {
-    const startMs = nowMs();
-    this.busy.open(startMs);
-    request.whenEnded((isFailed) => {
-      const endMs = nowMs();
-      this.all.add(startMs, endMs, isFailed);
+    this.busy.open(request.startMs);
+    request.whenEnded((ended) => {
+      const route = this.#routeNamed(request.route.name);
+      addTo(this.#all, request, ended);
+      addTo(route.totals, request, ended);
+      this.#record(route, request, ended);
       this.busy.addItems(1);
-      const route = request.route.name;
-      this.#totalsOf(route).add(startMs, endMs, isFailed);
-      this.#calls.get(route)?.(startMs, endMs, request.unreadMs, isFailed);
-      this.#addWait(route, request.unreadMs, startMs);
-      this.busy.close(endMs);
+      this.busy.close(ended.endMs);
       this.changed();
     });
   }
 
   /** Null until a request has ended. */
   read(): RecordedServing["requests"] {
-    const all = this.all.figures();
+    const all = this.#all.figures();
     if (!all) return null;
-    const routes = [...this.routes].flatMap(([route, totals]) => {
+    const routes = [...this.#routes].flatMap(([route, { totals }]) => {
       const figures = totals.figures();
-      return figures ? { route, ...figures, waits: this.#waits.get(route)?.figures() ?? null } : [];
+      return figures ? { route, ...figures } : [];
     });
-    return { ...all, waits: this.#allWaits.figures(), joulesEach: this.busy.joulesEach(), routes };
+    return { ...all, joulesEach: this.busy.joulesEach(), routes };
   }
 
-  #addWait(route: string, unreadMs: number | null, startMs: number): void {
-    if (unreadMs === null) return;
-    const ofRoute = this.#waits.get(route) ?? new CallTotals();
-    this.#waits.set(route, ofRoute);
-    for (const waits of [this.#allWaits, ofRoute]) waits.add(startMs - unreadMs, startMs);
+  #record({ notes }: Route, { route, startMs, unreadMs }: HttpRequest, ended: EndedRequest): void {
+    const [{ recording }, { name }, { outcome, endMs, firstByteMs }] = [this.core, route, ended];
+    notes[outcome] ??= recording?.addCallee({
+      kind: "request",
+      name,
+      outcome: OTHER_OUTCOMES.find((other) => other === outcome),
+    });
+    notes[outcome]?.(startMs, endMs, unreadMs, outcome === "failed");
+    if (firstByteMs === null) return;
+    notes.firstByte ??= recording?.addCallee({ kind: "firstByte", name });
+    notes.firstByte?.(startMs, firstByteMs, null, false);
   }
 
-  #totalsOf(route: string): CallTotals {
-    const known = this.routes.get(route);
+  #routeNamed(name: string): Route {
+    const known = this.#routes.get(name);
     if (known) return known;
-    const totals = new CallTotals();
-    this.routes.set(route, totals);
-    this.#calls.set(route, this.core.recording?.addCallee({ kind: "request", name: route }));
-    this.routeAdded.emit(route, totals);
-    return totals;
+    const route = { totals: new RouteTotals(), notes: {} };
+    this.#routes.set(name, route);
+    return route;
   }
 }

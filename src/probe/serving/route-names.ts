@@ -1,4 +1,5 @@
 // Names a request by its method and by those parts of its path that are known to be code, in a bounded number of names.
+import { OTHER_ROUTES } from "../../format/format.js";
 import { ID, RouteTemplate, segmentsOf } from "./route-template.js";
 import type { SourceWords } from "./source-words.js";
 
@@ -6,7 +7,6 @@ export const MAX_ROUTES = 64;
 // Only the job's code can add a template, and a name that is not yet final gets no row.
 const [MAX_TEMPLATES, MAX_TENTATIVE] = [256, 256];
 const [MAX_SEGMENTS, MAX_SEGMENT_LENGTH] = [8, 100];
-const OTHER_ROUTES = "(other routes)";
 const NO_ROUTE = "(no route)";
 
 export interface Routed {

@@ -25,6 +25,7 @@ import { repeatedPrompt } from "./repeated-prompt.js";
 import { slowCode } from "./slow-code.js";
 import { slowOp, tinyOps } from "./slow-ops.js";
 import { slowRank } from "./slow-rank.js";
+import { slowerRequests } from "./slower-requests.js";
 import { slowingDown } from "./slowing-down.js";
 import { tooManyThreads } from "./too-many-threads.js";
 
@@ -57,6 +58,7 @@ const CHECKS: Record<Finding["kind"], Check> = {
   idleGpu,
   slowRank,
   slowingDown,
+  slowerRequests,
   throttled,
   sharedCard,
 };

@@ -1,7 +1,7 @@
 // One cause gives one finding. What follows from it is folded into it.
 import { sentences } from "../../base/units.js";
 import { isMakingName } from "../../format/format.js";
-import { lastNameOf } from "./blame.js";
+import { isWithin, lastNameOf } from "./blame.js";
 import type { Finding } from "./finding.js";
 
 type Kind = Finding["kind"];
@@ -34,6 +34,11 @@ const RULES: Rule[] = [
     causes: ["leak"],
     consequences: ["slowingDown"],
     holds: (cause, slowing) => Boolean(cause.isNative) && isOfMaking(slowing),
+  },
+  {
+    causes: ["slowerRequests"],
+    consequences: ["slowingDown"],
+    holds: (cause, slowing) => isWithin(slowing.subject?.section ?? null, cause.subject?.section as string),
   },
   { causes: ["reloadedModel"], consequences: ["repeatedPrompt"], holds: (cause, repeat) => cause.cost > repeat.cost },
   { causes: ["cpuBackend"], consequences: ["slowOp", "tinyOps", "idleGpu"] },

@@ -3,6 +3,7 @@
 import { formatShortSite, formatSite } from "../../base/sources/site.js";
 import { formatBytes, formatCount, formatSeconds, formatShape, plural, sentences } from "../../base/units.js";
 import type { FieldsOf, RecordedPlace } from "../../format/records.js";
+import { budgetOf } from "../budget/time-budget.js";
 import { KIND_TITLES, type MemoryKinds, splitMemory } from "../model/host-memory.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
@@ -27,6 +28,7 @@ interface Death {
 
 // V8 gives up once collections leave 80% of the limit and take most of the time.
 const FULL_HEAP = 0.78;
+const MAX_NAMED = 3;
 const RELATED_SECONDS = 60;
 // A killed process's file ends this long before it did.
 const LOST_SECONDS = 0.5;
@@ -256,20 +258,29 @@ function firstToDie(dead: ProcessModel[]): ProcessModel | null {
   );
 }
 
+export const signalOf = (exit: Pick<FieldsOf<"exit">, "code" | "signal"> | null) =>
+  exit?.signal ?? SIGNALS_BY_CODE[exit?.code ?? 0] ?? null;
+
+const serves = (process: ProcessModel) => budgetOf(process).of === "requests";
+
+/** A server has no end of its own, and these signals are how one is asked to stop. */
+const isServersStop = ({ ranks }: RunModel, exit: FieldsOf<"exit"> | null) =>
+  /^SIG(TERM|INT)$/.test(signalOf(exit) ?? "") && ranks.some(serves);
+
 function badEndOf(model: RunModel): Finding[] {
   const exits = model.processes.flatMap(({ totals }) => totals.exit ?? []);
   const exit = exits.find(({ code }) => code !== 0) ?? exits[0] ?? null;
   const launchers = model.processes.filter(({ isLauncher }) => isLauncher);
   // A job that ends well, or goes on, may have stopped its own workers.
-  const isWell = exit?.code === 0 || (!exit && launchers.some(({ state }) => state === "running"));
+  const isWell =
+    exit?.code === 0 || isServersStop(model, exit) || (!exit && launchers.some(({ state }) => state === "running"));
   const dead = model.ranks.filter(
     ({ failure, state }) => failure?.message || (!isWell && (failure || state === "killed")),
   );
   const process = firstToDie(dead);
   if (!process && (isWell || (!exit && launchers.every(({ state }) => state !== "killed")))) return [];
 
-  const signal = exit?.signal ?? SIGNALS_BY_CODE[exit?.code ?? 0] ?? null;
-  const death: Death = { model, process, exit, signal, where: describePlace(process?.lastPlace) };
+  const death: Death = { model, process, exit, signal: signalOf(exit), where: describePlace(process?.lastPlace) };
   const cause =
     failedAllocation(death) ??
     refusedByLibrary(process, death.where) ??
@@ -289,13 +300,25 @@ function badEndOf(model: RunModel): Finding[] {
   return [{ ...cause, cost: 1, evidence, subject }];
 }
 
+function describeLeftRunning(left: FieldsOf<"leftRunning">["processes"]): string {
+  const named = left.slice(0, MAX_NAMED).map(({ pid, program }) => `${program} (pid ${pid})`);
+  const more = left.length > named.length ? ` and ${left.length - named.length} more` : "";
+  return `The command has ended, but it left a daemon behind, and the watch ended with the command: ${named.join(", ")}${more}. Run the server in the foreground. For pm2, that is pm2-runtime start in place of pm2 start.`;
+}
+
 /** A job that ends well may have killed one of its processes, whose record then lacks its end. */
 function unjudgedEnd({ processes, ranks }: RunModel): string[] {
+  const left = processes.flatMap(({ totals }) => totals.leftRunning);
+  if (left.length > 0) return [describeLeftRunning(left)];
   if (processes.some(({ state }) => state === "running")) return ["The job is still running."];
-  const cut = ranks.find(({ state }) => state === "killed");
+  const hasLostNothing = (process: ProcessModel) =>
+    serves(process) && process.totals.files.every(({ isClosed, isRecovered }) => isClosed || isRecovered);
+  const cut = ranks.find((process) => process.state === "killed" && !hasLostNothing(process));
   const silent = Math.max(0, ...(cut?.totals.files.map(({ sizeLimit }) => sizeLimit?.nextSeconds ?? 0) ?? []));
   const lost = silent > 0 ? `up to ${formatSeconds(silent)} at its end` : "its last half second";
-  return cut ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^r/, "R")] : [];
+  return cut
+    ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^./, (first) => first.toUpperCase())]
+    : [];
 }
 
 export const failed: Check = {

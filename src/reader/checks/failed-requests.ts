@@ -2,6 +2,7 @@
 import { formatCount, percent, plural } from "../../base/units.js";
 import { modelRunName } from "../../format/format.js";
 import type { ProcessModel } from "../model/process-model.js";
+import { frontOf, servedBy } from "../model/whole-server.js";
 import { type Check, type Finding, type Subject, worstOf } from "./finding.js";
 
 const MIN_FAILED = 5;
@@ -14,26 +15,32 @@ const failsOften = ({ count, failed }: { count: number; failed: number }) =>
 export const failedRequests: Check = {
   whenClear: "Few requests failed, or none.",
   applies: ({ ranks }) => ranks.some(({ serving }) => serving.requests.length > 0),
-  find: (model) =>
-    worstOf(model, model.ranks, ({ serving }) =>
-      serving.requests.flatMap(({ count, failed, routes }): Finding[] => {
-        if (!failsOften({ count, failed })) return [];
+  find: ({ ranks, processes }) =>
+    servedBy(ranks)
+      .filter(failsOften)
+      .slice(0, 1)
+      .map(({ count, failed, routes }): Finding => {
         const worst = routes.filter((each) => each.failed > 0).sort((a, b) => b.failed - a.failed);
         const named = worst
           .slice(0, MAX_NAMED)
           .map((each) => `${each.route} ${formatCount(each.failed)} of ${formatCount(each.count)}`);
-        return [
-          {
-            kind: "failedRequests",
-            cost: 0.9 * (failed / count),
-            title: `${percent(failed / count)} of the requests failed`,
-            evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off: ${named.join(", ")}.`,
-            advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
-            subject: { section: worst[0]?.route },
-          },
-        ];
+        return {
+          kind: "failedRequests",
+          cost: 0.9 * (failed / count),
+          title: `${percent(failed / count)} of the requests failed`,
+          evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off by the server: ${named.join(", ")}.`,
+          advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
+          subject: { process: frontOf(processes) ?? null, section: worst[0]?.route },
+        };
       }),
-    ),
+  // A server that hangs looks the same as a client that changes its mind.
+  doubts: ({ ranks }) =>
+    servedBy(ranks).flatMap(({ count, unanswered = 0, routes }) => {
+      const [most] = routes.toSorted((a, b) => (b.unanswered ?? 0) - (a.unanswered ?? 0));
+      return failsOften({ count, failed: unanswered })
+        ? `Clients left ${percent(unanswered / count)} of the requests before any answer had begun, most of all ${most?.route}. Whether they had waited too long is not known. Their own logs should say.`
+        : [];
+    }),
 };
 
 const callsOf = ({ serving, language }: ProcessModel) => [

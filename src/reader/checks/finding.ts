@@ -30,6 +30,7 @@ export interface Finding {
     | "sharedCard"
     | "slowRank"
     | "slowingDown"
+    | "slowerRequests"
     | "nonFinite"
     | "explodingGradients"
     | "cpuBackend"
@@ -58,7 +59,7 @@ export interface Subject {
   section?: string | null;
   metric?: string;
   /** Where that is not the usual place for its kind. */
-  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory" | "language-models";
+  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory" | "language-models" | "route-latency";
 }
 
 export interface Check {

@@ -27,7 +27,8 @@ export const idOfTimeChart = (path: string) => `time ${path}`;
 /** The others are shown by their metric, or else by the durations of their section. */
 const SHOWN_IN: Record<string, string> = {
   failed: "lanes",
-  failedRequests: "requests",
+  failedRequests: "request-rate",
+  slowerRequests: "request-latency",
   failedRuns: "models",
   repeatedPrompt: "language-models",
   oversizedContext: "context-use",

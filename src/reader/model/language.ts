@@ -91,8 +91,8 @@ interface Host {
   cards: CardStats[];
 }
 
-const SUMMED_MEMORY = "The peaks of its threads are added up, though they may share a mapped file.";
-const SPLIT_ENERGY = "Several threads ran it, and the card's energy cannot be split among them.";
+const SUMMED_MEMORY = "The peaks of its threads or processes are added up, though they may share a mapped file.";
+const SPLIT_ENERGY = "Several threads or processes ran it, and the card's energy cannot be split among them.";
 
 /** `copies` are one model in each of the threads that have it. */
 function generationsOfAll(copies: LanguageModel[], cards: CardStats["gpu"][], isShared: boolean): Generations {
@@ -109,11 +109,17 @@ function generationsOfAll(copies: LanguageModel[], cards: CardStats["gpu"][], is
   return whole;
 }
 
-export function generationsIn(process: Host, all: Host[]): Generations[] {
-  const cards = process.cards.map(({ gpu }) => gpu);
-  const onCards = all.filter((other) => other.cards.some(({ gpu }) => cards.some(({ uuid }) => uuid === gpu.uuid)));
-  const isShared = onCards.flatMap(({ language }) => language.models).filter(workSecondsOf).length > 1;
-  return groupBy(process.language.models, ({ name }) => name).map((copies) =>
-    generationsOfAll(copies, cards, isShared),
-  );
+/** Each model of `processes` once. `all` has the run's processes, which may share their cards. */
+export function generationsIn(processes: Host[], all: Host[]): Generations[] {
+  const copies = processes.flatMap((process) => process.language.models.map((model) => ({ model, process })));
+  return groupBy(copies, ({ model }) => model.name).map((same) => {
+    const cards = (same[0] as (typeof copies)[number]).process.cards.map(({ gpu }) => gpu);
+    const onCards = all.filter((other) => other.cards.some(({ gpu }) => cards.some(({ uuid }) => uuid === gpu.uuid)));
+    const isShared = onCards.flatMap(({ language }) => language.models).filter(workSecondsOf).length > 1;
+    return generationsOfAll(
+      same.map(({ model }) => model),
+      cards,
+      isShared,
+    );
+  });
 }

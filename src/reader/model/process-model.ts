@@ -61,7 +61,7 @@ function stateOfUnclosed({ header, cursor, sizeLimit, isRecovered }: FileState):
 }
 
 const describeSizeLimit = (label: string, { limitBytes, sinceSeconds }: FieldsOf<"sizeLimit">) =>
-  `The file of ${label} reached its limit of ${formatBytes(limitBytes)} after ${formatSeconds(sinceSeconds)}. From then on sections are kept as totals, samples are merged, metrics are thinned and stacks are left out. run --max-size, or the option maxRunBytes, sets the limit.`;
+  `The file of ${label} neared its limit of ${formatBytes(limitBytes)} after ${formatSeconds(sinceSeconds)}. From then on sections and requests are kept as totals, samples are merged, metrics are thinned and stacks are left out. run --max-size, or the option maxRunBytes, sets the limit.`;
 
 /** Each of a process's profilers records its failure. The innermost section is the most exact. */
 function mergeFailures(failures: FieldsOf<"failure">[]): FieldsOf<"failure"> | null {

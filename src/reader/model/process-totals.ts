@@ -143,6 +143,7 @@ export class ProcessTotals {
   /** Only a launcher has any. */
   readonly usage = new UsageHistory();
   exit: FieldsOf<"exit"> | null = null;
+  leftRunning: FieldsOf<"leftRunning">["processes"] = [];
   /** The latest. */
   allocationFailure: (FieldsOf<"allocationFailure"> & { seconds: number }) | null = null;
   /** In a pipeline. */
@@ -204,7 +205,7 @@ export class ProcessTotals {
       workerErrors: undefined,
       lastEnds: new Map(),
       droppedSections: 0,
-      calls: new StoredCalls(),
+      calls: new StoredCalls(offsetSeconds),
       isClosed: false,
       isRecovered: false,
     };
@@ -284,10 +285,14 @@ export class ProcessTotals {
         break;
       case "callee":
       case "calls":
+      case "callSums":
         file.calls.add(record);
         break;
       case "usage":
         this.#change(file, this.usage).add(at, record);
+        break;
+      case "leftRunning":
+        this.leftRunning = record.processes;
         break;
       case "guarded":
         this.isGuarded = true;

@@ -11,7 +11,8 @@ import { type Row, Series } from "./series.js";
 // About half a second of reading.
 const MAX_REREAD_BYTES = 24 * 2 ** 20;
 
-export type Charted = "samples" | "memory" | SectionStats | MetricStats | StoredModel;
+/** Those with `rows` of their own have no finer ones. */
+export type Charted = "samples" | "memory" | SectionStats | MetricStats | StoredModel | { rows: Row[] };
 export type RowsOf = (charted: Charted) => Row[];
 
 export const rowsBetween = (rows: Row[], from: number, to: number) =>
@@ -19,8 +20,10 @@ export const rowsBetween = (rows: Row[], from: number, to: number) =>
 
 export const keptRowsOf =
   ({ samples }: ProcessModel): RowsOf =>
-  (charted) =>
-    (charted === "samples" ? samples.series : charted === "memory" ? samples.memory : charted.series).rows;
+  (charted) => {
+    if (typeof charted === "string") return samples[charted === "samples" ? "series" : "memory"].rows;
+    return "series" in charted ? charted.series.rows : charted.rows;
+  };
 
 /** At most `capacity` rows of each, which is even. Null where that time is too much to read. */
 export function rereadRows(process: ProcessModel, from: number, to: number, capacity: number): RowsOf | null {
@@ -57,5 +60,7 @@ export function rereadRows(process: ProcessModel, from: number, to: number, capa
   }
   const { series, memory } = samples.result(files.length).stats;
   all.set("samples", series).set("memory", memory);
-  return (charted) => all.get(charted)?.rows ?? [];
+  return (charted) =>
+    all.get(charted)?.rows ??
+    (typeof charted === "object" && "rows" in charted ? rowsBetween(charted.rows, from, to) : []);
 }

@@ -16,8 +16,7 @@ export interface SeenCard {
   process: ProcessModel;
 }
 
-const keyOfRank = ({ role, rank }: Header) => `${role} ${rank}`;
-const keyOfProcess = (header: Header) => `${keyOfRank(header)} ${header.host} ${header.pid}`;
+const keyOfProcess = ({ role, rank, host, pid }: Header) => `${role} ${rank} ${host} ${pid}`;
 const headerOf = (files: StoredFile[]) => (files[0] as StoredFile).header;
 
 /** `groups` has the files of each process. */
@@ -30,14 +29,20 @@ function chooseCharted(groups: StoredFile[][]): Set<StoredFile[]> {
   return new Set(candidates.slice(0, MAX_CHARTED_PROCESSES));
 }
 
-function labelsOf(headers: Header[]): Map<Header, string> {
-  const launcherCount = headers.filter(({ role }) => role === "launcher").length;
-  const nameOf = ({ role, rank }: Header) =>
-    role === "process" ? `rank ${rank}` : launcherCount > 1 ? `process tree ${rank}` : "process tree";
+/** `groups` has the files of each process. The result is by the first header of each. */
+function labelsOf(groups: StoredFile[][]): Map<Header, string> {
+  const launcherCount = groups.filter((files) => headerOf(files).role === "launcher").length;
+  const hasRanks = groups.some((files) => headerOf(files).rank > 0);
+  const nameOf = (files: StoredFile[]) => {
+    const [{ role, rank }, [worker]] = [headerOf(files), files.flatMap(({ header }) => header.worker ?? [])];
+    if (role === "launcher") return launcherCount > 1 ? `process tree ${rank}` : "process tree";
+    return worker === undefined || hasRanks ? `rank ${rank}` : `worker ${worker}`;
+  };
   return new Map(
-    groupBy(headers, keyOfRank).flatMap((peers) =>
+    groupBy(groups, nameOf).flatMap((peers) =>
       peers.map(
-        (header) => [header, peers.length > 1 ? `${nameOf(header)} (pid ${header.pid})` : nameOf(header)] as const,
+        (files) =>
+          [headerOf(files), `${nameOf(files)}${peers.length > 1 ? ` (pid ${headerOf(files).pid})` : ""}`] as const,
       ),
     ),
   );
@@ -77,7 +82,7 @@ export class RunModel {
   #read(run: StoredRun): void {
     const groups = groupBy(run.files, ({ header }) => keyOfProcess(header));
     const charted = chooseCharted(groups);
-    const labels = labelsOf(groups.map(headerOf));
+    const labels = labelsOf(groups);
     const known = new Map(this.#processes.map(({ header, totals }) => [header, totals]));
     this.#processes = groups.map((files) => {
       const pinned = this.#pinned.get(keyOfProcess(headerOf(files)));

@@ -4,6 +4,7 @@ import { unavailable } from "../../figures/figure.js";
 import { runCountOf } from "../../format/format.js";
 import type { RecordedModel, RecordedServing, RecordedUnreleased } from "../../format/records.js";
 import type { FileState } from "./process-totals.js";
+import type { StoredCalls } from "./stored-calls.js";
 
 type OfThread<T> = T & { thread: number };
 
@@ -11,6 +12,8 @@ export interface Serving {
   models: OfThread<RecordedModel>[];
   requests: OfThread<NonNullable<RecordedServing["requests"]>>[];
   unreleased: OfThread<RecordedUnreleased>[];
+  /** The single calls behind `models` and `requests`. */
+  calls: OfThread<{ stored: StoredCalls }>[];
   /** Why a runtime that was loaded is not followed. */
   gaps: string[];
   /** Most of its models' work followed clients' messages, as over a WebSocket. */
@@ -31,13 +34,19 @@ function onRunsClock(model: RecordedModel, offsetSeconds: number): RecordedModel
 
 export function servingOf(files: FileState[]): Serving {
   const withRecord = files
-    .map(({ header, serving, calls, offsetSeconds }) => ({ header, offsetSeconds, serving: calls.complete(serving) }))
+    .map(({ header, serving, calls, offsetSeconds }) => ({
+      header,
+      offsetSeconds,
+      calls,
+      serving: calls.complete(serving),
+    }))
     .filter(({ serving }) => serving);
   // The automatic profiler has seen all that the job's own have.
   const records = groupBy(withRecord, ({ header }) => header.thread ?? 0)
     .flatMap((ofThread) => ofThread.find(({ header }) => header.automatic) ?? ofThread)
-    .map(({ header, offsetSeconds, serving }) => ({
+    .map(({ header, offsetSeconds, calls, serving }) => ({
       thread: header.thread ?? 0,
+      stored: calls,
       offsetSeconds,
       ...(serving as RecordedServing),
     }));
@@ -47,6 +56,7 @@ export function servingOf(files: FileState[]): Serving {
     ),
     requests: records.flatMap(({ thread, requests }) => (requests ? { ...requests, thread } : [])),
     unreleased: records.flatMap(({ thread, leaks }) => leaks.map((leak) => ({ ...leak, thread }))),
+    calls: records.map(({ thread, stored }) => ({ thread, stored })),
     gaps: records.flatMap(({ gap }) => gap ?? []),
     servesMessages: records.some(({ messageShare = 0 }) => messageShare >= MIN_MESSAGE_SHARE),
     lateCopyBytes: records.reduce(

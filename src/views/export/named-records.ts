@@ -38,7 +38,7 @@ export function keysOf(type: RowType, header: Header, gpus: number): { values: s
   return { values: keysFor(type, values, gpus), extras: keysFor(type, header[extras] ?? { host: [], gpu: [] }, gpus) };
 }
 
-const BOOKKEEPING = ["path", "open", "callee", "calls", "recovered"] as const;
+const BOOKKEEPING = ["path", "open", "callee", "calls", "callSums", "recovered"] as const;
 type Bookkeeping = RecordOf<(typeof BOOKKEEPING)[number]>;
 const isBookkeeping = (record: RunRecord): record is Bookkeeping => BOOKKEEPING.some((type) => type === record.type);
 
@@ -73,7 +73,7 @@ export function* readNamed(run: StoredRun, file: StoredFile): Generator<NamedRec
   let serving: RecordOf<"serving"> | undefined;
   for (const record of cursor.read(file.size, file.lostEnd)) {
     if (record.type === "serving") serving = record;
-    if (record.type === "callee" || record.type === "calls") calls.add(record);
+    if (record.type === "callee" || record.type === "calls" || record.type === "callSums") calls.add(record);
     const start = onClock(record.t);
     if (record.type === "sample") {
       yield { type: "sample", start, duration: record.d, values: Object.fromEntries(named("sample", record)) };

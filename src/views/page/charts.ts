@@ -16,6 +16,7 @@ import { inTreeOrder } from "../../reader/process-report.js";
 import type { Chart, Lane, Line, Unit, View } from "./browser/data.js";
 import { type Columns, meanColumns, peakColumn, type Source, short, toMicrosecond } from "./columns.js";
 import { languageChartsOf } from "./language-charts.js";
+import { RequestCharts } from "./request-charts.js";
 
 const MAX_METRIC_CHARTS = 6;
 const MAX_PHASES = 4;
@@ -49,18 +50,29 @@ export function describeLeftOut(noun: string, names: string[]): string[] {
 export class ProcessCharts {
   readonly sources = new Map<string, Source>();
   readonly steps: Steps;
+  readonly requests: RequestCharts;
   readonly gaps: View["gaps"] = [];
   readonly leftOut: string[] = [];
   readonly charts: Chart[] = [];
   readonly lanes: Lane[] = [];
 
-  /** `named` is what the run's findings name. Where they do so for one rank, the others chart it too. */
+  /**
+   * `named` is what the run's findings name. Where they do so for one rank, the others chart it too.
+   * `servers` are the processes whose requests it shows.
+   */
   constructor(
     readonly process: ProcessModel,
     private readonly named: Where[],
+    servers: ProcessModel[],
   ) {
     this.steps = new Steps(process);
-    this.charts.push(...languageChartsOf(process, this.sources));
+    this.requests = new RequestCharts(
+      servers,
+      named.map(({ section }) => section),
+      this.sources,
+    );
+    this.charts.push(...this.requests.charts, ...languageChartsOf(process, this.sources));
+    this.leftOut.push(...describeLeftOut("route", this.requests.leftOutRoutes));
     this.#addSampleCharts();
     this.#addMetricCharts();
     this.#addSections();

@@ -12,6 +12,7 @@ import {
   describeState,
   describeWhen,
   headline,
+  isStateGood,
   verdictOf,
 } from "../sentences.js";
 import { shownBudgetOf } from "../shown-budget.js";
@@ -74,7 +75,7 @@ export function partsOf(report: Report): Record<"heading" | "summary" | "sampled
     configTable(report),
   ];
 
-  const tone = state === "finished" || report.state === "running" ? "good" : "high";
+  const tone = isStateGood(report) ? "good" : "high";
   return {
     heading: html`<h1>${clip(commandOf(report), 300)}</h1>
 <p class="facts"><span class="badge ${tone}">${state}</span> ${facts.join(" · ")}</p>`,

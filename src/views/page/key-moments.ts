@@ -128,11 +128,15 @@ export function momentsOf(charts: ProcessCharts, named: Where[]): Moment[] {
   const isFirst = ({ label }: Span) => /^(Slowest|Peak)/.test(label);
   const extremes = [...ofSteps, ...memory, ...ofOthers];
   const end = { label: process.state === "running" ? "Now" : "The end", start: process.end, end: process.end };
-  return [
+  const spans = [
     ...ofFindings,
     ...nonFinite,
     ...extremes.filter(isFirst),
     end,
     ...extremes.filter((each) => !isFirst(each)),
-  ].map(({ label, start, end }) => ({ label, ...surroundingsOf(charts, start, end) }));
+  ];
+  return [
+    ...charts.requests.moments,
+    ...spans.map(({ label, start, end }) => ({ label, ...surroundingsOf(charts, start, end) })),
+  ];
 }

@@ -5,6 +5,7 @@ import { CHART_ROWS } from "../../reader/model/process-totals.js";
 import { keptRowsOf, type RowsOf, rereadRows, rowsBetween } from "../../reader/model/range.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import { thin } from "../../reader/model/series.js";
+import { frontOf } from "../../reader/model/whole-server.js";
 import { type Detail, type Moment, type PageData, type Rows, STEPS, type View } from "./browser/data.js";
 import { describeLeftOut, ProcessCharts } from "./charts.js";
 import { encodeRows, encodeSteps } from "./columns.js";
@@ -26,10 +27,14 @@ function chartsOf(model: RunModel, named: Where[]): ProcessCharts[] {
   const isWanted = ({ label, totals }: ProcessModel) =>
     totals.isCharted || named.some(({ process }) => process === label);
   model.chart(model.processes.filter(isWanted).map((process) => ({ process, names })));
+  const front = frontOf(model.processes);
+  const placeOf = (process: ProcessModel) => (process.isLauncher ? (process === front ? -1 : 1) : 0);
   return model.processes
     .filter(({ totals }) => totals.isCharted)
-    .sort((a, b) => Number(a.isLauncher) - Number(b.isLauncher))
-    .map((process) => new ProcessCharts(process, named));
+    .sort((a, b) => placeOf(a) - placeOf(b))
+    .map(
+      (process) => new ProcessCharts(process, named, process === front && front.isLauncher ? model.ranks : [process]),
+    );
 }
 
 function encodeAll({ sources, steps }: ProcessCharts, rowsOf: RowsOf, limit: number): Record<string, Rows> {
@@ -107,7 +112,7 @@ function addDetails(all: { charts: ProcessCharts; view: View; moments: Moment[] 
   }
 }
 
-/** `named` is where the run's findings are. Ranks come before launchers. */
+/** `named` is where the run's findings are. Ranks come before launchers, unless a launcher has the requests of several. */
 export function pageDataOf(model: RunModel, named: Where[], isServed = false): PageData {
   const budget = isServed ? SERVED : OFFLINE;
   const charted = chartsOf(model, named).map((charts) => ({ charts, moments: momentsOf(charts, named) }));

@@ -1,10 +1,23 @@
 // The tables of runs side by side.
 
-import { measured } from "../../figures/figure.js";
-import { type Change, formatChangeOf, formatChangePercent } from "../../reader/compare/compare.js";
+import { formatBytes, formatJoules, formatRate, formatSeconds } from "../../base/units.js";
+import { formatFigure, measured } from "../../figures/figure.js";
+import { type Change, isRate } from "../../reader/compare/compare.js";
 import { experimentRows } from "../../reader/compare/experiments.js";
 import type { SideBySide } from "../../reader/compare/side-by-side.js";
 import { type ReportTable, table } from "./report-table.js";
+
+export const formatChangePercent = (percent: number) =>
+  `${percent > 0 ? "+" : ""}${percent !== 0 && Math.abs(percent) < 0.05 ? percent.toPrecision(1) : percent.toFixed(1)}%`;
+
+export function formatChangeOf(change: Change, side: "a" | "b"): string {
+  const { figure } = change;
+  if (isRate(figure)) return formatFigure(change[side], (rate) => `${formatRate(rate)}/s`);
+  return formatFigure(
+    change[side],
+    figure === "energy" ? formatJoules : /^(time|p\d+)$/.test(figure) ? formatSeconds : formatBytes,
+  );
+}
 
 export function experimentTables(all: SideBySide): ReportTable[] {
   const { settings, metrics } = experimentRows(all);

@@ -1,14 +1,13 @@
 // The tables of language models.
 import { formatBytes, formatCount, formatJoules, formatRate, formatSeconds, percent } from "../../base/units.js";
 import { type Figure, measured } from "../../figures/figure.js";
-import type { ProcessReport } from "../../reader/process-report.js";
-import { gather, type ReportTable, table } from "./report-table.js";
+import type { Generations } from "../../figures/generations.js";
+import { type ReportTable, table } from "./report-table.js";
 
 const TIMES = { firstToken: "To the first token", betweenTokens: "Between tokens", queue: "In the queue" } as const;
 
-export function languageTables(processes: ProcessReport[], hasGpus: boolean): ReportTable[] {
-  const [rows, process] = gather(processes, ({ generations }) => generations);
-  type Row = (typeof rows)[number];
+export function languageTables(rows: Generations[], hasGpus: boolean): ReportTable[] {
+  type Row = Generations;
   const model = { title: "Model", text: (row: Row) => row.model };
   const column = <Of>(title: string, read: (row: Of) => Figure | number, format: (value: number) => string) => ({
     title,
@@ -32,7 +31,6 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
   const hasWeightsOnGpu = rows.some(({ gpuLayers }) => gpuLayers);
   return [
     table("Language models", rows, [
-      process,
       model,
       ofModel("Generations", (row) => row.count, formatCount),
       rows.some(({ failed }) => failed) && ofModel("Failed", (row) => row.failed, formatCount),
@@ -43,7 +41,6 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
       hasGpus && ofModel("Energy a token", (row) => row.joulesPerToken, formatJoules),
     ]),
     table("Tokens a second", worked, [
-      process,
       model,
       ofModel("Prefill/s", (row) => row.prefillTokensPerSecond, formatRate),
       ofModel("Decode/s each", (row) => row.decodeTokensPerSecond, formatRate),
@@ -52,7 +49,6 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
       hasWeightsOnGpu && ofModel("Of the bandwidth", (row) => row.bandwidthShare, percent),
     ]),
     table<Time>("Latency of tokens", times, [
-      process,
       model,
       { title: "Time", text: (row: Time) => row.title },
       ...(["p50", "p95", "p99", "max"] as const).map((name) =>
@@ -60,7 +56,6 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
       ),
     ]),
     table("Memory of language models", rows, [
-      process,
       model,
       ofModel("Weights on the host", (row) => row.memory.weightsHostBytes, formatBytes),
       hasWeightsOnGpu && ofModel("Weights on the GPU", (row) => row.memory.weightsGpuBytes, formatBytes),
@@ -69,7 +64,6 @@ export function languageTables(processes: ProcessReport[], hasGpus: boolean): Re
       ofModel("Fullest context", (row) => row.contextPeakShare, percent),
     ]),
     table<Asker>("Tokens by section", asked, [
-      process,
       model,
       { title: "Asked for by", text: (row: Asker) => row.path ?? "" },
       column<Asker>("Generations", (row) => row.count, formatCount),

@@ -3,7 +3,7 @@
 import { formatCount, formatJoules, formatRate, formatSeconds } from "../../base/units.js";
 import type { CallFigures } from "../../figures/call-totals.js";
 import { estimated, type Figure, measured, unavailable } from "../../figures/figure.js";
-import type { ProcessReport } from "../../reader/process-report.js";
+import type { Requests } from "../../reader/model/whole-server.js";
 import type { Report } from "../../reader/report.js";
 import { languageTables } from "./language-tables.js";
 import { gather, inThread, type ReportColumn, type ReportTable, table } from "./report-table.js";
@@ -11,8 +11,10 @@ import { gather, inThread, type ReportColumn, type ReportTable, table } from "./
 const MAX_INPUTS = 3;
 const ALL_ROUTES = "(all)";
 
-function callColumns<Row>(title: string, callsOf: (row: Row) => CallFigures | null, rows: Row[]) {
-  const column = (title: string, key: keyof CallFigures, format: (value: number) => string): ReportColumn<Row> => ({
+type Calls = CallFigures & { cancelled?: number | undefined };
+
+function callColumns<Row>(title: string, callsOf: (row: Row) => Calls | null, rows: Row[]) {
+  const column = (title: string, key: keyof Calls, format: (value: number) => string): ReportColumn<Row> => ({
     title,
     figure(row) {
       const value = callsOf(row)?.[key];
@@ -23,6 +25,7 @@ function callColumns<Row>(title: string, callsOf: (row: Row) => CallFigures | nu
   return [
     column(title, "count", formatCount),
     rows.some((row) => callsOf(row)?.failed) && column("Failed", "failed", formatCount),
+    rows.some((row) => callsOf(row)?.cancelled) && column("Cancelled", "cancelled", formatCount),
     column("A second", "perSecond", formatRate),
     column("p50", "p50Seconds", formatSeconds),
     column("p95", "p95Seconds", formatSeconds),
@@ -30,7 +33,7 @@ function callColumns<Row>(title: string, callsOf: (row: Row) => CallFigures | nu
   ];
 }
 
-type RouteLine = CallFigures & { label: string; waits?: CallFigures | null; joulesEach?: Figure };
+type RouteLine = Omit<Requests, "routes" | "joulesEach"> & { label: string; joulesEach?: Figure };
 
 const UNREAD =
   "The wait in the kernel until Node read the request, in ticks of 1 to 10 ms. It is not in p50, p95 and p99, and clients see both.";
@@ -44,29 +47,38 @@ const unreadColumn = (title: string, key: "p50Seconds" | "p99Seconds"): ReportCo
   format: (seconds) => formatSeconds(Math.round(1000 * seconds) / 1000),
 });
 
-function requestTable(processes: ProcessReport[], hasGpus: boolean): ReportTable {
-  const [rows, process] = gather(processes, ({ requests }) =>
-    requests.flatMap(({ routes, thread, ...all }): RouteLine[] => [
-      { ...all, label: inThread(routes.length === 1 && routes[0] ? routes[0].route : ALL_ROUTES, thread) },
-      ...(routes.length === 1 ? [] : routes)
-        .toSorted((a, b) => b.count - a.count)
-        .map((each) => ({ ...each, label: `  ${each.route}` })),
-    ]),
-  );
-  return table("Requests", rows, [
-    process,
+const linesOf = ({ routes, ...all }: Requests, thread = 0): RouteLine[] => [
+  { ...all, label: inThread(routes.length === 1 && routes[0] ? routes[0].route : ALL_ROUTES, thread) },
+  ...(routes.length === 1 ? [] : routes)
+    .toSorted((a, b) => b.count - a.count)
+    .map((each) => ({ ...each, label: `  ${each.route}` })),
+];
+
+const firstByteColumn = (title: string, key: "p50Seconds" | "p99Seconds"): ReportColumn<RouteLine> => ({
+  title,
+  figure: ({ firstByte }) => (firstByte ? measured(firstByte[key]) : null),
+  format: formatSeconds,
+});
+
+function requestTable({ requests, processes, gpus }: Report): ReportTable {
+  const [rows, process] = requests
+    ? [linesOf(requests), false as const]
+    : gather(processes, (each) => each.requests.flatMap((ofThread) => linesOf(ofThread, ofThread.thread)));
+  const hasStreams = rows.some(({ firstByte }) => firstByte);
+  return table<RouteLine>("Requests", rows, [
+    process as ReportColumn<RouteLine> | false,
     { title: "Route", text: (row) => row.label },
     ...callColumns<RouteLine>("Requests", (row) => row, rows),
+    hasStreams && firstByteColumn("First byte p50", "p50Seconds"),
+    hasStreams && firstByteColumn("First byte p99", "p99Seconds"),
     unreadColumn("Unread p50", "p50Seconds"),
     unreadColumn("Unread p99", "p99Seconds"),
-    hasGpus && { title: "Energy each", figure: (row) => row.joulesEach ?? null, format: formatJoules },
+    gpus.length > 0 && { title: "Energy each", figure: (row) => row.joulesEach ?? null, format: formatJoules },
   ]);
 }
 
-function modelTables(processes: ProcessReport[]): ReportTable[] {
-  const [rows, process] = gather(processes, ({ models }) =>
-    models.toSorted((a, b) => (b.runs?.seconds ?? 0) - (a.runs?.seconds ?? 0)),
-  );
+function modelTables({ models }: Report): ReportTable[] {
+  const rows = models.toSorted((a, b) => (b.runs?.seconds ?? 0) - (a.runs?.seconds ?? 0));
   type Row = (typeof rows)[number];
   const model = { title: "Model", text: (row: Row) => inThread(row.name, row.thread) };
   const time = (title: string, secondsOf: (row: Row) => number | undefined, whyNot = "") => ({
@@ -86,13 +98,11 @@ function modelTables(processes: ProcessReport[]): ReportTable[] {
   });
   return [
     table("Models", rows, [
-      process,
       model,
       { title: "Provider", text: (row) => row.providers?.join(", ") ?? "not seen" },
       ...callColumns<Row>("Runs", (row) => row.runs, rows),
     ]),
     table("Event loop", ran, [
-      process,
       model,
       time("Blocks the loop", (row) => row.runs?.seconds),
       time("At a stretch", (row) => row.longestBlockSeconds),
@@ -100,7 +110,6 @@ function modelTables(processes: ProcessReport[]): ReportTable[] {
       time("Queue p99", (row) => row.waits?.p99Seconds, unseenWait),
     ]),
     table("Inputs", inputs, [
-      process && { title: "Process", text: ({ row }) => row.process },
       { title: "Model", text: ({ row }) => model.text(row) },
       { title: "Inputs", text: ({ shapes }) => shapes },
       { title: "Runs", figure: ({ runs }) => measured(runs), format: formatCount },
@@ -108,8 +117,8 @@ function modelTables(processes: ProcessReport[]): ReportTable[] {
   ];
 }
 
-export const servingTables = ({ processes, gpus }: Report) => [
-  requestTable(processes, gpus.length > 0),
-  ...languageTables(processes, gpus.length > 0),
-  ...modelTables(processes),
+export const servingTables = (report: Report) => [
+  requestTable(report),
+  ...languageTables(report.generations, report.gpus.length > 0),
+  ...modelTables(report),
 ];

@@ -11,6 +11,7 @@ import {
   describeState,
   describeWhen,
   headline,
+  isStateGood,
   settingsOf,
   verdictOf,
 } from "../sentences.js";
@@ -49,7 +50,7 @@ function headOf(report: Report, { width, bold, alarm }: TextStyle): string {
       .map(({ path }) => (ranks.length > 1 ? `${path} (${label})` : path)),
   );
   return [
-    `${bold(clip(printable(commandOf(report)), Math.max(20, width - state.length - 2)))}: ${state === "finished" ? state : alarm(state)}`,
+    `${bold(clip(printable(commandOf(report)), Math.max(20, width - state.length - 2)))}: ${isStateGood(report) ? state : alarm(state)}`,
     ...[figures, settingsOf(report), describeRequests(report), ...describeGenerations(report)].map((items) =>
       listOf(items, width),
     ),

@@ -138,7 +138,8 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
         [low, high] = [Math.min(low, lowOf(entry) ?? low), Math.max(high, highOf(entry) ?? high)];
     });
     if (high < low) return [0, 1];
-    if (unit !== "number" && !isLog) return [0, Math.max(unit === "percent" ? 100 : 0, 1.05 * high) || 1];
+    if ((unit !== "number" || chart.of === "samples") && !isLog)
+      return [0, Math.max(unit === "percent" ? 100 : 0, 1.05 * high) || 1];
     const power = Math.floor(Math.log10(Math.max(-low, high)));
     if (!isLog && Number.isFinite(power) && Math.abs(power) > 6) magnitude = 10 ** power;
     [low, high] = [low / magnitude, high / magnitude];

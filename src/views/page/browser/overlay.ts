@@ -6,7 +6,9 @@ export function overlayOf(views: View[]): View[] {
   const ranks = views.filter(({ isRank }) => isRank);
   const [first] = ranks;
   if (!first || ranks.length < 2) return [];
-  const all = ranks.flatMap((view) => view.charts.map((chart) => ({ view, chart })));
+  const all = ranks
+    .flatMap((view) => view.charts.map((chart) => ({ view, chart })))
+    .filter(({ chart }) => chart.id !== "route-latency");
   const charts = groupBy(all, ({ chart }) => chart.id).flatMap((same) => {
     const lines = same.map(({ view: { label, end }, chart }) => ({
       ...(chart.whole ?? (chart.lines[0] as Line)),
@@ -16,7 +18,9 @@ export function overlayOf(views: View[]): View[] {
     }));
     const kinds = new Set(same.map(({ chart }) => (chart.whole ?? chart.lines[0])?.label));
     const kind =
-      same[0]?.chart.id === "gpu-memory" || same[0]?.chart.of === "metrics" ? ` (${[...kinds].join(", ")})` : "";
+      /^(gpu-memory|request-latency)$/.test(same[0]?.chart.id ?? "") || same[0]?.chart.of === "metrics"
+        ? ` (${[...kinds].join(", ")})`
+        : "";
     return same.slice(0, 1).map(({ chart }) => ({ ...chart, title: chart.title + kind, lines, isStacked: false }));
   });
   const lanes = ranks.flatMap(({ label, lanes: own }) => {
@@ -26,5 +30,17 @@ export function overlayOf(views: View[]): View[] {
       : [];
   });
   const end = Math.max(...ranks.map((view) => view.end));
-  return [{ ...first, label: "all ranks", end, charts, lanes, rows: {}, details: [], moments: [], flames: [] }];
+  return [
+    {
+      ...first,
+      label: ranks.some(({ label }) => label.startsWith("worker")) ? "all workers" : "all ranks",
+      end,
+      charts,
+      lanes,
+      rows: {},
+      details: [],
+      moments: [],
+      flames: [],
+    },
+  ];
 }

@@ -1,0 +1,138 @@
+// What one run brings to a comparison: each figure, with a standard error from how it varied within that run.
+import { groupBy } from "../../base/group-by.js";
+import { doubt, type Figure, measured } from "../../figures/figure.js";
+import { GAP_SECONDS, GAPS, PREFILL_SECONDS, PROMPT_TOKENS } from "../model/language.js";
+import type { RunModel } from "../model/run-model.js";
+import { JOULES, SECONDS, type SectionStats } from "../model/section-stats.js";
+import { median, type Row, thin } from "../model/series.js";
+import { blocksOf, TrafficRow } from "../model/traffic.js";
+import { trafficByRouteOf } from "../model/whole-server.js";
+import { inTreeOrder } from "../process-report.js";
+import type { Report } from "../report.js";
+
+const BLOCKS = 16;
+const MIN_BLOCKS = 5;
+// From the median absolute deviation to the standard error of a median, for a normal spread.
+const ERROR_PER_DEVIATION = 1.4826 * 1.2533;
+// A quantile with fewer requests above it is little more than the slowest one.
+const MIN_ABOVE = 2;
+
+export const WHOLE_RUN = "(whole run)";
+const QUANTILES = { p50: 0.5, p95: 0.95, p99: 0.99 } as const;
+const RATES = { prefill: [PROMPT_TOKENS, PREFILL_SECONDS], decode: [GAPS, GAP_SECONDS] } as const;
+
+/** `prefill` and `decode` are tokens a second. */
+export type VaryingFigure = "time" | "energy" | keyof typeof QUANTILES | keyof typeof RATES;
+export type MemoryFigure = "allocated" | "tensors" | "card" | "host";
+
+export interface Spread {
+  typical: Figure;
+  /** Null where there are too few repeats to tell. */
+  error: number | null;
+}
+
+export interface Side {
+  /** It happened only once in its process, as the start-up does. */
+  isOnce: boolean;
+  spreads: Partial<Record<VaryingFigure, Spread>>;
+  memory: Record<MemoryFigure, Figure> | null;
+}
+
+function spreadOf({ series }: SectionStats, channel: number, total: Figure): Spread {
+  const means = series.means(channel, BLOCKS);
+  if (total.value === null || means.length === 0) return { typical: total, error: null };
+  const typical = median(means);
+  const deviation = median(means.map((mean) => Math.abs(mean - typical)));
+  const error = means.length < MIN_BLOCKS ? null : (ERROR_PER_DEVIATION * deviation) / Math.sqrt(means.length);
+  return { typical: doubt(measured(typical), total.reason), error };
+}
+
+/** The jackknife's: a figure that hangs on one stretch of the run, as a p99 does on a hiccup, moves when that is left out. */
+function errorOf<Block>(blocks: Block[], estimate: (blocks: Block[]) => number): number | null {
+  if (blocks.length < MIN_BLOCKS) return null;
+  const estimates = blocks.map((_, index) => estimate(blocks.toSpliced(index, 1)));
+  const mean = estimates.reduce((sum, each) => sum + each) / blocks.length;
+  const error = Math.sqrt((1 - 1 / blocks.length) * estimates.reduce((sum, each) => sum + (each - mean) ** 2, 0));
+  return Number.isFinite(error) ? error : null;
+}
+
+const memoryOf = (of: Pick<Report["totals"], `${"allocated" | "tensor" | "cardMemory" | "hostMemory"}PeakBytes`>) => ({
+  allocated: of.allocatedPeakBytes,
+  tensors: of.tensorPeakBytes,
+  card: of.cardMemoryPeakBytes,
+  host: of.hostMemoryPeakBytes,
+});
+
+function addSections(sides: Map<string, Side>, { ranks }: RunModel): void {
+  const severalRanks = new Set(ranks.map(({ header }) => header.rank)).size > 1;
+  for (const process of ranks) {
+    for (const section of inTreeOrder(process).filter(({ count }) => count > 0)) {
+      const key = severalRanks ? `rank ${process.header.rank}: ${section.path}` : section.path;
+      if (sides.has(key)) continue;
+      const figures = process.figuresOf(section);
+      const [time, energy] = [
+        spreadOf(section, SECONDS, figures.totalSeconds),
+        spreadOf(section, JOULES, figures.energyJoules),
+      ];
+      sides.set(key, {
+        isOnce: section.count <= section.threads.size,
+        spreads: { time, energy },
+        memory: memoryOf(figures),
+      });
+    }
+  }
+}
+
+function addRoutes(sides: Map<string, Side>, { ranks }: RunModel, { requests }: Report): void {
+  const traffic = trafficByRouteOf(ranks);
+  for (const figures of requests?.routes ?? []) {
+    const { route, count } = figures;
+    const side = sides.get(route) ?? { isOnce: false, spreads: {}, memory: null };
+    const blocks = blocksOf(traffic.get(route)?.rows ?? [], count / BLOCKS);
+    for (const [name, share] of Object.entries(QUANTILES) as [keyof typeof QUANTILES, number][]) {
+      const isKnown = Math.round(count * (1 - share) * 100) >= 100 * MIN_ABOVE;
+      const error = isKnown ? errorOf(blocks, (some) => TrafficRow.of(some).quantile(share) as number) : null;
+      side.spreads[name] = { typical: measured(figures[`${name}Seconds`]), error };
+    }
+    sides.set(route, { ...side, isOnce: count === 1 });
+  }
+}
+
+function addLanguageModels(sides: Map<string, Side>, { ranks }: RunModel, { generations }: Report): void {
+  for (const copies of groupBy(
+    ranks.flatMap(({ language }) => language.models),
+    ({ name }) => name,
+  )) {
+    const figures = generations.find(({ model }) => model === copies[0]?.name);
+    if (!figures) continue;
+    const rows = copies.flatMap(({ series }) => series.rows).sort((a, b) => a.start - b.start);
+    const spreads: Side["spreads"] = {};
+    for (const [name, [tokens, seconds]] of Object.entries(RATES) as [
+      keyof typeof RATES,
+      readonly [number, number],
+    ][]) {
+      const sumOf = (some: Row[], channel: number) => some.reduce((sum, row) => sum + (row.sum(channel) ?? 0), 0);
+      const blocks = thin(
+        rows.filter((row) => row.sum(tokens)),
+        BLOCKS,
+      );
+      const error = errorOf(blocks, (some) => sumOf(some, tokens) / sumOf(some, seconds));
+      spreads[name] = { typical: figures[`${name}TokensPerSecond`], error };
+    }
+    sides.set(`tokens (${figures.model})`, { isOnce: false, spreads, memory: null });
+  }
+}
+
+/** By the section, the route or the language model that each is of. */
+export function sidesOf(model: RunModel, report: Report): Map<string, Side> {
+  const { totals } = report;
+  const spreads = {
+    time: { typical: measured(model.seconds), error: null },
+    energy: { typical: totals.energyJoules, error: null },
+  };
+  const sides = new Map<string, Side>([[WHOLE_RUN, { isOnce: true, spreads, memory: memoryOf(totals) }]]);
+  addSections(sides, model);
+  addRoutes(sides, model, report);
+  addLanguageModels(sides, model, report);
+  return sides;
+}
