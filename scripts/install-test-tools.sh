@@ -52,7 +52,7 @@ if [ ! -f "$package/lib/napi-v8/tfjs_binding.node" ]; then
 fi
 
 # ONNX Runtime's install script would download its CUDA provider.
-for folder in test/onnxruntime test/routers test/llama test/llama/older; do
+for folder in test/onnxruntime test/routers test/pm2 test/llama test/llama/older; do
   if [ ! "$folder/node_modules/.package-lock.json" -nt "$folder/package-lock.json" ]; then
     (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund)
   fi

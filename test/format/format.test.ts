@@ -24,7 +24,7 @@ test("the manual has an example of each record, and together they are a run with
   expect(examples.map(({ type }) => type).sort()).toEqual(["header", ...RECORD_TYPES].sort());
   expect(buildReport(new RunModel(runOf(examples))).warnings).toEqual([
     exampleOf("note").message,
-    expect.stringMatching(/reached its limit of 512 MB after 400 ms/),
+    expect.stringMatching(/neared its limit of 512 MB after 400 ms/),
     expect.stringMatching(/^1,200 sections came too fast/),
   ]);
 });
@@ -82,7 +82,7 @@ test("a job that records never loads the schema library, which only reading need
 
 // These need several ranks, very many sections, a GPU, a leak on the host, a flag, time or a death. The manual's examples stand in.
 const OF_OTHER_JOBS =
-  "usage guarded stage dropped opsPending kernelName kernels operations stacks collected scavenged survivors retained failure allocationFailure serving tokens languageModels callee calls recovered totals sizeLimit workerErrors".split(
+  "usage guarded stage dropped opsPending kernelName kernels operations stacks collected scavenged survivors retained failure allocationFailure serving tokens languageModels callee calls callSums leftRunning recovered totals sizeLimit workerErrors".split(
     " ",
   );
 

@@ -132,6 +132,25 @@ const step = fc.oneof(
     place: { path: "step", relation: "in" },
   })),
   once(fc.nat(9), (n, t) => ({ type: "sizeLimit", limitBytes: 1e6, sinceSeconds: t, nextSeconds: n })),
+  once(fc.nat(3), (id) => ({
+    type: "callee",
+    id,
+    kind: "request",
+    name: `GET /${id % 2}`,
+    outcome: id > 2 ? "cancelled" : undefined,
+  })),
+  once(fc.nat(3), (id, t) => ({ type: "calls", rows: [[id, t, 0.02, 0.001, id % 2]] })),
+  once(fc.nat(3), (callee) => ({
+    type: "callSums",
+    overSeconds: 0.5,
+    rows: [
+      {
+        callee,
+        failed: 1,
+        times: { seconds: 0.1, minSeconds: 0.0313, maxSeconds: 0.034, first: 16288, counts: [2, 1] },
+      },
+    ],
+  })),
   once(fc.nat(2), (n) => ({ type: "serving", models: [], requests: null, leaks: [], gap: n ? `Gap ${n}` : null })),
   once(fc.nat(9), (n) => ({
     type: "tokens",

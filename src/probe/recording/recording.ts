@@ -181,7 +181,7 @@ export class Recording implements Recorder {
 
   #tick(): void {
     const start = nowMs();
-    this.#limit.tick(start);
+    this.#limit.tick();
     if (start >= this.#inspectionDueMs) {
       this.#inspectionDueMs = start + INSPECTION_MS;
       this.#inspectFile();

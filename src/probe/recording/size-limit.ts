@@ -1,7 +1,6 @@
 // Keeps a long run's file within its limit. Once it nears that, what would be written all the time is summed up, and written
 // in rounds that come ever less often.
 
-import { nowMs } from "../../base/clock.js";
 import type { Reading } from "../../figures/reading.js";
 import { TokenTotals } from "../../figures/token-totals.js";
 import { Totals } from "../../figures/totals.js";
@@ -15,7 +14,7 @@ import type { RunFile } from "./run-file.js";
 
 export const DEFAULT_MAX_RUN_BYTES = 512 * 2 ** 20;
 
-const CHECK_MS = 50;
+const CHECK_SECONDS = 0.05;
 const MIN_ROUND_SECONDS = 1;
 // Single records may fill this share of the limit.
 const DETAILED_SHARE = 2 / 3;
@@ -74,10 +73,10 @@ const PAST_THE_LIMIT: Record<RecordType, "all" | "latest" | "firstFew" | "summed
 export class SizeLimit {
   /** When the file passed the limit, on its clock. */
   #sinceSeconds: number | null = null;
-  #dueMs = 0;
+  #dueSeconds = 0;
   #lastRound = { seconds: 0, bytes: 0 };
   /** They have rounds of their own, which are smaller and come more often, so that a server's bad minutes still show. */
-  #calls: { sums: CallSums; lastSeconds: number; dueMs: number } | null = null;
+  #calls: { sums: CallSums; lastSeconds: number; dueSeconds: number } | null = null;
   readonly #sections = new Map<Path, Totals>();
   readonly #tokens = new Map<string, { model: string; section: string | null; totals: TokenTotals }>();
   /** The lines that the next round writes. */
@@ -124,17 +123,18 @@ export class SizeLimit {
     totals.add(reading);
   }
 
-  tick(ms: number): void {
-    if (this.#calls && ms >= this.#calls.dueMs) this.#writeCalls();
-    if (ms < this.#dueMs) return;
-    this.#dueMs = ms + CHECK_MS;
+  tick(): void {
+    const { seconds } = this.file;
+    if (this.#calls && seconds >= this.#calls.dueSeconds) this.#writeCalls();
+    if (seconds < this.#dueSeconds) return;
+    this.#dueSeconds = seconds + CHECK_SECONDS;
     if (this.#sinceSeconds === null && this.file.appender.size >= DETAILED_SHARE * this.limitBytes) {
       // Sections end only on this thread, so each is either in the file now or in the totals from now on.
       this.flushRecords();
       this.sections.addReceiver((reading, span) => this.#addSection(reading, span));
       this.#sinceSeconds = this.file.seconds;
       this.#lastRound = { seconds: this.file.seconds, bytes: this.file.appender.size };
-      this.#calls = { sums: new CallSums(), lastSeconds: this.file.seconds, dueMs: 0 };
+      this.#calls = { sums: new CallSums(), lastSeconds: this.file.seconds, dueSeconds: 0 };
     }
     this.writeRound();
   }
@@ -160,7 +160,7 @@ export class SizeLimit {
     const nextSeconds = this.#pauseAfter(file.appender.size - this.#lastRound.bytes, ROUNDS_SHARE);
     this.#lastRound = { seconds, bytes: file.appender.size };
     file.write("sizeLimit", { limitBytes, sinceSeconds: this.#sinceSeconds, nextSeconds });
-    this.#dueMs = nowMs() + 1000 * nextSeconds;
+    this.#dueSeconds = seconds + nextSeconds;
   }
 
   #writeCalls(): void {
@@ -172,7 +172,7 @@ export class SizeLimit {
     file.appendLine(line);
     this.#lastRound.bytes += line.length;
     calls.lastSeconds = seconds;
-    calls.dueMs = nowMs() + 1000 * this.#pauseAfter(line.length, CALLS_SHARE);
+    calls.dueSeconds = seconds + this.#pauseAfter(line.length, CALLS_SHARE);
   }
 
   /** In seconds, until the next round of that size. */

@@ -74,8 +74,9 @@ export class SourceWords {
     if (nowMs() < this.#searchDueMs) return;
     const evaluated = process.execArgv.findIndex((flag) => /^(?:-[ep]|--eval|--print)$/.test(flag));
     if (this.#searchDueMs === 0 && evaluated >= 0) this.addSource(process.execArgv[evaluated + 1] ?? "", resolve("-"));
-    const main = process.argv[1];
-    if (main && evaluated < 0) this.#addFile(scriptAt(main) ?? main);
+    // Under pm2 the main file is pm2's own, which loads the app.
+    for (const main of [evaluated < 0 && process.argv[1], process.env.pm_exec_path])
+      if (main) this.#addFile(scriptAt(main) ?? main);
     const root = ownRoot();
     for (const [file] of root ? loadedFiles(SCRIPT) : [])
       if (originOf(file, root as string) === "user") this.#addFile(file);

@@ -15,11 +15,9 @@ const [MIN_SECONDS, LONG_SECONDS] = [1, 300];
 const [TAIL, MIN_SLOW_SHARE, STANDARD_ERRORS] = [0.1, 0.25, 5];
 
 export interface SlowStretch {
-  /** The route's earlier requests, without any other slow stretch. */
+  /** The route's earlier requests, without its warm-up and any other slow stretch. */
   before: TrafficRow;
   during: TrafficRow;
-  /** The mean of a typical block before it. */
-  usualSeconds: number;
   lostSeconds: number;
 }
 
@@ -33,42 +31,64 @@ function isMoreThanChance({ before, during }: SlowStretch): boolean {
   return share >= MIN_SLOW_SHARE && share - TAIL >= STANDARD_ERRORS * error;
 }
 
-function counts(stretch: SlowStretch, all: TrafficRow): boolean {
-  const { during, usualSeconds, lostSeconds } = stretch;
+/** Blocks that were a little slow by chance may come first. The onset is where two levels fit them all best, by least squares. */
+function onsetOf(earlier: TrafficRow[], slow: TrafficRow[]): number {
+  const sumOf = (blocks: TrafficRow[]) => blocks.reduce((sum, block) => sum + Math.log(block.meanSeconds), 0);
+  let [below, above, best] = [sumOf(earlier), sumOf(slow), { onset: 0, gain: 0 }];
+  slow.forEach((block, onset) => {
+    const [first, second] = [earlier.length + onset, slow.length - onset];
+    const gain = Math.sqrt(first * second) * (above / second - below / first);
+    if (gain > best.gain) best = { onset, gain };
+    [below, above] = [below + sumOf([block]), above - sumOf([block])];
+  });
+  return best.onset;
+}
+
+/** Null unless the `slow` blocks are worth a finding. `all` is the whole route. */
+function stretchOf(
+  earlier: TrafficRow[],
+  slow: TrafficRow[],
+  usualSeconds: number,
+  all: TrafficRow,
+): SlowStretch | null {
+  const during = TrafficRow.of(slow);
   const seconds = during.end - during.start;
-  return (
-    during.timed >= MIN_REQUESTS &&
-    during.meanSeconds >= Math.max(SLOWER * usualSeconds, usualSeconds + MIN_GROWTH_SECONDS) &&
-    seconds >= MIN_SECONDS &&
-    (seconds >= LONG_SECONDS || lostSeconds >= MIN_LOST_SHARE * all.meanSeconds * all.timed) &&
-    isMoreThanChance(stretch)
-  );
+  if (during.timed < MIN_REQUESTS || seconds < MIN_SECONDS) return null;
+  const before = TrafficRow.of(earlier.slice(earlier.findIndex((block) => block.meanSeconds < STAYS * usualSeconds)));
+  const stretch = { before, during, lostSeconds: (during.meanSeconds - before.meanSeconds) * during.timed };
+  const isSlower = during.meanSeconds >= Math.max(SLOWER * before.meanSeconds, before.meanSeconds + MIN_GROWTH_SECONDS);
+  const isCostly = seconds >= LONG_SECONDS || stretch.lostSeconds >= MIN_LOST_SHARE * all.meanSeconds * all.timed;
+  return isSlower && isCostly && isMoreThanChance(stretch) ? stretch : null;
 }
 
 /** The one that lost most time. */
 export function slowStretchOf({ rows }: Traffic): SlowStretch | undefined {
   const all = TrafficRow.of(rows);
   const blocks = blocksOf(rows, Math.max(MIN_BLOCK_REQUESTS, all.timed / MAX_BLOCKS));
-  const [before, means, stretches] = [new TrafficRow(), [] as number[], [] as SlowStretch[]];
+  const [earlier, slow, means, found] = [[], [], [], []] as [TrafficRow[], TrafficRow[], number[], SlowStretch[]];
   // The lowest that the median of the blocks so far has been, so that neither a warm-up nor a slow drift raises it.
   let usualSeconds = Infinity;
-  let open: SlowStretch | null = null;
-  for (const block of blocks) {
-    if (block.meanSeconds >= STAYS * usualSeconds) {
-      if (!open) {
-        open = { before: TrafficRow.of([before]), during: new TrafficRow(), usualSeconds, lostSeconds: 0 };
-        stretches.push(open);
-      }
-      open.during.extend(block);
-      open.lostSeconds += (block.meanSeconds - usualSeconds) * block.timed;
+  const endStretch = () => {
+    if (slow.length === 0) return;
+    earlier.push(...slow.splice(0, onsetOf(earlier, slow)));
+    const stretch = stretchOf(earlier, slow, usualSeconds, all);
+    // What was slow by chance is part of what is usual.
+    if (stretch) found.push(stretch);
+    else earlier.push(...slow);
+    slow.length = 0;
+  };
+  const isSlow = (block: TrafficRow | undefined) => (block?.meanSeconds ?? 0) >= STAYS * usualSeconds;
+  for (const [index, block] of blocks.entries()) {
+    // One quick block does not end a stretch.
+    if (isSlow(block) || (slow.length > 0 && isSlow(blocks[index + 1]))) {
+      slow.push(block);
       continue;
     }
-    // What was slow by chance is part of what is usual.
-    if (open && !counts(open, all)) before.extend(open.during);
-    open = null;
-    before.extend(block);
+    endStretch();
+    earlier.push(block);
     means.splice(means.findLastIndex((mean) => mean < block.meanSeconds) + 1, 0, block.meanSeconds);
     if (means.length > 1) usualSeconds = Math.min(usualSeconds, means[(means.length - 1) >> 1] as number);
   }
-  return stretches.filter((each) => counts(each, all)).sort((a, b) => b.lostSeconds - a.lostSeconds)[0];
+  endStretch();
+  return found.sort((a, b) => b.lostSeconds - a.lostSeconds)[0];
 }

@@ -63,7 +63,7 @@ function greatestRise(routes: Map<string, Traffic>, { before, during }: SlowStre
 }
 
 /** A sentence on the innermost section of the route that has most of its growth; or nothing. */
-function sectionThatGrew(ranks: ProcessModel[], route: string, { before, during, usualSeconds }: SlowStretch): string {
+function sectionThatGrew(ranks: ProcessModel[], route: string, { before, during }: SlowStretch): string {
   const inner = ranks.flatMap(({ sections }) =>
     [...sections.values()].filter(({ names }) => names[0] === route && names[1]),
   );
@@ -73,7 +73,7 @@ function sectionThatGrew(ranks: ProcessModel[], route: string, { before, during,
       .reduce((sum, { series }) => sum + sumOver(series.rows, (row) => row.sum(SECONDS), span), 0) / span.count;
   const [grown] = inner
     .map(({ path, names }) => ({ names, from: eachIn(path, before), to: eachIn(path, during) }))
-    .filter(({ from, to }) => to - from > (during.meanSeconds - usualSeconds) / 2)
+    .filter(({ from, to }) => to - from > (during.meanSeconds - before.meanSeconds) / 2)
     .sort((a, b) => b.names.length - a.names.length);
   return grown
     ? `"${grown.names.slice(1).join("/")}" went from ${formatSeconds(grown.from)} to ${formatSeconds(grown.to)} a request.`
@@ -83,7 +83,7 @@ function sectionThatGrew(ranks: ProcessModel[], route: string, { before, during,
 type Cause = { why: string } & Pick<Finding, "evidence" | "advice">;
 
 function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: string, stretch: SlowStretch): Cause {
-  const { before, during, usualSeconds } = stretch;
+  const { before, during } = stretch;
   const [early, late, rise] = [workOver(ranks, before), workOver(ranks, during), greatestRise(routes, stretch)];
   const factor = rise.to / rise.from;
   const rates = `Requests${rise.route === route ? "" : ` to ${rise.route}`} went from ${formatRate(rise.from)} to ${formatRate(rise.to)} a second.`;
@@ -94,7 +94,7 @@ function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: str
       .map(([name, share]) => [name, share - factor * (early.parts.get(name) ?? 0)] as const)
       .reduce((most, each) => (each[1] > most[1] ? each : most));
     // Work that is too little to hold requests up may grow too, as while a server polls for what it waits for.
-    if (growth >= Math.min(late.threads, (during.meanSeconds - usualSeconds) * during.perSecond) / 4)
+    if (growth >= Math.min(late.threads, (during.meanSeconds - before.meanSeconds) * during.perSecond) / 4)
       return {
         why: ", because its code did",
         evidence: `${rates} The work for each request grew, most of all ${name}, by about ${formatSeconds(growth / during.perSecond)}.`,
@@ -109,7 +109,7 @@ function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: str
       why: " under more traffic",
       evidence: sentences(
         rates,
-        `On average ${formatRate(during.meanSeconds * during.perSecond)} were open at once, against ${formatRate(usualSeconds * before.perSecond)} before.`,
+        `On average ${formatRate(during.meanSeconds * during.perSecond)} were open at once, against ${formatRate(before.meanSeconds * before.perSecond)} before.`,
         busy,
         section,
       ),
@@ -151,7 +151,7 @@ function findSlower(model: RunModel): Finding[] {
   const [worst, ...others] = slower;
   if (!worst) return [];
   const { route, traffic, stretch } = worst;
-  const { during, usualSeconds, lostSeconds } = stretch;
+  const { before, during, lostSeconds } = stretch;
   const { why, evidence, advice } = causeOf(model.ranks, routes, route, stretch);
   const all = TrafficRow.of(trafficOf(model.ranks).rows);
   const [start, end] = [during.start, Math.min(during.end, traffic.to)];
@@ -160,9 +160,9 @@ function findSlower(model: RunModel): Finding[] {
     {
       kind: "slowerRequests",
       cost: Math.min(0.9, lostSeconds / (all.meanSeconds * all.timed)),
-      title: `${route} got ${Number((during.meanSeconds / usualSeconds).toPrecision(2))} times slower${why}`,
+      title: `${route} got ${Number((during.meanSeconds / before.meanSeconds).toPrecision(2))} times slower${why}`,
       evidence: sentences(
-        `From about ${formatUtc(model, start)}, ${end < traffic.to ? `for ${formatSeconds(end - start)}` : "until its last request"}, its mean was ${formatSeconds(during.meanSeconds)} against ${formatSeconds(usualSeconds)} before${unread > during.meanSeconds / 4 ? `, with ${formatSeconds(unread)} of waiting to be read` : ""}.`,
+        `From about ${formatUtc(model, start)}, ${end < traffic.to ? `for ${formatSeconds(end - start)}` : "until its last request"}, its mean was ${formatSeconds(during.meanSeconds)} against ${formatSeconds(before.meanSeconds)} before${unread > during.meanSeconds / 4 ? `, with ${formatSeconds(unread)} of waiting to be read` : ""}.`,
         evidence,
         others.length > 0 && `${plural(others.length, "other route")} got slower too, most of all ${others[0]?.route}.`,
       ),

@@ -4,7 +4,7 @@ import type { Figure } from "../../figures/figure.js";
 import type { RunModel } from "../model/run-model.js";
 import { buildReport, type Report } from "../report.js";
 import { badEndOf, type Fault, faultsOf } from "./faults.js";
-import { type MemoryFigure, type Side, type Spread, sidesOf, type VaryingFigure } from "./sides.js";
+import { type MemoryFigure, type Side, sidesOf, type VaryingFigure } from "./sides.js";
 
 const STANDARD_ERRORS = 3;
 // No two runs agree more closely than this share, whatever each says of itself.
@@ -85,11 +85,14 @@ function judge(figure: Change["figure"], a: Figure, b: Figure, noise: number, is
   ];
 }
 
-function compareSpreads(figure: VaryingFigure, a: Spread | undefined, b: Spread | undefined): Judged[] {
+function compareSpreads(figure: VaryingFigure, { spreads }: Side, other: Side): Judged[] {
+  const [a, b] = [spreads[figure], other.spreads[figure]];
   if (!a || !b) return [];
   const [floor, errors] = [FLOORS[figure], a.error !== null && b.error !== null ? Math.hypot(a.error, b.error) : null];
   const within = errors === null ? floor.unknown : STANDARD_ERRORS * errors;
-  const noise = Math.max(within, floor.known, MIN_NOISE_SHARE * (a.typical.value ?? 0));
+  // Energy is power times time, so it is known no better than the time.
+  const shareOfTime = figure === "energy" ? FLOORS.time.known / (spreads.time?.typical.value || Infinity) : 0;
+  const noise = Math.max(within, floor.known, Math.max(MIN_NOISE_SHARE, shareOfTime) * (a.typical.value ?? 0));
   return judge(figure, a.typical, b.typical, noise, errors !== null);
 }
 
@@ -106,8 +109,7 @@ function compareMemory(a: Side["memory"], b: Side["memory"]): Judged[] {
 }
 
 function compareSides(section: string, a: Side, b: Side): Change[] {
-  const of = (...figures: VaryingFigure[]) =>
-    figures.flatMap((each) => compareSpreads(each, a.spreads[each], b.spreads[each]));
+  const of = (...figures: VaryingFigure[]) => figures.flatMap((each) => compareSpreads(each, a, b));
   return [
     ...of("time", "p50", "p95", "p99", "prefill", "decode"),
     ...compareMemory(a.memory, b.memory),

@@ -35,7 +35,9 @@ export function paragraphOf(text: string, width: number, first = "", others = " 
 
 /** Lines wrap between items, and not inside one. */
 const listOf = (items: string[], width: number) =>
-  paragraphOf(items.map((item) => item.replaceAll(" ", "\u00a0")).join(" | "), width).replaceAll("\u00a0", " ");
+  paragraphOf(items.map((item) => item.replaceAll(" ", "\u00a0")).join(" | "), width)
+    .replace(/ \|\n|\n\| /g, "\n")
+    .replaceAll("\u00a0", " ");
 
 function headOf(report: Report, { width, bold, alarm }: TextStyle): string {
   const { processes, gpus, gpuError, warnings } = report;

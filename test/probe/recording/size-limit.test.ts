@@ -50,7 +50,9 @@ test("past its limit a file all but stops growing, and its sections still add up
   expect(totals.energyJoules.value / (200 * live.seconds)).toBeCloseTo(1, 1);
   expect(totals.utilizationMeanPercent).toMatchObject({ value: expect.closeTo(60), quality: "measured" });
   expect(state).toBe("finished");
-  expect(warnings).toEqual([expect.stringMatching(/reached its limit of 195 KB .* sections are kept as totals/)]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/neared its limit of 195 KB .* sections and requests are kept as totals/),
+  ]);
   expect(unseen).toContainEqual(expect.stringMatching(/^Past the size limit/));
   expect(findings.map(({ kind }) => kind)).toContain("nonFinite");
   expect((await cli(["export", runDir, "--format", "csv"])).stderr).toContain("passed its size limit");

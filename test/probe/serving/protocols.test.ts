@@ -126,20 +126,22 @@ describeOnnx("a gRPC call", () => {
   });
 });
 
-test("an HTTP/2 request has failed by its status, or if either side cut it off", async () => {
+test("an HTTP/2 request has failed by its status or if the server cut it off, and is cancelled if the client did", async () => {
   const code = `let waiting = 0;
     const server = http2.createServer().on("stream", (stream, { ":path": path }) => {
       stream.on("error", () => {}).resume();
       if (path === "/reset") stream.close(http2.constants.NGHTTP2_INTERNAL_ERROR);
       else if (path === "/half") { stream.respond(); stream.write("half"); waiting++; }
+      else if (path === "/dropped") { stream.respond(); stream.destroy(); }
       else if (path === "/never") waiting++;
       else stream.respond({ ":status": { "/fine": 200, "/absent": 404, "/broken": 503 }[path] }, { endStream: true });
     });
     const { ask, open, client, close } = await connect(server);
-    for (const path of ["/fine", "/absent", "/broken", "/reset"]) await ask(path);
+    for (const path of ["/fine", "/absent", "/broken", "/reset", "/dropped"]) await ask(path);
     await ask("/fine", "MADEUP");
-    const streams = ["/half", "/never", "/half", "/never"].map((path) => open(path));
-    while (waiting < 4) await sleep(5);
+    const streams = ["/half", "/never", "/half", "/never", "/half"].map((path) => open(path));
+    while (waiting < 5) await sleep(5);
+    streams[4].close();
     for (const stream of streams.slice(0, 2)) stream.close(http2.constants.NGHTTP2_CANCEL);
     await ask("/fine");
     client.destroy();
@@ -151,9 +153,11 @@ test("an HTTP/2 request has failed by its status, or if either side cut it off",
     "(no route)": { count: 1, failed: 0 },
     "POST /broken": { count: 1, failed: 1 },
     "POST /reset": { count: 1, failed: 1 },
-    "POST /half": { count: 2, failed: 2 },
-    "POST /never": { count: 2, failed: 2 },
+    "POST /half": { count: 3, failed: 0 },
+    "POST /never": { count: 2, failed: 0 },
+    "POST /dropped": { count: 1, failed: 1 },
   });
+  expect(job.requests[0]).toMatchObject({ rejected: 1, cancelled: 5, unanswered: 2, firstByte: { count: 3 } });
   expect(job.sections.filter(({ unfinished }) => unfinished > 0)).toEqual([]);
 });
 

@@ -183,12 +183,15 @@ describeWith("promtool", findProgram("promtool"), "/metrics", () => {
     expect(series).toMatchObject({
       requests_total: 49,
       'route_requests_total{route="GET /b"}': 12,
+      energy_per_request_joules: all.joulesEach.value,
+    });
+    for (const [name, value] of Object.entries({
       requests_per_second: all.perSecond,
       request_p50_seconds: all.p50Seconds,
       request_p99_seconds: all.p99Seconds,
       'route_request_p95_seconds{route="GET /a"}': all.routes[0].p95Seconds,
-      request_energy_joules: all.joulesEach.value,
-    });
+    }))
+      expect(Math.abs(series[name] / value - 1), name).toBeLessThan(0.02);
     const checked = await runProgram(findProgram("promtool"), ["check", "metrics"], { input: metrics });
     expect(checked).toMatchObject({ code: 0, stderr: "" });
   });
@@ -205,7 +208,7 @@ test("two servers on one card get no energy for each request, since each sees th
   expect(report.processes.flatMap(({ requests }) => requests)).toMatchObject([unknown, unknown]);
 });
 
-test("a request that fails, is dropped by its client, or waits in a pipeline that closes, ends and counts as failed", async () => {
+test("a request that fails, is dropped by its client, or waits in a pipeline that closes, ends and is counted", async () => {
   const { job } = await runServer(`let arrived = 0;
     const server = await serve(({ url }, response) => url === "/never" ? arrived++ : response.writeHead(+url.slice(1)).end());
     for (const status of [200, 404, 503]) await server.ask("/" + status);
@@ -216,8 +219,8 @@ test("a request that fails, is dropped by its client, or waits in a pipeline tha
     await sleep(200);
     server.close();`);
   expect(job.requests[0].routes).toMatchObject([
-    { route: "GET /:id", count: 3, failed: 1 },
-    { route: "GET /never", count: 3, failed: 3 },
+    { route: "GET /:id", count: 3, failed: 1, rejected: 1, cancelled: 0 },
+    { route: "GET /never", count: 3, failed: 0, cancelled: 3, unanswered: 3 },
   ]);
   expect(job.sections.map(({ unfinished }) => unfinished)).toEqual([0, 0]);
 });

@@ -82,6 +82,29 @@ export const JOBS = {
           `await Promise.all(["/detect", "/ping"].map(async (path) => { ${repeatFor(4000)} await ask(path), path === "/ping" && await sleep(10); }));`,
         )} });`,
   },
+  "a route whose cache stops working": {
+    kind: "slowerRequests",
+    says: [
+      /^GET \/page got \d+(\.\d)? times slower, because its code did/,
+      /most of all render \(job\.cjs:1\), by about 1\d\.\d ms/,
+    ],
+    job: (mended) => `function render() { SPIN(15); return "page"; } ${SLEEP} let count = 0;
+      ${serve(`async (_, response) => { if (++count > 900 && ${!mended}) render(); await sleep(8); response.end(); }`, 'for (let n = 0; n < 1100; n++) await ask("/page");')}`,
+  },
+  "a route whose database gets slow": {
+    kind: "slowerRequests",
+    says: [/^GET \/page got 1\d times slower, because it waits longer/],
+    job: (mended) => `${SLEEP} let count = 0;
+      ${serve(`async (_, response) => response.end(await sleep(++count > 800 && ${!mended} ? 80 : 5))`, 'for (let n = 0; n < 860; n++) await ask("/page");')}`,
+  },
+  "more clients than a pool has room for": {
+    kind: "slowerRequests",
+    says: [/^GET \/page got [\d.]+ times slower under more traffic/, "a pool of connections"],
+    job: (
+      mended,
+    ) => `${SLEEP} let queue; const query = () => (queue = Promise.resolve(${mended} || queue).then(() => sleep(10)));
+      ${serve("async (_, response) => response.end(await query())", `${repeatFor(4000)} await ask("/page"), await sleep(30); await Promise.all(Array.from({ length: 12 }, async () => { ${repeatFor(4000)} await ask("/page"), await sleep(30); }));`)}`,
+  },
   "one large batch": {
     kind: "memoryJump",
     says: [/raised host memory by \d{3} MB, which stays/, "x float32[24,3,320,320]", "no steady leak"],

@@ -158,8 +158,10 @@ test("a run that was cut short is not called better for having taken less time",
   const verdictOf = async (run) =>
     (await compare(long, run)).changes.find(({ section, figure }) => section === "(whole run)" && figure === "time")
       ?.verdict;
-  expect([await verdictOf(short), await verdictOf(killed)]).toEqual(["maybe better", undefined]);
-  expect((await cli(["compare", long, killed])).stdout.split("\n")[2]).toBe("Note: B did not run to its end.");
+  expect([await verdictOf(short), await verdictOf(killed)]).toEqual(["maybe better", "unclear"]);
+  expect((await cli(["compare", long, killed])).stdout.split("\n")[2]).toBe(
+    "Note: B did not end well: The job was killed by SIGKILL.",
+  );
 });
 
 describeInBrowser("the page of compare", (open) => {

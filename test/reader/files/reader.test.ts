@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compareRuns, formatComparison } from "../../../src/reader/compare/compare.js";
+import { sideBySideOf } from "../../../src/reader/compare/side-by-side.js";
 import { RunError } from "../../../src/reader/files/lines.js";
 import { RunModel } from "../../../src/reader/model/run-model.js";
 import { buildReport } from "../../../src/reader/report.js";
@@ -11,6 +11,7 @@ import { toCsv } from "../../../src/views/export/csv.js";
 import { toJson } from "../../../src/views/export/json.js";
 import { toPerfetto } from "../../../src/views/export/perfetto.js";
 import { renderPage } from "../../../src/views/page/html.js";
+import { formatSideBySide } from "../../../src/views/terminal/comparison-text.js";
 import { formatReport } from "../../../src/views/terminal/report-text.js";
 import { copyOfFixture } from "../../support/cli.js";
 import { scratchDir } from "../../support/process.js";
@@ -164,7 +165,10 @@ test("any damage ends in a report or a refusal, never in a crash or a figure tha
         if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`${key} is ${value}`);
         return value;
       });
-      expect(formatReport(report, plain) + formatComparison(compareRuns(model, model))).not.toContain("undefined");
+      expect(
+        formatReport(report, plain) +
+          formatSideBySide(sideBySideOf([model, model], ["a", "b"], { thresholdPercent: 10, only: [] })),
+      ).not.toContain("undefined");
       expect(renderPage(model, report)).toContain("</html>");
       for (const pieces of [toJson(model.run), toPerfetto(model.run)]) JSON.parse([...pieces].join(""));
       expect([...toCsv(model.run, "sections")].length).toBeGreaterThan(1);
