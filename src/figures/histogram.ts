@@ -21,7 +21,8 @@ export interface Buckets {
 
 export class Histogram implements Buckets {
   first = 0;
-  counts = new Float64Array(0);
+  /** A plain array, since a run has thousands of small histograms, and a typed one is slow to make. */
+  counts: number[] = [];
   readonly #droppedBits: number;
 
   constructor(bits = FINE) {
@@ -48,15 +49,17 @@ export class Histogram implements Buckets {
     const from = Math.max(0, this.counts.findIndex(Boolean));
     return {
       first: this.first + from,
-      counts: [...this.counts.subarray(from, this.counts.findLastIndex(Boolean) + 1)],
+      counts: this.counts.slice(from, this.counts.findLastIndex(Boolean) + 1),
     };
   }
 
   /** The middle and the count of each bucket that has any. */
   list(): [seconds: number, count: number][] {
-    return [...this.counts].flatMap((count, index) =>
-      count > 0 ? [[this.#within(index, 0.5), count] as [number, number]] : [],
-    );
+    const listed: [number, number][] = [];
+    this.counts.forEach((count, index) => {
+      if (count > 0) listed.push([this.#within(index, 0.5), count]);
+    });
+    return listed;
   }
 
   /** The middle of the bucket that has the given rank, counted from 1. */
@@ -73,7 +76,7 @@ export class Histogram implements Buckets {
   /** Of those in later buckets than `seconds`. */
   countAbove(seconds: number): number {
     const from = Math.max(0, this.#bucketOf(seconds) + 1 - this.first);
-    return this.counts.subarray(from).reduce((sum, count) => sum + count, 0);
+    return this.counts.slice(from).reduce((sum, count) => sum + count, 0);
   }
 
   #locate(rank: number): { index: number; before: number } {
@@ -101,7 +104,8 @@ export class Histogram implements Buckets {
     if (low >= first && high <= last) return;
     const isEmpty = counts.length === 0;
     this.first = isEmpty || low < first ? low - spare : first;
-    this.counts = new Float64Array((isEmpty || high > last ? high + spare : last) - this.first + 1);
-    if (!isEmpty) this.counts.set(counts, first - this.first);
+    this.counts = new Array((isEmpty || high > last ? high + spare : last) - this.first + 1).fill(0);
+    for (let index = 0; index < counts.length; index++)
+      this.counts[first - this.first + index] = counts[index] as number;
   }
 }

@@ -6,8 +6,8 @@ import { native } from "../../probe/addon/load.js";
 import { judge } from "../../reader/checks/checks.js";
 import { RunModel } from "../../reader/model/run-model.js";
 
-// Judging takes a small part of a core. Reading gets more, since what has to be read grows with the pause.
-const [PAUSE_PER_READING, PAUSE_PER_JUDGING] = [40, 300];
+// The pause is longer for a run that is costly to read. Each round also costs V8 a full collection.
+const [USUAL_PAUSE_MS, PAUSE_PER_COST] = [60_000, 40];
 // A young run is judged more often than that, since its first findings are the most wanted.
 const [MIN_PAUSE_MS, MAX_PAUSE_SHARE] = [2000, 0.5];
 
@@ -20,10 +20,9 @@ for (let pauseMs = MIN_PAUSE_MS; ; ) {
     const before = nowMs();
     model?.update();
     model ??= new RunModel(workerData as string);
-    const read = nowMs();
     parentPort?.postMessage(judge(model).checks);
-    const costMs = PAUSE_PER_READING * (read - before) + PAUSE_PER_JUDGING * (nowMs() - read);
-    pauseMs = Math.max(MIN_PAUSE_MS, Math.min(costMs, MAX_PAUSE_SHARE * (nowMs() - startMs)));
+    const wantedMs = Math.max(USUAL_PAUSE_MS, PAUSE_PER_COST * (nowMs() - before));
+    pauseMs = Math.max(MIN_PAUSE_MS, Math.min(wantedMs, MAX_PAUSE_SHARE * (nowMs() - startMs)));
   } catch {
     // The run's folder has been deleted, say. Then nothing is known of its findings.
     parentPort?.postMessage([]);

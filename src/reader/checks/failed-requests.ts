@@ -12,25 +12,31 @@ const MAX_NAMED = 3;
 const failsOften = ({ count, failed }: { count: number; failed: number }) =>
   failed >= MIN_FAILED && failed >= MIN_SHARE * count;
 
+/** A route may be a small part of the traffic, and not work at all. */
+const isBroken = (route: { count: number; failed: number }) => failsOften(route) && 2 * route.failed > route.count;
+
 export const failedRequests: Check = {
   whenClear: "Few requests failed, or none.",
   applies: ({ ranks }) => ranks.some(({ serving }) => serving.requests.length > 0),
   find: ({ ranks, processes }) =>
     servedBy(ranks)
-      .filter(failsOften)
+      .filter((all) => failsOften(all) || all.routes.some(isBroken))
       .slice(0, 1)
       .map(({ count, failed, routes }): Finding => {
         const worst = routes.filter((each) => each.failed > 0).sort((a, b) => b.failed - a.failed);
+        const broken = failsOften({ count, failed }) ? undefined : worst.find(isBroken);
         const named = worst
           .slice(0, MAX_NAMED)
           .map((each) => `${each.route} ${formatCount(each.failed)} of ${formatCount(each.count)}`);
         return {
           kind: "failedRequests",
           cost: 0.9 * (failed / count),
-          title: `${percent(failed / count)} of the requests failed`,
+          title: broken
+            ? `${percent(broken.failed / broken.count)} of the requests to ${broken.route} failed`
+            : `${percent(failed / count)} of the requests failed`,
           evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off by the server: ${named.join(", ")}.`,
           advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
-          subject: { process: frontOf(processes) ?? null, section: worst[0]?.route },
+          subject: { process: frontOf(processes) ?? null, section: (broken ?? worst[0])?.route },
         };
       }),
   // A server that hangs looks the same as a client that changes its mind.

@@ -7,13 +7,14 @@ import type { RunModel } from "../model/run-model.js";
 import { SECONDS } from "../model/section-stats.js";
 import { requestCountOf } from "../model/serving.js";
 import { type Traffic, TrafficRow } from "../model/traffic.js";
-import { frontOf, trafficByRouteOf, trafficOf } from "../model/whole-server.js";
+import { frontOf, trafficByRouteOf } from "../model/whole-server.js";
 import { timedIn } from "./blame.js";
 import type { Check, Finding } from "./finding.js";
 import { MIN_REQUESTS, type SlowStretch, slowStretchOf } from "./slow-stretch.js";
 
 const RISE = 1.5;
 const SATURATED = 0.8;
+const MIN_INSIDE = 1 / 3;
 // A route with a smaller share of the requests' time is not what keeps the server busy.
 const MIN_LOAD_SHARE = 0.1;
 
@@ -24,27 +25,43 @@ interface Work {
   parts: Map<string, number>;
 }
 
-/** Null where a thread has no sampled stacks that lie wholly within `span`. */
-function workOver(ranks: ProcessModel[], { start, end }: Span): Work | null {
-  const work: Work = { threads: 0, busy: 0, parts: new Map() };
-  for (const { serving, stacks } of ranks.filter((rank) => rank.start < end && rank.end > start)) {
-    for (const { times } of stacks.filter(({ thread }) => serving.requests.some((each) => each.thread === thread))) {
-      const within = times.stretches.filter((each) => each.start >= start && each.end <= end);
-      const seconds = within.reduce((sum, each) => sum + each.end - each.start, 0);
-      if (seconds === 0) return null;
-      work.threads++;
-      for (const part of partsOf(
+/**
+ * Stacks are kept in a few long stretches. Given the `usual` work, those count that lie only partly within `span`, and the
+ * usual work of their other part is taken out. Threads with stacks stand for the others. Null where they served few.
+ */
+function workOver(ranks: ProcessModel[], span: Span, usual?: Work): Work | null {
+  const insideOf = ({ start, end }: Span) => Math.min(end, span.end) - Math.max(start, span.start);
+  const isWanted = (each: Span) => insideOf(each) >= (usual ? MIN_INSIDE : 1) * (each.end - each.start);
+  const seen = new Map<string, number>();
+  let [threads, served, sampled, inside] = [0, 0, 0, 0];
+  for (const { serving, stacks } of ranks) {
+    for (const { thread, stored } of serving.calls) {
+      const { count } = stored.requests.traffic.between(span);
+      const times = stacks.find((each) => each.thread === thread)?.times;
+      const within = times?.stretches.filter(isWanted) ?? [];
+      const seconds = within.reduce((sum, { start, end }) => sum + end - start, 0);
+      served += count;
+      if (count > 0) threads++;
+      if (!times || seconds === 0 || count === 0) continue;
+      sampled += count;
+      inside += (count * within.reduce((sum, each) => sum + insideOf(each), 0)) / seconds;
+      for (const { kind, name, seconds: own } of partsOf(
         times,
         timedIn(within, () => true),
         true,
-      )) {
-        if (part.kind === "idle") continue;
-        work.busy += part.seconds / seconds;
-        work.parts.set(part.name, (work.parts.get(part.name) ?? 0) + part.seconds / seconds);
-      }
+      ))
+        if (kind !== "idle") seen.set(name, (seen.get(name) ?? 0) + own / seconds);
     }
   }
-  return work.threads > 0 ? work : null;
+  if (!(sampled > served / 2)) return null;
+  const share = inside / sampled;
+  const parts = new Map(
+    [...seen].map(([name, mixed]) => {
+      const outside = (1 - share) * (usual?.parts.get(name) ?? 0);
+      return [name, Math.max(0, (mixed * served) / sampled - outside) / share];
+    }),
+  );
+  return { threads, parts, busy: [...parts.values()].reduce((sum, each) => sum + each, 0) };
 }
 
 /** Of the routes that took much of the time, the one whose rate rose most. */
@@ -84,12 +101,13 @@ type Cause = { why: string } & Pick<Finding, "evidence" | "advice">;
 
 function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: string, stretch: SlowStretch): Cause {
   const { before, during } = stretch;
-  const [early, late, rise] = [workOver(ranks, before), workOver(ranks, during), greatestRise(routes, stretch)];
+  const early = workOver(ranks, before);
+  const [late, rise] = [early && workOver(ranks, during, early), greatestRise(routes, stretch)];
   const factor = rise.to / rise.from;
   const rates = `Requests${rise.route === route ? "" : ` to ${rise.route}`} went from ${formatRate(rise.from)} to ${formatRate(rise.to)} a second.`;
   const section = sectionThatGrew(ranks, route, stretch);
 
-  if (early && late && late.busy >= RISE * factor * early.busy) {
+  if (early && late && late.busy > RISE * factor * early.busy) {
     const [name, growth] = [...late.parts]
       .map(([name, share]) => [name, share - factor * (early.parts.get(name) ?? 0)] as const)
       .reduce((most, each) => (each[1] > most[1] ? each : most));
@@ -153,7 +171,7 @@ function findSlower(model: RunModel): Finding[] {
   const { route, traffic, stretch } = worst;
   const { before, during, lostSeconds } = stretch;
   const { why, evidence, advice } = causeOf(model.ranks, routes, route, stretch);
-  const all = TrafficRow.of(trafficOf(model.ranks).rows);
+  const all = TrafficRow.of([...routes.values()].flatMap(({ rows }) => rows));
   const [start, end] = [during.start, Math.min(during.end, traffic.to)];
   const unread = during.unreadSeconds / during.timed;
   return [
@@ -184,7 +202,8 @@ export const slowerRequests: Check = {
   applies: ({ ranks }) => countOf(ranks) >= 2 * MIN_REQUESTS,
   find: findSlower,
   doubts: ({ ranks }) =>
-    countOf(ranks) >= 2 * MIN_REQUESTS && trafficOf(ranks).rows.length === 0
+    countOf(ranks) >= 2 * MIN_REQUESTS &&
+    ranks.every(({ serving }) => serving.calls.every(({ stored }) => stored.routes.size === 0))
       ? [
           "The release that recorded this run did not keep requests over time, so a route that got slower would not show.",
         ]

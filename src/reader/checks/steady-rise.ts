@@ -70,7 +70,7 @@ export function floorsOf(process: ProcessModel, levelOf: (row: Row) => number | 
 function interpolate(pairs: [number, number][], x: number): number {
   const next = pairs.findIndex(([at]) => at >= x);
   if (next <= 0) return (pairs.at(next) as [number, number])[1];
-  const [[x0, y0], [x1, y1]] = pairs.slice(next - 1) as [[number, number], [number, number]];
+  const [[x0, y0], [x1, y1]] = pairs.slice(next - 1, next + 1) as [[number, number], [number, number]];
   return y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
 }
 

@@ -8,8 +8,8 @@ import type { Chart, Line, Moment } from "./browser/data.js";
 import { meanColumns, peakColumn, type Source } from "./columns.js";
 
 const MAX_ROUTES = 6;
-// Rows are made longer until they have this many requests on average, unless that leaves fewer than `MIN_ROWS`.
-const [ROW_REQUESTS, MIN_ROWS] = [30, 16];
+// Rows are made about a second long, and longer until they have this many requests on average. A short run still has `MIN_ROWS`.
+const [ROW_SECONDS, ROW_REQUESTS, MIN_ROWS] = [0.5, 30, 32];
 const MARGIN_ROWS = 12;
 
 const [RATE, FAILED, LEFT, P50, P95, P99, UNREAD, MEAN] = [0, 1, 2, 3, 4, 5, 6, 7];
@@ -25,13 +25,9 @@ const COLUMNS = {
   ...peakColumn("unread", UNREAD),
 };
 
-function toRow(row: TrafficRow, { from, to, width }: Traffic): Row {
-  const { count, failed, timed, unreadSeconds } = row;
-  const drawn = new Row(
-    Math.max(row.start, Math.min(from, row.end - width / 2)),
-    Math.min(row.end, Math.max(to, row.start + width / 2)),
-  );
-  const seconds = drawn.end - drawn.start;
+function toRow(row: TrafficRow): Row {
+  const { start, end, count, failed, timed, unreadSeconds } = row;
+  const [drawn, seconds] = [new Row(start, end), end - start];
   const times =
     timed > 0
       ? [...[0.5, 0.95, 0.99].map((share) => row.quantile(share) as number), unreadSeconds / timed, row.meanSeconds]
@@ -45,18 +41,23 @@ function toRow(row: TrafficRow, { from, to, width }: Traffic): Row {
 
 /** With a row of no requests for each pause. */
 function rowsOf(fine: Traffic): Row[] {
-  const seconds = fine.to - fine.from;
+  const { from, to } = fine;
   const count = fine.rows.reduce((sum, row) => sum + row.count, 0);
-  const traffic = Traffic.merged([fine], Math.min(seconds / MIN_ROWS / 2, (ROW_REQUESTS * seconds) / count));
-  const { width, rows } = traffic;
-  return rows.flatMap((row, index) => {
+  const wanted = Math.max(ROW_SECONDS, (ROW_REQUESTS * (to - from)) / count);
+  const { width, rows } = Traffic.merged([fine], Math.min((to - from) / MIN_ROWS / 2, wanted));
+  const all = rows.flatMap((row, index) => {
     const pauseStart = rows[index - 1]?.end ?? row.start;
     const pause = Array.from(
       { length: Math.round((row.start - pauseStart) / width) },
       (_, at) => new TrafficRow(pauseStart + at * width, pauseStart + (at + 1) * width),
     );
-    return [...pause, row].map((each) => toRow(each, traffic));
+    return [...pause, row];
   });
+  if (all.length < 4) return all.map(toRow);
+  // The first and the last row are only partly filled, and alone would show a false dip in the rate.
+  const first = Object.assign(TrafficRow.of(all.slice(0, 2)), { start: from });
+  const last = Object.assign(TrafficRow.of(all.slice(-2)), { end: to });
+  return [first, ...all.slice(2, -2), last].map(toRow);
 }
 
 export class RequestCharts {

@@ -107,6 +107,19 @@ test("one slow worker of four shows in the whole, whose quantiles are those of a
   });
 });
 
+test.each([
+  [1, ["100% of the requests to GET /rare failed"]],
+  [0.2, []],
+])("a rare route that fails with a chance of %d gives %j", async (chance, titles) => {
+  const [random, seconds] = [seededRandom(1), () => 0.01];
+  const routes = {
+    "GET /": { rate: () => 99, seconds },
+    "GET /rare": { rate: () => 1, seconds, hasFailed: () => random() < chance },
+  };
+  const { findings } = await reportOf(generateServerRun(scratchDir(), { seconds: 60, routes }));
+  expect(findings.map(({ title }) => title)).toEqual(titles);
+});
+
 describeInBrowser("a month of a server", (open) => {
   test("stays within its limit, and its page leads with the requests and to a bad ten minutes", async () => {
     const [bad, limitBytes] = [23.4 * DAY, 40 * 2 ** 20];
