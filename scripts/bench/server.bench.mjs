@@ -3,6 +3,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { Agent, get } from "node:http";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -68,7 +69,7 @@ async function watcherUnderLoad(flags, seconds) {
 }
 
 async function watcherCost() {
-  const seconds = Number(process.env.SERVER_SECONDS ?? 240);
+  const seconds = Number(process.env.SERVER_SECONDS ?? 360);
   report("the watcher without --metrics", (await watcherUnderLoad([], 40)).percent, "% of a core");
   const { percent, early, late } = await watcherUnderLoad(["--metrics", "0"], seconds);
   report("with --metrics, scraped every second", percent, "% of a core", { atMost: 3 });
@@ -97,6 +98,26 @@ async function jobCost() {
   report("which is", slowdowns(counting, plain), "%");
   for (const server of servers) await server.stop();
   for (const out of outs) rmSync(out, { recursive: true });
+}
+
+async function hangingCollector() {
+  const collector = createServer((socket) => socket.on("error", () => {}).unref()).listen(0, "127.0.0.1");
+  await once(collector, "listening");
+  const folder = scratch();
+  const run = (flags) => () =>
+    timeMs(() =>
+      once(spawn("dist/cli.js", ["run", "--out", folder, ...flags, "--", "true"], { stdio: "ignore" }), "close"),
+    );
+  const url = `http://127.0.0.1:${collector.address().port}`;
+  const { plain, sending } = await interleave(5, { plain: run([]), sending: run(["--otlp", url]) });
+  report(
+    "a run takes longer by",
+    sending.map((ms, round) => (ms - plain[round]) / 1000),
+    "s",
+    { atMost: 2 },
+  );
+  collector.close();
+  rmSync(folder, { recursive: true });
 }
 
 /** Three routes: one computes, one waits, and one does nothing. Only the first is made slower. */
@@ -152,6 +173,7 @@ async function month() {
 export const benchmarks = {
   "server: the watcher at 1,000 requests a second": { run: watcherCost },
   "server: what --metrics costs a request": { run: jobCost },
+  "server: a collector that hangs": { run: hangingCollector },
   "server: the gate at 10%": { run: gate },
   "server: 30 days at 100 requests a second": { run: month },
 };

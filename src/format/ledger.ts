@@ -72,9 +72,9 @@ export class Ledger {
   }
 
   #turnPage(): ArrayBufferLike {
-    if (this.#pageCount >= MAX_PAGES) throw new Error("there are too many different series");
+    // A try that fails counts too, so that a job does not pay for one at each request for ever.
+    if (this.#pageCount++ >= MAX_PAGES) throw new Error("there are too many different series");
     const page = this.makePage();
-    this.#pageCount++;
     wordsAt(page, 0)[THREAD] = this.thread;
     Atomics.store(wordsAt(page, 0), USED, HEADER_BYTES);
     this.#page = page;

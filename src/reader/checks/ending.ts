@@ -303,7 +303,7 @@ function badEndOf(model: RunModel): Finding[] {
 function describeLeftRunning(left: FieldsOf<"leftRunning">["processes"]): string {
   const named = left.slice(0, MAX_NAMED).map(({ pid, program }) => `${program} (pid ${pid})`);
   const more = left.length > named.length ? ` and ${left.length - named.length} more` : "";
-  return `The command has ended, but it left a daemon behind, and the watch ended with the command: ${named.join(", ")}${more}. Run the server in the foreground. For pm2, that is pm2-runtime start in place of pm2 start.`;
+  return `The command has ended, but it left a daemon behind, and the watch ended with the command: ${named.join(", ")}${more}. If that is the job, keep it in the foreground. For pm2, use pm2-runtime start in place of pm2 start.`;
 }
 
 /** A job that ends well may have killed one of its processes, whose record then lacks its end. */

@@ -1,5 +1,5 @@
 // What makes a run worse than its baseline, however fast it is.
-import { formatCount, plural } from "../../base/units.js";
+import { formatCount } from "../../base/units.js";
 import type { Report } from "../report.js";
 
 const STANDARD_ERRORS = 3;
@@ -69,13 +69,13 @@ function higherShares(a: Report, b: Report): Fault[] {
   });
 }
 
-/** Null where it ended well. */
+/** Null where it ended well. A daemon that is not Node, such as an agent of ssh, is seldom the job itself. */
 export function badEndOf({ findings, state, leftRunning }: Report): Fault | null {
   const end = findings.find(({ kind }) => kind === "failed" || kind === "outOfMemory");
   const message = end
     ? `did not end well: ${end.title}.`
-    : leftRunning.length > 0
-      ? `left ${plural(leftRunning.length, "daemon")} behind, so it was not watched to its end.`
+    : leftRunning.some(({ program }) => program.startsWith("node"))
+      ? "left a Node process behind as a daemon, so it was not watched to its end."
       : state === "running" && "has not ended yet.";
   return message ? { kind: "badEnd", section: null, message } : null;
 }
