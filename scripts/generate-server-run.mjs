@@ -38,7 +38,7 @@ export function logNormal(random, spread) {
 
 /**
  * `routes` has, by its name, each route's `rate(t)` of requests a second and the `seconds(t)` of its next request. With
- * `hasFailed(t)`, some fail.
+ * `hasFailed(t)`, some fail, and with `unreadSeconds`, each has waited.
  */
 export function generateServerRun(folder, { seconds, routes, limitBytes = DEFAULT_MAX_RUN_BYTES, worker }) {
   mkdirSync(folder, { recursive: true });
@@ -110,7 +110,7 @@ export function generateServerRun(folder, { seconds, routes, limitBytes = DEFAUL
         if (callSums) {
           callSums.add(route.id, d, (index % 5) / 1000, hasFailed);
           receive({ seconds: d, unwaited: 0, figures: [], uncounted: null }, route.span);
-        } else rows.push([route.id, round(end - d), round(d), 0, Number(hasFailed)]);
+        } else rows.push([route.id, round(end - d), round(d), route.unreadSeconds ?? 0, Number(hasFailed)]);
       }
     }
     file.seconds = t + 1;

@@ -5,7 +5,7 @@ import { messageOf } from "../base/errors.js";
 import { printable } from "../base/printable.js";
 import { faultLinesOf, sideBySideOf } from "../reader/compare/side-by-side.js";
 import { RunError } from "../reader/files/lines.js";
-import { RunFolder, type StoredRun } from "../reader/files/run-folder.js";
+import { latestAttemptIn, RunFolder, type StoredRun } from "../reader/files/run-folder.js";
 import { LiveRun } from "../reader/live-run.js";
 import { RunModel } from "../reader/model/run-model.js";
 import { buildReport } from "../reader/report.js";
@@ -69,6 +69,14 @@ export function compare(
 ): void {
   if (only.length > 0 && threshold === undefined)
     throw new RunError("--only limits the gate, so it needs --threshold, such as --threshold 10.");
+  // A gate on an earlier attempt would pass a build that it has never seen.
+  for (const location of threshold === undefined ? [] : others) {
+    const latest = latestAttemptIn(location);
+    if (latest)
+      throw new RunError(
+        `${location} was used for several runs, and the gate would judge the first. Name the latest, ${latest}, or record into a new folder.`,
+      );
+  }
   const locations = [a, ...others];
   const models = locations.map((location) => new RunModel(location));
   for (const { run } of models) refuseToOverwrite(run, out);

@@ -2,10 +2,11 @@
 import { type CallFigures, CallTotals } from "./call-totals.js";
 
 /**
- * The ends of a request that are neither a success nor the server's failure. A `rejected` one had a status of 400 to 499.
+ * The ends of a request that are neither a success nor the server's failure. A `redirected` one was sent elsewhere, and
+ * a `rejected` one had a status of 400 to 499.
  * The client left a `cancelled` one while it was being answered, and an `unanswered` one before that.
  */
-export const OTHER_OUTCOMES = ["rejected", "cancelled", "unanswered"] as const;
+export const OTHER_OUTCOMES = ["redirected", "rejected", "cancelled", "unanswered"] as const;
 export type OtherOutcome = (typeof OTHER_OUTCOMES)[number];
 export type Outcome = "answered" | "failed" | OtherOutcome;
 
@@ -23,11 +24,12 @@ export class RouteTotals {
   readonly calls = new CallTotals();
   readonly waits = new CallTotals();
   readonly firstByte = new CallTotals();
-  readonly #outcomes = { rejected: 0, cancelled: 0, unanswered: 0 };
+  readonly #outcomes = { redirected: 0, rejected: 0, cancelled: 0, unanswered: 0 };
 
   addOutcome(outcome: Outcome | undefined, count: number): void {
-    if (outcome === "rejected" || outcome === "unanswered") this.#outcomes[outcome] += count;
-    if (wasLeft(outcome)) this.#outcomes.cancelled += count;
+    if (!outcome || outcome === "answered" || outcome === "failed") return;
+    this.#outcomes[outcome] += count;
+    if (outcome === "unanswered") this.#outcomes.cancelled += count;
   }
 
   /** Null until a request has ended. */

@@ -18,6 +18,9 @@ export const OTHER_MODELS = "other models";
 /** The name that routes share once there are too many. */
 export const OTHER_ROUTES = "(other routes)";
 
+/** The section of a request is named after its method and its route. */
+export const isRequestName = (name: string) => name === OTHER_ROUTES || /^[A-Z-]+ \//.test(name);
+
 /** The sections of one load of a model, and of one run. */
 export const modelLoadName = (model: string) => `load (${model})`;
 export const modelRunName = (model: string) => `run (${model})`;

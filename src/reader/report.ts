@@ -12,6 +12,7 @@ import { tracingWarnings } from "./checks/launch-bound.js";
 import type { LocatedFinding } from "./checks/locate.js";
 import { ownWorkWarnings } from "./checks/own-work.js";
 import { generationsIn } from "./model/language.js";
+import { type OpenRequest, overdueRequestsOf } from "./model/open-requests.js";
 import type { ProcessModel, State } from "./model/process-model.js";
 import type { Setting } from "./model/process-totals.js";
 import type { RunModel, SeenCard } from "./model/run-model.js";
@@ -65,6 +66,8 @@ export interface Report {
   requests: Requests | null;
   models: ProcessReport["models"];
   generations: ProcessReport["generations"];
+  /** Requests that never ended, and had been open for far longer than others took. */
+  overdueRequests: OpenRequest[];
   /** The job's processes that were still running when its command had ended. */
   leftRunning: { pid: number; program: string }[];
   gpus: CardReport[];
@@ -173,6 +176,7 @@ export function buildReport(model: RunModel): Report {
     requests: wholeRequestsOf(model.ranks),
     models: wholeModelsOf(model.ranks),
     generations: generationsIn(model.ranks, model.ranks),
+    overdueRequests: overdueRequestsOf(model.ranks),
     leftRunning: model.processes.flatMap((process) => process.totals.leftRunning),
     ...details,
     warnings: [...model.warnings, ...ownWorkWarnings(model.ranks), ...tracingWarnings(model.ranks)],

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
 import { onnxProject, SERVE, setUp } from "../probe/serving/support.js";
 import { cli, reportOf } from "../support/cli.js";
-import { runIn } from "../support/job.js";
+import { projectOf, runIn } from "../support/job.js";
 import { eventually, startLeader } from "../support/launch.js";
 import { ask, freePort, SERVER_JOB, startWatched } from "../support/metrics.js";
 import { describeOnnx } from "../support/onnx.js";
@@ -43,6 +43,56 @@ async function expectOneServer(server, port, labels) {
 test("two workers under cluster are named so, and have one table of routes", async () => {
   const server = await startWatched([], [process.execPath, SERVER_JOB, "2"]);
   await expectOneServer(server, server.port, ["worker 1", "worker 2"]);
+});
+
+/** A primary whose one worker is replaced once. It ends as the expression `ending` says, at a request or after it. */
+const replacing = (
+  ending,
+) => `const cluster = require("node:cluster"), http = require("node:http"), { once } = require("node:events");
+  const kill = () => process.kill(process.pid, "SIGKILL");
+  if (cluster.isWorker) http.createServer(({ url }, response) => url === "/end" ? ${ending} : response.end()).listen(0, "127.0.0.1");
+  else (async () => {
+    for (const paths of [["/", "/end"], ["/"]]) {
+      const worker = cluster.fork(), [{ port }] = await once(worker, "listening"), ended = once(worker, "exit");
+      for (const path of paths) await fetch("http://127.0.0.1:" + port + path).catch(() => {});
+      if (paths[1]) await ended;
+    }
+    process.exit();
+  })();`;
+
+test.each([
+  [
+    "exits with an error",
+    "process.exit(3)",
+    "found",
+    /1 worker of the server died.*worker 1, which ended with exit code 3/,
+  ],
+  ["is killed in mid-request", "kill()", "found", /was killed by a signal\. That cut off 1 request/],
+  [
+    "is killed between requests",
+    "response.end(() => setTimeout(kill, 50))",
+    "unjudged",
+    /A signal ended 1 worker between requests/,
+  ],
+  ["retires", "response.end(() => process.exit())", "clear", /No worker died/],
+])("a worker that %s, while the server goes on, is judged rightly", async (_, ending, result, says) => {
+  const { report } = await runIn(projectOf({ "job.cjs": replacing(ending) }));
+  const check = report.checks.find(({ name }) => name === "failedWorkers");
+  expect(report.findings.map(({ kind }) => kind)).toEqual(result === "found" ? ["failedWorkers"] : []);
+  expect([check.result, `${check.reason} ${report.findings[0]?.evidence}`]).toEqual([
+    result,
+    expect.stringMatching(says),
+  ]);
+});
+
+test("workers that die with their primary are not taken for running, and lose no request", async () => {
+  const server = await startWatched([], [process.execPath, SERVER_JOB, "2"]);
+  for (let count = 0; count < 20; count++) await server.ask("/");
+  await eventually(async () => expect((await reportOf(server.out)).requests?.count).toBe(20));
+  process.kill(-server.child.pid, "SIGTERM");
+  const { stderr } = await server.done;
+  expect(stderr).toMatch(/: stopped by SIGTERM\n[\s\S]*Requests 20 /);
+  expect(stderr).not.toMatch(/still running|cut short/);
 });
 
 describeOnnx("two workers that run one model", () => {

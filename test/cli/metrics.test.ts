@@ -79,6 +79,8 @@ test("the counts stay exact past the size limit, and when a worker is killed", a
   while (hasPassed().length < 2) for (const last = count + 100; count < last; count++) await server.ask("/");
   for (const last = count + 50; count < last; count++) await server.ask("/");
   await eventually(async () => expect((await reportOf(server.out)).requests?.count).toBe(count));
+  void server.ask("/wait?ms=100000").catch(() => {});
+  await eventually(async () => expect((await scrape(server.url)).requests_open).toBe(1));
   await server.ask("/die").catch(() => {});
   expect(await scrape(server.url)).toMatchObject({
     requests_total: count,

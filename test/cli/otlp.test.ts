@@ -71,6 +71,14 @@ describeWith("opentelemetry-proto", otlpPython, "run --otlp", () => {
       "hw.energy": { ...of("J", "sum", any, gpu), isMonotonic: true },
       "hw.temperature": of("Cel", "gauge", any),
       "tensorglass.host_memory": { unit: "By" },
+      "tensorglass.route_responses": {
+        points: expect.arrayContaining([
+          expect.objectContaining({
+            asDouble: 2,
+            attributes: { route: "GET /fail", status: "500", outcome: "failed" },
+          }),
+        ]),
+      },
     });
     const [usage, limit, share] = ["usage", "limit", "utilization"].map(
       (name) => metrics[`hw.gpu.memory.${name}`].points[0].asDouble,

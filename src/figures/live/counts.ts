@@ -23,6 +23,7 @@ const RULES = {
   sectionsOmitted: "highest",
   metric: "latest",
   share: "share",
+  openRequests: "share",
   level: "level",
   finding: "level",
   sampling: "level",

@@ -18,7 +18,19 @@ function countRequests(series: LiveSeries, isCounting: () => boolean): Undo {
     if (unreadMs !== null) series.time("unread", { route }, unreadMs / 1000);
     if (firstByteMs !== null) series.time("firstByte", { route }, (firstByteMs - startMs) / 1000);
   });
-  return watchRequests((request) => isCounting() && request.whenEnded((ended) => count(request, ended)));
+  let open: Float64Array | undefined;
+  const countOpen = guarded((by: number) => {
+    open ??= series.ledger.cellsOf(keyOf("openRequests", {}), [0]);
+    (open[0] as number) += by;
+  });
+  return watchRequests((request) => {
+    if (!isCounting()) return;
+    countOpen(1);
+    request.whenEnded((ended) => {
+      countOpen(-1);
+      count(request, ended);
+    });
+  });
 }
 
 function countModels(core: Core, series: LiveSeries, isCounting: () => boolean): Undo[] {

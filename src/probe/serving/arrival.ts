@@ -13,8 +13,12 @@ export interface Answer {
   status: number | null;
 }
 
-export const outcomeOfStatus = (status: number): Outcome =>
-  status >= 500 ? "failed" : status >= 400 ? "rejected" : "answered";
+const NOT_MODIFIED = 304;
+
+export function outcomeOfStatus(status: number): Outcome {
+  if (status >= 400) return status >= 500 ? "failed" : "rejected";
+  return status >= 300 && status !== NOT_MODIFIED ? "redirected" : "answered";
+}
 
 /** For a request that ended before all its answer was sent. */
 export function cutOff(status: number | null, hasClientLeft: boolean): Answer {

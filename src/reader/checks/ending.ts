@@ -184,15 +184,16 @@ function fullCard({ model, process, signal, where }: Death): Cause | null {
 export const isWorkersHeapFull = (message: string) =>
   message.includes("Worker terminated due to reaching memory limit");
 
-function uncaughtError({ process, where }: Death): Cause | null {
+function uncaughtError({ model, process, where }: Death): Cause | null {
   const { message, site } = process?.failure ?? {};
   if (!message) return null;
+  const isOneOfSeveral = process?.header.worker !== undefined && model.ranks.length > 1;
   const isWorkersHeap = isWorkersHeapFull(message);
   return {
     kind: isWorkersHeap ? "outOfMemory" : "failed",
     title: isWorkersHeap
       ? "A worker's JS heap ran out of memory"
-      : `The job died of an uncaught error${site ? ` at ${formatShortSite(site)}` : ""}`,
+      : `${isOneOfSeveral ? "A worker" : "The job"} died of an uncaught error${site ? ` at ${formatShortSite(site)}` : ""}`,
     evidence: sentences(quoted(message), site && `It came from ${formatSite(site)}.`, where),
     advice: isWorkersHeap
       ? `${LESS_MEMORY} The Worker's resourceLimits set its limit.`
@@ -306,6 +307,10 @@ function describeLeftRunning(left: FieldsOf<"leftRunning">["processes"]): string
   return `The command has ended, but it left a daemon behind, and the watch ended with the command: ${named.join(", ")}${more}. If that is the job, keep it in the foreground. For pm2, use pm2-runtime start in place of pm2 start.`;
 }
 
+/** Past its size limit, a process may have lived this long after its last record. */
+export const longestSilenceOf = ({ totals }: ProcessModel) =>
+  Math.max(0, ...totals.files.map(({ sizeLimit }) => sizeLimit?.nextSeconds ?? 0));
+
 /** A job that ends well may have killed one of its processes, whose record then lacks its end. */
 function unjudgedEnd({ processes, ranks }: RunModel): string[] {
   const left = processes.flatMap(({ totals }) => totals.leftRunning);
@@ -314,7 +319,7 @@ function unjudgedEnd({ processes, ranks }: RunModel): string[] {
   const hasLostNothing = (process: ProcessModel) =>
     serves(process) && process.totals.files.every(({ isClosed, isRecovered }) => isClosed || isRecovered);
   const cut = ranks.find((process) => process.state === "killed" && !hasLostNothing(process));
-  const silent = Math.max(0, ...(cut?.totals.files.map(({ sizeLimit }) => sizeLimit?.nextSeconds ?? 0) ?? []));
+  const silent = cut ? longestSilenceOf(cut) : 0;
   const lost = silent > 0 ? `up to ${formatSeconds(silent)} at its end` : "its last half second";
   return cut
     ? [`${cut.label} was cut short, so ${lost} is missing.`.replace(/^./, (first) => first.toUpperCase())]

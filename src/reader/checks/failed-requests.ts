@@ -1,8 +1,9 @@
 // The findings that many requests, or many runs of a model, fail. Their quick ends also flatter the latency.
-import { formatCount, percent, plural } from "../../base/units.js";
+import { formatCount, formatSeconds, percent, plural } from "../../base/units.js";
 import { modelRunName } from "../../format/format.js";
+import { overdueRequestsOf } from "../model/open-requests.js";
 import type { ProcessModel } from "../model/process-model.js";
-import { frontOf, servedBy } from "../model/whole-server.js";
+import { frontOf, servedBy, trafficOf } from "../model/whole-server.js";
 import { type Check, type Finding, type Subject, worstOf } from "./finding.js";
 
 const MIN_FAILED = 5;
@@ -14,6 +15,32 @@ const failsOften = ({ count, failed }: { count: number; failed: number }) =>
 
 /** A route may be a small part of the traffic, and not work at all. */
 const isBroken = (route: { count: number; failed: number }) => failsOften(route) && 2 * route.failed > route.count;
+
+/** A server that hangs looks the same as a client that changes its mind. */
+const describeUnanswered = (ranks: ProcessModel[]) =>
+  servedBy(ranks).flatMap(({ count, unanswered = 0, routes }) => {
+    const [most] = routes.toSorted((a, b) => (b.unanswered ?? 0) - (a.unanswered ?? 0));
+    return failsOften({ count, failed: unanswered })
+      ? `Clients left ${percent(unanswered / count)} of the requests before any answer had begun, most of all ${most?.route}. Whether they had waited too long is not known. Their own logs should say.`
+      : [];
+  });
+
+function describeOverdue(ranks: ProcessModel[]): string[] {
+  const all = overdueRequestsOf(ranks);
+  return all
+    .slice(0, 1)
+    .map(
+      ({ route, seconds }) =>
+        `${plural(all.length, "request")} never ended, the oldest to ${route}, after ${formatSeconds(seconds)}. Unless those are streams or long polls, the server hangs.`,
+    );
+}
+
+/** From the first failure to the last. Nothing where the run has no single requests. */
+function whenFailing(ranks: ProcessModel[]): Pick<Subject, "during"> {
+  const rows = trafficOf(ranks).rows.filter(({ failed }) => failed > 0);
+  const [first, last] = [rows[0], rows.at(-1)];
+  return first && last ? { during: { start: first.start, end: last.end } } : {};
+}
 
 export const failedRequests: Check = {
   whenClear: "Few requests failed, or none.",
@@ -36,17 +63,10 @@ export const failedRequests: Check = {
             : `${percent(failed / count)} of the requests failed`,
           evidence: `Of ${plural(count, "request")}, ${formatCount(failed)} had a status that means a server's error, or were cut off by the server: ${named.join(", ")}.`,
           advice: "The server's own log should say why. Until they are mended, the latencies here include them.",
-          subject: { process: frontOf(processes) ?? null, section: (broken ?? worst[0])?.route },
+          subject: { process: frontOf(processes) ?? null, section: (broken ?? worst[0])?.route, ...whenFailing(ranks) },
         };
       }),
-  // A server that hangs looks the same as a client that changes its mind.
-  doubts: ({ ranks }) =>
-    servedBy(ranks).flatMap(({ count, unanswered = 0, routes }) => {
-      const [most] = routes.toSorted((a, b) => (b.unanswered ?? 0) - (a.unanswered ?? 0));
-      return failsOften({ count, failed: unanswered })
-        ? `Clients left ${percent(unanswered / count)} of the requests before any answer had begun, most of all ${most?.route}. Whether they had waited too long is not known. Their own logs should say.`
-        : [];
-    }),
+  doubts: ({ ranks }) => [...describeUnanswered(ranks), ...describeOverdue(ranks)],
 };
 
 const callsOf = ({ serving, language }: ProcessModel) => [

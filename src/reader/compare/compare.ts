@@ -10,6 +10,7 @@ const STANDARD_ERRORS = 3;
 // No two runs agree more closely than this share, whatever each says of itself.
 const MIN_NOISE_SHARE = 0.03;
 const SAMPLED_MEMORY_SHARE = 0.1;
+const UNREAD_TICK_SECONDS = 0.004;
 
 /** The least noise as an amount; and where the noise is not known, the least change that may be one. */
 const FLOORS: Record<VaryingFigure, { known: number; unknown: number }> = {
@@ -19,6 +20,8 @@ const FLOORS: Record<VaryingFigure, { known: number; unknown: number }> = {
   // A tail is made of the scheduler's and the collector's pauses, which differ from one run to the next.
   p95: { known: 0.001, unknown: Infinity },
   p99: { known: 0.004, unknown: Infinity },
+  firstByte: { known: 0.001, unknown: 0.1 },
+  unread: { known: UNREAD_TICK_SECONDS, unknown: 0.1 },
   prefill: { known: 0, unknown: 0 },
   decode: { known: 0, unknown: 0 },
 };
@@ -110,8 +113,11 @@ function compareMemory(a: Side["memory"], b: Side["memory"]): Judged[] {
 
 function compareSides(section: string, a: Side, b: Side): Change[] {
   const of = (...figures: VaryingFigure[]) => figures.flatMap((each) => compareSpreads(each, a, b));
+  const hasWaits = [a, b].some(({ spreads }) => (spreads.unread?.typical.value ?? 0) > UNREAD_TICK_SECONDS);
   return [
     ...of("time", "p50", "p95", "p99", "prefill", "decode"),
+    ...(a.isStream ? of("firstByte") : []),
+    ...(hasWaits ? of("unread") : []),
     ...compareMemory(a.memory, b.memory),
     ...of("energy"),
   ].map((judged) => ({ section, ...judged, isOnce: a.isOnce && b.isOnce }));

@@ -25,10 +25,11 @@ interface Share {
 const OUTCOMES = {
   failed: "failed",
   rejected: "got a status of 400 to 499",
-  unanswered: "were left unanswered",
+  redirected: "were redirected",
+  cancelled: "were left by their clients",
 } as const;
 
-function sharesOf({ requests, processes, models, generations }: Report): Share[] {
+function sharesOf({ requests, processes, models, generations, overdueRequests }: Report): Share[] {
   const served = requests ? [requests] : processes.flatMap((each) => each.requests);
   const ofRequests = served
     .flatMap((all) => [{ ...all, route: null }, ...all.routes])
@@ -39,6 +40,13 @@ function sharesOf({ requests, processes, models, generations }: Report): Share[]
         return bad === undefined ? [] : { section: each.route, noun, verb, count: each.count, bad };
       }),
     );
+  const overdue = served.flatMap(({ routes }) => routes).map(({ route, count }) => ({ route, count }));
+  for (const { route } of overdueRequests)
+    if (!overdue.some((each) => each.route === route)) overdue.push({ route, count: 0 });
+  const neverEnded = overdue.map(({ route, count }) => {
+    const bad = overdueRequests.filter((each) => each.route === route).length;
+    return { section: route, noun: `requests to ${route}`, verb: "never ended", count: count + bad, bad };
+  });
   const calls = [
     ...models.flatMap(({ name, runs }) => (runs ? { ...runs, section: `run (${name})`, noun: `runs of ${name}` } : [])),
     ...generations.map((each) => ({
@@ -49,6 +57,7 @@ function sharesOf({ requests, processes, models, generations }: Report): Share[]
   ];
   return [
     ...ofRequests,
+    ...neverEnded,
     ...calls.map(({ section, noun, count, failed }) => ({ section, noun, verb: "failed", count, bad: failed })),
   ];
 }
@@ -62,7 +71,9 @@ function higherShares(a: Report, b: Report): Fault[] {
       same.reduce((sum, each) => sum + each[key], 0),
     );
     const share = badOfA / countOfA;
-    const error = Math.sqrt(share * (1 - share) * (1 / countOfA + 1 / count));
+    // A tool that makes load drops the requests that are under way as it ends, so a few of those are no fault.
+    const chance = verb === OUTCOMES.cancelled ? (bad + badOfA) / (count + countOfA) : share;
+    const error = Math.sqrt(chance * (1 - chance) * (1 / countOfA + 1 / count));
     if (!(bad / count > share + STANDARD_ERRORS * error)) return [];
     const message = `has more failures: ${formatCount(bad)} of ${formatCount(count)} ${noun} ${verb}, against ${formatCount(badOfA)} of ${formatCount(countOfA)}.`;
     return { kind: "failures", section, message };

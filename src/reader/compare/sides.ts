@@ -1,12 +1,12 @@
 // What one run brings to a comparison: each figure, with a standard error from how it varied within that run.
 import { groupBy } from "../../base/group-by.js";
-import { doubt, type Figure, measured } from "../../figures/figure.js";
+import { doubt, estimated, type Figure, measured } from "../../figures/figure.js";
 import { GAP_SECONDS, GAPS, PREFILL_SECONDS, PROMPT_TOKENS } from "../model/language.js";
 import type { RunModel } from "../model/run-model.js";
 import { JOULES, SECONDS, type SectionStats } from "../model/section-stats.js";
 import { median, type Row, thin } from "../model/series.js";
 import { blocksOf, TrafficRow } from "../model/traffic.js";
-import { trafficByRouteOf } from "../model/whole-server.js";
+import { type Requests, trafficByRouteOf } from "../model/whole-server.js";
 import { inTreeOrder } from "../process-report.js";
 import type { Report } from "../report.js";
 
@@ -14,6 +14,8 @@ const BLOCKS = 16;
 const MIN_BLOCKS = 5;
 // From the median absolute deviation to the standard error of a median, for a normal spread.
 const ERROR_PER_DEVIATION = 1.4826 * 1.2533;
+const ERROR_PER_P95 = 1.2533 / 1.645;
+const IN_TICKS = "The wait to be read is known in the kernel's ticks of 1 to 10 ms.";
 // A quantile with fewer requests above it is little more than the slowest one.
 const MIN_ABOVE = 2;
 
@@ -21,8 +23,8 @@ export const WHOLE_RUN = "(whole run)";
 const QUANTILES = { p50: 0.5, p95: 0.95, p99: 0.99 } as const;
 const RATES = { prefill: [PROMPT_TOKENS, PREFILL_SECONDS], decode: [GAPS, GAP_SECONDS] } as const;
 
-/** `prefill` and `decode` are tokens a second. */
-export type VaryingFigure = "time" | "energy" | keyof typeof QUANTILES | keyof typeof RATES;
+/** `unread` is a mean, and `firstByte` a median. `prefill` and `decode` are tokens a second. */
+export type VaryingFigure = "time" | "energy" | "unread" | "firstByte" | keyof typeof QUANTILES | keyof typeof RATES;
 export type MemoryFigure = "allocated" | "tensors" | "card" | "host";
 
 export interface Spread {
@@ -34,6 +36,7 @@ export interface Spread {
 export interface Side {
   /** It happened only once in its process, as the start-up does. */
   isOnce: boolean;
+  isStream?: boolean;
   spreads: Partial<Record<VaryingFigure, Spread>>;
   memory: Record<MemoryFigure, Figure> | null;
 }
@@ -83,6 +86,19 @@ function addSections(sides: Map<string, Side>, { ranks }: RunModel): void {
   }
 }
 
+/** A route that sends its answer in one piece has its first byte at its end. The error is that of a normal spread's median. */
+function firstByteOf(route: Requests["routes"][number]): Spread {
+  const { count, p50Seconds, p95Seconds } = route.firstByte ?? route;
+  const error = count < MIN_BLOCKS ? null : (ERROR_PER_P95 * (p95Seconds - p50Seconds)) / Math.sqrt(count);
+  return { typical: measured(p50Seconds), error };
+}
+
+function unreadOf({ waits }: Requests["routes"][number], blocks: TrafficRow[]): Spread | undefined {
+  const meanOf = ({ unreadSeconds, timed }: TrafficRow) => unreadSeconds / timed;
+  const error = errorOf(blocks, (some) => meanOf(TrafficRow.of(some)));
+  return waits ? { typical: estimated(waits.seconds / waits.count, IN_TICKS), error } : undefined;
+}
+
 function addRoutes(sides: Map<string, Side>, { ranks }: RunModel, { requests }: Report): void {
   const traffic = trafficByRouteOf(ranks);
   for (const figures of requests?.routes ?? []) {
@@ -94,7 +110,8 @@ function addRoutes(sides: Map<string, Side>, { ranks }: RunModel, { requests }: 
       const error = isKnown ? errorOf(blocks, (some) => TrafficRow.of(some).quantile(share) as number) : null;
       side.spreads[name] = { typical: measured(figures[`${name}Seconds`]), error };
     }
-    sides.set(route, { ...side, isOnce: count === 1 });
+    Object.assign(side.spreads, { unread: unreadOf(figures, blocks), firstByte: firstByteOf(figures) });
+    sides.set(route, { ...side, isOnce: count === 1, isStream: Boolean(figures.firstByte) });
   }
 }
 

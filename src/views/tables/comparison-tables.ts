@@ -15,7 +15,7 @@ export function formatChangeOf(change: Change, side: "a" | "b"): string {
   if (isRate(figure)) return formatFigure(change[side], (rate) => `${formatRate(rate)}/s`);
   return formatFigure(
     change[side],
-    figure === "energy" ? formatJoules : /^(time|p\d+)$/.test(figure) ? formatSeconds : formatBytes,
+    figure === "energy" ? formatJoules : /^(time|p\d+|unread|firstByte)$/.test(figure) ? formatSeconds : formatBytes,
   );
 }
 

@@ -7,6 +7,7 @@ import { RunModel } from "../../../src/reader/model/run-model.js";
 import { cli } from "../../support/cli.js";
 import { projectOf, runIn } from "../../support/job.js";
 import { scratchDir } from "../../support/process.js";
+import { replayJobs } from "../../support/recordings.js";
 import { describeWithShared } from "../../support/tools.js";
 
 async function gate(a, b, ...flags) {
@@ -48,17 +49,57 @@ describeWithShared("cases/server-cases.mjs", "against a healthy server,", (file)
   });
 });
 
-test("a build that turns every request away fails it too", async () => {
-  const runWith = async (status) => {
-    const job = `const http = require("node:http"), server = http.createServer((_, response) => response.writeHead(${status}).end());
-      server.listen(0, "127.0.0.1", async () => { for (let i = 0; i < 20; i++) await fetch("http://127.0.0.1:" + server.address().port); process.exit(); });`;
-    return (await runIn(projectOf({ "job.cjs": job }))).out;
-  };
-  expect(await gate(await runWith(200), await runWith(401))).toMatchObject({
+/** Twenty requests to one route. The client gives each up after `patienceMs`, and in any case the last after 3 s. */
+async function runHandler(handler, patienceMs) {
+  const job = `const sleep = require("node:timers/promises").setTimeout; let count = 0;
+    const server = require("node:http").createServer(async (_, response) => { count++; ${handler} });
+    server.listen(0, "127.0.0.1", async () => {
+      const ask = () => fetch("http://127.0.0.1:" + server.address().port, { redirect: "manual", signal: AbortSignal.timeout(${patienceMs ?? 1e5}) })
+        .then((answer) => answer.text()).catch(() => {});
+      for (let i = 0; i < 19; i++) await ask();
+      await Promise.race([ask(), sleep(3000)]);
+      process.exit();
+    });`;
+  return runIn(projectOf({ "job.cjs": job }));
+}
+
+test.each([
+  ["turns every request away", "response.writeHead(401).end();", "got a status of 400 to 499"],
+  ["redirects every request", 'response.writeHead(302, { location: "/" }).end();', "were redirected"],
+  ["stalls in mid-stream", 'response.write("a");', "were left by their clients", 100],
+  ["never answers one request", "if (count < 20) response.end();", "1 of 20 requests to GET / never ended"],
+])("a build that %s fails it too", async (_, handler, says, patienceMs) => {
+  const [healthy, broken] = [await runHandler("response.end();"), await runHandler(handler, patienceMs)];
+  expect(await gate(healthy.out, broken.out)).toMatchObject({
     code: 1,
-    faults: ["failures"],
     isEverBetter: false,
+    stderr: expect.stringContaining(says),
   });
+  const hangs = ({ report }) => report.unseen.some((reason) => reason.includes("never ended"));
+  expect([hangs(healthy), hangs(broken)]).toEqual([false, says.includes("never ended")]);
+});
+
+test("a build that holds its stream back until the end fails by its first byte", async () => {
+  replayJobs();
+  const streams = await runHandler('response.write("a"); await sleep(50); response.end();');
+  const holds = await runHandler('await sleep(50); response.end("a");');
+  expect((await gate(streams.out, holds.out)).worse).toEqual(["firstByte of GET /"]);
+});
+
+test("requests that wait longer to be read fail it, though the server's own time is the same", async () => {
+  const runWith = (unreadSeconds) =>
+    generateServerRun(scratchDir(), {
+      seconds: 10,
+      routes: { "GET /": { rate: () => 50, seconds: () => 0.005, unreadSeconds } },
+    });
+  expect((await gate(runWith(0.001), runWith(0.015))).worse).toEqual(["unread of GET /"]);
+  expect(await gate(runWith(0.001), runWith(0.004))).toMatchObject({ code: 0 });
+});
+
+test("a folder that was used again is not judged by its first run", async () => {
+  const [a, b] = [serverOf(1), serverOf(2)];
+  generateRun(join(b, "attempt-2"));
+  expect(await gate(a, b)).toMatchObject({ code: 2, stderr: expect.stringContaining("attempt-2") });
 });
 
 test("of twenty seeded pairs, the same server fails at most once, and one with a route 25% slower at least 19 times", () => {

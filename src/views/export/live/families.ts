@@ -70,14 +70,12 @@ export function requestFamilies(counts: Counts): Family[] {
     figure(`${prefix}request_seconds_total`, "Time in requests that have ended.", times, ({ seconds }) => seconds),
     ...[50, 95, 99].map((percent) => quantile(`${prefix}request`, times, percent)),
   ];
-  const statuses = Times.by(counted, (labels) => (labels.status ? only("route", "status")(labels) : null));
   return [
     histogram(
       "request_duration_seconds",
       "From when Node has read a request's headers until its answer is sent.",
       routes,
     ),
-    figure("route_responses_total", "Requests that got a status.", statuses, ({ count }) => count),
     ...totalsOf("", all, only()),
     ...totalsOf("route_", routes, only("route")),
   ];
@@ -154,6 +152,7 @@ function requestEnergyFamilies(counts: Counts): Family[] {
 export function ownFamilies(counts: Counts): Family[] {
   const by = (name: CountName, label: string) => Times.by(counts.of(name), only(label));
   const [runs, sections] = [by("modelRun", "model"), by("section", "section")];
+  const responses = Times.by(counts.of("request"), only("route", "status", "outcome"));
   const plain = (name: string, help: string, of: CountName): Family => ({
     name,
     help,
@@ -172,6 +171,8 @@ export function ownFamilies(counts: Counts): Family[] {
       "Estimated wait in the kernel until Node read a request.",
       by("unread", "route"),
     ),
+    figure("route_responses_total", "Requests by their status and by how they ended.", responses, ({ count }) => count),
+    plain("requests_open", "Requests that have not ended yet.", "openRequests"),
     ...requestEnergyFamilies(counts),
     histogram("model_run_duration_seconds", "The native call that runs a model.", runs),
     {
