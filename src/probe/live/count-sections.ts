@@ -37,15 +37,26 @@ export function countSections(core: Core, series: LiveSeries, isCounted: (span: 
       series.timesOf("section", labels).add(seconds, unixSeconds(), count, (count * totals.seconds) / totals.count);
     notePeak(totals.reading(), path);
   }
+  // Fetching a section's figures costs more than counting it, so a job that has no tensors is spared that.
+  let stopReceiving: Undo | undefined;
+  const receiveIfTensors = () => {
+    if (stopReceiving || Number.isNaN(core.tensorBytes)) return;
+    stopReceiving = core.sections.addReceiver(
+      guarded((reading, span) => isCounted(span) && notePeak(reading, span.path)),
+    );
+  };
+  receiveIfTensors();
   return [
+    core.on("path", receiveIfTensors),
     core.on(
       "section",
       guarded((span) => {
+        receiveIfTensors();
         const labels = isCounted(span) && labelsOf(span.path);
         if (labels) series.time("section", labels, span.seconds);
       }),
     ),
-    core.sections.addReceiver(guarded((reading, span) => isCounted(span) && notePeak(reading, span.path))),
+    () => stopReceiving?.(),
   ];
 }
 
