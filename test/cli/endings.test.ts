@@ -10,6 +10,7 @@ import { cgroupLimitBytes, countMemoryKills } from "../../src/base/cgroup.js";
 import { cli, reportOf } from "../support/cli.js";
 import { projectOf, runIn, runJob, SETUP } from "../support/job.js";
 import { runNode, scratchDir } from "../support/process.js";
+import { replayJobs } from "../support/recordings.js";
 import { describeWith } from "../support/tools.js";
 
 const OWN = `const { GpuProfiler } = require(${JSON.stringify(join(root, "dist/index.js"))}); const quiet = { logger: { info() {}, warn() {}, error() {} } };`;
@@ -210,10 +211,11 @@ test.each([
 });
 
 test("time in no section and no stack is not judged, and the flag that it names settles it", async () => {
+  replayJobs();
   const job = `const big = tf.ones([200, 200]);
     for (const end = Date.now() + 4000; Date.now() < end; ) big.matMul(big).dispose();`;
   const [blind, seen] = await Promise.all([runJob(job, { flags: ["--no-stacks"] }), runJob(job)]);
   expect(blind.report.unseen).toEqual([expect.stringContaining("without --no-stacks")]);
-  expect(blind.stderr).not.toContain("No problems found.");
+  expect((await cli(["report", blind.out])).stdout).not.toContain("No problems found.");
   expect([seen.kinds, seen.report.unseen]).toEqual([["cpuBackend"], []]);
 });

@@ -84,7 +84,9 @@ const rateOfAll = (leaks: { bytesPerSecond: number }[]) => leaks.reduce((sum, le
 
 /** `others` has the growth that is already known, and that may lie in this process's resident memory, which holds that of `inside`. */
 function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[], inside = [process]): HostGrowth {
-  const axes = axesOf(process);
+  // A launcher has no sections of its own, and must not call a leak what the job's own process is too young to call one.
+  const hasSections = inside.some(({ sections }) => sections.size > 0);
+  const axes = axesOf(process).map((axis) => (hasSections ? { ...axis, isAlone: false } : axis));
   const kindAt = (kind: keyof MemoryKinds) => (row: Row) => splitMemory(meansOf(row), process.framework)?.[kind];
   const tensors = steadyRise(floorsOf(process, kindAt("tensorBytes")), axes, ANY);
   const leaks: HostLeak[] = [];

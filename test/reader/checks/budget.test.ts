@@ -130,3 +130,16 @@ test("flags that had nothing to act on say so", async () => {
   expect(await stderrOf("--ops", "--nan")).toContain("--ops and --nan had no effect");
   expect(await stderrOf()).not.toContain("no effect");
 });
+
+test("a rise of a few seconds is a leak only in a job that has no sections, whichever process sees it", () => {
+  const kindsOf = (seconds, hasSections) => {
+    const folder = scratchDir();
+    const sensors = (t) => ({ hostMemory: (100 + 20 * t) * 2 ** 20, tensors: null });
+    generateRun(folder, { seconds, rank: 1, step: null, header: { role: "launcher", rank: 0 }, sensors });
+    if (hasSections) generateRun(folder, { seconds });
+    return buildReport(new RunModel(folder)).findings.map(({ kind }) => kind);
+  };
+  expect(kindsOf(5, false)).toEqual(["hostLeak"]);
+  expect(kindsOf(5, true)).toEqual([]);
+  expect(kindsOf(20, true)).toEqual(["hostLeak"]);
+});
