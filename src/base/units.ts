@@ -53,6 +53,10 @@ export function formatMetric(value: number): string {
   return size < 0.001 || size >= 1e9 ? value.toExponential(3) : String(Number(value.toFixed(4)));
 }
 
+/** To the second, such as "2027-01-04 05:50:11 UTC". */
+export const formatUtc = (time: Date) => `${time.toISOString().slice(0, 19).replace("T", " ")} UTC`;
+
+export const toMicrosecond = (seconds: number) => Math.round(1e6 * seconds) / 1e6;
 export const toNanosecond = (seconds: number) => Math.round(1e9 * seconds) / 1e9;
 
 /** Those that apply, as one text. */

@@ -1,6 +1,8 @@
 // What a language model has evaluated and generated. The job fills one for each stretch of time and records it, and
 // adding those up gives the totals, for a live profiler and for a stored run alike.
+
 import type { Site } from "../base/sources/site.js";
+import { toMicrosecond } from "../base/units.js";
 
 /** `otherSequence` is a context's sequence in its first use, which has no way to get what the others know. */
 export const REPEAT_CAUSES = ["clearedHistory", "freshContext", "contextShift", "sameInput", "otherSequence"] as const;
@@ -130,7 +132,7 @@ export class TokenTotals implements Record<TokenSum, number>, Record<TokenTime, 
   toCounts(): TokenCounts {
     const counts: TokenCounts = {};
     for (const key of [...TOKEN_SUMS, "contextTokens", "contextShare"] as const)
-      if (this[key] > 0) counts[key] = Math.round(1e6 * this[key]) / 1e6;
+      if (this[key] > 0) counts[key] = toMicrosecond(this[key]);
     for (const key of TOKEN_TIMES)
       if (this[key].countsByMicros.size > 0) counts[key] = [...this[key].countsByMicros].flat();
     if (this.repeats.length > 0) counts.repeats = this.repeats;

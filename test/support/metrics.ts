@@ -1,4 +1,5 @@
 // Jobs under `run --metrics`, and the real consumers of what they serve and send.
+
 import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
 import { Agent, createServer, get } from "node:http";
@@ -6,6 +7,7 @@ import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
 import { findProgram, root, toolsDir } from "../../scripts/steps.mjs";
+import { freePort } from "../../scripts/valkey.mjs";
 import { cliFile } from "./cli.js";
 import { eventually, startLeader } from "./launch.js";
 import { runProgram, scratchDir } from "./process.js";
@@ -39,14 +41,6 @@ export async function expectNoComplaint(url) {
     code: 0,
     stderr: "",
   });
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }
 
 /** Gives a function that resolves to the values of a query. */

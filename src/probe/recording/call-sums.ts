@@ -1,8 +1,7 @@
 // Sums up the calls that a file past its size limit no longer takes one by one.
+import { toMicrosecond } from "../../base/units.js";
 import { COARSE, Histogram } from "../../figures/histogram.js";
 import type { FieldsOf, RecordedTimes } from "../../format/records.js";
-
-const toMicrosecond = (seconds: number) => Math.round(1e6 * seconds) / 1e6;
 
 class Times {
   readonly #histogram = new Histogram(COARSE);

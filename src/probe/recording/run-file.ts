@@ -1,4 +1,5 @@
 // Opens a process's file in a run's folder, and appends records to it.
+
 import { existsSync, linkSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
@@ -9,6 +10,7 @@ import { makeFolder } from "../../base/folders.js";
 import type { Warn } from "../../base/logger.js";
 import { threads } from "../../base/package-files.js";
 import { redactCommand } from "../../base/redact.js";
+import { toMicrosecond } from "../../base/units.js";
 import { FORMAT_NAME, FORMAT_VERSION, MAX_LINE_BYTES, RUN_DIR_VARIABLE } from "../../format/format.js";
 import { toLine, toMetricsLine } from "../../format/record-lines.js";
 import type { FieldsOf, Header, RecordType } from "../../format/records.js";
@@ -145,7 +147,7 @@ export class RunFile {
   }
 
   lineOf<T extends RecordType>(type: T, fields: FieldsOf<T>): string {
-    const t = Math.round(this.seconds * 1e6) / 1e6;
+    const t = toMicrosecond(this.seconds);
     return type === "metrics" ? toMetricsLine(t, fields as FieldsOf<"metrics">) : toLine({ type, t, ...fields });
   }
 

@@ -1,6 +1,7 @@
 // Keeps a long run's file within its limit. Once it nears that, what would be written all the time is summed up, and written
 // in rounds that come ever less often.
 
+import { toMicrosecond } from "../../base/units.js";
 import type { Reading } from "../../figures/reading.js";
 import { TokenTotals } from "../../figures/token-totals.js";
 import { Totals } from "../../figures/totals.js";
@@ -167,7 +168,7 @@ export class SizeLimit {
     const [{ file }, calls] = [this, this.#calls];
     if (!calls) return;
     const [{ seconds }, rows] = [file, calls.sums.take()];
-    const overSeconds = Math.round(1e6 * (seconds - calls.lastSeconds)) / 1e6;
+    const overSeconds = toMicrosecond(seconds - calls.lastSeconds);
     const line = rows.length > 0 ? file.lineOf("callSums", { overSeconds, rows }) : "";
     file.appendLine(line);
     this.#lastRound.bytes += line.length;

@@ -1,5 +1,5 @@
 // The finding that a route got slower, and whether more traffic or slower code did that.
-import { formatRate, formatSeconds, percent, plural, sentences } from "../../base/units.js";
+import { formatRate, formatSeconds, formatUtc, percent, plural, sentences } from "../../base/units.js";
 import { type Span, sumOver } from "../budget/card-use.js";
 import { partsOf } from "../budget/parts.js";
 import type { ProcessModel } from "../model/process-model.js";
@@ -155,9 +155,6 @@ function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: str
   };
 }
 
-const formatUtc = ({ run }: RunModel, seconds: number) =>
-  `${new Date(1000 * (run.startUnixSeconds + seconds)).toISOString().slice(0, 19).replace("T", " ")} UTC`;
-
 function findSlower(model: RunModel): Finding[] {
   const routes = trafficByRouteOf(model.ranks);
   const slower = [...routes]
@@ -180,7 +177,7 @@ function findSlower(model: RunModel): Finding[] {
       cost: Math.min(0.9, lostSeconds / (all.meanSeconds * all.timed)),
       title: `${route} got ${Number((during.meanSeconds / before.meanSeconds).toPrecision(2))} times slower${why}`,
       evidence: sentences(
-        `From about ${formatUtc(model, start)}, ${end < traffic.to ? `for ${formatSeconds(end - start)}` : "until its last request"}, its mean was ${formatSeconds(during.meanSeconds)} against ${formatSeconds(before.meanSeconds)} before${unread > during.meanSeconds / 4 ? `, with ${formatSeconds(unread)} of waiting to be read` : ""}.`,
+        `From about ${formatUtc(new Date(1000 * (model.run.startUnixSeconds + start)))}, ${end < traffic.to ? `for ${formatSeconds(end - start)}` : "until its last request"}, its mean was ${formatSeconds(during.meanSeconds)} against ${formatSeconds(before.meanSeconds)} before${unread > during.meanSeconds / 4 ? `, with ${formatSeconds(unread)} of waiting to be read` : ""}.`,
         evidence,
         others.length > 0 && `${plural(others.length, "other route")} got slower too, most of all ${others[0]?.route}.`,
       ),

@@ -1,6 +1,9 @@
 // What makes a run worse than its baseline, however fast it is.
+
 import { formatCount } from "../../base/units.js";
+import { modelRunName } from "../../format/format.js";
 import type { Report } from "../report.js";
+import { tokensName } from "./sides.js";
 
 const STANDARD_ERRORS = 3;
 
@@ -48,10 +51,12 @@ function sharesOf({ requests, processes, models, generations, overdueRequests }:
     return { section: route, noun: `requests to ${route}`, verb: "never ended", count: count + bad, bad };
   });
   const calls = [
-    ...models.flatMap(({ name, runs }) => (runs ? { ...runs, section: `run (${name})`, noun: `runs of ${name}` } : [])),
+    ...models.flatMap(({ name, runs }) =>
+      runs ? { ...runs, section: modelRunName(name), noun: `runs of ${name}` } : [],
+    ),
     ...generations.map((each) => ({
       ...each,
-      section: `tokens (${each.model})`,
+      section: tokensName(each.model),
       noun: `generations of ${each.model}`,
     })),
   ];

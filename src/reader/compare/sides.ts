@@ -20,6 +20,8 @@ const IN_TICKS = "The wait to be read is known in the kernel's ticks of 1 to 10 
 const MIN_ABOVE = 2;
 
 export const WHOLE_RUN = "(whole run)";
+/** What a language model is compared under, and what `--only` matches for it. */
+export const tokensName = (model: string) => `tokens (${model})`;
 const QUANTILES = { p50: 0.5, p95: 0.95, p99: 0.99 } as const;
 const RATES = { prefill: [PROMPT_TOKENS, PREFILL_SECONDS], decode: [GAPS, GAP_SECONDS] } as const;
 
@@ -136,7 +138,7 @@ function addLanguageModels(sides: Map<string, Side>, { ranks }: RunModel, { gene
       const error = errorOf(blocks, (some) => sumOf(some, tokens) / sumOf(some, seconds));
       spreads[name] = { typical: figures[`${name}TokensPerSecond`], error };
     }
-    sides.set(`tokens (${figures.model})`, { isOnce: false, spreads, memory: null });
+    sides.set(tokensName(figures.model), { isOnce: false, spreads, memory: null });
   }
 }
 

@@ -1,7 +1,7 @@
 // Which charts and lanes a process has, and where their rows come from.
 
 import { groupBy } from "../../base/group-by.js";
-import { formatCount, plural } from "../../base/units.js";
+import { formatCount, plural, toMicrosecond } from "../../base/units.js";
 import type { GpuChannel, HostChannel } from "../../figures/catalogue.js";
 import { gpuSampleIndex, hostSampleIndex } from "../../format/value-layout.js";
 import { idOfMetricChart, idOfTimeChart, type Where } from "../../reader/checks/locate.js";
@@ -14,7 +14,7 @@ import type { Row } from "../../reader/model/series.js";
 import { Steps } from "../../reader/model/steps.js";
 import { inTreeOrder } from "../../reader/process-report.js";
 import type { Chart, Lane, Line, Unit, View } from "./browser/data.js";
-import { type Columns, meanColumns, peakColumn, type Source, short, toMicrosecond } from "./columns.js";
+import { type Columns, meanColumns, peakColumn, type Source, short } from "./columns.js";
 import { languageChartsOf } from "./language-charts.js";
 import { RequestCharts } from "./request-charts.js";
 

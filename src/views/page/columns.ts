@@ -1,4 +1,5 @@
 // Turns a series' rows into the columns that the page draws.
+import { toMicrosecond } from "../../base/units.js";
 import type { Charted, RowsOf } from "../../reader/model/range.js";
 import { type Row, thin } from "../../reader/model/series.js";
 import type { Steps } from "../../reader/model/steps.js";
@@ -12,7 +13,6 @@ export interface Source {
   columns: Columns;
 }
 
-export const toMicrosecond = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
 export const short = (value: number | null) => (value === null ? null : Number(value.toPrecision(5)));
 
 export const peakColumn = (name: string, channel: number): Columns => ({ [name]: (row) => short(row.max(channel)) });

@@ -1,7 +1,7 @@
 // The report as one file that needs no network. Text and tables are complete without its script.
 import { join } from "node:path";
 import { clip } from "../../base/terminal.js";
-import { formatSeconds, percent } from "../../base/units.js";
+import { formatSeconds, formatUtc, percent } from "../../base/units.js";
 import type { LocatedFinding } from "../../reader/checks/locate.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import type { Report } from "../../reader/report.js";
@@ -55,7 +55,7 @@ export function partsOf(report: Report): Record<"heading" | "summary" | "sampled
   const tiles = headline(report);
   const hosts = [...new Set(processes.map(({ host }) => host))];
   const facts = [
-    `${report.startedAt.slice(0, 19).replace("T", " ")} UTC`,
+    formatUtc(new Date(report.startedAt)),
     hosts.length === 1 ? hosts[0] : `${hosts.length} hosts`,
     gpus[0] && `${gpus.length > 1 ? `${gpus.length} × ` : ""}${gpus[0].name}, driver ${gpus[0].driverVersion}`,
   ].filter(Boolean);

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { freePort } from "../../../scripts/valkey.mjs";
 import { doubleEnv } from "../../doubles/build.mjs";
 import { library } from "../../probe/serving/support.js";
 import { projectOf } from "../../support/job.js";
 import { eventually, startLeader } from "../../support/launch.js";
-import { ask, freePort, SERVER_JOB, scrape, startWatched } from "../../support/metrics.js";
+import { ask, SERVER_JOB, scrape, startWatched } from "../../support/metrics.js";
 import { scratchDir } from "../../support/process.js";
 
 const CARD = doubleEnv("utilization 0 50 -5; power 0 200 -5");
