@@ -16,6 +16,7 @@ import {
 import { type Figure, formatFigure, measured } from "../figures/figure.js";
 import { hasSessions } from "../format/framework-info.js";
 import { signalOf } from "../reader/checks/ending.js";
+import type { Finding } from "../reader/checks/finding.js";
 import type { Where } from "../reader/checks/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
 import type { ProcessReport } from "../reader/process-report.js";
@@ -50,6 +51,9 @@ export function describeWhen({ startSeconds, endSeconds, firstStep, lastStep }: 
   const steps = firstStep === null || lastStep === null ? "" : `, ${formatSteps(firstStep, lastStep)}`;
   return `${start === end ? `At ${start}` : `From ${start} to ${end}`}${steps}.`;
 }
+
+/** The heading that explains a kind of finding, in the manual that is installed with the package. */
+export const manualOf = (kind: Finding["kind"]) => `tensorglass/docs/findings.md#${kind.toLowerCase()}`;
 
 /** For a report with no findings. What was not checked follows it. */
 export const verdictOf = ({ unseen }: Report) =>

@@ -4,12 +4,37 @@ import { root } from "../../scripts/steps.mjs";
 
 export const manualPages = [
   "README.md",
-  ...readdirSync(join(root, "docs"))
+  ...readdirSync(join(root, "docs"), { recursive: true })
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
 ];
 
-/** The JavaScript and TypeScript blocks of a page. */
-export function samplesIn(page) {
-  return [...readFileSync(join(root, page), "utf8").matchAll(/^```[jt]s\n(.*?)^```/gms)].map(([, code]) => code);
-}
+export const textOf = (page) => readFileSync(join(root, page), "utf8");
+
+/** The fenced blocks of a page. `mark` is the word after the language. */
+export const blocksIn = (page) =>
+  [...textOf(page).matchAll(/^```(\w*) ?(\w*)\n(.*?)^```/gms)].map(([, language, mark, code]) => ({
+    language,
+    mark,
+    code,
+  }));
+
+export const isScript = ({ language }) => /^[jt]s$/.test(language);
+
+export const samplesIn = (page) =>
+  blocksIn(page)
+    .filter(isScript)
+    .map(({ code }) => code);
+
+/** As GitHub makes them. */
+export const anchorsIn = (page) =>
+  [
+    ...textOf(page)
+      .replace(/^```.*?^```/gms, "")
+      .matchAll(/^#+ (.*)/gm),
+  ].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\d _-]/gu, "")
+      .replaceAll(" ", "-"),
+  );

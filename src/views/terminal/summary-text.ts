@@ -12,6 +12,7 @@ import {
   describeWhen,
   headline,
   isStateGood,
+  manualOf,
   settingsOf,
   verdictOf,
 } from "../sentences.js";
@@ -83,11 +84,11 @@ function findingsOf({ findings }: Report, { width, alarm }: TextStyle, detailed:
   const titles = findings.map(({ title }, index) => alarm(paragraphOf(title, width, `${index + 1}. `)));
   const whole = findings
     .slice(0, detailed)
-    .map(({ evidence, advice, where }, index) =>
+    .map(({ kind, evidence, advice, where }, index) =>
       [
         titles[index],
         paragraphOf(`${evidence} ${describeWhen(where)}`, width, "   "),
-        paragraphOf(`Try: ${advice}`, width, "   "),
+        paragraphOf(`Try: ${advice} See ${manualOf(kind)}`, width, "   "),
       ].join("\n"),
     );
   const others = titles.slice(detailed);
