@@ -24,5 +24,5 @@ test("the public names are these, and the reference has each", () => {
     );
     expect(own.sort().join(" ")).toBe(methods);
   }
-  expect(NAMES.filter((name) => !textOf("docs/reference.md").includes(name))).toEqual([]);
+  expect(NAMES.filter((name) => !textOf("docs/reference/api.md").includes(name))).toEqual([]);
 });

@@ -1,4 +1,4 @@
-// Decides which section lies inside which. docs/reference.md has the rules as a user meets them.
+// Decides which section lies inside which. docs/reference/api.md has the rules as a user meets them.
 import type { AsyncLocalStorage } from "node:async_hooks";
 import type { Paths } from "./paths.js";
 import type { Span } from "./span.js";
