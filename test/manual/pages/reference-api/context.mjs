@@ -1,0 +1,1 @@
+globalThis.train = async () => 0.5;
