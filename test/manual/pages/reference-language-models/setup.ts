@@ -1,0 +1,1 @@
+export * from "../language-models/setup.js";
