@@ -119,7 +119,7 @@ describeWithServer("a full server", () => {
 });
 
 describeWithServer("a user's rights", () => {
-  const [documented] = readFileSync(joinPath(root, "docs/cluster.md"), "utf8").match(/^ACL SETUSER .*/m);
+  const [documented] = readFileSync(joinPath(root, "docs/reference/cluster.md"), "utf8").match(/^ACL SETUSER .*/m);
   const rights = documented.split(" ").filter((word) => /^[~&+]/.test(word));
   const restricted = async () => {
     const { port, command } = await server();
