@@ -211,7 +211,7 @@ describeTf("FLOPs", () => {
   });
 
   test("every kernel of tfjs is counted, free, or one of those that the docs list as uncounted", () => {
-    const docs = readFileSync("docs/model-cost.md", "utf8");
+    const docs = readFileSync("docs/reference/model-cost.md", "utf8");
     const listed = /^Built-in kernels with no formula: (.*?)\.$/ms.exec(docs)[1].match(/\w+/g);
     const any = { shape: [1, 1, 1], size: 1, dtype: "float32" };
     const run = {
