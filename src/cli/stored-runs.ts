@@ -3,10 +3,11 @@ import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../base/errors.js";
 import { printable } from "../base/printable.js";
+import { comparedRunOf } from "../reader/compare/compare.js";
 import { faultLinesOf, sideBySideOf } from "../reader/compare/side-by-side.js";
 import { RunError } from "../reader/files/lines.js";
 import { latestAttemptIn, RunFolder, type StoredRun } from "../reader/files/run-folder.js";
-import { LiveRun } from "../reader/live-run.js";
+import { followLatestAttempt } from "../reader/live-run.js";
 import { RunModel } from "../reader/model/run-model.js";
 import { buildReport } from "../reader/report.js";
 import { toCpuProfile } from "../views/export/cpu-profile.js";
@@ -54,11 +55,11 @@ export async function report(
   location: string,
   options: { json?: boolean; out?: string; serve?: number; full?: boolean },
 ): Promise<void> {
-  const run = new LiveRun(location);
-  printReport(run.model, process.stdout, options);
-  if (options.serve === undefined) return;
+  if (options.serve === undefined) return printReport(new RunModel(location), process.stdout, options);
+  const latestRun = followLatestAttempt(location);
+  printReport(latestRun().model, process.stdout, options);
   const server = new PageServer();
-  server.serve(run);
+  server.serve(latestRun);
   complain(`the page is at ${await server.listen(options.serve)} until Ctrl-C.`);
 }
 
@@ -80,10 +81,17 @@ export function compare(
   const locations = [a, ...others];
   const models = locations.map((location) => new RunModel(location));
   for (const { run } of models) refuseToOverwrite(run, out);
-  const all = sideBySideOf(models, locations, threshold === undefined ? null : { thresholdPercent: threshold, only });
+  const runs = models.map(comparedRunOf);
+  const all = sideBySideOf(runs, locations, threshold === undefined ? null : { thresholdPercent: threshold, only });
   if (json) printJson(all);
-  else console.log(formatSideBySide(all));
-  const page = out && savePage(renderComparison(models, all), out);
+  else
+    console.log(
+      formatSideBySide(
+        all,
+        runs.map((run) => run.report),
+      ),
+    );
+  const page = out && savePage(renderComparison(runs, all), out);
   if (page && !json) console.log(`\nPage: ${printable(page)}`);
   if (threshold === undefined) return;
   const faults = faultLinesOf(all);

@@ -73,31 +73,49 @@ export function settingsOf(report: Report): string[] {
   ].filter((each) => typeof each === "string");
 }
 
-/** Where the requests of several threads cannot be merged, the percentiles are those of the one that served most. */
-export function describeRequests({ requests, processes }: Report): string[] {
+/** Where the requests of several threads cannot be merged, `most` are those of the one that served most. */
+export function requestTotalsOf({ requests, processes }: Report) {
   const all = requests ? [requests] : processes.flatMap((each) => each.requests).sort((a, b) => b.count - a.count);
   const sumOf = (key: "count" | "failed" | "cancelled") => all.reduce((sum, each) => sum + (each[key] ?? 0), 0);
   const [most] = all;
-  if (!most) return [];
-  const workers = processes.filter((each) => each.requests.length > 0).length;
+  return (
+    most && {
+      most,
+      isOfOneThread: all.length > 1,
+      count: sumOf("count"),
+      failed: sumOf("failed"),
+      cancelled: sumOf("cancelled"),
+    }
+  );
+}
+
+export function describeRequests(report: Report): string[] {
+  const totals = requestTotalsOf(report);
+  if (!totals) return [];
+  const { most, count, failed, cancelled } = totals;
+  const workers = report.processes.filter((each) => each.requests.length > 0).length;
   const times = `p50 ${formatSeconds(most.p50Seconds)}, p99 ${formatSeconds(most.p99Seconds)}`;
+  const firstByte = report.requests?.firstByte;
   return [
-    `Requests ${formatCount(sumOf("count"))}${workers > 1 ? ` in ${workers} processes` : ""}`,
-    `Failed ${formatCount(sumOf("failed"))}`,
-    sumOf("cancelled") > 0 && `Cancelled ${formatCount(sumOf("cancelled"))}`,
-    all.length > 1 ? `${times} in the busiest thread` : times,
-    requests?.firstByte && `First byte of streams p50 ${formatSeconds(requests.firstByte.p50Seconds)}`,
+    `Requests ${formatCount(count)}${workers > 1 ? ` in ${workers} processes` : ""}`,
+    `Failed ${formatCount(failed)}`,
+    cancelled > 0 && `Cancelled ${formatCount(cancelled)}`,
+    totals.isOfOneThread ? `${times} in the busiest thread` : times,
+    firstByte && `First byte of streams p50 ${formatSeconds(firstByte.p50Seconds)}`,
   ].filter((each) => typeof each === "string");
 }
 
+/** The one that worked most comes first. */
+export const busiestGenerationsOf = ({ generations }: Report) =>
+  generations
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => b.prefillSeconds + b.decodeSeconds - a.prefillSeconds - a.decodeSeconds);
+
 /** For each of the language models that worked most, the figures that are known. */
-export function describeGenerations({ generations }: Report): string[][] {
-  const all = generations.filter(({ count }) => count > 0);
-  const secondsOf = (each: (typeof all)[number]) => each.prefillSeconds + each.decodeSeconds;
+export function describeGenerations(report: Report): string[][] {
   const known = (figure: Figure, format: (value: number) => string, textOf: (shown: string) => string) =>
     figure.value !== null && textOf(formatFigure(figure, format));
-  return all
-    .sort((a, b) => secondsOf(b) - secondsOf(a))
+  return busiestGenerationsOf(report)
     .slice(0, MAX_TOLD_MODELS)
     .flatMap((most) => {
       const { firstToken, queue, layers, gpuLayers, repeatedTokens } = most;

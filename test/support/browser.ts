@@ -20,7 +20,7 @@ export function describeInBrowser(title, body) {
       const page = await browser.newPage(options);
       const trouble = [];
       page
-        .on("console", (message) => message.text().includes("ERR_CONNECTION_") || trouble.push(message.text()))
+        .on("console", (message) => message.text().includes("net::ERR_") || trouble.push(message.text()))
         .on("pageerror", (error) => trouble.push(error.message))
         .on("request", (request) => request.url().startsWith(url.split("#")[0]) || trouble.push(request.url()));
       onTestFinished(async () => {
@@ -52,4 +52,18 @@ export const goTo = (page, hash) =>
 
 export async function follow(page, link) {
   await goTo(page, new URL(await link.evaluate((node) => node.href)).hash);
+}
+
+/** The figures at the top, by their titles. */
+export const tilesOf = (page) =>
+  page.$$eval("#lead dt", (all) =>
+    Object.fromEntries(all.map((title) => [title.textContent, title.nextSibling.firstChild.textContent.trim()])),
+  );
+
+/** As a browser prints: it tells the page, and only then lays it out for A4 with margins of 1 cm. */
+export async function layOutForPaper(page) {
+  await page.evaluate(() => dispatchEvent(new Event("beforeprint")));
+  await page.evaluate(() => addEventListener("resize", (event) => event.stopImmediatePropagation(), true));
+  await page.emulateMedia({ media: "print" });
+  await page.setViewportSize({ width: 718, height: 1040 });
 }

@@ -54,6 +54,12 @@ function fileOf(folder, settings) {
   return join(root, "test/recordings", suite, `${hash.digest("hex").slice(0, 16)}.json.br`);
 }
 
+function unpack(file, out) {
+  const { files, ...result } = JSON.parse(String(brotliDecompressSync(readFileSync(file))));
+  for (const [name, text] of files) writeFileSync(join(out, name), text);
+  return result;
+}
+
 /** `runLive` runs the job in `folder`, into the run `out`. A recording has no standard error. */
 export async function runOrReplay(folder, out, settings, runLive) {
   if (!isReplayed) return runLive();
@@ -69,7 +75,17 @@ export async function runOrReplay(folder, out, settings, runLive) {
     throw new Error(
       `This job has no recording ${basename(file)}. Run: npm run test:record -- ${relative(root, expect.getState().testPath)}`,
     );
-  const { files, ...result } = JSON.parse(String(brotliDecompressSync(readFileSync(file))));
-  for (const [name, text] of files) writeFileSync(join(out, name), text);
-  return result;
+  return unpack(file, out);
+}
+
+/** Every recording, as a run of its own inside `folder`. */
+export function unpackRecordings(folder) {
+  const recordings = join(root, "test/recordings");
+  const names = readdirSync(recordings, { recursive: true }).filter((name) => name.endsWith(".br"));
+  return names.sort().map((name) => {
+    const out = join(folder, name);
+    mkdirSync(out, { recursive: true });
+    unpack(join(recordings, name), out);
+    return out;
+  });
 }

@@ -9,6 +9,7 @@ import { NO_ARGUMENTS_VARIABLE, redactText } from "../../base/redact.js";
 import { INTERVAL_VARIABLE, RUN_DIR_VARIABLE } from "../../format/format.js";
 import { toLine } from "../../format/record-lines.js";
 import { type RunSettings, SETTINGS_VARIABLE } from "../../format/run-settings.js";
+import { LiveRun } from "../../reader/live-run.js";
 import type { ProcessModel } from "../../reader/model/process-model.js";
 import { RunModel } from "../../reader/model/run-model.js";
 import { PageServer } from "../../views/page/server.js";
@@ -52,6 +53,12 @@ function flagsForInside({ ops, nan, kernels, sampleKernels, leakSites }: RunOpti
   return Object.entries(given).flatMap(([name, value]) => (value ? `--${name}` : []));
 }
 
+/** Nothing is read until a page asks. */
+function openedOnDemand(folder: string): () => LiveRun {
+  let run: LiveRun | null = null;
+  return () => (run ??= new LiveRun(folder));
+}
+
 export type ServedWatch = JobWatch & { server: PageServer | null; live: LiveMetrics | null; full: boolean };
 
 export async function startWatching(command: Command, options: RunOptions): Promise<ServedWatch> {
@@ -68,7 +75,7 @@ export async function startWatching(command: Command, options: RunOptions): Prom
       { runDir: out ?? defaultFolder(), intervalMs: interval, maxRunBytes: bytesOf(maxSize) },
       flagsForInside(options),
     );
-    if (watch.folder) server?.serve(watch.folder);
+    if (watch.folder) server?.serve(openedOnDemand(watch.folder));
     if (address) complain(`the page is at ${address} while the job runs.`);
     live?.follow(watch);
     return Object.assign(watch, { server, live, full: options.full ?? false });

@@ -5,6 +5,7 @@ import { formatShortSite } from "../../base/sources/site.js";
 import { isModelLoadName, isModelRunName } from "../../format/format.js";
 import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import {
+  busiestBy,
   framesBeneathUsers,
   isNamed,
   isOwnTime,
@@ -57,12 +58,14 @@ const KERNEL_FILE = /[\\/]kernels[\\/](\w+)\.[jt]s$/;
 const OP_FUNCTION = /^([a-z][a-zA-Z\d]*)_(_op)?$/;
 
 /** The outermost, since a kernel may be made of other ops. */
-export function opOf(stack: Stack): string | null {
+export function opFrameOf(stack: Stack): Frame | undefined {
   const frames = framesBeneathUsers(stack).filter(({ kind }) => kind === "framework");
-  const [name] = [
-    ...frames.flatMap(({ file }) => KERNEL_FILE.exec(file)?.[1] ?? []),
-    ...frames.flatMap((frame) => OP_FUNCTION.exec(frame.name)?.[1] ?? []),
-  ];
+  return frames.find(({ file }) => KERNEL_FILE.test(file)) ?? frames.find(({ name }) => OP_FUNCTION.test(name));
+}
+
+export function opOf(stack: Stack): string | null {
+  const frame = opFrameOf(stack);
+  const name = frame && (KERNEL_FILE.exec(frame.file) ?? OP_FUNCTION.exec(frame.name))?.[1];
   return name ? name.replace(/^_/, "").replace(/^./, (letter) => letter.toUpperCase()) : null;
 }
 
@@ -99,10 +102,8 @@ function partOf(each: Timed, hasLoop: boolean): [PartKind, string | Frame] {
 
 /** With the line at which most of its time was. */
 function labelOf(times: StackTimes, owner: Frame, samples: Timed[]): string {
-  const [most] = groupBy(samples, ({ stack }) => innermostUsers(stack)?.frame).sort(
-    (a, b) => secondsIn(b) - secondsIn(a),
-  );
-  const line = times.busiestLineOf(innermostUsers(most?.[0]?.stack as Stack)?.frame ?? owner, null);
+  const [most] = busiestBy(samples, ({ stack }) => innermostUsers(stack)?.frame);
+  const line = times.busiestLineOf(innermostUsers(most?.stack as Stack)?.frame ?? owner, null);
   const site = formatShortSite({ file: owner.file, line });
   if (isNamed(owner)) return `${owner.name} (${site})`;
   return line === 1 ? `code in ${basename(owner.file)}` : `code at ${site}`;

@@ -29,6 +29,8 @@ const MAY_WAIT_FOR_TOKENS = [
   ({ kind }: Part) => kind === "idle",
 ];
 const MAX_LISTED = 20;
+// Ten samples. Fewer would give a whole short loop to whatever they happened to fall on.
+const MIN_SAMPLED_SECONDS = 0.1;
 
 const plain = (kind: PartKind, name: string, seconds: number): Part => ({ kind, name, seconds, samples: [] });
 const sumOf = (parts: { seconds: number }[]) => parts.reduce((sum, { seconds }) => sum + seconds, 0);
@@ -96,7 +98,7 @@ function makeBudget(process: ProcessModel): Budget {
   const steady = steadyPartOf(process);
   const busiest = Math.max(0, ...heldCardsOf(process).map((card) => utilizationOver(process, card, steady) ?? 0));
   const gpuSeconds = Math.min(steady.seconds, busiest * (steady.end - steady.start));
-  const sampled = byStacks(process, steady);
+  const sampled = steady.seconds < MIN_SAMPLED_SECONDS ? null : byStacks(process, steady);
   const parts =
     sampled?.parts ?? (steady.paths.length > 0 ? bySections(process, steady) : bySamples(process, steady, gpuSeconds));
   const tokens = sampled ? languagePartsOf(process, sampled.thread ?? 0, steady) : [];

@@ -7,6 +7,7 @@ import { BETWEEN_STEPS, isModelRunName } from "../../format/format.js";
 import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import { innermostUsers, isOwnWork, lineToShow } from "../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../stacks/stack-times.js";
+import type { NamedFrame } from "./finding.js";
 
 export const DATA_NAME =
   /^(data|(data|batch)[ _-]?(wait|load\w*)|load\w*([ _-]?(data|batch))?|input|fetch\w*|(next|get)[ _-]?batch)$/i;
@@ -38,6 +39,24 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
       wanted(path, stretch) ? [...stacks].map(([stack, seconds]) => ({ path, stack, seconds })) : [],
     ),
   );
+}
+
+/** The samples of the key that has most time. */
+export const busiestBy = (all: Timed[], keyOf: (each: Timed) => unknown): Timed[] =>
+  groupBy(all, keyOf).sort((a, b) => secondsIn(b) - secondsIn(a))[0] ?? [];
+
+export const namedFrameOf = ({ name, file, line: firstLine }: Frame, line = firstLine): NamedFrame => ({
+  name,
+  file,
+  line,
+  firstLine,
+});
+
+/** The frame that has most time, of those that `frameOf` picks: by default, the innermost. */
+export function busiestFrameOf(all: Timed[], frameOf = (stack: Stack): Frame | undefined => stack.frame) {
+  const [most] = busiestBy(all, ({ stack }) => frameOf(stack));
+  const frame = most && frameOf(most.stack);
+  return frame && namedFrameOf(frame);
 }
 
 export const framesBeneathUsers = (stack: Stack) => stack.frames.slice(innermostUsers(stack)?.frames.length ?? 0);
@@ -112,6 +131,7 @@ export function busiestPackageOf(all: Timed[]): { name: string; seconds: number 
 export interface Culprit {
   /** Such as "augment (train.js:12)". */
   label: string;
+  frame: NamedFrame;
   seconds: number;
   /** Its part of the samples. */
   work: Timed[];
@@ -201,13 +221,17 @@ export function culpritOf(all: StackTimes, sampled: Timed[], whole = sampled): C
   const mainCallerOf = (callee: Frame) =>
     [...tallies.keys()].find((caller) => through(caller, callee) >= NEARLY_ALL * of(callee).seconds);
   const ownLineOf = (frame: Frame) => lineToShow(all, frame, of(frame).seconds, of(frame).own);
-  const labelOf = (frame: Frame, line = frame === hottest ? ownLineOf(frame) : all.busiestLineOf(frame, hottest)) => {
+  const lineOf = (frame: Frame) => (frame === hottest ? ownLineOf(frame) : all.busiestLineOf(frame, hottest));
+  const labelOf = (frame: Frame, line = lineOf(frame)) => {
     // Line 1 stands for all of a file's top level.
     if (!isNamed(frame) && line === 1) return `code in ${basename(frame.file)}`;
     const site = formatShortSite({ file: frame.file, line });
     return isNamed(frame) ? `${frame.name} (${site})` : `code at ${site}`;
   };
-
+  const named = (frame: Frame, line = lineOf(frame)) => ({
+    label: labelOf(frame, line),
+    frame: namedFrameOf(frame, line),
+  });
   const beneath = (frame: Frame, among = work) => among.filter(({ stack }) => stack.frames.includes(frame));
 
   const caller = mainCallerOf(hottest);
@@ -218,16 +242,16 @@ export function culpritOf(all: StackTimes, sampled: Timed[], whole = sampled): C
     through(caller, hottest) >= NEARLY_ALL * secondsIn(beneath(caller, withoutOwnWork(whole)))
   ) {
     const detail = ` Nearly all of that is in ${labelOf(hottest)}.`;
-    return { label: labelOf(caller), seconds: of(caller).seconds, work: beneath(caller), detail };
+    return { ...named(caller), seconds: of(caller).seconds, work: beneath(caller), detail };
   }
   const [spread] = [...withOwnCallbacks(work)].sort((a, b) => b[1] - a[1]);
   if (spread && of(hottest).innermost < NEARLY_ALL * spread[1]) {
     const [frame, seconds] = spread;
     const most = caller === frame && !isNamed(hottest) ? `, the longest being ${labelOf(hottest)}` : "";
     const detail = ` Of that, ${percent(1 - of(frame).innermost / seconds)} is in its callbacks${most}.`;
-    return { label: labelOf(frame, frame.line), seconds, work: beneath(frame), detail };
+    return { ...named(frame, frame.line), seconds, work: beneath(frame), detail };
   }
   const own = work.filter(({ stack }) => innermostUsers(stack)?.frame === hottest);
   const detail = describeLibraryCall(own) + (caller ? ` It is called from ${labelOf(caller)}.` : "");
-  return { label: labelOf(hottest), seconds: of(hottest).innermost, work: own, detail };
+  return { ...named(hottest), seconds: of(hottest).innermost, work: own, detail };
 }

@@ -11,6 +11,7 @@ import { isRoute, requestCountOf } from "../model/serving.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import { adviceFor } from "./advice/advice-for.js";
 import {
+  busiestFrameOf,
   busiestPackageOf,
   collectionSecondsOf,
   culpritOf,
@@ -22,7 +23,7 @@ import {
   type Timed,
   timedIn,
 } from "./blame.js";
-import { type Check, type Finding, hasCards, MIN_LOST_SHARE, worstOf } from "./finding.js";
+import { type Check, type Finding, hasCards, MIN_LOST_SHARE, type NamedFrame, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 import { tfjsLoadsOf } from "./reloaded-model.js";
 
@@ -46,7 +47,11 @@ const ADVICE = {
 };
 
 const sampledIn = (process: ProcessModel, { path }: SectionStats) =>
-  process.stacks.map(({ times }) => ({ times, sampled: timedIn(times.stretches, (each) => isWithin(each, path)) }));
+  process.stacks.map(({ times, thread }) => ({
+    times,
+    thread,
+    sampled: timedIn(times.stretches, (each) => isWithin(each, path)),
+  }));
 
 export function isDataSection({ names }: SectionStats): boolean {
   return names.findIndex((name) => DATA_NAME.test(name)) === names.length - 1;
@@ -83,24 +88,24 @@ export function dataSectionOf(process: ProcessModel) {
   return { longest, others: ofLoop.slice(1), loop, loopSeconds, share, cost, utilization };
 }
 
-/** The end of a sentence on the loader. */
-function describeWhere(times: StackTimes, sampled: Timed[]): string {
+/** `text` is the end of a sentence on the loader. */
+function placeOf(times: StackTimes, sampled: Timed[]): { text: string; frame?: NamedFrame } {
   const total = secondsIn(sampled);
   const culprit = culpritOf(times, sampled);
   const collected = culprit ? collectionSecondsOf(culprit.work, sampled) : 0;
   if (culprit && culprit.seconds + collected >= MIN_NAMED_SHARE * total) {
     const collecting =
       collected >= MIN_GC_SHARE * total ? ` and ${percent(collected / total)} in collecting its garbage` : "";
-    return `, ${percent(culprit.seconds / total)} of the time in ${culprit.label}${collecting}.${culprit.detail}`;
+    const text = `, ${percent(culprit.seconds / total)} of the time in ${culprit.label}${collecting}.${culprit.detail}`;
+    return { text, frame: culprit.frame };
   }
   const busiest = busiestPackageOf(sampled);
-  return busiest && busiest.seconds >= MIN_NAMED_SHARE * total
-    ? `, ${percent(busiest.seconds / total)} of the time in the code of ${busiest.name}.`
-    : ".";
+  const isLarge = busiest && busiest.seconds >= MIN_NAMED_SHARE * total;
+  return { text: isLarge ? `, ${percent(busiest.seconds / total)} of the time in the code of ${busiest.name}.` : "." };
 }
 
 /** What the loader does, by its sampled stacks. */
-function causeOf(process: ProcessModel, section: SectionStats): { evidence: string; advice: string } {
+function causeOf(process: ProcessModel, section: SectionStats): Pick<Finding, "evidence" | "advice" | "subject"> {
   const [most] = sampledIn(process, section).sort((a, b) => secondsIn(b.sampled) - secondsIn(a.sampled));
   const total = secondsIn(most?.sampled ?? []);
   if (!most || total < MIN_SAMPLED_SECONDS) {
@@ -108,17 +113,20 @@ function causeOf(process: ProcessModel, section: SectionStats): { evidence: stri
       process.stacks.length > 0 ? "" : " tensorglass run, or the option stacks, tells which, and names the function.";
     return { evidence: "", advice: ADVICE.unknown + hint };
   }
-  const { times, sampled } = most;
+  const { times, sampled, thread } = most;
   const idleShare = secondsIn(sampled.filter(isIdle)) / total;
   if (idleShare > 0.5) {
     const evidence = ` For ${percent(idleShare)} of that the thread was idle, waiting for I/O, a timer or a worker.`;
-    return { evidence, advice: adviceFor(process.framework?.name ?? "")?.prefetch ?? ADVICE.waits };
+    const advice = adviceFor(process.framework?.name ?? "")?.prefetch ?? ADVICE.waits;
+    return { evidence, advice, subject: { shownIn: "flame", thread, frame: busiestFrameOf(sampled.filter(isIdle)) } };
   }
   const blocks = secondsIn(sampled.filter(isBlockedOnFiles)) > total / 2;
   const doing = blocks ? "is blocked on files" : "computes";
+  const { text, frame } = placeOf(times, sampled);
   return {
-    evidence: ` The loader ${doing}${describeWhere(times, sampled)}`,
+    evidence: ` The loader ${doing}${text}`,
     advice: blocks ? ADVICE.blocks : ADVICE.computes,
+    subject: { shownIn: "flame", thread, frame },
   };
 }
 
@@ -136,7 +144,7 @@ function waitsInSections(process: ProcessModel): Finding[] {
       title: `${utilization === null ? "Training" : "The GPU"} waits for data ${percent(share)} of the time`,
       evidence: `"${longest.path}" took ${formatSeconds(longest.totalSeconds)} of the loop's ${formatSeconds(loopSeconds)}, ${formatSeconds(longest.totalSeconds / longest.count)} a batch.${rest.join("")}${cause.evidence}${describeIdle(process, longest.path) || card}`,
       advice: cause.advice,
-      subject: { section: longest.path, during: loop },
+      subject: { section: longest.path, during: loop, ...cause.subject },
     },
   ];
 }

@@ -10,8 +10,10 @@ import { type Check, type Finding, worstOf } from "./finding.js";
 
 const ofThreads = (model: RunModel) =>
   worstOf(model, model.ranks, ({ totals, failure }): Finding[] => {
-    const all = totals.files.flatMap(({ workerErrors }) => workerErrors ?? []);
-    const { message, site } = all.at(-1) ?? {};
+    const all = totals.files.flatMap(({ workerErrors, offsetSeconds }) =>
+      workerErrors ? { ...workerErrors, t: offsetSeconds + workerErrors.t } : [],
+    );
+    const { message, site, t = 0 } = all.at(-1) ?? {};
     // A job that throws its worker's error on has died of it.
     if (!message || message === failure?.message) return [];
     const workers = plural(
@@ -30,6 +32,7 @@ const ofThreads = (model: RunModel) =>
         advice: isFull
           ? "Mend a leak first, if one is reported. The Worker's resourceLimits set its limit."
           : "Mend the cause, or catch the error inside the worker. Check that its task was not lost.",
+        subject: { seconds: t, shownIn: "host-cpu" },
       },
     ];
   });

@@ -1,3 +1,4 @@
+import { groupBy } from "../../base/group-by.js";
 import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
@@ -49,6 +50,14 @@ export interface Finding {
   isNative?: boolean;
 }
 
+/** A function in the sampled stacks. `line` is the one that a finding names, and `firstLine` tells the function from others. */
+export interface NamedFrame {
+  name: string;
+  file: string;
+  line: number;
+  firstLine: number;
+}
+
 /** What a finding is about. With no moment, it is about all the repeats of its section, or else all of its process. */
 export interface Subject {
   process?: ProcessModel | null;
@@ -58,8 +67,11 @@ export interface Subject {
   during?: { start: number; end: number };
   section?: string | null;
   metric?: string;
+  /** The thread whose stacks show it, where that is a worker. */
+  thread?: number;
+  frame?: NamedFrame;
   /** Where that is not the usual place for its kind. */
-  shownIn?: "gpu-memory" | "tensor-memory" | "host-memory" | "language-models" | "route-latency";
+  shownIn?: "flame" | "host-cpu" | "gpu-memory" | "tensor-memory" | "host-memory" | "language-models" | "route-latency";
 }
 
 export interface Check {
@@ -76,27 +88,30 @@ export interface Check {
 export const always = () => true;
 export const hasCards = ({ cards }: RunModel) => cards.length > 0;
 
-/** The costliest of the processes that show it, so that a fault of all ranks is told once. */
+/** Two processes have the same fault where its function is the same, or else its title, apart from figures other than lines. */
+const faultOf = ({ subject, title }: Finding) =>
+  subject?.frame
+    ? `${subject.frame.name} ${subject.frame.file} ${subject.frame.firstLine}`
+    : title.replace(/(?<![:\w])\d[\d.,]*( ?[KMGT]?B| ?[mµ]?s)?/g, "");
+
+/** The costliest finding of each process. A fault that several share is told once, for the one that it costs most. */
 export function worstOf(
   model: RunModel,
   processes: ProcessModel[],
   detect: (process: ProcessModel) => Finding[],
 ): Finding[] {
-  const found = processes.flatMap((process) => detect(process).map((finding) => ({ process, finding })));
-  const [worst] = found.sort((a, b) => b.finding.cost - a.finding.cost);
-  if (!worst) return [];
-  const others = new Set(found.map(({ process }) => process)).size - 1;
-  const where =
-    model.ranks.length > 1
-      ? ` This is ${worst.process.label}${others > 0 ? `, and ${others} more ${others === 1 ? "has" : "have"} it too` : ""}.`
-      : "";
-  return [
-    {
-      ...worst.finding,
-      evidence: worst.finding.evidence + where,
-      subject: { process: worst.process, ...worst.finding.subject },
-    },
-  ];
+  const found = processes
+    .flatMap((process) => detect(process).map((finding) => ({ process, finding })))
+    .sort((a, b) => b.finding.cost - a.finding.cost);
+  const worstOfEach = groupBy(found, ({ process }) => process).flatMap((own) => own.slice(0, 1));
+  return groupBy(worstOfEach, ({ finding }) => faultOf(finding)).map((same) => {
+    const [{ process, finding }, others] = [same[0] as (typeof found)[number], same.length - 1];
+    const where =
+      model.ranks.length > 1
+        ? ` This is ${process.label}${others > 0 ? `, and ${others} more ${others === 1 ? "has" : "have"} it too` : ""}.`
+        : "";
+    return { ...finding, evidence: finding.evidence + where, subject: { process, ...finding.subject } };
+  });
 }
 
 /** A smaller share of the run is worth no finding. */

@@ -17,6 +17,7 @@ export const throttled: Check = {
       if (!(share >= MIN_SHARE_OF_TIME)) return [];
       const reasons = [...throttle.reasons];
       const isHeat = reasons.some((reason) => reason.endsWith("Thermal"));
+      const cause = isHeat ? "heat" : reasons.some((reason) => reason.startsWith("power")) ? "power" : "heat or power";
       const [clock, best] = [throttle.clock.mean, levels.smClock.peak];
       const drop = clock !== null && best ? 1 - clock / best : 0;
       const clocks =
@@ -28,7 +29,7 @@ export const throttled: Check = {
         {
           kind: "throttled",
           cost: share * Math.max(drop, MIN_THROTTLE_COST),
-          title: `The GPU is throttled by ${isHeat ? "heat" : "power"} ${percent(share)} of the time`,
+          title: `The GPU is throttled by ${cause} ${percent(share)} of the time`,
           evidence: `${gpu.name} reported ${reasons.join(", ")}.${clocks}${heat}`,
           advice: isHeat
             ? "Check the fans, the airflow and the cards beside it."

@@ -2,7 +2,7 @@
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { Steps } from "../model/steps.js";
-import type { Finding } from "./finding.js";
+import type { Finding, NamedFrame, Subject } from "./finding.js";
 
 export interface Where {
   /** The `label` of a process. */
@@ -15,6 +15,9 @@ export interface Where {
   lastStep: number | null;
   section: string | null;
   metric: string | null;
+  /** For a finding from sampled stacks: their thread, which is 0 for the main one, and the function that it names. */
+  thread: number;
+  frame: NamedFrame | null;
   /** The id of a chart or a table on the page. */
   shownIn: string;
 }
@@ -30,6 +33,7 @@ const SHOWN_IN: Record<string, string> = {
   failedRequests: "request-rate",
   slowerRequests: "request-latency",
   failedRuns: "models",
+  failedWorkers: "ranks",
   repeatedPrompt: "language-models",
   oversizedContext: "context-use",
   outOfMemory: "host-memory",
@@ -49,18 +53,25 @@ const SHOWN_IN: Record<string, string> = {
   nonFinite: "lanes",
 };
 
+/** Where the process has no card or no sections, its backend or its load is what there is to see. */
+function evidenceOf(kind: Finding["kind"], { shownIn, section, metric }: Subject, process: ProcessModel): string {
+  if (metric != null) return idOfMetricChart(metric);
+  const id = shownIn ?? SHOWN_IN[kind] ?? (section == null ? "gpu-utilization" : idOfTimeChart(section));
+  if (id === "gpu-utilization" && process.cards.length === 0) return "ranks";
+  return id === "lanes" && process.sections.size === 0 ? "host-cpu" : id;
+}
+
 export function locate(
   { kind, cost, title, evidence, advice, subject = {} }: Finding,
   model: RunModel,
 ): LocatedFinding {
-  const { seconds = null, step = null, section = null, metric = null } = subject;
+  const { seconds = null, step = null, section = null, metric = null, thread = 0, frame = null } = subject;
   const process = subject.process ?? (model.processes[0] as ProcessModel);
   const repeats =
     subject.during ?? [...process.sections.values()].find(({ path }) => path === section)?.series.thinned(1)[0];
   const [start, end] = [seconds ?? repeats?.start ?? process.start, seconds ?? repeats?.end ?? process.end];
   const stepping = process.isLauncher ? model.ranks[0] : process;
   const steps = step === null ? stepping && new Steps(stepping).between(start, end) : { first: step, last: step };
-  const ownChart = section === null ? "gpu-utilization" : idOfTimeChart(section);
   return {
     ...{ kind, cost, title, evidence, advice },
     where: {
@@ -71,7 +82,9 @@ export function locate(
       lastStep: steps?.last ?? null,
       section,
       metric,
-      shownIn: metric === null ? (subject.shownIn ?? SHOWN_IN[kind] ?? ownChart) : idOfMetricChart(metric),
+      thread,
+      frame,
+      shownIn: evidenceOf(kind, subject, process),
     },
   };
 }

@@ -8,6 +8,8 @@ import { totalSecondsOf } from "../model/section-stats.js";
 import { isServer, requestCountOf } from "../model/serving.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import {
+  busiestBy,
+  busiestFrameOf,
   type Culprit,
   collectionSecondsOf,
   culpritOf,
@@ -101,9 +103,8 @@ function slowCodeOf(process: ProcessModel): Finding[] {
     const seconds = culprit.seconds + collected;
     const [share, cost] = [Math.min(1, seconds / budget.seconds), costOf(process, seconds)];
     if (share < MIN_CODE_SHARE || cost < MIN_LOST_SHARE || seconds < MIN_SAMPLED_SECONDS) return [];
-    const byPath = new Map<string | null, number>();
-    for (const each of culprit.work) byPath.set(each.path, (byPath.get(each.path) ?? 0) + each.seconds);
-    const [where, secondsThere] = [...byPath].reduce((most, each) => (each[1] > most[1] ? each : most));
+    const there = busiestBy(culprit.work, ({ path }) => path);
+    const where = there[0]?.path ?? null;
     const route = [...process.sections.values()].find(({ names, path }) => names.length === 1 && isWithin(where, path));
     const eachRequest = seconds / ((route?.count ?? requestCountOf(process.serving)) || 1);
     if (isOfRequests && !process.framework && eachRequest < MIN_REQUEST_SECONDS) return [];
@@ -115,11 +116,11 @@ function slowCodeOf(process: ProcessModel): Finding[] {
         cost,
         title: `${label} takes ${percent(share)} of ${isOfRequests ? "the requests' time" : "the loop"}`,
         evidence: sentences(
-          `It ran for ${formatSeconds(culprit.seconds)} of ${whole} ${formatSeconds(budget.seconds)}, ${describePlace(where, secondsThere / secondsIn(culprit.work))}.${detail}`,
+          `It ran for ${formatSeconds(culprit.seconds)} of ${whole} ${formatSeconds(budget.seconds)}, ${describePlace(where, secondsIn(there) / secondsIn(culprit.work))}.${detail}`,
           describeFurtherTime(culprit.work, sampled, collected),
         ),
         advice: adviceOn(blocks, isOfRequests, thread),
-        subject: { section: where },
+        subject: { section: where, thread, frame: culprit.frame },
       },
     ];
   });
@@ -147,7 +148,7 @@ function waitingCallbacksOf(process: ProcessModel): Finding[] {
       title: `Callbacks that wait take ${percent(share)} of the loop`,
       evidence: `They took ${formatSeconds(seconds)} of the loop's ${formatSeconds(loopSeconds)}. For ${percent(idleShare)} of that the thread was idle, waiting for I/O, a timer or a worker.`,
       advice: "fit awaits each callback. Start that work without awaiting it, or do it less often.",
-      subject: { section: callbacks[0]?.path },
+      subject: { section: callbacks[0]?.path, thread: loop.thread ?? 0, frame: busiestFrameOf(sampled.filter(isIdle)) },
     },
   ];
 }

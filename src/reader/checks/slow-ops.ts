@@ -1,11 +1,11 @@
 // The findings that a loop's time goes to one op, or to the fixed cost of many.
 import { formatBytes, formatCount, formatSeconds, percent } from "../../base/units.js";
 import { TFJS } from "../../format/framework-info.js";
-import { ARITHMETIC, OPTIMIZER_UPDATE } from "../budget/parts.js";
+import { ARITHMETIC, OPTIMIZER_UPDATE, opFrameOf } from "../budget/parts.js";
 import { budgetOf, shareOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import { adviceFor } from "./advice/advice-for.js";
-import { secondsIn } from "./blame.js";
+import { busiestBy, busiestFrameOf, secondsIn } from "./blame.js";
 import { type Check, costOf, type Finding, MIN_SAMPLED_SECONDS, MOST_OF_THE_TIME, worstOf } from "./finding.js";
 import { keepsCardBusy } from "./readback.js";
 import { largePartsOf } from "./unjudged-time.js";
@@ -41,7 +41,12 @@ function slowOpIn(process: ProcessModel): Finding[] {
         advice:
           known?.advice ??
           "Call it less often or on less data, or once before the loop. tensorglass run --ops names the layers that use it.",
-        subject: { during: budget },
+        subject: {
+          during: budget,
+          section: busiestBy(samples, ({ path }) => path)[0]?.path,
+          thread: budget.thread ?? 0,
+          frame: busiestFrameOf(samples, opFrameOf),
+        },
       },
     ];
   });
@@ -88,7 +93,7 @@ function tinyOpsIn(process: ProcessModel): Finding[] {
       title: "The time is the fixed cost of many tiny ops, not arithmetic",
       evidence: `Each "${repeated.path}" makes about ${formatCount(Math.round(count / repeated.count))} tensors, of ${formatBytes(made.meanBytes)} and ${formatSeconds(seconds / count)} on average. Together they take ${percent(share)} of the time.`,
       advice: adviceFor(TFJS)?.tinyOps as string,
-      subject: { section: repeated.path },
+      subject: { section: repeated.path, thread: budget.thread ?? 0 },
     },
   ];
 }

@@ -1,11 +1,13 @@
 // The finding that a route got slower, and whether more traffic or slower code did that.
+import { groupBy } from "../../base/group-by.js";
 import { formatRate, formatSeconds, formatUtc, percent, plural, sentences } from "../../base/units.js";
 import { type Span, sumOver } from "../budget/card-use.js";
 import { partsOf } from "../budget/parts.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
-import { SECONDS } from "../model/section-stats.js";
-import { requestCountOf } from "../model/serving.js";
+import { SECONDS, type SectionStats } from "../model/section-stats.js";
+import type { Row } from "../model/series.js";
+import { isRoute, requestCountOf } from "../model/serving.js";
 import { type Traffic, TrafficRow } from "../model/traffic.js";
 import { frontOf, trafficByRouteOf } from "../model/whole-server.js";
 import { timedIn } from "./blame.js";
@@ -79,6 +81,30 @@ function greatestRise(routes: Map<string, Traffic>, { before, during }: SlowStre
   return most as NonNullable<typeof most>;
 }
 
+/** The job's own sections lie beside the routes, so it is not known whose calls they are, and each is told by the call. */
+function ownSectionThatGrew(ranks: ProcessModel[], { before, during }: SlowStretch): string {
+  const own = ranks.flatMap(({ sections, serving }) =>
+    [...sections.values()].filter(({ names }) => !isRoute(serving, names[0])),
+  );
+  const [grown] = groupBy(own, ({ path }) => path)
+    .map((same) => {
+      const sumIn = (span: Span, read: (row: Row) => number | null) =>
+        same.reduce((sum, { series }) => sum + sumOver(series.rows, read, span), 0);
+      const meanIn = (span: Span) => sumIn(span, (row) => row.sum(SECONDS)) / sumIn(span, ({ count }) => count);
+      const [from, to] = [meanIn(before), meanIn(during)];
+      const { path, names } = same[0] as SectionStats;
+      return { path, names, from, to, added: (to - from) * sumIn(during, ({ count }) => count) };
+    })
+    .filter(
+      ({ from, to, added }) =>
+        to >= RISE * from && added > (during.count * (during.meanSeconds - before.meanSeconds)) / 2,
+    )
+    .sort((a, b) => b.names.length - a.names.length || b.added - a.added);
+  return grown
+    ? `Meanwhile your section "${grown.path}" went from ${formatSeconds(grown.from)} to ${formatSeconds(grown.to)} a call.`
+    : "";
+}
+
 /** A sentence on the innermost section of the route that has most of its growth; or nothing. */
 function sectionThatGrew(ranks: ProcessModel[], route: string, { before, during }: SlowStretch): string {
   const inner = ranks.flatMap(({ sections }) =>
@@ -105,7 +131,7 @@ function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: str
   const [late, rise] = [early && workOver(ranks, during, early), greatestRise(routes, stretch)];
   const factor = rise.to / rise.from;
   const rates = `Requests${rise.route === route ? "" : ` to ${rise.route}`} went from ${formatRate(rise.from)} to ${formatRate(rise.to)} a second.`;
-  const section = sectionThatGrew(ranks, route, stretch);
+  const section = sectionThatGrew(ranks, route, stretch) || ownSectionThatGrew(ranks, stretch);
 
   if (early && late && late.busy > RISE * factor * early.busy) {
     const [name, growth] = [...late.parts]
@@ -150,8 +176,9 @@ function causeOf(ranks: ProcessModel[], routes: Map<string, Traffic>, route: str
   return {
     why: ", because it waits longer",
     evidence: sentences(rates, busy, "The time that was added was spent waiting.", section),
-    advice:
-      "Look at what the route awaits, such as a database or another service: it got slower, or more callers share it. Wrap each such call in a section to see which.",
+    advice: section
+      ? "Look at what that section awaits, such as a database or another service: it got slower, or more callers share it."
+      : "Look at what the route awaits, such as a database or another service: it got slower, or more callers share it. Wrap each such call in a section to see which.",
   };
 }
 

@@ -1,13 +1,13 @@
 // The large parts of a budget that no check can look into.
 
-import { groupBy } from "../../base/group-by.js";
 import { formatSite } from "../../base/sources/site.js";
-import { percent } from "../../base/units.js";
+import { formatSeconds, percent } from "../../base/units.js";
 import { ARITHMETIC, type Part } from "../budget/parts.js";
 import { type Budget, budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
-import { secondsIn } from "./blame.js";
+import { busiestBy } from "./blame.js";
+import { MIN_SAMPLED_SECONDS } from "./finding.js";
 
 const [MIN_SHARE, MIN_SECONDS] = [0.3, 1];
 
@@ -19,8 +19,8 @@ const FROM_OUTSIDE =
 
 function busiestFunctionOf({ samples }: Part): string {
   const frameOf = ({ stack }: Part["samples"][number]) => stack.frames.findLast(({ kind }) => kind === "library");
-  const [most] = groupBy(samples, frameOf).sort((a, b) => secondsIn(b) - secondsIn(a));
-  const frame = most?.[0] && frameOf(most[0]);
+  const [most] = busiestBy(samples, frameOf);
+  const frame = most && frameOf(most);
   return frame ? `, most of all in ${frame.name} (${formatSite(frame)})` : "";
 }
 
@@ -47,12 +47,31 @@ function whyUnjudged({ stacks, framework }: ProcessModel, { of }: Budget, part: 
 export const largePartsOf = ({ parts, seconds }: Budget) =>
   parts.filter((part) => part.seconds >= Math.max(MIN_SECONDS, MIN_SHARE * seconds));
 
+/** A large part of a short loop has too few samples for a finding, and too many for an all-clear. */
+function unjudgedBriefPart(process: ProcessModel, budget: Budget): string[] {
+  const hasFindings = budget.of === "requests" || (budget.of === "loop" && process.framework);
+  const brief = budget.parts.find(
+    (part) =>
+      part.seconds >= MIN_SHARE * budget.seconds &&
+      part.samples.length > 0 &&
+      (part.kind === "function"
+        ? part.seconds < MIN_SAMPLED_SECONDS
+        : part.seconds < MIN_SECONDS && whyUnjudged(process, budget, part)),
+  );
+  return brief && hasFindings
+    ? [
+        `${percent(brief.seconds / budget.seconds)} of the time is in ${brief.name}, but ${formatSeconds(brief.seconds)} is too little to judge. A longer run tells.`,
+      ]
+    : [];
+}
+
 function unjudgedIn(process: ProcessModel): string[] {
   const budget = budgetOf(process);
-  return largePartsOf(budget).flatMap((part) => {
+  const large = largePartsOf(budget).flatMap((part) => {
     const why = whyUnjudged(process, budget, part);
     return why ? `${percent(part.seconds / budget.seconds)} of the time ${why}` : [];
   });
+  return [...large, ...unjudgedBriefPart(process, budget)];
 }
 
 export function unjudgedTime(model: RunModel): string[] {

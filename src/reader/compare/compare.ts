@@ -24,6 +24,7 @@ const FLOORS: Record<VaryingFigure, { known: number; unknown: number }> = {
   unread: { known: UNREAD_TICK_SECONDS, unknown: 0.1 },
   prefill: { known: 0, unknown: 0 },
   decode: { known: 0, unknown: 0 },
+  perSecond: { known: 0, unknown: Infinity },
 };
 
 export interface Change {
@@ -53,16 +54,17 @@ export interface Comparison {
 }
 
 export interface ComparedRun {
+  model: RunModel;
   report: Report;
   sides: Map<string, Side>;
 }
 
 export function comparedRunOf(model: RunModel): ComparedRun {
   const report = buildReport(model);
-  return { report, sides: sidesOf(model, report) };
+  return { model, report, sides: sidesOf(model, report) };
 }
 
-export const isRate = (figure: Change["figure"]) => figure === "prefill" || figure === "decode";
+export const isRate = (figure: Change["figure"]) => /^(prefill|decode|perSecond)$/.test(figure);
 
 type Judged = Omit<Change, "section" | "isOnce">;
 
@@ -88,8 +90,8 @@ function judge(figure: Change["figure"], a: Figure, b: Figure, noise: number, is
   ];
 }
 
-function compareSpreads(figure: VaryingFigure, { spreads }: Side, other: Side): Judged[] {
-  const [a, b] = [spreads[figure], other.spreads[figure]];
+export function compareSpreads(figure: VaryingFigure, spreads: Side["spreads"], others: Side["spreads"]): Judged[] {
+  const [a, b] = [spreads[figure], others[figure]];
   if (!a || !b) return [];
   const [floor, errors] = [FLOORS[figure], a.error !== null && b.error !== null ? Math.hypot(a.error, b.error) : null];
   const within = errors === null ? floor.unknown : STANDARD_ERRORS * errors;
@@ -112,7 +114,7 @@ function compareMemory(a: Side["memory"], b: Side["memory"]): Judged[] {
 }
 
 function compareSides(section: string, a: Side, b: Side): Change[] {
-  const of = (...figures: VaryingFigure[]) => figures.flatMap((each) => compareSpreads(each, a, b));
+  const of = (...figures: VaryingFigure[]) => figures.flatMap((each) => compareSpreads(each, a.spreads, b.spreads));
   const hasWaits = [a, b].some(({ spreads }) => (spreads.unread?.typical.value ?? 0) > UNREAD_TICK_SECONDS);
   return [
     ...of("time", "p50", "p95", "p99", "prefill", "decode"),

@@ -1,7 +1,6 @@
 // What tells runs apart as experiments: their settings, and how their metrics ended.
 import { numberToJson } from "../../base/exact-json.js";
 import { groupBy } from "../../base/group-by.js";
-import { formatCount, formatMetric } from "../../base/units.js";
 import type { MetricStats } from "../model/metric-stats.js";
 import type { Setting } from "../model/process-totals.js";
 import type { RunModel } from "../model/run-model.js";
@@ -60,27 +59,4 @@ export function experimentsOf(models: RunModel[]): Experiments {
     return { name, phase, better, values };
   });
   return { settings, metrics };
-}
-
-/** Rows of text, each with a cell for each run. */
-export function experimentRows({
-  settings,
-  metrics,
-}: Experiments): Record<keyof Experiments, { label: string; cells: string[] }[]> {
-  return {
-    settings: settings.map(({ name, values }) => ({
-      label: name,
-      cells: values.map((value) => String(value ?? "n/a")),
-    })),
-    metrics: metrics.flatMap(({ name, phase, better, values }) => {
-      const last = values.map((each) => (each ? formatMetric(Number(each.last)) : "n/a"));
-      const best = values.map((each) =>
-        each?.best == null
-          ? "n/a"
-          : `${formatMetric(each.best)}${each.bestStep === null ? "" : ` at step ${formatCount(each.bestStep)}`}`,
-      );
-      const label = `${name} (${phase})`;
-      return [{ label: `${label}, last`, cells: last }, ...(better ? [{ label: `${label}, best`, cells: best }] : [])];
-    }),
-  };
 }

@@ -1,28 +1,22 @@
 // Several runs against the first of them.
 
-import type { RunModel } from "../model/run-model.js";
-import {
-  type Change,
-  type ComparedRun,
-  type Comparison,
-  comparedRunOf,
-  compareRuns,
-  withNoneBetter,
-} from "./compare.js";
+import { type Change, type ComparedRun, type Comparison, compareRuns, withNoneBetter } from "./compare.js";
 import { type Experiments, experimentsOf, letterOf } from "./experiments.js";
 import { checkPatterns, failuresAt, type Gate } from "./gate.js";
+import { type Standing, standingsOf } from "./standings.js";
 
 /** The keys of `Comparison` are of B against A. `further` has the same of each later run against A. */
 export interface SideBySide extends Comparison, Experiments {
   runs: { name: string; location: string }[];
   further: (Comparison & { run: string })[];
+  standings: Standing[];
   /** Those of all runs that the gate fails for. */
   regressions: (Change & { run: string })[];
 }
 
 /** With a `gate`, each run's `faults` are those that the gate fails it for. */
-export function sideBySideOf(models: RunModel[], locations: string[], gate: Gate | null): SideBySide {
-  const [baseline, ...others] = models.map(comparedRunOf) as [ComparedRun, ...ComparedRun[]];
+export function sideBySideOf(runs: ComparedRun[], locations: string[], gate: Gate | null): SideBySide {
+  const [baseline, ...others] = runs as [ComparedRun, ...ComparedRun[]];
   if (gate) checkPatterns(gate, [...baseline.sides.keys()]);
   const regressions: SideBySide["regressions"] = [];
   const [{ run: _, ...second }, ...further] = others.map((other, index) => {
@@ -41,7 +35,8 @@ export function sideBySideOf(models: RunModel[], locations: string[], gate: Gate
   return {
     ...second,
     runs: locations.map((location, run) => ({ name: letterOf(run), location })),
-    ...experimentsOf(models),
+    ...experimentsOf(runs.map(({ model }) => model)),
+    standings: standingsOf(runs),
     further,
     regressions,
   };

@@ -25,9 +25,12 @@ export const tokensName = (model: string) => `tokens (${model})`;
 const QUANTILES = { p50: 0.5, p95: 0.95, p99: 0.99 } as const;
 const RATES = { prefill: [PROMPT_TOKENS, PREFILL_SECONDS], decode: [GAPS, GAP_SECONDS] } as const;
 
-/** `unread` is a mean, and `firstByte` a median. `prefill` and `decode` are tokens a second. */
-export type VaryingFigure = "time" | "energy" | "unread" | "firstByte" | keyof typeof QUANTILES | keyof typeof RATES;
+/** `unread` is a mean, and `firstByte` a median. `prefill` and `decode` are tokens a second, and `perSecond` is any other rate. */
+export type VaryingFigure =
+  "time" | "energy" | "unread" | "firstByte" | "perSecond" | keyof typeof QUANTILES | keyof typeof RATES;
 export type MemoryFigure = "allocated" | "tensors" | "card" | "host";
+
+type Served = Omit<Requests["routes"][number], "route">;
 
 export interface Spread {
   typical: Figure;
@@ -43,13 +46,20 @@ export interface Side {
   memory: Record<MemoryFigure, Figure> | null;
 }
 
-function spreadOf({ series }: SectionStats, channel: number, total: Figure): Spread {
-  const means = series.means(channel, BLOCKS);
+/** `means` are of the stretches of a run. `total` stands in where there are none, and says how sure they are. */
+function spreadOf(means: number[], total: Figure): Spread {
   if (total.value === null || means.length === 0) return { typical: total, error: null };
   const typical = median(means);
   const deviation = median(means.map((mean) => Math.abs(mean - typical)));
   const error = means.length < MIN_BLOCKS ? null : (ERROR_PER_DEVIATION * deviation) / Math.sqrt(means.length);
   return { typical: doubt(measured(typical), total.reason), error };
+}
+
+/** From the start of one repeat to that of the next, so that the time between them counts too. */
+export function paceOf({ series, totalSeconds, count }: SectionStats): Spread {
+  const blocks = series.thinned(BLOCKS);
+  const periods = blocks.slice(0, -1).map((block, at) => ((blocks[at + 1] as Row).start - block.start) / block.count);
+  return spreadOf(periods, measured(totalSeconds / count));
 }
 
 /** The jackknife's: a figure that hangs on one stretch of the run, as a p99 does on a hiccup, moves when that is left out. */
@@ -76,8 +86,8 @@ function addSections(sides: Map<string, Side>, { ranks }: RunModel): void {
       if (sides.has(key)) continue;
       const figures = process.figuresOf(section);
       const [time, energy] = [
-        spreadOf(section, SECONDS, figures.totalSeconds),
-        spreadOf(section, JOULES, figures.energyJoules),
+        spreadOf(section.series.means(SECONDS, BLOCKS), figures.totalSeconds),
+        spreadOf(section.series.means(JOULES, BLOCKS), figures.energyJoules),
       ];
       sides.set(key, {
         isOnce: section.count <= section.threads.size,
@@ -89,31 +99,45 @@ function addSections(sides: Map<string, Side>, { ranks }: RunModel): void {
 }
 
 /** A route that sends its answer in one piece has its first byte at its end. The error is that of a normal spread's median. */
-function firstByteOf(route: Requests["routes"][number]): Spread {
+function firstByteOf(route: Served): Spread {
   const { count, p50Seconds, p95Seconds } = route.firstByte ?? route;
   const error = count < MIN_BLOCKS ? null : (ERROR_PER_P95 * (p95Seconds - p50Seconds)) / Math.sqrt(count);
   return { typical: measured(p50Seconds), error };
 }
 
-function unreadOf({ waits }: Requests["routes"][number], blocks: TrafficRow[]): Spread | undefined {
+function unreadOf({ waits }: Served, blocks: TrafficRow[]): Spread | undefined {
   const meanOf = ({ unreadSeconds, timed }: TrafficRow) => unreadSeconds / timed;
   const error = errorOf(blocks, (some) => meanOf(TrafficRow.of(some)));
   return waits ? { typical: estimated(waits.seconds / waits.count, IN_TICKS), error } : undefined;
 }
 
+/** Of one route, or of all. */
+export function requestSpreadsOf(figures: Served, rows: TrafficRow[]): Side["spreads"] {
+  const { count, perSecond } = figures;
+  const blocks = blocksOf(rows, count / BLOCKS);
+  const spreads: Side["spreads"] = { unread: unreadOf(figures, blocks), firstByte: firstByteOf(figures) };
+  for (const [name, share] of Object.entries(QUANTILES) as [keyof typeof QUANTILES, number][]) {
+    const isKnown = Math.round(count * (1 - share) * 100) >= 100 * MIN_ABOVE;
+    const error = isKnown ? errorOf(blocks, (some) => TrafficRow.of(some).quantile(share) as number) : null;
+    spreads[name] = { typical: measured(figures[`${name}Seconds`]), error };
+  }
+  const rateOf = (some: TrafficRow[]) =>
+    TrafficRow.of(some).count / some.reduce((sum, { start, end }) => sum + end - start, 0);
+  if (perSecond !== null) spreads.perSecond = { typical: measured(perSecond), error: errorOf(blocks, rateOf) };
+  return spreads;
+}
+
 function addRoutes(sides: Map<string, Side>, { ranks }: RunModel, { requests }: Report): void {
   const traffic = trafficByRouteOf(ranks);
   for (const figures of requests?.routes ?? []) {
-    const { route, count } = figures;
-    const side = sides.get(route) ?? { isOnce: false, spreads: {}, memory: null };
-    const blocks = blocksOf(traffic.get(route)?.rows ?? [], count / BLOCKS);
-    for (const [name, share] of Object.entries(QUANTILES) as [keyof typeof QUANTILES, number][]) {
-      const isKnown = Math.round(count * (1 - share) * 100) >= 100 * MIN_ABOVE;
-      const error = isKnown ? errorOf(blocks, (some) => TrafficRow.of(some).quantile(share) as number) : null;
-      side.spreads[name] = { typical: measured(figures[`${name}Seconds`]), error };
-    }
-    Object.assign(side.spreads, { unread: unreadOf(figures, blocks), firstByte: firstByteOf(figures) });
-    sides.set(route, { ...side, isOnce: count === 1, isStream: Boolean(figures.firstByte) });
+    const { route, count, firstByte } = figures;
+    const { spreads = {}, memory = null } = sides.get(route) ?? {};
+    sides.set(route, {
+      isOnce: count === 1,
+      isStream: Boolean(firstByte),
+      spreads: { ...spreads, ...requestSpreadsOf(figures, traffic.get(route)?.rows ?? []) },
+      memory,
+    });
   }
 }
 

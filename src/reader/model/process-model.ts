@@ -22,7 +22,7 @@ import type {
   RecordedPlace,
   RecordedTransfer,
 } from "../../format/records.js";
-import { isAlive, SILENCE_SECONDS } from "../files/liveness.js";
+import { isAlive, isStopped, SILENCE_SECONDS } from "../files/liveness.js";
 import { openAtDeath } from "../files/open-at-death.js";
 import type { StackTimes } from "../stacks/stack-times.js";
 import type { CardStats } from "./card-stats.js";
@@ -57,7 +57,7 @@ function stateOfUnclosed({ header, cursor, sizeLimit, isRecovered }: FileState):
     ages.push(Number(process.hrtime.bigint()) / 1e9 - header.clock.startSeconds);
   const silence = Math.min(...ages.map((age) => Math.abs(age - cursor.lastSeconds)));
   const allowed = SILENCE_SECONDS + header.intervalSeconds + (sizeLimit?.nextSeconds ?? 0);
-  return silence < allowed && isAlive(header) ? "running" : "killed";
+  return (silence < allowed ? isAlive(header) : isStopped(header)) ? "running" : "killed";
 }
 
 const describeSizeLimit = (label: string, { limitBytes, sinceSeconds }: FieldsOf<"sizeLimit">) =>

@@ -98,7 +98,7 @@ export interface FileState {
   sizeLimit: FieldsOf<"sizeLimit"> | undefined;
   limits: FieldsOf<"limits"> | undefined;
   failure: FieldsOf<"failure"> | undefined;
-  workerErrors: FieldsOf<"workerErrors"> | undefined;
+  workerErrors: RecordOf<"workerErrors"> | undefined;
   /** By the path around them: when the latest of its sections ended. */
   readonly lastEnds: Map<string, number>;
   droppedSections: number;

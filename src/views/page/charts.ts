@@ -62,7 +62,7 @@ export class ProcessCharts {
    */
   constructor(
     readonly process: ProcessModel,
-    private readonly named: Where[],
+    readonly named: Where[],
     servers: ProcessModel[],
   ) {
     this.steps = new Steps(process);

@@ -1,15 +1,15 @@
 // Runs side by side, as a page with their curves laid over one another.
 
+import type { ComparedRun } from "../../reader/compare/compare.js";
 import { metricsOf } from "../../reader/compare/experiments.js";
-import { comparisonsOf, type SideBySide, warningsOf } from "../../reader/compare/side-by-side.js";
+import { type SideBySide, warningsOf } from "../../reader/compare/side-by-side.js";
 import { type MetricStats, STEP } from "../../reader/model/metric-stats.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import { Row } from "../../reader/model/series.js";
-import { changeTable, experimentTables, SAME_SETTINGS } from "../tables/comparison-tables.js";
 import type { Chart, View } from "./browser/data.js";
 import { describeLeftOut, isHealthDetail, METRIC_COLUMNS } from "./charts.js";
 import { encodeRows } from "./columns.js";
-import { renderTable } from "./html-tables.js";
+import { renderRunTable, shortNameOf } from "./comparison-table.js";
 import { html, renderFrame, renderTimeline } from "./markup.js";
 
 const MAX_CHARTS = 12;
@@ -33,14 +33,14 @@ function viewOf(models: RunModel[], { runs }: SideBySide, isOfSteps: boolean): V
   const rows: View["rows"] = {};
   let end = 0;
   const charts = shown.map((ofRuns, index): Chart => {
-    const lines = runs.map(({ name, location }, run) => {
+    const lines = runs.map((named, run) => {
       const thinned = ofRuns[run]?.series.thinned(limit) ?? [];
       const placed = isOfSteps ? thinned.flatMap(byStep) : thinned;
       const own = placed.reduce((latest, row) => Math.max(latest, row.end), 0);
       end = Math.max(end, own);
       rows[`${index} ${run}`] = encodeRows(placed, METRIC_COLUMNS);
       return {
-        label: `${name}: ${location.split("/").findLast(Boolean)}`,
+        label: `${named.name}: ${shortNameOf(named)}`,
         rows: `${index} ${run}`,
         column: "value",
         end: own,
@@ -54,14 +54,15 @@ function viewOf(models: RunModel[], { runs }: SideBySide, isOfSteps: boolean): V
   return { ...nothing, label: isOfSteps ? "by step" : "by time", isOfSteps, end, gaps, leftOut, charts, rows };
 }
 
-export function renderComparison(models: RunModel[], all: SideBySide): string {
+export function renderComparison(compared: ComparedRun[], all: SideBySide): string {
+  const [models, reports] = [compared.map(({ model }) => model), compared.map(({ report }) => report)];
   const [ofSteps, ofTime] = [viewOf(models, all, true), viewOf(models, all, false)];
   const title = `${all.runs.length} runs side by side`;
   const heading = html`<h1>${title}</h1>${all.runs.map(({ name, location }) => html`<p class="facts"><b>${name}</b> ${location}</p>`)}`;
   const main = html`${warningsOf(all).map((warning) => html`<p class="card warning">${warning}</p>`)}
-${all.settings.length === 0 && html`<p class="note">${SAME_SETTINGS}</p>`}${experimentTables(all).map(renderTable)}
-${renderTimeline("Curves", "Click a run's name to hide it. A band shows the extremes of merged values.")}${comparisonsOf(all).map(changeTable).map(renderTable)}`;
-  return renderFrame(title, heading, main, {
+${renderRunTable(all, reports)}
+${renderTimeline("Curves", "Click a run's name to hide it. A band shows the extremes of merged values.")}`;
+  return renderFrame([title], heading, main, {
     seconds: ofTime.end,
     views: ofSteps.end > 0 ? [ofSteps, ofTime] : [ofTime],
   });

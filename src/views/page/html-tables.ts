@@ -8,8 +8,10 @@ import type { ReportColumn, ReportTable } from "../tables/report-table.js";
 import { compareCells, SORTED_ROWS } from "./browser/order.js";
 import { type Content, type Html, html } from "./markup.js";
 
-const MAX_ROWS = 500;
-const MAX_CELL_WIDTH = 200;
+export const MAX_ROWS = 500;
+export const MAX_CELL_WIDTH = 200;
+const MAX_UNWRAPPED_WIDTH = 24;
+const MAX_TOOLTIP_WIDTH = 1000;
 
 export function renderFigure(figure: Figure, format: (value: number) => string): Html {
   const text = formatFigure(figure, format);
@@ -50,7 +52,9 @@ function furtherRows({ rows, columns }: ReportTable): unknown[] {
 function renderCell(column: ReportColumn<unknown>, row: unknown): Html {
   if ("text" in column) {
     const sorted = column.sortedText !== undefined && html` data-sorted="${sortValueOf(column, row)}"`;
-    return html`<td class="text"${sorted}>${clip(column.text(row), MAX_CELL_WIDTH)}</td>`;
+    const whole = column.wholeText !== undefined && html` title="${clip(column.wholeText(row), MAX_TOOLTIP_WIDTH)}"`;
+    const isLong = (column.sortedText ?? column.text)(row).length > MAX_UNWRAPPED_WIDTH;
+    return html`<td class="text${isLong && " long"}"${sorted}${whole}>${clip(column.text(row), MAX_CELL_WIDTH)}</td>`;
   }
   const figure = column.figure(row);
   return html`<td data-value="${figure?.value ?? ""}">${figure && renderFigure(figure, column.format)}</td>`;

@@ -20,6 +20,8 @@ const MAX_OF_ONE_KIND = 3;
 const MIN_REPEATS = 5;
 const NEIGHBOURS = 6;
 const SAMPLE_SECONDS = 0.2;
+// What led to a job's end takes longer than a few short steps, and is sampled only so often.
+const LAST_SECONDS = 5;
 // Of the usual duration, and of the memory beside it.
 const [SLOW, SPIKE] = [1.5, 1.1];
 
@@ -99,7 +101,8 @@ function memoryPeaks(process: ProcessModel, step: SectionStats | undefined): Spa
 function surroundingsOf({ process, steps }: ProcessCharts, start: number, end: number): Omit<Moment, "label"> {
   const { totalSeconds = SAMPLE_SECONDS, count = 1 } = steps.section?.count ? steps.section : {};
   const margin = Math.max((NEIGHBOURS * totalSeconds) / count, (end - start) / 2);
-  return { from: Math.max(0, start - margin), to: Math.min(process.end, end + margin), at: (start + end) / 2 };
+  const before = start >= process.end ? Math.max(margin, LAST_SECONDS) : margin;
+  return { from: Math.max(0, start - before), to: Math.min(process.end, end + margin), at: (start + end) / 2 };
 }
 
 /** The most telling first. */

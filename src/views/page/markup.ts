@@ -6,7 +6,7 @@ import { messageOf } from "../../base/errors.js";
 import { packagePath } from "../../base/package-files.js";
 import { printable } from "../../base/printable.js";
 import { RunError } from "../../reader/files/lines.js";
-import type { PageData } from "./browser/data.js";
+import { type PageData, titleOf } from "./browser/data.js";
 
 /** Markup, as against text. */
 export class Html {
@@ -34,20 +34,20 @@ export const renderTimeline = (title: string, help: string) => html`<section id=
 <span class="keys"><button type="button" data-key="ArrowLeft" aria-label="Earlier">←</button><button type="button" data-key="ArrowRight" aria-label="Later">→</button>
 <button type="button" data-key="+" aria-label="Zoom in">+</button><button type="button" data-key="-" aria-label="Zoom out">−</button>
 <button type="button" data-key="0">Whole run</button></span></div>
-<nav id="moments" aria-label="Moments"></nav><output id="cursor" class="card" aria-live="polite"></output>
+<nav id="moments" aria-label="Moments"></nav><div id="cursor-bar"><output id="cursor" class="card" aria-live="polite"></output></div>
 <div id="charts" class="card" tabindex="0" role="group" aria-label="Charts" aria-describedby="help"><noscript>The charts need JavaScript.</noscript></div>
 <p class="note" id="left-out"></p><p class="note" id="help">Point or tap to read values, or step through them with the keys , and . (comma and full stop).
 Drag to zoom and double-click to reset, or use + − ← → and 0. ${help}</p></section>`;
 
-export function renderFrame(title: string, heading: Content, main: Content, data: PageData): string {
+export function renderFrame(title: string[], heading: Content, main: Content, data: PageData): string {
   const asset = (name: string) => readFileSync(packagePath(`dist/${name}`), "utf8");
   const script = asset("page.js");
   const hash = createHash("sha256").update(script).digest("base64");
-  const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash}'${data.version ? "; connect-src 'self'" : ""}`;
+  const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${hash}'${data.live ? "; connect-src 'self'" : ""}`;
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="${policy}"><link rel="icon" href="data:,">
-<title>${title} · tensorglass</title><style>${new Html(asset("page.css"))}</style></head>
+<title>${titleOf(title)}</title><style>${new Html(asset("page.css"))}</style></head>
 <body><header><div><p class="brand">tensorglass</p>${heading}</div>
 <button type="button" id="theme">Light / dark</button></header>
 <main>${main}</main>

@@ -60,7 +60,7 @@ function viewOf(charts: ProcessCharts, moments: Moment[], uncharted: string[], l
     rows: { ...encodeAll(charts, keptRowsOf(process), limit), ...streams.rows },
     details: [],
     moments,
-    flames: flameGraphsOf(process, Math.max(MIN_FLAME_SHARE, 2 / limit)),
+    flames: flameGraphsOf(process, charts.named, Math.max(MIN_FLAME_SHARE, 2 / limit)),
   };
 }
 

@@ -1,30 +1,35 @@
 // Serves the page of one run, on loopback. It has no route that names a file.
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { nowMs } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { RunError } from "../../reader/files/lines.js";
-import { LiveRun } from "../../reader/live-run.js";
-import type { Update } from "./browser/data.js";
-import { partsOf, placesOf, renderPage } from "./html.js";
-import { toMarkup } from "./markup.js";
-import { fetchedDetailOf, pageDataOf } from "./page-data.js";
+import type { LiveRun } from "../../reader/live-run.js";
+import { placesOf, renderPage } from "./html.js";
+import { LivePage } from "./live-page.js";
+import { fetchedDetailOf } from "./page-data.js";
 
 // With any port, since a tunnel may have its own. Another name is a site that has pointed its DNS here.
 const OWN_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 const LAST_UPDATE_MS = 2000;
+// A hidden tab's timers are slowed to one a minute, so it is the server that waits between its updates.
+const HIDDEN_PAUSE_MS = 4000;
 
 type Answer = [status: number, type: "text/plain" | "text/html" | "application/json", body: string];
 
 export class PageServer {
   readonly #server = createServer((request, response) => this.#respond(request, response));
-  #open: (() => LiveRun) | null = null;
-  #run: LiveRun | null = null;
-  #latest: { update: Update; json: string } | null = null;
-  #askedMs = -Infinity;
-  #sentVersion = "";
+  #page: LivePage | null = null;
+  /** By its own id, each page that has asked of late, with the version that it says it has. */
+  readonly #readers = new Map<string, { known: string | null; askedMs: number }>();
+  readonly #closing = new AbortController();
+
+  constructor() {
+    // Each hidden tab waits on it.
+    setMaxListeners(0, this.#closing.signal);
+  }
 
   /** Gives the page's address. Port 0 is any that is free. */
   async listen(port: number): Promise<string> {
@@ -40,17 +45,19 @@ export class PageServer {
     return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}/`;
   }
 
-  /** Nothing is read until a page asks. */
-  serve(run: LiveRun | string): void {
-    this.#open = () => (typeof run === "string" ? new LiveRun(run) : run);
+  /** `runOf` is asked for each answer. */
+  serve(runOf: () => LiveRun): void {
+    this.#page = new LivePage(runOf);
   }
 
-  /** A page that is open first gets the run's last state. */
+  /** The pages that are open first get the run's last state. One that is slow to take it is not waited for long. */
   async close(): Promise<void> {
-    const start = nowMs();
-    const isBehind = () => this.#run?.report.state === "running" || this.#sentVersion !== this.#run?.version;
+    this.#forgetAbsentReaders();
+    this.#closing.abort();
+    const isBehind = () =>
+      [...this.#readers.values()].some(({ known }) => this.#page?.run.goesOn || known !== this.#page?.version);
     try {
-      while (start - this.#askedMs < LAST_UPDATE_MS && nowMs() - start < LAST_UPDATE_MS && isBehind()) await sleep(50);
+      for (const start = nowMs(); nowMs() - start < LAST_UPDATE_MS && isBehind(); ) await sleep(50);
     } catch {
       // The run cannot be read, so there is no last state.
     }
@@ -58,10 +65,15 @@ export class PageServer {
     this.#server.closeAllConnections();
   }
 
-  #respond(request: IncomingMessage, response: ServerResponse): void {
+  #forgetAbsentReaders(): void {
+    for (const [id, { askedMs }] of this.#readers)
+      if (nowMs() - askedMs > HIDDEN_PAUSE_MS + LAST_UPDATE_MS) this.#readers.delete(id);
+  }
+
+  async #respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
     let answer: Answer;
     try {
-      answer = this.#answer(request);
+      answer = await this.#answer(request);
     } catch (error) {
       answer = [503, "text/plain", messageOf(error)];
     }
@@ -75,28 +87,27 @@ export class PageServer {
     response.end(body);
   }
 
-  #answer({ headers, method, url = "" }: IncomingMessage): Answer {
+  async #answer({ headers, method, url = "" }: IncomingMessage): Promise<Answer> {
     if (!OWN_HOST.test(headers.host ?? "")) return [403, "text/plain", "Open this page as 127.0.0.1 or localhost."];
     if (method !== "GET" && method !== "HEAD") return [405, "text/plain", "Only GET is served."];
     const [route, search] = url.split("?");
     if (route !== "/" && route !== "/update" && route !== "/detail") return [404, "text/plain", "The page is at /."];
-    if (!this.#open) return [503, "text/plain", "The run is not being recorded."];
-    this.#run ??= this.#open();
-    const [{ model, report, version }, query] = [this.#run, new URLSearchParams(search)];
-    if (route === "/detail") {
-      const [from, to] = [Number(query.get("from")), Number(query.get("to"))];
-      const detail = to > from && fetchedDetailOf(model, placesOf(report), query.get("view") ?? "", from, to);
-      return detail ? [200, "application/json", JSON.stringify(detail)] : [400, "text/plain", "No such view or range."];
-    }
-    [this.#askedMs, this.#sentVersion] = [nowMs(), version];
-    if (query.get("known") === version) return [204, "text/plain", ""];
-    if (this.#latest?.update.data.version !== version) {
-      const data = { ...pageDataOf(model, placesOf(report), true), version };
-      const parts = Object.entries(partsOf(report)).map(([id, content]) => [id, toMarkup(content)]);
-      const update = { data, parts: Object.fromEntries(parts) };
-      this.#latest = { update, json: JSON.stringify(update) };
-    }
-    const { update, json } = this.#latest;
-    return route === "/" ? [200, "text/html", renderPage(model, report, update.data)] : [200, "application/json", json];
+    const [page, query] = [this.#page, new URLSearchParams(search)];
+    if (!page) return [503, "text/plain", "The run is not being recorded."];
+    if (route === "/update") return this.#update(page, query);
+    const { report, model } = page.run;
+    if (route === "/") return [200, "text/html", renderPage(page.update)];
+    const [from, to] = [Number(query.get("from")), Number(query.get("to"))];
+    const detail = to > from && fetchedDetailOf(model, placesOf(report), query.get("view") ?? "", from, to);
+    return detail ? [200, "application/json", JSON.stringify(detail)] : [400, "text/plain", "No such view or range."];
+  }
+
+  async #update(page: LivePage, query: URLSearchParams): Promise<Answer> {
+    const [reader, known] = [query.get("reader"), query.get("known")];
+    this.#forgetAbsentReaders();
+    if (reader) this.#readers.set(reader, { known, askedMs: nowMs() });
+    if (query.has("hidden"))
+      await sleep(HIDDEN_PAUSE_MS, null, { signal: this.#closing.signal }).catch(() => sleep(100));
+    return known === page.version ? [204, "text/plain", ""] : [200, "application/json", page.json];
   }
 }

@@ -25,17 +25,15 @@ export function gpuTimeTable(processes: ProcessReport[]): ReportTable {
   ]);
 }
 
-/** `isWide` adds the whole name. */
-export function kernelTable(processes: ProcessReport[], isWide: boolean): ReportTable {
+export function kernelTable(processes: ProcessReport[]): ReportTable {
   const traced = tracedOf(processes);
   const [rows, process] = gather<KernelRow>(traced, ({ kernels }) => kernels?.kernels ?? []);
   const leastSure = traced.find(({ kernels }) => kernels?.total.kernelSeconds.reason) ?? traced[0];
   const labels = kernelLabels(rows.map(({ name }) => name));
   return table("Kernels", rows, [
     process,
-    { title: "GPU kernel", text: (row) => labels.get(row.name) as string },
+    { title: "GPU kernel", text: (row) => labels.get(row.name) as string, wholeText: (row) => row.name },
     ...(leastSure?.kernels ? kernelColumns(leastSure.kernels) : []),
     rows.some(({ sections }) => sections.length > 0) && { title: "Launched in", text: describeLaunchers },
-    isWide && { title: "Whole name", text: (row) => row.name },
   ]);
 }

@@ -1,9 +1,12 @@
 import type { Figure } from "../../figures/figure.js";
 import type { ProcessReport } from "../../reader/process-report.js";
 
-/** A cell whose figure is null stays empty. `sortedText` is for a text that makes sense only in the first order. */
+/**
+ * A cell whose figure is null stays empty. `sortedText` is for a text that makes sense only in the first order, and
+ * `wholeText` is what a shortened one stands for.
+ */
 export type ReportColumn<Row> =
-  | { title: string; text(row: Row): string; sortedText?(row: Row): string }
+  | { title: string; text(row: Row): string; sortedText?(row: Row): string; wholeText?(row: Row): string }
   | { title: string; figure(row: Row): Figure | null; format(value: number): string };
 
 export interface ReportTable<Row = unknown> {

@@ -7,7 +7,7 @@ import type { CardReport, Report } from "../../reader/report.js";
 import { describeProcessState } from "../sentences.js";
 import { table } from "./report-table.js";
 
-export const rankTable = (processes: ProcessReport[]) =>
+export const rankTable = (processes: ProcessReport[], stateOf = describeProcessState) =>
   table("Ranks", processes, [
     { title: "Process", text: (row) => row.label },
     { title: "Machine", text: (row) => row.host },
@@ -15,7 +15,7 @@ export const rankTable = (processes: ProcessReport[]) =>
       title: "Backend",
       text: ({ framework }) => (framework?.backend ? `${framework.backend}, ${framework.onGpu ? "GPU" : "CPU"}` : ""),
     },
-    { title: "State", text: describeProcessState },
+    { title: "State", text: stateOf },
     { title: "Duration", figure: (row) => measured(row.durationSeconds), format: formatSeconds },
     { title: "CPU", figure: (row) => row.cpuMeanPercent, format: formatPercent },
     { title: "Host memory", figure: (row) => row.hostMemoryPeakBytes, format: formatBytes },

@@ -2,53 +2,19 @@
 
 import { printable } from "../../base/printable.js";
 import { clip, wrap } from "../../base/terminal.js";
-import {
-  formatBytes,
-  formatClock,
-  formatCount,
-  formatLarge,
-  formatMetric,
-  formatPercent,
-  formatRate,
-  formatSeconds,
-  formatWatts,
-  percent,
-} from "../../base/units.js";
+import { formatClock, formatMetric, formatSeconds } from "../../base/units.js";
 import { type Column, formatTable } from "../../figures/table.js";
-import { sumOver } from "../../reader/budget/card-use.js";
-import { CONTEXT_SHARE, OUTPUT_TOKENS, workSecondsOf } from "../../reader/model/language.js";
+import type { Silences } from "../../reader/live-run.js";
 import { longestPauseOf, type ProcessModel } from "../../reader/model/process-model.js";
 import type { RunModel } from "../../reader/model/run-model.js";
-import { Steps } from "../../reader/model/steps.js";
 import type { Report } from "../../reader/report.js";
+import { cardFiguresOf, figuresOf } from "../latest-figures.js";
 import { isHealthDetail } from "../page/charts.js";
 import { commandOf, describeProcessState, describeState, describeWhen } from "../sentences.js";
 import type { TextStyle } from "./summary-text.js";
 
-const RECENT_SECONDS = 10;
 const MAX_METRICS = 6;
 const MAX_OPEN = 3;
-
-const orNone = (value: number | null | undefined, format: (value: number) => string) =>
-  value == null ? "" : format(value);
-
-/** The latest step that ended, and how many have ended each second of late. A job that stalls falls to 0. */
-function paceOf(process: ProcessModel): { step: number | null; perSecond: number | null } {
-  const steps = new Steps(process);
-  const ranges = steps.source ? steps.rangesOf(steps.source.series.rows) : [];
-  const last = ranges.at(-1);
-  const first = ranges.findLast(({ end }) => end <= process.end - RECENT_SECONDS) ?? ranges[0];
-  if (!first || !last || ranges.length < 2) return { step: last?.last ?? null, perSecond: null };
-  // Where steps take longer than the recent time, the last two tell.
-  const from = first === last ? (ranges.at(-2) as typeof last) : first;
-  const usual = (last.end - from.end) / (last.last - from.last);
-  const until = process.end - last.end > 2 * usual + 1 ? process.end : last.end;
-  return { step: last.last, perSecond: last.last > from.last ? (last.last - from.last) / (until - from.end) : null };
-}
-
-const lossOf = ({ metrics }: ProcessModel) =>
-  metrics.find(({ name, phase }) => name === "loss" && phase === "train") ??
-  metrics.find(({ name }) => /loss/i.test(name));
 
 /** The innermost, oldest first. Those of a worker that was terminated stay unfinished, but nothing is in them. */
 function openSectionsOf({ sections, end, totals }: ProcessModel): string[] {
@@ -67,72 +33,6 @@ function openSectionsOf({ sections, end, totals }: ProcessModel): string[] {
       const age = seconds >= 1 ? ` for ${formatSeconds(seconds)}` : "";
       return `${unfinished.length > 1 ? `${unfinished.length} × ` : ""}${path}${age}`;
     });
-}
-
-/** Of the model that has worked most. The rate is of all its sequences together, over the recent time. */
-function tokenFiguresOf({ language, end }: ProcessModel): Record<string, string> {
-  const [model] = language.models.toSorted((a, b) => workSecondsOf(b) - workSecondsOf(a));
-  const [totals, rows] = [model?.tokens.totals, model?.series.rows ?? []];
-  const span = { start: Math.max(end - RECENT_SECONDS, rows[0]?.start ?? end), end };
-  const last = rows.findLast((row) => row.max(CONTEXT_SHARE) !== null);
-  return {
-    generations: orNone(totals?.count, formatCount),
-    tokens: orNone(totals?.outputTokens, formatCount),
-    "tokens/s":
-      span.end > span.start
-        ? formatRate(sumOver(rows, (row) => row.sum(OUTPUT_TOKENS), span) / (span.end - span.start))
-        : "",
-    "first token": orNone(totals?.firstToken.quantiles()?.p50Seconds, formatSeconds),
-    context: orNone(last?.max(CONTEXT_SHARE), percent),
-  };
-}
-
-/** By title. What is unknown is empty. */
-function latestFiguresOf(process: ProcessModel): Record<string, string> {
-  const { step, perSecond } = paceOf(process);
-  const { host } = process.samples;
-  const [requests] = process.serving.requests;
-  const { batchSize } = Object.fromEntries([...process.totals.config.found, ...process.totals.config.given]);
-  return {
-    step: orNone(step, formatCount),
-    loss: orNone(lossOf(process)?.last, formatMetric),
-    "steps/s": orNone(perSecond, (rate) => (rate < 1 ? rate.toPrecision(2) : formatLarge(rate))),
-    "samples/s": typeof batchSize === "number" ? orNone(perSecond, (rate) => `~${formatLarge(rate * batchSize)}`) : "",
-    requests: orNone(requests?.count, formatCount),
-    failed: orNone(requests?.failed || null, formatCount),
-    "p95 so far": orNone(requests?.p95Seconds, formatSeconds),
-    ...tokenFiguresOf(process),
-    CPU: orNone(host.cpu.last, formatPercent),
-    host: orNone(host.hostMemory.last || null, formatBytes),
-    tensors: orNone(host.tensors.last, formatBytes),
-  };
-}
-
-/** By a process's label: for how long its file has not grown, where that is longer than it should be. */
-export type Silences = Map<string, number>;
-
-/** Of a process that is silent, or over, only what cannot be stale. */
-function figuresOf(process: ProcessModel, silences: Silences): Record<string, string> {
-  const seconds = silences.get(process.label);
-  const stale: Record<string, string> =
-    seconds === undefined && process.state === "running"
-      ? {}
-      : { "steps/s": "", "samples/s": "", "tokens/s": "", CPU: "" };
-  return { ...latestFiguresOf(process), ...stale, "silent for": orNone(seconds, (each) => `${Math.round(each)} s`) };
-}
-
-function cardFiguresOf({ card: { levels, gpu }, views }: RunModel["cards"][number]): Record<string, string> {
-  const allocated = views.flatMap((view) => view.card.levels.allocated.last ?? []);
-  return {
-    util: orNone(levels.utilization.last, formatPercent),
-    memory: orNone(
-      levels.cardMemory.last,
-      (bytes) => formatBytes(bytes) + orNone(gpu.totalBytes, (all) => ` / ${formatBytes(all)}`),
-    ),
-    allocated: orNone(allocated.length > 0 ? allocated.reduce((sum, bytes) => sum + bytes) : null, formatBytes),
-    power: orNone(levels.power.last, formatWatts),
-    heat: orNone(levels.temperature.last, (celsius) => `${celsius} °C`),
-  };
 }
 
 const shownOf = (model: RunModel) => (model.ranks.length > 0 ? model.ranks : model.processes);

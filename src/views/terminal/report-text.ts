@@ -19,7 +19,7 @@ const MAX_ROWS = 40;
 const MAX_HOTSPOTS = 5;
 const MAX_OPS = 10;
 
-export function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
+function formatReportTable({ rows, columns }: ReportTable, limit = MAX_ROWS): string {
   const text = formatTable(
     rows.slice(0, limit),
     columns.map((column) =>
@@ -45,7 +45,7 @@ export function formatReport(report: Report, style: TextStyle, isFull = false): 
   const withOps = ranks.filter((each) => each.ops.length > 0).slice(0, 1);
   const ops = (["kernel", "layer"] as const).map((by) => opTable(withOps, by));
   const withKernels = ranks.filter(({ kernels }) => kernels?.total.launches).slice(0, 1);
-  const traced = [gpuTimeTable(withKernels), kernelTable(withKernels, false)];
+  const traced = [gpuTimeTable(withKernels), kernelTable(withKernels)];
   const blocks = [
     formatSummary(report, style, true),
     ...servingTables(report).map(

@@ -84,6 +84,7 @@ test.each([
     [{ sensors: () => ({ tensors: 21 * GiB, allocated: null }) }],
   ],
   ["throttled", /by power 100%.*powerCap/, [{ sensors: () => ({ throttle: 4 }) }]],
+  ["throttled", /by heat or power 100%.*hardwareSlowdown/, [{ sensors: () => ({ throttle: 8 }) }]],
   ["sharedCard", /up to 6.00 GB/, [{ sensors: () => ({ otherMemory: 6 * GiB }) }]],
   [
     "slowRank",

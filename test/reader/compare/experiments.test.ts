@@ -185,10 +185,9 @@ describeInBrowser("the page of compare", (open) => {
     expect([await cursorOf(page), await valuesOf(page, "loss (train)")]).toEqual(["step 20", ["11", "12", ""]]);
     await goTo(page, "#view=by+time&at=20.42");
     expect(await valuesOf(page, "loss (train)")).toEqual(["11", "2", ""]);
-    expect(await page.locator("#settings-that-differ td:first-child").allTextContents()).toEqual([
-      "rate",
-      HOSTILE_NAMES[0],
-    ]);
+    expect(
+      await page.locator("tbody", { hasText: "Settings that differ" }).locator("button").allTextContents(),
+    ).toEqual(["rate", HOSTILE_NAMES[0]]);
     expect(await page.locator("img").count()).toBe(0);
   });
 });

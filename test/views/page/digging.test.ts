@@ -3,7 +3,16 @@ import { writeReport } from "tensorglass";
 import { expect, test } from "vitest";
 import { generateRun } from "../../../scripts/generate-run.mjs";
 import { formatClock } from "../../../src/base/units.js";
-import { cursorOf, describeInBrowser, follow, goTo, pictures, rowOf, valuesOf } from "../../support/browser.js";
+import {
+  cursorOf,
+  describeInBrowser,
+  follow,
+  goTo,
+  layOutForPaper,
+  pictures,
+  rowOf,
+  valuesOf,
+} from "../../support/browser.js";
 import { copyOfFixture, reportOf } from "../../support/cli.js";
 import { scratchDir } from "../../support/process.js";
 
@@ -202,11 +211,7 @@ describeInBrowser("digging into a report", (open) => {
     };
     for (const file of [writeReport(copyOfFixture()), pageOf(wide)]) {
       const page = await open(file, { viewport: { width: 1400, height: 900 } });
-      // As a browser prints: it tells the page, and only then lays it out for A4 with margins of 1 cm.
-      await page.evaluate(() => dispatchEvent(new Event("beforeprint")));
-      await page.evaluate(() => addEventListener("resize", (event) => event.stopImmediatePropagation(), true));
-      await page.emulateMedia({ media: "print" });
-      await page.setViewportSize({ width: 718, height: 1040 });
+      await layOutForPaper(page);
       const cut = await page.$$eval("canvas, th, td", (all) =>
         all
           .filter((node) => {

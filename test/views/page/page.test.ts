@@ -25,11 +25,11 @@ test("thinning a long run keeps its peaks", () => {
 describeInBrowser("the report in a browser", (openFile) => {
   const open = (runDir, options) => openFile(writeReport(runDir), options);
 
-  test("shows findings first, and zooms all charts together by mouse and by keyboard", async () => {
+  test("opens with the budget and the findings, and zooms all charts together by mouse and by keyboard", async () => {
     const page = await open(copyOfFixture());
     expect(await page.locator("h2:visible").allTextContents()).toEqual([
-      "Findings",
       expect.stringMatching(/^Where the loop's [\d.]+ s went in rank \d/),
+      "Findings",
       "The run",
       "Timeline",
       "Sections",
@@ -115,7 +115,7 @@ describeInBrowser("the report in a browser", (openFile) => {
         all.map((frame) => `${frame.textContent} ${Math.round((100 * frame.offsetWidth) / all[0].offsetWidth)}`),
       );
     expect(await shares()).toEqual(expect.arrayContaining(["Whole run 100", "data 50", "load train.js:21 50"]));
-    await page.selectOption("#flame-section", "step/train (1.00 s)");
+    await page.selectOption("#flame-section", "step/train");
     const hostile = `${HOSTILE_NAMES[0]} train.js:11`;
     expect(await shares()).toEqual(["step/train 100", "main train.js:1 100", `${hostile} 75`]);
     await page.locator(".frame").last().press("Enter");

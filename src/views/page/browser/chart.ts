@@ -209,6 +209,7 @@ export function chartPlot(chart: Chart, index: number, scene: Scene): Plot {
   );
   return {
     id,
+    title,
     side: element("side", element("title", title), ...(isStacked ? keys.reverse() : keys), ...notes),
     height: Math.max(chart.of === "metrics" ? 150 : 104, 30 + 18 * (lines.length + notes.length)),
     yRange,

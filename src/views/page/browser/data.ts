@@ -54,9 +54,13 @@ export interface Lane {
   names?: string[];
   /** Of a stream: the sections that launched its operations, which its column `launcher` points into. */
   launchers?: string[];
+  /** Of a stream: the time in which all its operations were kept, where that is not the whole run. */
+  kept?: [from: number, to: number] | null;
   /** When each began, and when its worker was last seen. Null is the end of the run. */
   unfinished: [from: number, to: number | null][];
 }
+
+export const keyOfLane = ({ view, rows }: Lane) => (view ? `${view}: ${rows}` : rows);
 
 export const LANE_PEAKS = ["allocated", "card", "tensors", "host"];
 
@@ -111,15 +115,27 @@ export interface View {
 export interface PageData {
   seconds: number;
   views: View[];
-  /** Of a page that is served: it tells one state of the run from another. */
-  version?: string;
+  /** Of a page that is served. */
+  live?: {
+    /** It tells one state of the run from another. */
+    version: string;
+    /** Whether there may be more to come. */
+    goesOn: boolean;
+    folder: string;
+    /** What serves this run again. */
+    command: string;
+  };
 }
 
 /** What the server answers to `update`. `parts` has markup by the id of its element. */
 export interface Update {
   data: PageData;
+  /** The parts of the tab's title, of which the first is the job's state. */
+  title: string[];
   parts: Record<string, string>;
 }
+
+export const titleOf = (parts: string[]) => [...parts, "tensorglass"].join(" · ");
 
 /** What the part of the URL after `#` holds. */
 export interface Place {
@@ -127,8 +143,17 @@ export interface Place {
   from?: number;
   to?: number;
   at?: number;
-  /** The id of the chart or table to scroll to. */
+  /** The key of the lane that the cursor at `at` reads. */
+  lane?: string;
+  /** The id of the chart, the table or the flame graph to go to. */
   show?: string;
+  /** The label of the frames, or a cell of the rows, that are marked there. */
+  mark?: string;
+  /** The title of the flame graph, and the labels that lead to its widened frame, one on each line. */
+  flame?: string;
+  frame?: string;
+  /** A line for each sorted table, which has its id, its order and its heading, with spaces between them. */
+  sort?: string;
   /** The labels of the lines that are not drawn, one on each line. */
   hide?: string;
   axis?: "step";
@@ -143,7 +168,9 @@ export function hashOf(place: Place): string {
 
 /** Leaves out what makes no sense. */
 export function placeOf(hash: string): Place {
-  const { view, show, hide, axis, scale, ...times } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+  const { view, show, hide, axis, scale, lane, mark, flame, frame, sort, ...times } = Object.fromEntries(
+    new URLSearchParams(hash.slice(1)),
+  );
   const [from = Number.NaN, to = Number.NaN, at] = [times.from, times.to, times.at].map((text) =>
     Number(text || Number.NaN),
   );
@@ -151,6 +178,11 @@ export function placeOf(hash: string): Place {
     view,
     ...(from >= 0 && to > from && to < 1e12 && { from, to }),
     ...(Number.isFinite(at) && { at }),
+    lane,
+    flame,
+    frame: frame || undefined,
+    sort: sort || undefined,
+    mark,
     show,
     hide: hide || undefined,
     ...(axis === "step" && { axis }),

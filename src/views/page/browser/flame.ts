@@ -1,63 +1,104 @@
-// The flame graph of the chosen section, outermost frame at the top. A click on a frame widens it.
+// The flame graph of the chosen section, outermost frame at the top. It is one stop for Tab, and the arrow keys move within it.
 import { formatPercent, formatSeconds } from "../../../base/units.js";
-import type { FlameGraph, FlameNode } from "./data.js";
-import { element } from "./dom.js";
+import type { FlameGraph, FlameNode, Place } from "./data.js";
+import { byId, element } from "./dom.js";
+
+/** From a frame's branch to the branch in that direction. */
+const NEIGHBOURS: Record<string, (branch: Element) => Element | null | undefined> = {
+  ArrowUp: (branch) => branch.parentElement?.closest(".branch"),
+  ArrowDown: (branch) => branch.querySelector(".branch"),
+  ArrowLeft: (branch) => branch.previousElementSibling,
+  ArrowRight: (branch) => branch.nextElementSibling,
+};
 
 export class Flame {
-  #graphs: FlameGraph[] = [];
+  readonly #container = byId("flame-graph");
+  readonly #chooser = byId("flame-section") as HTMLSelectElement;
+  readonly #readout = byId("flame-readout");
+  /** By the labels that lead to each, as in `Place.frame`. */
+  #frames = new Map<string, HTMLElement>();
+  /** That of the frame at which Tab stops. */
+  #stop = "";
+  #drawn: { graph: FlameGraph | undefined; place: Place } | null = null;
 
-  constructor(
-    private readonly container: HTMLElement,
-    private readonly chooser: HTMLSelectElement,
-    private readonly readout: HTMLElement,
-  ) {
-    chooser.addEventListener("change", () => this.#draw([]));
+  /** `go` is asked for each change of place, and answers with `show`. */
+  constructor(private readonly go: (change: Place) => void) {
+    this.#chooser.addEventListener("change", () => go({ flame: this.#chooser.value, frame: undefined }));
+    this.#container.addEventListener("mouseleave", () => this.#stopAt(this.#stop));
+    this.#container.addEventListener("keydown", (event) => {
+      const neighbourOf = !event.altKey && !event.metaKey && NEIGHBOURS[event.key];
+      if (!neighbourOf) return;
+      event.preventDefault();
+      neighbourOf((event.target as Element).parentElement as Element)
+        ?.querySelector("button")
+        ?.focus();
+    });
   }
 
-  show(graphs: FlameGraph[]): void {
-    // An update must not take away a list that is open, or a frame that is widened.
-    const isInUse = this.container.closest("section")?.contains(document.activeElement);
-    if (graphs === this.#graphs || isInUse) return;
-    const chosen = this.#graphs[this.chooser.selectedIndex]?.title;
-    this.#graphs = graphs;
-    this.chooser.replaceChildren(
-      ...graphs.map(({ title, root }) => new Option(`${title} (${formatSeconds(root.seconds)})`)),
-    );
-    this.chooser.selectedIndex = Math.max(
-      0,
-      graphs.findIndex(({ title }) => title === chosen),
-    );
-    (this.container.closest("section") as HTMLElement).hidden = graphs.length === 0;
-    this.#draw([]);
+  /** The widest of the marked frames, or else the widened one. Undefined where there is no graph. */
+  get evidence(): HTMLElement | undefined {
+    const marked = [...this.#frames.values()].filter(({ classList }) => classList.contains("marked"));
+    return marked.sort((a, b) => b.offsetWidth - a.offsetWidth)[0] ?? this.#frames.get(this.#stop);
   }
 
-  /** `widened` leads from the root to the frame that fills the width. */
-  #draw(widened: FlameNode[]): void {
-    const root = this.#graphs[this.chooser.selectedIndex]?.root;
-    this.readout.textContent = "";
-    if (!root) return;
-    const box = (node: FlameNode, trail: FlameNode[]): HTMLElement => {
-      const text = `${node.label}: ${formatSeconds(node.seconds)}, ${formatPercent((100 * node.seconds) / root.seconds)}`;
-      const frame = Object.assign(document.createElement("button"), {
-        type: "button",
-        title: text,
-        textContent: node.label,
-      });
-      frame.className = `frame ${node.kind}`;
-      for (const event of ["mouseenter", "focus"])
-        frame.addEventListener(event, () => this.readout.replaceChildren(text));
-      frame.addEventListener("click", () => {
-        this.#draw(trail);
-        this.container.querySelectorAll("button")[trail.length]?.focus();
-      });
-      const only = widened[trail.length];
-      const children = (only ? [only] : node.children).map((child) => {
-        const made = box(child, [...trail, child]);
-        made.style.width = `${only ? 100 : (100 * child.seconds) / node.seconds}%`;
-        return made;
-      });
-      return element("branch", frame, element("callees", ...children));
-    };
-    this.container.replaceChildren(box(root, []));
+  show(graphs: FlameGraph[], place: Place): void {
+    const graph = graphs.find(({ title }) => title === place.flame) ?? graphs[0];
+    const { place: earlier, graph: earlierGraph } = this.#drawn ?? {};
+    const isSamePlace =
+      earlier && (["view", "flame", "frame", "mark"] as const).every((key) => earlier[key] === place[key]);
+    if (isSamePlace && earlierGraph === graph) return;
+    this.#drawn = { graph, place };
+    byId("flame").hidden = !graph;
+    const titles = graphs.map(({ title }) => title);
+    // New options would close a list that is open, so a mere change of their order does not count.
+    if (
+      titles.toSorted().join() !==
+      [...this.#chooser.options]
+        .map(({ value }) => value)
+        .sort()
+        .join()
+    )
+      this.#chooser.replaceChildren(...titles.map((title) => new Option(title, title)));
+    this.#chooser.value = graph?.title ?? "";
+    const hadFocus = this.#container.contains(document.activeElement);
+    this.#frames = new Map();
+    this.#container.replaceChildren(...(graph ? [this.#branchOf(graph, graph.root, [], place)] : []));
+    const stops = [isSamePlace ? this.#stop : undefined, place.frame, ""];
+    this.#stopAt(stops.find((each) => each !== undefined && this.#frames.has(each)) ?? "");
+    if (!isSamePlace && !place.frame)
+      this.#stopAt([...this.#frames].find(([, frame]) => frame === this.evidence)?.[0] ?? "");
+    if (hadFocus) this.#frames.get(this.#stop)?.focus({ preventScroll: true });
+  }
+
+  #stopAt(trail: string): void {
+    for (const [each, frame] of this.#frames) frame.tabIndex = each === trail ? 0 : -1;
+    this.#stop = trail;
+    this.#readout.textContent = this.#frames.get(trail)?.title ?? "";
+  }
+
+  /** `trail` has the labels from the root to `node`. */
+  #branchOf(graph: FlameGraph, node: FlameNode, trail: string[], place: Place): HTMLElement {
+    const { label, kind, seconds } = node;
+    const [key, title] = [
+      trail.join("\n"),
+      `${label}: ${formatSeconds(seconds)}, ${formatPercent((100 * seconds) / graph.root.seconds)}`,
+    ];
+    const frame = Object.assign(document.createElement("button"), { type: "button", title, textContent: label });
+    frame.className = `frame ${kind}${label === place.mark && kind !== "section" ? " marked" : ""}`;
+    frame.addEventListener("mouseenter", () => this.#readout.replaceChildren(title));
+    frame.addEventListener("focus", () => this.#stopAt(key));
+    frame.addEventListener("click", () => {
+      this.go({ flame: graph.title, frame: key });
+      this.#frames.get(key)?.focus({ preventScroll: true });
+    });
+    this.#frames.set(key, frame);
+    const widened = place.frame?.split("\n")[trail.length];
+    const only = node.children.find((child) => child.label === widened);
+    const children = (only ? [only] : node.children).map((child) => {
+      const made = this.#branchOf(graph, child, [...trail, child.label], only ? place : { mark: place.mark });
+      made.style.width = `${only ? 100 : (100 * child.seconds) / seconds}%`;
+      return made;
+    });
+    return element("branch", frame, element("callees", ...children));
   }
 }

@@ -1,6 +1,6 @@
 // The sections beneath the charts: one lane for each path, and for each traced stream.
 import uPlot from "uplot";
-import { describeDuration } from "./cursor-text.js";
+import { describeDuration, describeStep, NOT_KEPT } from "./cursor-text.js";
 import { colourOf, element, seriesColour } from "./dom.js";
 import type { Plot, Scene } from "./plot.js";
 import { entryAt } from "./rows.js";
@@ -22,6 +22,7 @@ function stripesOf(ctx: CanvasRenderingContext2D, colour: string): CanvasPattern
 export function lanesPlot(scene: Scene): Plot {
   const { lanes, end, isRunning } = scene.view;
   const [alarm, card, text] = [colourOf(isRunning ? "muted" : "high"), colourOf("card"), colourOf("text")];
+  const muted = colourOf("muted");
   const colours = lanes.map((_, lane) => seriesColour(lane));
   const values = lanes.map(() => element("value"));
   const labels = lanes.map(({ label, path, depth, unfinished }, lane) => {
@@ -43,6 +44,14 @@ export function lanesPlot(scene: Scene): Plot {
     lanes.forEach((lane, at) => {
       const colour = colours[at] as string;
       const stripes = stripesOf(ctx, colour);
+      const unkept = lane.kept ? [box(at, 0, lane.kept[0]), box(at, lane.kept[1], end)] : [];
+      for (const rectangle of unkept.filter((each) => each !== null)) {
+        const [left, top, width, height] = rectangle;
+        Object.assign(ctx, { fillStyle: muted, globalAlpha: 0.15 });
+        ctx.fillRect(...rectangle);
+        ctx.globalAlpha = 1;
+        if (width > 70 * scale) ctx.fillText(NOT_KEPT, left + width / 2 - 22 * scale, top + height / 2);
+      }
       for (const entry of scene.entriesOf(lane)) {
         const rectangle = box(at, entry.from, entry.to);
         if (!rectangle) continue;
@@ -74,6 +83,7 @@ export function lanesPlot(scene: Scene): Plot {
 
   return {
     id: "lanes",
+    title: "Sections",
     side: element("side lanes", ...labels),
     height: lanes.length * LANE_HEIGHT + AXIS_AND_PADDING,
     yRange: () => [0, 1],
@@ -82,7 +92,8 @@ export function lanesPlot(scene: Scene): Plot {
     point: (seconds) =>
       lanes.forEach((lane, at) => {
         const entry = seconds === null ? undefined : entryAt(scene.entriesOf(lane), seconds);
-        (values[at] as HTMLElement).textContent = entry ? describeDuration(entry) : "";
+        const step = seconds !== null && lane.view && describeStep(scene, seconds, lane.view);
+        (values[at] as HTMLElement).textContent = step || (entry ? describeDuration(entry) : "");
       }),
   };
 }

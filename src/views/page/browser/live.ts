@@ -1,33 +1,14 @@
-// A served page: it asks for what is new, and for the detail of what is zoomed.
+// A served page: it asks for what is new, and for the detail of what is zoomed, and says when it gets no answer.
 import type { Detail, PageData, Update } from "./data.js";
 import { byId } from "./dom.js";
 import type { Range } from "./plot.js";
-import { makeSortable, sortAs } from "./sort.js";
+import type { Updates } from "./updates.js";
 
 const POLL_MS = 400;
+// Twice the time for which the server lets a hidden tab wait.
+const PATIENCE_MS = 8000;
 
-const shown = new Map<string, string>();
-
-/** Keeps the order and the scrolling of its tables, and the focus. Text that the reader has selected stays as it is. */
-function replacePart(id: string, markup: string): void {
-  const [part, selection] = [byId(id), getSelection()];
-  if (shown.get(id) === markup || (selection && !selection.isCollapsed && part.contains(selection.anchorNode))) return;
-  shown.set(id, markup);
-  const focusable = () => [...part.querySelectorAll<HTMLElement>("a, button, [tabindex]")];
-  const focused = focusable().indexOf(document.activeElement as HTMLElement);
-  const regions = () => [...part.querySelectorAll<HTMLElement>(".scroll")];
-  const before = regions().map((region) => ({ region, left: region.scrollLeft, top: region.scrollTop }));
-  // The server has escaped all text, as it does in the first page.
-  part.innerHTML = markup;
-  for (const region of regions()) {
-    const table = region.querySelector("table") as HTMLTableElement;
-    const earlier = before.find((each) => each.region.ariaLabel === region.ariaLabel);
-    makeSortable(table);
-    if (earlier) sortAs(table, earlier.region.querySelector("table") as HTMLTableElement);
-    if (earlier) region.scrollTo(earlier.left, earlier.top);
-  }
-  focusable()[focused]?.focus({ preventScroll: true });
-}
+type Live = NonNullable<PageData["live"]>;
 
 /** Null for "nothing new". */
 async function ask<T>(route: string, query: Record<string, string>): Promise<T | null> {
@@ -39,22 +20,42 @@ async function ask<T>(route: string, query: Record<string, string>): Promise<T |
 export const fetchDetail = (view: string, [from, to]: Range) =>
   ask<Detail>("detail", { view, from: `${from}`, to: `${to}` }).catch(() => null);
 
-/** `canTake` says whether the reader can be interrupted now. */
-export async function follow(version: string, canTake: () => boolean, take: (data: PageData) => void): Promise<void> {
+/** With no `cause`, it takes the notice away. */
+function tellOfServer(cause: string | null, { goesOn, command }: Live, heard: Date): void {
   const notice = byId("stopped");
-  for (let known = version; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
-    if (document.hidden) continue;
+  const text = goesOn
+    ? `${cause} This page has lost touch with the job, and shows it as it was at ${heard.toLocaleTimeString()}. To see the rest, run `
+    : `The job is over, and these are its final figures. ${cause} To zoom into more detail, run `;
+  notice.hidden = cause === null;
+  notice.className = `card warning ${goesOn ? "" : "low"}`;
+  // The command may be selected for copying.
+  if (notice.textContent === text + command) return;
+  notice.replaceChildren(text, Object.assign(document.createElement("code"), { textContent: command }));
+}
+
+export async function follow(first: Live, updates: Updates): Promise<void> {
+  const reader = crypto.randomUUID();
+  let [live, heard] = [first, new Date()];
+  const tell = (cause: string | null) => {
+    tellOfServer(cause, live, heard);
+    updates.setLost(cause !== null && live.goesOn);
+  };
+  for (;;) {
+    const timer = setTimeout(() => tell("Its server does not answer."), PATIENCE_MS);
+    // The server paces a hidden tab, whose own timers may wait for a minute.
+    let isPaced = document.hidden;
     try {
-      const update = await ask<Update>("update", { known });
-      notice.hidden = true;
-      if (!update || !canTake()) continue;
-      known = update.data.version as string;
-      for (const [id, markup] of Object.entries(update.parts)) replacePart(id, markup);
-      take(update.data);
+      const update = await ask<Update>("update", { reader, known: live.version, ...(isPaced && { hidden: "" }) });
+      // What the URL holds is of the run before.
+      if (update && update.data.live?.folder !== live.folder) return location.replace(location.pathname);
+      [live, heard] = [update?.data.live ?? live, new Date()];
+      if (update) updates.add(update);
+      tell(null);
     } catch (error) {
-      const cause = error instanceof TypeError ? "The server has stopped." : (error as Error).message;
-      notice.textContent = `${cause} This page no longer updates, and zooming shows no more detail. tensorglass report --serve serves the run again.`;
-      notice.hidden = false;
+      tell(error instanceof TypeError ? "Its server has stopped." : (error as Error).message);
+      isPaced = false;
     }
+    clearTimeout(timer);
+    if (!isPaced) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
 }

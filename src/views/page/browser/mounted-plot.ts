@@ -1,10 +1,11 @@
 // A plot in the document: its axes, its cursor, and where a pointer is on it.
 import uPlot from "uplot";
-import { formatClock, formatCount } from "../../../base/units.js";
+import { formatClock, formatCount, plural } from "../../../base/units.js";
 import { colourOf, element } from "./dom.js";
 import type { Plot, Scene } from "./plot.js";
 
 const REACH_PIXELS = 8;
+const DAY_SECONDS = 86_400;
 const multiples = (...units: number[]) => units.flatMap((unit) => [unit, 2 * unit, 5 * unit]);
 const TICK_STEPS = multiples(...Array.from({ length: 12 }, (_, power) => 10 ** power));
 const TICK_SECONDS = [
@@ -31,6 +32,7 @@ export class MountedPlot {
     this.row = container.appendChild(
       element(`row ${plot.id === "lanes" ? "of-lanes" : "of-lines"}`, plot.side, this.#holder),
     );
+    Object.assign(this.row, { tabIndex: -1, role: "group", ariaLabel: plot.title });
     const axis = {
       stroke: colourOf("muted"),
       grid: { stroke: colourOf("grid"), width: 1 },
@@ -41,7 +43,9 @@ export class MountedPlot {
     const tickOf = (tick: number, step: number) =>
       isOfSteps
         ? `step ${formatCount(tick)}`
-        : formatClock(tick, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)), scene.range()[1]);
+        : step >= DAY_SECONDS
+          ? plural(tick / DAY_SECONDS, "day")
+          : formatClock(tick, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)), scene.range()[1]);
     const draw = (drawn: uPlot) => {
       const { ctx, bbox } = drawn;
       ctx.save();

@@ -8,5 +8,5 @@ const collator = new Intl.Collator("en", { numeric: true });
 /** `sign` is 1 for ascending. What is unknown goes last, either way. */
 export function compareCells(a: string | number | null, b: string | number | null, sign: number): number {
   if (a === null || b === null) return Number(a === null) - Number(b === null);
-  return sign * (typeof a === "string" ? collator.compare(a, String(b)) : a - Number(b));
+  return sign * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(String(a), String(b)));
 }

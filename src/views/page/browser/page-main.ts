@@ -1,14 +1,18 @@
 // The script of the HTML report. The part of the URL after # says what is shown.
 import "uplot/dist/uPlot.min.css";
 import "./page.css";
+import "./tables.css";
+import "./flame.css";
 import { hashOf, type PageData, type Place, placeOf, type View } from "./data.js";
 import { byId } from "./dom.js";
+import { fitTables } from "./fit-tables.js";
 import { Flame } from "./flame.js";
 import { fetchDetail, follow } from "./live.js";
 import { overlayOf } from "./overlay.js";
 import { RowStore } from "./rows.js";
-import { makeSortable } from "./sort.js";
+import { sortAfterClick, sortTables } from "./sort.js";
 import { Timeline } from "./time-axis.js";
+import { Updates } from "./updates.js";
 
 const store = new RowStore();
 const timeline = new Timeline(store, go);
@@ -17,9 +21,7 @@ const [axis, scale] = ["axis", "scale"].map((id) => byId(id).querySelector("inpu
   HTMLInputElement,
   HTMLInputElement,
 ];
-const flame = document.getElementById("flame")
-  ? new Flame(byId("flame-graph"), byId("flame-section") as HTMLSelectElement, byId("flame-readout"))
-  : null;
+const flame = document.getElementById("flame") ? new Flame(go) : null;
 
 let data: PageData = JSON.parse(byId("data").textContent);
 let views: View[] = [];
@@ -42,7 +44,10 @@ function take(next: PageData): void {
 function showMoments({ label, moments }: View): void {
   const links = moments
     .filter((moment) => moment.label)
-    .map(({ label: textContent, ...time }) => ({ textContent, href: hashOf({ ...place, view: label, ...time }) }));
+    .map(({ label: textContent, ...time }) => ({
+      textContent,
+      href: hashOf({ ...place, view: label, ...time, lane: undefined, show: undefined }),
+    }));
   const list = byId("moments");
   // The links are kept, so that an update takes neither the focus nor a click.
   while (list.children.length > links.length) list.lastElementChild?.remove();
@@ -60,12 +65,12 @@ function show(): void {
   byId("left-out").textContent = view.leftOut.join(" ");
   showMoments(view);
   timeline.show(view, view.isOfSteps ? view.end : data.seconds, place);
-  flame?.show(view.flames);
+  flame?.show(view.flames, place);
   void showDetail();
 }
 
 async function showDetail(): Promise<void> {
-  if (!data.version) return;
+  if (!data.live) return;
   const [view, range, isWhole] = [currentView(), timeline.range, place.from === undefined];
   const labels = data.views.includes(view) ? [view] : data.views.filter(({ isRank }) => isRank);
   // A range that reaches the present is asked for again as it fills. Records come up to a second late.
@@ -85,36 +90,84 @@ async function showDetail(): Promise<void> {
   timeline.redraw();
 }
 
+function arrangeTables(): void {
+  sortTables(place.sort);
+  fitTables();
+  for (const row of document.querySelectorAll<HTMLTableRowElement>("#tables tbody tr"))
+    row.classList.toggle(
+      "marked",
+      row.closest("section")?.id === place.show &&
+        [...row.cells].some(({ textContent }) => textContent.trim() === place.mark),
+    );
+}
+
 function go(change: Place): void {
   // Through the URL's own rounding, so that opening it gives the very same view.
-  const hash = hashOf({ ...place, ...change });
+  const hash = hashOf({ ...place, show: undefined, ...change });
   place = placeOf(hash);
   history.replaceState(null, "", hash);
-  if (["view", "axis", "scale", "hide"].some((key) => key in change)) show();
+  if ("sort" in change) arrangeTables();
+  else if (["view", "axis", "scale", "hide"].some((key) => key in change)) show();
   else {
     timeline.moveTo(place);
+    showMoments(currentView());
+    flame?.show(currentView().flames, place);
     void showDetail();
   }
 }
 
-/** A finding's link names a chart or a table, and may name only a moment. */
-function open(): void {
-  const { show: target, ...named } = placeOf(location.hash);
-  place = named;
-  const isThere = ({ at }: { at: number }) => Math.abs(at - (named.at as number)) < 1e-6;
-  const { from, to } = (target && currentView().moments.find(isThere)) || place;
-  timeline.forgetPointer();
-  if (target) go({ view: place.view, from, to });
-  else show();
-  const evidence =
-    target && (timeline.rowOf(target) ?? document.querySelector(`section:not([hidden])#${CSS.escape(target)}`));
-  if (target) (evidence || byId("timeline")).scrollIntoView({ block: "center" });
-  if (evidence) evidence.classList.add("shown");
+/** What a finding's link names. Where the run lacks that, its time on the charts is what there is. */
+function evidenceOf(id: string): HTMLElement {
+  const table = document.querySelector<HTMLElement>(`#tables #${CSS.escape(id)} .scroll`);
+  return (id === "flame" ? flame?.evidence : (timeline.rowOf(id) ?? table)) ?? byId("charts");
 }
 
+function goToEvidence(evidence: HTMLElement): void {
+  for (const each of document.querySelectorAll(".shown")) each.classList.remove("shown");
+  evidence.classList.add("shown");
+  // A flame graph or a table is read from its top, as far as that leaves the evidence in view.
+  const section = evidence.closest("#flame, #tables section");
+  section?.scrollIntoView();
+  (evidence.querySelector(".marked") ?? evidence).scrollIntoView({ block: section ? "nearest" : "center" });
+  evidence.focus({ preventScroll: true });
+}
+
+/** A finding's link may name only a moment, which is shown with its surroundings. */
+function open(): void {
+  place = placeOf(location.hash);
+  const { show: target, at } = place;
+  const { from, to } =
+    (target && currentView().moments.find((each) => Math.abs(each.at - (at as number)) < 1e-6)) || place;
+  timeline.forgetPointer();
+  if (target) go({ view: place.view, from, to, show: target });
+  else show();
+  arrangeTables();
+  if (target) goToEvidence(evidenceOf(target));
+}
+
+addEventListener("click", (event) => {
+  const target = event.target as Element;
+  const [heading, link] = [
+    target.closest<HTMLTableCellElement>("th:has(button)"),
+    target.closest<HTMLAnchorElement>("a.show"),
+  ];
+  if (heading) go({ sort: sortAfterClick(place.sort, heading) });
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  // The reader's own settings stay, and a second click leads there again.
+  event.preventDefault();
+  const { sort, axis, scale } = place;
+  history.pushState(null, "", hashOf({ ...placeOf(link.hash), sort, axis, scale }));
+  open();
+});
+addEventListener("resize", fitTables);
 chooser.addEventListener("change", () => {
   const isOtherAxis = views[chooser.selectedIndex]?.isOfSteps !== currentView().isOfSteps;
-  go({ view: chooser.value, ...(isOtherAxis && { from: undefined, to: undefined, at: undefined }) });
+  go({
+    view: chooser.value,
+    lane: undefined,
+    frame: undefined,
+    ...(isOtherAxis && { from: undefined, to: undefined, at: undefined }),
+  });
 });
 axis.addEventListener("change", () => go({ axis: axis.checked ? "step" : undefined }));
 scale.addEventListener("change", () => go({ scale: scale.checked ? "log" : undefined }));
@@ -143,17 +196,18 @@ byId("theme").addEventListener("click", () => {
 for (const event of ["beforeprint", "afterprint"]) {
   addEventListener(event, () => {
     const isPrinting = document.body.classList.toggle("printing", event === "beforeprint");
+    timeline.forgetPointer();
     showIn(isPrinting ? "light" : chosenScheme);
+    fitTables();
   });
 }
 
-for (const table of document.querySelectorAll("table")) makeSortable(table);
 take(data);
 open();
-if (data.version) {
+if (data.live) {
   const takeAndShow = (next: PageData) => {
     take(next);
     show();
   };
-  void follow(data.version, () => !timeline.isPressed, takeAndShow);
+  void follow(data.live, new Updates({ isDragging: () => timeline.isPressed, take: takeAndShow, arrangeTables }));
 }

@@ -19,6 +19,7 @@ export interface Scene {
 /** One row of the timeline: a chart, or the sections. uPlot draws its axes, and it draws the rest itself. */
 export interface Plot {
   id: string;
+  title: string;
   side: HTMLElement;
   height: number;
   yRange(): Range;

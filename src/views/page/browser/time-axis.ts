@@ -2,7 +2,7 @@
 import { formatClock, formatSeconds, formatSteps } from "../../../base/units.js";
 import { chartPlot } from "./chart.js";
 import { decimalsFor, describeCursor } from "./cursor-text.js";
-import type { Lane, Place, View } from "./data.js";
+import { keyOfLane, type Lane, type Place, type View } from "./data.js";
 import { byId, element } from "./dom.js";
 import { LANE_HEIGHT, lanesPlot } from "./lanes.js";
 import { MountedPlot } from "./mounted-plot.js";
@@ -38,13 +38,18 @@ export class Timeline {
     container.addEventListener("pointermove", (event) => this.#follow(event));
     container.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.#point(null));
     addEventListener("pointerup", (event) => this.#release(event));
-    addEventListener("pointercancel", () => this.#endDrag());
+    // A menu, or another window, takes the release for itself.
+    for (const event of ["pointercancel", "contextmenu", "blur"]) addEventListener(event, () => this.#endDrag());
     addEventListener("resize", () => this.redraw());
   }
 
   /** A drag or a click is under way, which new plots would lose. */
   get isPressed(): boolean {
     return this.#isPressed;
+  }
+
+  get #pinnedLane(): Lane | undefined {
+    return this.#scene.view.lanes.find((lane) => keyOfLane(lane) === this.#place.lane);
   }
 
   get range(): Range {
@@ -71,7 +76,8 @@ export class Timeline {
     const container = this.#container;
     // Without its height for a moment, the page would scroll.
     container.style.minHeight = `${container.offsetHeight}px`;
-    const focused = [...container.querySelectorAll("button")].indexOf(document.activeElement as HTMLButtonElement);
+    const focusable = () => [...container.querySelectorAll<HTMLElement>("button, [tabindex]")];
+    const focused = focusable().indexOf(document.activeElement as HTMLElement);
     for (const plot of this.#plots) plot.destroy();
     container.replaceChildren();
     const plots = view.charts.map((chart, index) => chartPlot(chart, index, scene));
@@ -83,7 +89,7 @@ export class Timeline {
       ),
     );
     container.style.minHeight = "";
-    container.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
+    focusable()[focused]?.focus({ preventScroll: true });
     this.redraw();
   }
 
@@ -124,7 +130,7 @@ export class Timeline {
       "0": () => this.#zoomTo(0, this.#end),
       ",": () => this.#stepCursor(-1),
       ".": () => this.#stepCursor(1),
-      Escape: () => this.go({ at: undefined }),
+      Escape: () => this.go({ at: undefined, lane: undefined }),
     }[key];
     this.#hover = action ? null : this.#hover;
     action?.();
@@ -140,11 +146,11 @@ export class Timeline {
     });
   }
 
-  /** To the next step, or else to the next entry of the first chart; where those are too fine to see, further. */
+  /** To the next block of the pinned lane, or the next step, or else to the next entry of the first chart; where those are too fine to see, further. */
   #stepCursor(direction: 1 | -1): void {
     const { view, entriesOf } = this.#scene;
     const [from, to] = this.range;
-    const source = view.lanes.find(({ isStep }) => isStep) ?? view.charts[0]?.lines[0];
+    const source = this.#pinnedLane ?? view.lanes.find(({ isStep }) => isStep) ?? view.charts[0]?.lines[0];
     const { at = Number.NaN } = this.#place;
     const now = at >= from && at <= to ? at : direction > 0 ? from : to;
     const middles = (source ? entriesOf(source) : []).map((entry) => (entry.from + entry.to) / 2);
@@ -169,7 +175,7 @@ export class Timeline {
     this.#follow(event);
     const [first, last] = [drag.plot.secondsAt(drag.clientX), drag.plot.secondsAt(event.clientX)];
     if (Math.abs(event.clientX - drag.clientX) < MIN_DRAG_PIXELS) {
-      this.go({ at: last });
+      this.go({ at: last, lane: this.#hover?.lane && keyOfLane(this.#hover.lane) });
       return;
     }
     this.#hover = null;
@@ -186,7 +192,7 @@ export class Timeline {
     this.#hover = hover;
     const seconds = hover?.seconds ?? this.#place.at ?? null;
     for (const plot of this.#plots) plot.point(seconds);
-    const text = seconds === null ? "" : describeCursor(this.#scene, seconds, hover?.lane);
+    const text = seconds === null ? "" : describeCursor(this.#scene, seconds, hover ? hover.lane : this.#pinnedLane);
     // A screen reader would read it out again.
     if (byId("cursor").textContent !== text) byId("cursor").textContent = text;
   }
