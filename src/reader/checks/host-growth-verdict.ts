@@ -1,12 +1,13 @@
 // Which kinds of a process's host memory grow steadily.
 import { formatBytes, formatSeconds } from "../../base/units.js";
+import { homeOfTensors } from "../../format/framework-info.js";
 import type { RecordedRetainer } from "../../format/records.js";
 import type { Collections } from "../model/collections.js";
 import { type MemoryKinds, meansOf, splitMemory } from "../model/host-memory.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { Row } from "../model/series.js";
 import { keptGrowthOf } from "./kept-growth.js";
-import { axesOf, floorsOf, loadsOf, type Rise, steadyRise } from "./steady-rise.js";
+import { axesOf, floorsOf, loadsOf, type Rise, steadyRise, WARM_UP_SECONDS } from "./steady-rise.js";
 import { byFewCollections, type UnjudgedGrowth, unjudgedGrowthOf } from "./unjudged-growth.js";
 
 export interface HostLeak {
@@ -38,6 +39,8 @@ const RESIDENT = { minBytes: 24 * MB, isSampled: true };
 const ANY = { minBytes: MB, isSampled: false };
 // A job that still runs may be warming up or loading, and time will tell.
 const MIN_LIVE_SECONDS = 30;
+// A healthy job whose tensors peaked at 136 MB grew by up to six times that.
+const ARENA_FACTOR = 10;
 // Slower growth ends no job.
 const MAX_SECONDS_LEFT = 90 * 86_400;
 
@@ -82,6 +85,12 @@ function leakOf(process: ProcessModel, kind: HostLeak["kind"], thread: number, r
 
 const rateOfAll = (leaks: { bytesPerSecond: number }[]) => leaks.reduce((sum, leak) => sum + leak.bytesPerSecond, 0);
 
+/** malloc keeps freed tensors' room in the arena of each thread, so at first it grows by several times their peak. */
+const mayBeArenas = ({ samples, framework }: ProcessModel, { seconds, grownBytes }: Rise) =>
+  homeOfTensors(framework) === "native" &&
+  seconds < WARM_UP_SECONDS &&
+  grownBytes < ARENA_FACTOR * (samples.host.tensors.peak ?? 0);
+
 /** `others` has the growth that is already known, and that may lie in this process's resident memory, which holds that of `inside`. */
 function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[], inside = [process]): HostGrowth {
   // A launcher has no sections of its own, and must not call a leak what the job's own process is too young to call one.
@@ -111,7 +120,8 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[], i
   const rest = steadyRise(floorsOf(process, hasKinds ? kindAt("nativeBytes") : (row) => row.mean(0)), axes, RESIDENT);
   const known = rateOfAll([...others, ...leaks, ...(tensors ? [tensors] : [])]);
   const isUnexplained = rest && rest.bytesPerSecond > 2 * known;
-  const mayLevelOff = isUnexplained && process.state === "running" && rest.seconds < MIN_LIVE_SECONDS;
+  const mayLevelOff =
+    isUnexplained && ((process.state === "running" && rest.seconds < MIN_LIVE_SECONDS) || mayBeArenas(process, rest));
   if (isUnexplained && !mayLevelOff) leaks.push(leakOf(process, hasKinds ? "native" : "resident", 0, rest, main));
   const unjudged = [...unjudgedGrowthOf(inside), ...uncollected];
   return {
@@ -119,7 +129,7 @@ function growthOf(process: ProcessModel, others: { bytesPerSecond: number }[], i
       (leak) => (leak.limit?.secondsLeft ?? 0) < MAX_SECONDS_LEFT && !unjudged.some(({ covers }) => covers(leak)),
     ),
     remark: mayLevelOff
-      ? `Host memory has risen by ${formatBytes(rest.grownBytes)} in ${formatSeconds(rest.seconds)}, and may yet level off.`
+      ? `Host memory has risen by ${formatBytes(rest.grownBytes)} in ${formatSeconds(rest.seconds)}, and may yet level off. A longer run tells.`
       : (uncollected[0]?.remark ?? null),
   };
 }

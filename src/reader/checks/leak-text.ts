@@ -20,7 +20,12 @@ export function describeLeak(leak: RecordedLeak): string {
       : path === BETWEEN_STEPS
         ? "Between each two steps"
         : `With each "${path}"`;
-  const left = stepsLeft.value === null ? "" : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
+  const left =
+    stepsLeft.value === null
+      ? ""
+      : stepsLeft.value < 1
+        ? " The card has no room for more."
+        : ` The card is full after about ${formatCount(stepsLeft.value)} more.`;
   if (growsOnlyInSize(leak)) return `${each}, tensors grow by ${formatBytes(bytesPerStep)}, but not in number.${left}`;
   const sized = sites
     .slice(0, MAX_LINES)

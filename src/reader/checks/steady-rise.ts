@@ -41,7 +41,8 @@ export interface Standard {
 // A rise of resident memory must be this many times its wandering. TensorFlow's threads and malloc's arenas warm up by
 // 100 MB in fits and starts, so over a short time or a few repeats a rise of about that size must be much cleaner.
 const [CLARITY, WARM_UP_CLARITY, WARM_UP_BYTES] = [12, 60, 100 * 2 ** 20];
-const [WARM_UP_SECONDS, WARM_UP_REPEATS, MIN_SAMPLED_SECONDS] = [10, 30, 2.5];
+export const WARM_UP_SECONDS = 10;
+const [WARM_UP_REPEATS, MIN_SAMPLED_SECONDS] = [30, 2.5];
 const MIN_REPEATS = 8;
 const BLOCKS = 32;
 const MAX_AXES = 3;

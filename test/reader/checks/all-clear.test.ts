@@ -57,7 +57,7 @@ test("a route is one frame of a flame graph, and WebAssembly is not the user's c
   const [process] = new RunModel(runWithStacks("user", "POST /a/b/run", { names: ["POST /a/b", "data", "run"] }))
     .processes;
   const labelsOf = ({ label, children: [first] }) => [label, ...(first ? labelsOf(first) : [])];
-  expect(labelsOf(flameGraphsOf(process, 0)[0].root).slice(0, 4)).toEqual([
+  expect(labelsOf(flameGraphsOf(process, [], 0)[0].root).slice(0, 4)).toEqual([
     "Whole run",
     "POST /a/b",
     "run",
@@ -128,4 +128,24 @@ test.each([
   const { report } = await runJob(`const data = tf.ones([100, 16]);
     (async () => { for (let i = 0; i < 40; i++) { await model.trainOnBatch(xs, ys); ${leak}; } })();`);
   expect(report.findings.find(({ kind }) => kind === "leak").evidence.includes("They are views")).toBe(isViews);
+});
+
+// 70 steps of tfjs-node with activations of 16 MB, which keep nothing. In 300 steps its memory levelled off below 1 GB.
+test("malloc's warm-up under large tensors is no leak, and is named as not judged", async () => {
+  const { findings, unseen } = await reportOf("test/fixtures/malloc-warm-up");
+  expect([findings, unseen]).toEqual([[], expect.arrayContaining([expect.stringContaining("may yet level off")])]);
+});
+
+test.each([
+  [0.2, [expect.stringMatching(/^\d+% of the time is in main \(app\.js:1\), but (19|20)\d ms is too little to judge/)]],
+  [0.05, []],
+])("a loop of 0.4 s in which a function takes %f s has the doubts %j", async (seconds, expected) => {
+  const frames = [
+    { id: 0, name: "main", file: "/job/app.js", line: 1, kind: "user" },
+    { id: 1, name: "matMul_", file: "@tensorflow/tfjs-core/index.js", line: 9, kind: "framework" },
+  ];
+  const times = [{ path: "step/train", ms: [1, 1000 * seconds, 2, 400 - 1000 * seconds] }];
+  const stacks = { type: "stacks", d: 0.4, frames, stacks: [1, 0, 0, 2, 1, 1], times, lines: [] };
+  const run = generateRun(scratchDir(), { seconds: 0.4, step: () => ({ data: 0, train: 0.0098 }), extra: [stacks] });
+  expect((await reportOf(run)).unseen).toEqual(expected);
 });

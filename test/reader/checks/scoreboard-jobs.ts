@@ -97,6 +97,15 @@ export const JOBS = {
     job: (mended) => `${SLEEP} let count = 0;
       ${serve(`async (_, response) => response.end(await sleep(++count > 800 && ${!mended} ? 80 : 5))`, 'for (let n = 0; n < 860; n++) await ask("/page");')}`,
   },
+  "a route whose database, in a section of its own, gets slow": {
+    kind: "slowerRequests",
+    says: [/your section "database" went from [56]\.\d+ ms to [78]\d\.\d ms a call/],
+    neverSays: /Wrap each|"cache"/,
+    job: (
+      mended,
+    ) => `${SLEEP} let count = 0; const profiler = new (require(${JSON.stringify(join(root, "dist/index.cjs"))}).GpuProfiler)();
+      ${serve(`async (_, response) => response.end(await profiler.measure("cache", () => sleep(1)).then(() => profiler.measure("database", () => sleep(++count > 800 && ${!mended} ? 80 : 5))))`, 'for (let n = 0; n < 860; n++) await ask("/page");')}`,
+  },
   "more clients than a pool has room for": {
     kind: "slowerRequests",
     says: [/^GET \/page got [\d.]+ times slower under more traffic/, "a pool of connections"],
