@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { generateRun } from "../../../scripts/generate-run.mjs";
 import { generateServerRun, logNormal, seededRandom } from "../../../scripts/generate-server-run.mjs";
+import { comparedRunOf } from "../../../src/reader/compare/compare.js";
 import { sideBySideOf } from "../../../src/reader/compare/side-by-side.js";
 import { RunModel } from "../../../src/reader/model/run-model.js";
 import { cli } from "../../support/cli.js";
@@ -104,7 +105,10 @@ test("a folder that was used again is not judged by its first run", async () => 
 
 test("of twenty seeded pairs, the same server fails at most once, and one with a route 25% slower at least 19 times", () => {
   const fails = (a, b) => {
-    const all = sideBySideOf([new RunModel(a), new RunModel(b)], [a, b], { thresholdPercent: 10, only: [] });
+    const all = sideBySideOf([new RunModel(a), new RunModel(b)].map(comparedRunOf), [a, b], {
+      thresholdPercent: 10,
+      only: [],
+    });
     return all.regressions.length + all.faults.length > 0;
   };
   const pairs = Array.from({ length: 20 }, (_, seed) => {

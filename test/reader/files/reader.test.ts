@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { comparedRunOf } from "../../../src/reader/compare/compare.js";
 import { sideBySideOf } from "../../../src/reader/compare/side-by-side.js";
 import { RunError } from "../../../src/reader/files/lines.js";
 import { RunModel } from "../../../src/reader/model/run-model.js";
@@ -10,7 +11,8 @@ import { buildReport } from "../../../src/reader/report.js";
 import { toCsv } from "../../../src/views/export/csv.js";
 import { toJson } from "../../../src/views/export/json.js";
 import { toPerfetto } from "../../../src/views/export/perfetto.js";
-import { renderPage } from "../../../src/views/page/html.js";
+import { contentOf, placesOf, renderPage } from "../../../src/views/page/html.js";
+import { pageDataOf } from "../../../src/views/page/page-data.js";
 import { formatSideBySide } from "../../../src/views/terminal/comparison-text.js";
 import { formatReport } from "../../../src/views/terminal/report-text.js";
 import { copyOfFixture } from "../../support/cli.js";
@@ -165,11 +167,10 @@ test("any damage ends in a report or a refusal, never in a crash or a figure tha
         if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`${key} is ${value}`);
         return value;
       });
-      expect(
-        formatReport(report, plain) +
-          formatSideBySide(sideBySideOf([model, model], ["a", "b"], { thresholdPercent: 10, only: [] })),
-      ).not.toContain("undefined");
-      expect(renderPage(model, report)).toContain("</html>");
+      const runs = [model, model].map(comparedRunOf);
+      const all = sideBySideOf(runs, ["a", "b"], { thresholdPercent: 10, only: [] });
+      expect(formatReport(report, plain) + formatSideBySide(all, [report, report])).not.toContain("undefined");
+      expect(renderPage(contentOf(model, report, pageDataOf(model, placesOf(report))))).toContain("</html>");
       for (const pieces of [toJson(model.run), toPerfetto(model.run)]) JSON.parse([...pieces].join(""));
       expect([...toCsv(model.run, "sections")].length).toBeGreaterThan(1);
     } catch (error) {
