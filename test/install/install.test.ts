@@ -159,7 +159,7 @@ test("a strict TypeScript consumer compiles with no tfjs; with tfjs, so does eve
     symlinkSync(join(root, "node_modules", scope), join(cwd, "node_modules", scope));
   cpSync(join(root, "test/install/sample-context.d.ts"), join(cwd, "context.d.ts"));
   const samples = manualPages.flatMap((page) =>
-    samplesIn(page).map((code, index) => [`${page.replace("/", "-")}-${index}.mts`, code]),
+    samplesIn(page).map((code, index) => [`${page.replaceAll("/", "-")}-${index}.mts`, code]),
   );
   for (const [name, code] of samples) write(name, `${code.replaceAll("tfjs-node-gpu", "tfjs")}\nexport {};`);
   expect(samples.length).toBeGreaterThan(10);

@@ -4,8 +4,10 @@ import { basename, join } from "node:path";
 import { transformSync } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/steps.mjs";
-import { start } from "../support/process.js";
+import { cli } from "../support/cli.js";
+import { scratchDir, start } from "../support/process.js";
 import { blocksIn, isScript, manualPages, textOf } from "../support/samples.js";
+import { describeWithShared } from "../support/tools.js";
 import { filesOf, readerProject } from "./reader-project.js";
 
 const TRANSCRIPTS = join(root, "out/manual");
@@ -28,8 +30,8 @@ function expectShown({ mark, code }, printed) {
   for (const line of lines) expect(oneLine(printed)).toContain(oneLine(line));
 }
 
-async function follow(page, prepare) {
-  const cwd = readerProject(page);
+async function follow(page, { prepare, h100Runs = {} }) {
+  const cwd = readerProject(page, h100Runs);
   const env = { npm_config_offline: "true", npm_config_update_notifier: "false", ...(await prepare?.(cwd)) };
   const transcript = join(TRANSCRIPTS, `${basename(filesOf(page))}.txt`);
   mkdirSync(TRANSCRIPTS, { recursive: true });
@@ -62,7 +64,17 @@ async function follow(page, prepare) {
 for (const page of manualPages.filter((each) =>
   blocksIn(each).some((block) => isScript(block) || block.language === "sh"),
 )) {
-  const setup = join(filesOf(page), "setup.ts");
-  const { describeWhere = describe, prepare } = existsSync(setup) ? await import(setup) : {};
-  describeWhere(page, () => test("works as it is written", () => follow(page, prepare), 300_000));
+  const file = join(filesOf(page), "setup.ts");
+  const { describeWhere = describe, ...setup } = existsSync(file) ? await import(file) : {};
+  const define = () => test("works as it is written", () => follow(page, setup), 300_000);
+  describeWhere(page, () =>
+    setup.h100Runs ? describeWithShared("h100/runs", "with the H100's runs", define) : define(),
+  );
 }
+
+describeWithShared("h100/runs/tfjs-slow-data", "the README's finding", (run) => {
+  test("is that of the H100's run", async () => {
+    const { stdout } = await cli(["report", run, "--out", join(scratchDir(), "page.html")]);
+    expectShown({ ...blocksIn("README.md").find(({ language }) => language === "text"), mark: "verbatim" }, stdout);
+  });
+});

@@ -1,8 +1,9 @@
 // The project of someone who reads a page: tensorglass and the frameworks are installed, beside that page's own files.
-import { cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { root } from "../../scripts/steps.mjs";
 import { scratchDir } from "../support/process.js";
+import { sharedPath } from "../support/tools.js";
 
 const LINKS = {
   tensorglass: ".",
@@ -26,7 +27,8 @@ export const filesOf = (page) =>
       .toLowerCase(),
   );
 
-export function readerProject(page) {
+/** `h100Runs` maps the name that the page gives a stored run to its name among those of the H100. */
+export function readerProject(page, h100Runs) {
   const folder = scratchDir();
   for (const [name, target] of Object.entries(LINKS)) {
     const link = join(folder, "node_modules", name);
@@ -34,5 +36,11 @@ export function readerProject(page) {
     symlinkSync(join(root, target), link);
   }
   if (existsSync(filesOf(page))) cpSync(filesOf(page), folder, { recursive: true });
+  for (const [name, stored] of Object.entries(h100Runs)) {
+    // The folder is made anew, since the original may be read-only and `report` writes into it.
+    const [from, to] = [sharedPath(`h100/runs/${stored}`), join(folder, "runs", name)];
+    mkdirSync(to, { recursive: true });
+    for (const file of readdirSync(from)) cpSync(join(from, file), join(to, file));
+  }
   return folder;
 }

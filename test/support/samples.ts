@@ -21,9 +21,10 @@ export const blocksIn = (page) =>
 
 export const isScript = ({ language }) => /^[jt]s$/.test(language);
 
+/** Without those that are saved as a JavaScript file. */
 export const samplesIn = (page) =>
   blocksIn(page)
-    .filter(isScript)
+    .filter((block) => isScript(block) && !/^\/\/ [\w-]+\.[mc]?js\n/.test(block.code))
     .map(({ code }) => code);
 
 /** As GitHub makes them. */

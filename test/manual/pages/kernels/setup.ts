@@ -1,5 +1,3 @@
-import { prepareTraining } from "../training/project.js";
+export { describeTfjsNode as describeWhere, prepareTraining as prepare } from "../training/project.js";
 
-export { describeWithH100 as describeWhere } from "../training/project.js";
-
-export const prepare = (folder) => prepareTraining(folder, { conv: "tfjs-conv-kernels" });
+export const h100Runs = { conv: "tfjs-conv-kernels" };

@@ -1,4 +1,3 @@
-// runs/resnet was recorded on an H100: ResNet-50 at a batch of 32, with --kernels and --ops.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { OCR_MODELS } from "../../../support/onnx.js";
@@ -11,3 +10,5 @@ export async function prepare(folder) {
   cpSync(OCR_MODELS.detector.path, join(folder, "text-boxes.onnx"));
   return { ORT_DISABLE_TELEMETRY: "1", ...(await addLoadTest(folder)) };
 }
+
+export const h100Runs = { resnet: "ort-32-kernels" };

@@ -1,5 +1,1 @@
-import { prepareTraining } from "../training/project.js";
-
-export { describeWithH100 as describeWhere } from "../training/project.js";
-
-export const prepare = (folder) => prepareTraining(folder, { train: "tfjs-slow-data" });
+export const h100Runs = { train: "tfjs-slow-data" };

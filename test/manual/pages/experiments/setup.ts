@@ -1,0 +1,1 @@
+export { describeTfjsNode as describeWhere, prepareTraining as prepare } from "../training/project.js";
