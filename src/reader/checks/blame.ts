@@ -7,7 +7,6 @@ import { BETWEEN_STEPS, isModelRunName } from "../../format/format.js";
 import type { Frame, Stack } from "../../format/stacks/stack-tree.js";
 import { innermostUsers, isOwnWork, lineToShow } from "../stacks/hotspots.js";
 import type { StackTimes, Stretch } from "../stacks/stack-times.js";
-import type { NamedFrame } from "./finding.js";
 
 export const DATA_NAME =
   /^(data|(data|batch)[ _-]?(wait|load\w*)|load\w*([ _-]?(data|batch))?|input|fetch\w*|(next|get)[ _-]?batch)$/i;
@@ -45,7 +44,15 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
 export const busiestBy = (all: Timed[], keyOf: (each: Timed) => unknown): Timed[] =>
   groupBy(all, keyOf).sort((a, b) => secondsIn(b) - secondsIn(a))[0] ?? [];
 
-export const namedFrameOf = ({ name, file, line: firstLine }: Frame, line = firstLine): NamedFrame => ({
+/** A function in the sampled stacks. `line` is the one that a finding names, and `firstLine` tells the function from others. */
+export interface NamedFrame {
+  name: string;
+  file: string;
+  line: number;
+  firstLine: number;
+}
+
+const namedFrameOf = ({ name, file, line: firstLine }: Frame, line = firstLine): NamedFrame => ({
   name,
   file,
   line,

@@ -19,11 +19,12 @@ import {
   isBlockedOnFiles,
   isIdle,
   isWithin,
+  type NamedFrame,
   secondsIn,
   type Timed,
   timedIn,
 } from "./blame.js";
-import { type Check, type Finding, hasCards, MIN_LOST_SHARE, type NamedFrame, worstOf } from "./finding.js";
+import { type Check, type Finding, hasCards, MIN_LOST_SHARE, worstOf } from "./finding.js";
 import { describeIdle } from "./launch-bound.js";
 import { tfjsLoadsOf } from "./reloaded-model.js";
 

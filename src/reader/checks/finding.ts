@@ -2,6 +2,7 @@ import { groupBy } from "../../base/group-by.js";
 import { budgetOf } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
+import type { NamedFrame } from "./blame.js";
 
 export interface Finding {
   kind:
@@ -48,14 +49,6 @@ export interface Finding {
   hasRise?: boolean;
   /** It is about host memory that is neither JavaScript's nor in tensors. */
   isNative?: boolean;
-}
-
-/** A function in the sampled stacks. `line` is the one that a finding names, and `firstLine` tells the function from others. */
-export interface NamedFrame {
-  name: string;
-  file: string;
-  line: number;
-  firstLine: number;
 }
 
 /** What a finding is about. With no moment, it is about all the repeats of its section, or else all of its process. */

@@ -2,7 +2,8 @@
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { Steps } from "../model/steps.js";
-import type { Finding, NamedFrame, Subject } from "./finding.js";
+import type { NamedFrame } from "./blame.js";
+import type { Finding, Subject } from "./finding.js";
 
 export interface Where {
   /** The `label` of a process. */

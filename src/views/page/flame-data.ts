@@ -2,8 +2,8 @@
 
 import { formatShortSite } from "../../base/sources/site.js";
 import type { Frame } from "../../format/stacks/stack-tree.js";
+import type { NamedFrame } from "../../reader/checks/blame.js";
 import { isWithin, type Timed, timedIn } from "../../reader/checks/blame.js";
-import type { NamedFrame } from "../../reader/checks/finding.js";
 import type { Where } from "../../reader/checks/locate.js";
 import type { ProcessModel } from "../../reader/model/process-model.js";
 import { mergeStretches } from "../../reader/stacks/stack-times.js";
