@@ -19,6 +19,7 @@ import { signalOf } from "../reader/checks/ending.js";
 import type { Finding } from "../reader/checks/finding.js";
 import type { Where } from "../reader/checks/locate.js";
 import { KIND_TITLES, type MemoryKinds } from "../reader/model/host-memory.js";
+import { UNREAD_TICK_SECONDS } from "../reader/model/traffic.js";
 import type { ProcessReport } from "../reader/process-report.js";
 import type { Report } from "../reader/report.js";
 import { mainProcessOf } from "./shown-budget.js";
@@ -78,9 +79,14 @@ export function requestTotalsOf({ requests, processes }: Report) {
   const all = requests ? [requests] : processes.flatMap((each) => each.requests).sort((a, b) => b.count - a.count);
   const sumOf = (key: "count" | "failed" | "cancelled") => all.reduce((sum, each) => sum + (each[key] ?? 0), 0);
   const [most] = all;
+  const waits = most?.waits;
+  // The times leave out the wait to be read, which clients feel too.
+  const isLong =
+    most && waits && waits.seconds / waits.count > Math.max(UNREAD_TICK_SECONDS, most.seconds / most.count / 4);
   return (
     most && {
       most,
+      unread: isLong ? waits : null,
       isOfOneThread: all.length > 1,
       count: sumOf("count"),
       failed: sumOf("failed"),
@@ -92,7 +98,7 @@ export function requestTotalsOf({ requests, processes }: Report) {
 export function describeRequests(report: Report): string[] {
   const totals = requestTotalsOf(report);
   if (!totals) return [];
-  const { most, count, failed, cancelled } = totals;
+  const { most, count, failed, cancelled, unread } = totals;
   const workers = report.processes.filter((each) => each.requests.length > 0).length;
   const times = `p50 ${formatSeconds(most.p50Seconds)}, p99 ${formatSeconds(most.p99Seconds)}`;
   const firstByte = report.requests?.firstByte;
@@ -101,6 +107,8 @@ export function describeRequests(report: Report): string[] {
     `Failed ${formatCount(failed)}`,
     cancelled > 0 && `Cancelled ${formatCount(cancelled)}`,
     totals.isOfOneThread ? `${times} in the busiest thread` : times,
+    unread &&
+      `Before that, waiting to be read p50 ~${formatSeconds(unread.p50Seconds)}, p99 ~${formatSeconds(unread.p99Seconds)}`,
     firstByte && `First byte of streams p50 ${formatSeconds(firstByte.p50Seconds)}`,
   ].filter((each) => typeof each === "string");
 }

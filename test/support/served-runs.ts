@@ -2,9 +2,20 @@ import { generateServerRun, logNormal, seededRandom } from "../../scripts/genera
 import { scratchDir } from "./process.js";
 
 /** Two minutes of a server with two routes. Its requests take `slowing(t)` times as long as usual. */
-export function serverRun({ rate = 40, slowing = () => 1, hasFailed = undefined, seed = 1 } = {}) {
+export function serverRun({
+  rate = 40,
+  slowing = () => 1,
+  hasFailed = undefined,
+  seed = 1,
+  unreadSeconds = undefined,
+} = {}) {
   const factor = logNormal(seededRandom(seed), 0.2);
-  const route = (seconds) => ({ rate: () => rate / 2, seconds: (t) => seconds * slowing(t) * factor(), hasFailed });
+  const route = (seconds) => ({
+    rate: () => rate / 2,
+    seconds: (t) => seconds * slowing(t) * factor(),
+    hasFailed,
+    unreadSeconds,
+  });
   const folder = scratchDir();
   generateServerRun(folder, {
     seconds: 120,

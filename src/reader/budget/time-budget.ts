@@ -18,7 +18,7 @@ export interface Budget extends SteadyPart {
 }
 
 export const SMALLER_PARTS = "smaller parts";
-const NATIVE_THREADS = "native threads";
+export const NATIVE_THREADS = "native threads";
 const OUTSIDE = "outside its sections";
 // Sampling misses this much of a short time, at its ends.
 const WHOLE = 0.95;

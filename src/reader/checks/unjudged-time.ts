@@ -3,7 +3,7 @@
 import { formatSite } from "../../base/sources/site.js";
 import { formatSeconds, percent } from "../../base/units.js";
 import { ARITHMETIC, type Part } from "../budget/parts.js";
-import { type Budget, budgetOf } from "../budget/time-budget.js";
+import { type Budget, budgetOf, NATIVE_THREADS } from "../budget/time-budget.js";
 import type { ProcessModel } from "../model/process-model.js";
 import type { RunModel } from "../model/run-model.js";
 import { busiestBy } from "./blame.js";
@@ -30,7 +30,7 @@ function whyUnjudged({ stacks, framework }: ProcessModel, { of }: Budget, part: 
   if (kind === "library" && name !== framework?.name)
     return `is in ${name}${busiestFunctionOf(part)}. It is not judged, since no function of yours was seen to call it.`;
   if (kind === "elsewhere" && !name.includes("JavaScript"))
-    return `is a wait for ${name}, whose work is not seen. A native profiler such as perf shows it.`;
+    return `is a wait for ${name}, whose work is not seen. A native profiler such as perf shows it${name === NATIVE_THREADS ? ", or node --cpu-prof if they are your own worker threads" : ""}.`;
   if (kind === "gc")
     return "is garbage collection, which is given to no function. Look for code that makes many objects.";
   if (kind === "unknown" && samples.length > 0)

@@ -2,6 +2,7 @@
 
 import type { Figure } from "../../figures/figure.js";
 import type { RunModel } from "../model/run-model.js";
+import { UNREAD_TICK_SECONDS } from "../model/traffic.js";
 import { buildReport, type Report } from "../report.js";
 import { badEndOf, type Fault, faultsOf } from "./faults.js";
 import { type MemoryFigure, type Side, sidesOf, type VaryingFigure } from "./sides.js";
@@ -10,7 +11,6 @@ const STANDARD_ERRORS = 3;
 // No two runs agree more closely than this share, whatever each says of itself.
 const MIN_NOISE_SHARE = 0.03;
 const SAMPLED_MEMORY_SHARE = 0.1;
-const UNREAD_TICK_SECONDS = 0.004;
 
 /** The least noise as an amount; and where the noise is not known, the least change that may be one. */
 const FLOORS: Record<VaryingFigure, { known: number; unknown: number }> = {
@@ -22,6 +22,7 @@ const FLOORS: Record<VaryingFigure, { known: number; unknown: number }> = {
   p99: { known: 0.004, unknown: Infinity },
   firstByte: { known: 0.001, unknown: 0.1 },
   unread: { known: UNREAD_TICK_SECONDS, unknown: 0.1 },
+  inAll: { known: UNREAD_TICK_SECONDS, unknown: 0.1 },
   prefill: { known: 0, unknown: 0 },
   decode: { known: 0, unknown: 0 },
   perSecond: { known: 0, unknown: Infinity },
@@ -113,13 +114,25 @@ function compareMemory(a: Side["memory"], b: Side["memory"]): Judged[] {
   return kind ? judge(kind, a[kind], b[kind], noise, true) : [];
 }
 
+export const hasWaits = (spreads: Side["spreads"]) => (spreads.unread?.typical.value ?? 0) > UNREAD_TICK_SECONDS;
+
+/**
+ * A request waits either to be read or after that, and a change can move its wait from one to the other, as a worker thread does.
+ * So where the wait to be read has changed, a part that goes against what clients see in all says nothing.
+ */
+function asClientsSeeIt(parts: Judged[], [inAll]: Judged[]): Judged[] {
+  const hasMoved = parts.some(({ figure, verdict }) => figure === "unread" && /better|worse/.test(verdict));
+  if (!inAll || !hasMoved) return [...parts, ...(inAll ? [inAll] : [])];
+  const direction = ({ verdict }: Judged) => /better|worse/.exec(verdict)?.[0];
+  const isAgainst = (part: Judged) => direction(part) && direction(part) !== direction(inAll);
+  return [...parts.map((part): Judged => (isAgainst(part) ? { ...part, verdict: "unclear" } : part)), inAll];
+}
+
 function compareSides(section: string, a: Side, b: Side): Change[] {
   const of = (...figures: VaryingFigure[]) => figures.flatMap((each) => compareSpreads(each, a.spreads, b.spreads));
-  const hasWaits = [a, b].some(({ spreads }) => (spreads.unread?.typical.value ?? 0) > UNREAD_TICK_SECONDS);
+  const times = [...of("time", "p50", "p95", "p99", "prefill", "decode"), ...(a.isStream ? of("firstByte") : [])];
   return [
-    ...of("time", "p50", "p95", "p99", "prefill", "decode"),
-    ...(a.isStream ? of("firstByte") : []),
-    ...(hasWaits ? of("unread") : []),
+    ...(hasWaits(a.spreads) || hasWaits(b.spreads) ? asClientsSeeIt([...times, ...of("unread")], of("inAll")) : times),
     ...compareMemory(a.memory, b.memory),
     ...of("energy"),
   ].map((judged) => ({ section, ...judged, isOnce: a.isOnce && b.isOnce }));

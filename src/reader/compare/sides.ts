@@ -25,9 +25,12 @@ export const tokensName = (model: string) => `tokens (${model})`;
 const QUANTILES = { p50: 0.5, p95: 0.95, p99: 0.99 } as const;
 const RATES = { prefill: [PROMPT_TOKENS, PREFILL_SECONDS], decode: [GAPS, GAP_SECONDS] } as const;
 
-/** `unread` is a mean, and `firstByte` a median. `prefill` and `decode` are tokens a second, and `perSecond` is any other rate. */
+/**
+ * `unread` is the mean wait to be read, and `inAll` that with the mean time of the request, as a client sees it. `firstByte` is
+ * a median. `prefill` and `decode` are tokens a second, and `perSecond` is any other rate.
+ */
 export type VaryingFigure =
-  "time" | "energy" | "unread" | "firstByte" | "perSecond" | keyof typeof QUANTILES | keyof typeof RATES;
+  "time" | "energy" | "unread" | "inAll" | "firstByte" | "perSecond" | keyof typeof QUANTILES | keyof typeof RATES;
 export type MemoryFigure = "allocated" | "tensors" | "card" | "host";
 
 type Served = Omit<Requests["routes"][number], "route">;
@@ -105,17 +108,24 @@ function firstByteOf(route: Served): Spread {
   return { typical: measured(p50Seconds), error };
 }
 
-function unreadOf({ waits }: Served, blocks: TrafficRow[]): Spread | undefined {
-  const meanOf = ({ unreadSeconds, timed }: TrafficRow) => unreadSeconds / timed;
-  const error = errorOf(blocks, (some) => meanOf(TrafficRow.of(some)));
-  return waits ? { typical: estimated(waits.seconds / waits.count, IN_TICKS), error } : undefined;
+function waitsOf({ waits }: Served, blocks: TrafficRow[]): Side["spreads"] {
+  if (!waits) return {};
+  const spreadBy = (typical: number, meanOf: (row: TrafficRow) => number) => ({
+    typical: estimated(typical, IN_TICKS),
+    error: errorOf(blocks, (some) => meanOf(TrafficRow.of(some))),
+  });
+  const { meanSeconds } = TrafficRow.of(blocks);
+  return {
+    unread: spreadBy(waits.seconds / waits.count, ({ unreadSeconds, timed }) => unreadSeconds / timed),
+    ...(meanSeconds >= 0 && { inAll: spreadBy(meanSeconds, (row) => row.meanSeconds) }),
+  };
 }
 
 /** Of one route, or of all. */
 export function requestSpreadsOf(figures: Served, rows: TrafficRow[]): Side["spreads"] {
   const { count, perSecond } = figures;
   const blocks = blocksOf(rows, count / BLOCKS);
-  const spreads: Side["spreads"] = { unread: unreadOf(figures, blocks), firstByte: firstByteOf(figures) };
+  const spreads: Side["spreads"] = { ...waitsOf(figures, blocks), firstByte: firstByteOf(figures) };
   for (const [name, share] of Object.entries(QUANTILES) as [keyof typeof QUANTILES, number][]) {
     const isKnown = Math.round(count * (1 - share) * 100) >= 100 * MIN_ABOVE;
     const error = isKnown ? errorOf(blocks, (some) => TrafficRow.of(some).quantile(share) as number) : null;

@@ -3,11 +3,19 @@ import { type Figure, mapFigure } from "../../figures/figure.js";
 import { budgetOf } from "../budget/time-budget.js";
 import { Steps } from "../model/steps.js";
 import { trafficOf } from "../model/whole-server.js";
-import { type ComparedRun, compareSpreads, isRate } from "./compare.js";
-import { faultsOf } from "./faults.js";
-import { paceOf, requestSpreadsOf, type Spread, tokensName, type VaryingFigure, WHOLE_RUN } from "./sides.js";
+import { type ComparedRun, compareSpreads, hasWaits, isRate } from "./compare.js";
+import { type Fault, faultsOf } from "./faults.js";
+import {
+  paceOf,
+  requestSpreadsOf,
+  type Side,
+  type Spread,
+  tokensName,
+  type VaryingFigure,
+  WHOLE_RUN,
+} from "./sides.js";
 
-const [STEP, SAMPLES] = ["Time for each step", "Samples a second"];
+const [STEP, SAMPLES, IN_ALL] = ["Time for each step", "Samples a second", "Mean with the wait to be read"];
 
 export interface Standing {
   label: string;
@@ -38,9 +46,11 @@ function loopLeadsOf({ model: { ranks }, report: { config } }: ComparedRun): Lea
   ];
 }
 
-function leadsOf(run: ComparedRun): Lead[] {
-  const { model, report, sides } = run;
-  const served = report.requests && requestSpreadsOf(report.requests, trafficOf(model.ranks).rows);
+const servedOf = ({ model, report: { requests } }: ComparedRun) =>
+  requests ? requestSpreadsOf(requests, trafficOf(model.ranks).rows) : {};
+
+function leadsOf(run: ComparedRun, served: Side["spreads"]): Lead[] {
+  const { report, sides } = run;
   const ofModels = report.generations.flatMap(({ model: name }): Lead[] => {
     const { decode, prefill } = sides.get(tokensName(name))?.spreads ?? {};
     const whose = report.generations.length > 1 ? ` (${name})` : "";
@@ -50,9 +60,10 @@ function leadsOf(run: ComparedRun): Lead[] {
     ];
   });
   const leads: Lead[] = [
-    ["Requests a second", "perSecond", served?.perSecond],
-    ["p50 of all requests", "p50", served?.p50],
-    ["p99 of all requests", "p99", served?.p99],
+    ["Requests a second", "perSecond", served.perSecond],
+    ["p50 of all requests", "p50", served.p50],
+    ["p99 of all requests", "p99", served.p99],
+    [IN_ALL, "inAll", served.inAll],
     ...ofModels,
     ...(ofModels.length > 0 ? [] : loopLeadsOf(run)),
   ];
@@ -71,19 +82,24 @@ function fastestOf(figure: VaryingFigure, spreads: (Spread | undefined)[]): numb
   return ahead.length < entrants.length ? ahead.map(({ run }) => run).sort((a, b) => a - b) : [];
 }
 
+/** The share of failures among all requests moves with the mix of routes, so only each route's own counts. */
+const isHarmless = ({ kind, section }: Fault) => kind === "newFinding" || (kind === "failures" && section === null);
+
 export function standingsOf(runs: ComparedRun[]): Standing[] {
-  const own = runs.map(leadsOf);
+  const served = runs.map(servedOf);
+  const own = runs.map((run, place) => leadsOf(run, served[place] ?? {}));
   const leads = own.some(({ length }) => length > 0)
     ? own
     : runs.map(({ sides }): Lead[] => [["Time of the whole run", "time", sides.get(WHOLE_RUN)?.spreads.time]]);
   // A run that stopped early, or whose requests failed, is no faster for having done less.
-  const mayWin = runs.map(({ report }) =>
-    runs.every((other) => faultsOf(other.report, report).every(({ kind }) => kind === "newFinding")),
-  );
+  const mayWin = runs.map(({ report }) => runs.every((other) => faultsOf(other.report, report).every(isHarmless)));
   // A step of a smaller batch is shorter, and does less.
   const hasOneBatchSize = new Set(runs.map(({ report }) => report.config.batchSize)).size === 1;
   const figures = new Map(leads.flat().map(([label, figure]) => [label, figure]));
+  // A server that leaves requests unread for long has short times after that.
+  const leavesUnread = served.some(hasWaits);
   if (hasOneBatchSize) figures.delete(SAMPLES);
+  if (!leavesUnread) figures.delete(IN_ALL);
   return [...figures].map(([label, figure]) => {
     const spreads = leads.map((ofRun) => ofRun.find(([each]) => each === label)?.[2]);
     const entered = spreads.map((spread, run) => (mayWin[run] ? spread : undefined));
@@ -91,7 +107,8 @@ export function standingsOf(runs: ComparedRun[]): Standing[] {
       label,
       figure,
       values: spreads.map((spread) => spread?.typical ?? null),
-      fastest: label === STEP && !hasOneBatchSize ? [] : fastestOf(figure, entered),
+      fastest:
+        (label === STEP && !hasOneBatchSize) || (/^p\d/.test(figure) && leavesUnread) ? [] : fastestOf(figure, entered),
     };
   });
 }

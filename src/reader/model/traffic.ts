@@ -3,6 +3,8 @@
 import { type Buckets, COARSE, Histogram } from "../../figures/histogram.js";
 
 const FIRST_WIDTH_SECONDS = 1 / 128;
+/** The kernel's usual tick. A shorter mean wait to be read is its rounding. */
+export const UNREAD_TICK_SECONDS = 0.004;
 
 /** Requests that ended in some time. Those that their clients left are in `count` alone, since a client chose their length. */
 export interface Ended {

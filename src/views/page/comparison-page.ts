@@ -49,9 +49,8 @@ function viewOf(models: RunModel[], { runs }: SideBySide, isOfSteps: boolean): V
     return { id: `metric ${index}`, title: titleOf(ofRuns), unit: "number", of: "metrics", lines };
   });
   const leftOut = describeLeftOut("metric", metrics.slice(MAX_CHARTS).map(titleOf));
-  const gaps = charts.length === 0 ? [{ title: "Metrics", reason: "None of these runs has logged any." }] : [];
-  const nothing = { lanes: [], details: [], moments: [], flames: [], isRank: false, isRunning: false };
-  return { ...nothing, label: isOfSteps ? "by step" : "by time", isOfSteps, end, gaps, leftOut, charts, rows };
+  const nothing = { gaps: [], lanes: [], details: [], moments: [], flames: [], isRank: false, isRunning: false };
+  return { ...nothing, label: isOfSteps ? "by step" : "by time", isOfSteps, end, leftOut, charts, rows };
 }
 
 export function renderComparison(compared: ComparedRun[], all: SideBySide): string {
@@ -61,7 +60,7 @@ export function renderComparison(compared: ComparedRun[], all: SideBySide): stri
   const heading = html`<h1>${title}</h1>${all.runs.map(({ name, location }) => html`<p class="facts"><b>${name}</b> ${location}</p>`)}`;
   const main = html`${warningsOf(all).map((warning) => html`<p class="card warning">${warning}</p>`)}
 ${renderRunTable(all, reports)}
-${renderTimeline("Curves", "Click a run's name to hide it. A band shows the extremes of merged values.")}`;
+<div${ofTime.charts.length === 0 && html` hidden`}>${renderTimeline("Curves", "Click a run's name to hide it. A band shows the extremes of merged values.")}</div>`;
   return renderFrame([title], heading, main, {
     seconds: ofTime.end,
     views: ofSteps.end > 0 ? [ofSteps, ofTime] : [ofTime],

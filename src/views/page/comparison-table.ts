@@ -7,7 +7,7 @@ import {
   describeUnmatched,
   formatChange,
   formatNoise,
-  hasUndecided,
+  hasNoWinner,
   NO_WINNER,
   type RunCell,
   type RunRow,
@@ -55,11 +55,11 @@ export function renderRunTable(all: SideBySide, reports: Report[]): Html {
   );
   const notes = [
     HELP,
-    hasUndecided(all) && NO_WINNER,
+    hasNoWinner(all) && NO_WINNER,
     settings.length === 0 && SAME_SETTINGS,
     ...describeUnmatched(all),
   ];
-  return html`<section id="runs"><div class="card scroll" tabindex="0" role="region" aria-label="The runs"><table class="across">
+  return html`<section id="runs"><div class="card"><table class="across">
 <thead><tr><th scope="col">Run</th>${all.runs.map((run) => html`<th scope="col">${run.name} <small>${shortNameOf(run)}</small></th>`)}</tr></thead>
 ${Object.entries(groups).map(([title, rows]) => renderGroup(title, rows, all.runs.length))}</table></div>
 ${notes.map((note) => note && html`<p class="note">${note}</p>`)}${renderNotes(figures)}</section>`;

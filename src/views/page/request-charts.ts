@@ -84,7 +84,7 @@ export class RequestCharts {
       { id: "request-latency", title: "Latency", unit: "seconds", of: "samples", lines: times, whole: line("p99") },
     );
     this.#addRoutes(servers, named);
-    this.#addMoment(rows, MEAN, (row) => `Slowest requests: p99 ${formatSeconds(row.max(P99) as number)}`);
+    this.#addMoment(rows, MEAN, (row) => `Slowest requests: mean ${formatSeconds(row.max(MEAN) as number)}`);
     this.#addMoment(rows, FAILED, () => "Most failures");
   }
 

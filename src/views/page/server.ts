@@ -15,7 +15,7 @@ import { fetchedDetailOf } from "./page-data.js";
 const OWN_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 const LAST_UPDATE_MS = 2000;
 // A hidden tab's timers are slowed to one a minute, so it is the server that waits between its updates.
-const HIDDEN_PAUSE_MS = 4000;
+const [HIDDEN_PAUSE_MS, CLOSING_PAUSE_MS] = [4000, 100];
 
 type Answer = [status: number, type: "text/plain" | "text/html" | "application/json", body: string];
 
@@ -52,8 +52,10 @@ export class PageServer {
 
   /** The pages that are open first get the run's last state. One that is slow to take it is not waited for long. */
   async close(): Promise<void> {
-    this.#forgetAbsentReaders();
     this.#closing.abort();
+    // Writing a long report has kept their requests waiting, so they only seem absent.
+    if (this.#readers.size > 0) await sleep(2 * CLOSING_PAUSE_MS);
+    this.#forgetAbsentReaders();
     const isBehind = () =>
       [...this.#readers.values()].some(({ known }) => this.#page?.run.goesOn || known !== this.#page?.version);
     try {
@@ -107,7 +109,7 @@ export class PageServer {
     this.#forgetAbsentReaders();
     if (reader) this.#readers.set(reader, { known, askedMs: nowMs() });
     if (query.has("hidden"))
-      await sleep(HIDDEN_PAUSE_MS, null, { signal: this.#closing.signal }).catch(() => sleep(100));
+      await sleep(HIDDEN_PAUSE_MS, null, { signal: this.#closing.signal }).catch(() => sleep(CLOSING_PAUSE_MS));
     return known === page.version ? [204, "text/plain", ""] : [200, "application/json", page.json];
   }
 }

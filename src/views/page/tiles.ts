@@ -1,12 +1,13 @@
 // The figures that a page shows large: those of its kind of job at the top, and those of the whole run beneath the findings.
 import { formatCount, formatJoules, formatRate, formatSeconds } from "../../base/units.js";
-import { type Figure, measured } from "../../figures/figure.js";
+import { estimated, type Figure, measured } from "../../figures/figure.js";
 import type { Silences } from "../../reader/live-run.js";
 import type { RunModel } from "../../reader/model/run-model.js";
 import type { Report } from "../../reader/report.js";
 import { figuresOf, requestFiguresOf } from "../latest-figures.js";
 import { busiestGenerationsOf, describeMemory, headline, requestTotalsOf } from "../sentences.js";
 import { mainProcessOf } from "../shown-budget.js";
+import { UNREAD } from "../tables/serving-tables.js";
 import { renderFigure, renderNotes } from "./html-tables.js";
 import { type Content, type Html, html } from "./markup.js";
 
@@ -48,6 +49,12 @@ function requestTiles(report: Report): Tile[] {
     ...tileOf("Requests/s", "mean", report.state === "running" ? null : report.requests?.perSecond, formatRate),
     ...tileOf("Latency p50", whose, most.p50Seconds, formatSeconds),
     ...tileOf("Latency p99", whose, most.p99Seconds, formatSeconds),
+    ...tileOf(
+      "Wait to be read",
+      "p99, on top",
+      totals.unread && estimated(totals.unread.p99Seconds, UNREAD),
+      formatSeconds,
+    ),
     ...tileOf("First byte", "p50 of streams", report.requests?.firstByte?.p50Seconds, formatSeconds),
   ];
 }

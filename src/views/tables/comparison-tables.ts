@@ -27,8 +27,7 @@ export interface RunRow {
 }
 
 export const SAME_SETTINGS = "The recorded settings are the same. The option config records yours.";
-export const NO_WINNER =
-  "No run is marked fastest within noise, after a bad end, or by steps of different batch sizes.";
+export const NO_WINNER = "No run is clearly fastest. One that ended badly or had more failures does not count.";
 
 export function formatChange({ changePercent: percent }: Change): string {
   if (percent === null) return "new";
@@ -40,7 +39,7 @@ export const formatNoise = ({ noisePercent }: Change) => (noisePercent === null 
 function cellOf(kind: Change["figure"], figure: Figure | null): RunCell {
   if (!figure) return { text: "n/a", value: null };
   const ofAmount =
-    kind === "energy" ? formatJoules : /^(time|p\d+|unread|firstByte)$/.test(kind) ? formatSeconds : formatBytes;
+    kind === "energy" ? formatJoules : /^(time|p\d+|unread|inAll|firstByte)$/.test(kind) ? formatSeconds : formatBytes;
   const text = formatFigure(figure, isRate(kind) ? (rate) => `${formatRate(rate)}/s` : ofAmount);
   return { text, value: figure.value, figure };
 }
@@ -116,7 +115,7 @@ export function runRowsOf(all: SideBySide, reports: Report[]) {
   return { outcome, settings, metrics, changes: changeRowsOf(all) };
 }
 
-export const hasUndecided = ({ standings }: SideBySide) => standings.some(({ fastest }) => fastest.length === 0);
+export const hasNoWinner = ({ standings }: SideBySide) => standings.every(({ fastest }) => fastest.length === 0);
 
 /** The sections that only one of two runs has. */
 export function describeUnmatched(all: SideBySide): string[] {

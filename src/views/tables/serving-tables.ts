@@ -35,7 +35,7 @@ function callColumns<Row>(title: string, callsOf: (row: Row) => Calls | null, ro
 
 type RouteLine = Omit<Requests, "routes" | "joulesEach"> & { label: string; joulesEach?: Figure };
 
-const UNREAD =
+export const UNREAD =
   "The wait in the kernel until Node read the request, in ticks of 1 to 10 ms. It is not in p50, p95 and p99, and clients see both.";
 const UNREAD_UNKNOWN =
   "The wait until Node read the request is known only for HTTP/1 over TCP. It is not in p50, p95 and p99, so clients may see more.";

@@ -10,7 +10,7 @@ import {
   describeUnmatched,
   formatChange,
   formatNoise,
-  hasUndecided,
+  hasNoWinner,
   NO_WINNER,
   type RunCell,
   type RunRow,
@@ -67,7 +67,7 @@ export function formatSideBySide(all: SideBySide, reports: Report[]): string {
     [...all.runs.map(({ name, location }) => `${name}: ${location}`), ...warningsOf(all).map((each) => `Note: ${each}`)]
       .map(printable)
       .join("\n"),
-    formatRows(all, "Outcome", outcome) + (hasUndecided(all) ? `\n${NO_WINNER}` : ""),
+    formatRows(all, "Outcome", outcome) + (hasNoWinner(all) ? `\n${NO_WINNER}` : ""),
     formatRows(all, "Setting", settings) || SAME_SETTINGS,
     formatRows(all, "Metric", metrics),
     formatChanges(all, changes),

@@ -93,7 +93,7 @@ test("requests that wait longer to be read fail it, though the server's own time
       seconds: 10,
       routes: { "GET /": { rate: () => 50, seconds: () => 0.005, unreadSeconds } },
     });
-  expect((await gate(runWith(0.001), runWith(0.015))).worse).toEqual(["unread of GET /"]);
+  expect((await gate(runWith(0.001), runWith(0.015))).worse).toEqual(["unread of GET /", "inAll of GET /"]);
   expect(await gate(runWith(0.001), runWith(0.004))).toMatchObject({ code: 0 });
 });
 

@@ -49,6 +49,27 @@ test("a run whose short steps have long pauses between them is not the fastest",
   expect(stdout).toMatch(/^Time for each step +500 ms \(fastest\) +1\.00 s$/m);
 });
 
+test.each([
+  ["is shorter in all", 3, 0, [1]],
+  ["is longer in all", 12, 1, [0]],
+])(
+  "a server whose wait to be read has moved into its requests, and %s, is judged by the sum",
+  async (_, factor, code, fastest) => {
+    const [blocked, threaded] = [
+      serverRun({ unreadSeconds: 0.08 }),
+      serverRun({ unreadSeconds: 0, slowing: () => factor }),
+    ];
+    const result = await cli(["compare", "--json", "--threshold", "10", blocked, threaded]);
+    const { standings } = JSON.parse(result.stdout);
+    const marked = standings.filter((row) => row.fastest.length > 0);
+    expect([result.code, marked]).toMatchObject([code, [{ label: "Mean with the wait to be read", fastest }]]);
+    // The two routes take 10 and 20 ms, times exp(0.2² / 2).
+    expect(marked[0].values[0].value).toBeCloseTo(0.08 + 0.0153, 3);
+    expect((await cli(["report", blocked])).stdout).toContain("Before that, waiting to be read p50 ~80.0 ms");
+    expect((await cli(["report", threaded])).stdout).not.toContain("to be read");
+  },
+);
+
 test("the terminal marks the fastest and the best", async () => {
   const { stdout } = await cli(["compare", training({ loss: 0.5 }), training({ seconds: 0.25 })]);
   expect(stdout).toMatch(/^Time for each step +500 ms +250 ms \(fastest\)$/m);
@@ -108,6 +129,7 @@ describeInBrowser("runs side by side", (open) => {
     ];
     const page = await pageOf(runs.map(serverRun));
     expect(await cellsOf(page, "Requests a second")).toEqual(["40/s", "80/s fastest", "160/s"]);
+    expect(await page.locator("#timeline").isHidden()).toBe(true);
     const p99 = await cellsOf(page, "p99 of all requests");
     expect(p99.map((text) => text.endsWith("fastest"))).toEqual([false, true, false]);
     // The slower route is half of all, so this is its 98th percentile: 20 ms × exp(0.2 × 2.054).

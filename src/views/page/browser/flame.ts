@@ -35,10 +35,9 @@ export class Flame {
     });
   }
 
-  /** The widest of the marked frames, or else the widened one. Undefined where there is no graph. */
+  /** The widest of the marked frames, or else the outermost. Undefined where there is no graph. */
   get evidence(): HTMLElement | undefined {
-    const marked = [...this.#frames.values()].filter(({ classList }) => classList.contains("marked"));
-    return marked.sort((a, b) => b.offsetWidth - a.offsetWidth)[0] ?? this.#frames.get(this.#stop);
+    return this.#frames.get(this.#widestMarked());
   }
 
   show(graphs: FlameGraph[], place: Place): void {
@@ -49,25 +48,26 @@ export class Flame {
     if (isSamePlace && earlierGraph === graph) return;
     this.#drawn = { graph, place };
     byId("flame").hidden = !graph;
-    const titles = graphs.map(({ title }) => title);
-    // New options would close a list that is open, so a mere change of their order does not count.
-    if (
-      titles.toSorted().join() !==
-      [...this.#chooser.options]
-        .map(({ value }) => value)
-        .sort()
-        .join()
-    )
-      this.#chooser.replaceChildren(...titles.map((title) => new Option(title, title)));
+    this.#showTitles(graphs.map(({ title }) => title));
     this.#chooser.value = graph?.title ?? "";
     const hadFocus = this.#container.contains(document.activeElement);
     this.#frames = new Map();
     this.#container.replaceChildren(...(graph ? [this.#branchOf(graph, graph.root, [], place)] : []));
-    const stops = [isSamePlace ? this.#stop : undefined, place.frame, ""];
-    this.#stopAt(stops.find((each) => each !== undefined && this.#frames.has(each)) ?? "");
-    if (!isSamePlace && !place.frame)
-      this.#stopAt([...this.#frames].find(([, frame]) => frame === this.evidence)?.[0] ?? "");
+    const stop = isSamePlace ? this.#stop : (place.frame ?? this.#widestMarked());
+    this.#stopAt(this.#frames.has(stop) ? stop : "");
     if (hadFocus) this.#frames.get(this.#stop)?.focus({ preventScroll: true });
+  }
+
+  /** New options would close a list that is open, so a mere change of their order does not count. */
+  #showTitles(titles: string[]): void {
+    const shown = [...this.#chooser.options].map(({ value }) => value);
+    if (titles.toSorted().join() !== shown.sort().join())
+      this.#chooser.replaceChildren(...titles.map((title) => new Option(title, title)));
+  }
+
+  #widestMarked(): string {
+    const marked = [...this.#frames].filter(([, { classList }]) => classList.contains("marked"));
+    return marked.sort(([, a], [, b]) => b.offsetWidth - a.offsetWidth)[0]?.[0] ?? "";
   }
 
   #stopAt(trail: string): void {

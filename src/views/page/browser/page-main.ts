@@ -5,6 +5,7 @@ import "./tables.css";
 import "./flame.css";
 import { hashOf, type PageData, type Place, placeOf, type View } from "./data.js";
 import { byId } from "./dom.js";
+import { goToEvidence, markRows, tableOf } from "./evidence.js";
 import { fitTables } from "./fit-tables.js";
 import { Flame } from "./flame.js";
 import { fetchDetail, follow } from "./live.js";
@@ -93,12 +94,7 @@ async function showDetail(): Promise<void> {
 function arrangeTables(): void {
   sortTables(place.sort);
   fitTables();
-  for (const row of document.querySelectorAll<HTMLTableRowElement>("#tables tbody tr"))
-    row.classList.toggle(
-      "marked",
-      row.closest("section")?.id === place.show &&
-        [...row.cells].some(({ textContent }) => textContent.trim() === place.mark),
-    );
+  markRows(place);
 }
 
 function go(change: Place): void {
@@ -107,29 +103,13 @@ function go(change: Place): void {
   place = placeOf(hash);
   history.replaceState(null, "", hash);
   if ("sort" in change) arrangeTables();
-  else if (["view", "axis", "scale", "hide"].some((key) => key in change)) show();
+  if (["view", "axis", "scale", "hide"].some((key) => key in change)) show();
   else {
     timeline.moveTo(place);
     showMoments(currentView());
     flame?.show(currentView().flames, place);
     void showDetail();
   }
-}
-
-/** What a finding's link names. Where the run lacks that, its time on the charts is what there is. */
-function evidenceOf(id: string): HTMLElement {
-  const table = document.querySelector<HTMLElement>(`#tables #${CSS.escape(id)} .scroll`);
-  return (id === "flame" ? flame?.evidence : (timeline.rowOf(id) ?? table)) ?? byId("charts");
-}
-
-function goToEvidence(evidence: HTMLElement): void {
-  for (const each of document.querySelectorAll(".shown")) each.classList.remove("shown");
-  evidence.classList.add("shown");
-  // A flame graph or a table is read from its top, as far as that leaves the evidence in view.
-  const section = evidence.closest("#flame, #tables section");
-  section?.scrollIntoView();
-  (evidence.querySelector(".marked") ?? evidence).scrollIntoView({ block: section ? "nearest" : "center" });
-  evidence.focus({ preventScroll: true });
 }
 
 /** A finding's link may name only a moment, which is shown with its surroundings. */
@@ -142,7 +122,11 @@ function open(): void {
   if (target) go({ view: place.view, from, to, show: target });
   else show();
   arrangeTables();
-  if (target) goToEvidence(evidenceOf(target));
+  // Where the run lacks what a finding names, its time on the charts is what there is.
+  if (target)
+    goToEvidence(
+      (target === "flame" ? flame?.evidence : (timeline.rowOf(target) ?? tableOf(target))) ?? byId("charts"),
+    );
 }
 
 addEventListener("click", (event) => {
