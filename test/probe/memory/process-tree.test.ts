@@ -15,8 +15,10 @@ test("a child that lives between two samples is in the run's peak, under run and
   const job = `require("node:child_process").spawnSync(...${JSON.stringify(BRIEF_CHILD)}); setTimeout(() => {}, 500);`;
   const { report } = await runIn(projectOf({ "job.cjs": job }), undefined, { flags: ["--interval", "60000"] });
   const inCode = await inProcess(
-    ({ GpuProfiler, logger, require, input }) => {
+    ({ GpuProfiler, logger, require, input, until }) => {
       const profiler = new GpuProfiler({ logger, intervalMs: 60_000 });
+      // On a busy machine the first sample comes late, and would see the child.
+      until(() => profiler.summary().cpuMeanPercent.value !== null);
       require("node:child_process").spawnSync(...input);
       const { hostMemoryPeakBytes: whole } = profiler.summary();
       profiler.resetPeaks();
