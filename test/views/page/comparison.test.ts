@@ -5,7 +5,7 @@ import { describeInBrowser, layOutForPaper } from "../../support/browser.js";
 import { cli } from "../../support/cli.js";
 import { layoutFaultsOf, SCREENS, seriousViolationsOf } from "../../support/page-layout.js";
 import { scratchDir } from "../../support/process.js";
-import { serverRun } from "../../support/served-runs.js";
+import { serverRun } from "../../support/server-run.js";
 
 const training = ({ seconds = 0.5, loss = 1, batchSize = 32, extra = [] }) =>
   generateRun(scratchDir(), {

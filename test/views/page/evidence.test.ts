@@ -10,7 +10,7 @@ import { isInView } from "../../support/page-layout.js";
 import { scratchDir } from "../../support/process.js";
 import { unpackRecordings } from "../../support/recordings.js";
 import { anchorsIn } from "../../support/samples.js";
-import { serverRun } from "../../support/served-runs.js";
+import { serverRun } from "../../support/server-run.js";
 
 const GiB = 2 ** 30;
 

@@ -7,7 +7,7 @@ import { runLlama } from "../../support/llama.js";
 import { isInView, layoutFaultsOf, SCREENS, seriousViolationsOf } from "../../support/page-layout.js";
 import { scratchDir } from "../../support/process.js";
 import { replayJobs } from "../../support/recordings.js";
-import { serverRun } from "../../support/served-runs.js";
+import { serverRun } from "../../support/server-run.js";
 import { describeWithShared } from "../../support/tools.js";
 
 describeInBrowser("a page opens with its answer, and nothing is cut or overlaps,", (open) => {
