@@ -1,12 +1,10 @@
 // The terminal sends a reader to a finding's heading, so a kind without one would be a dead link.
 import { expect, test } from "vitest";
 import { manualOf } from "../../src/views/sentences.js";
+import { kinds } from "../support/finding-kinds.js";
 import { anchorsIn, textOf } from "../support/samples.js";
 
 const PAGE = "docs/findings.md";
-// The kinds are only a type, so they are read from its source.
-const [, union] = textOf("src/reader/checks/finding.ts").match(/\bkind:([^;]+);/);
-const kinds = [...union.matchAll(/"(\w+)"/g)].map(([, kind]) => kind);
 const [index, ...sections] = textOf(PAGE).split(/^## /m);
 const headingOf = (section) => section.split("\n")[0];
 

@@ -1,20 +1,11 @@
 // The processes of a job that outlive its command, as a daemon does.
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename } from "node:path";
+import { statOf, unlessGone } from "../../base/process-stat.js";
 import { RUN_DIR_VARIABLE } from "../../format/format.js";
 import type { FieldsOf } from "../../format/records.js";
-import { unlessGone } from "./usage-meter.js";
 
 const MAX_PROCESSES = 64;
-/** The kernel's flag for a process that has begun to exit, which a large one takes seconds for. */
-const EXITING = 0x4;
-
-function statOf(pid: number) {
-  const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
-    .replace(/^.*\) /s, "")
-    .split(" ");
-  return { parent: Number(fields[1]), isExiting: (Number(fields[6]) & EXITING) !== 0, startTicks: Number(fields[19]) };
-}
 
 /** A pm2 that was running already starts an app as its own child, and hands it the command's variables. */
 function isAppOfPm2(pid: number, folder: string): boolean {

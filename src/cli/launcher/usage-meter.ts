@@ -1,8 +1,10 @@
 // The CPU time of each of the job's threads, and the memory of each of its processes. The watcher reads them, so they
 // cost the job nothing, and are there for a job in any language.
+
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { cgroupCores } from "../../base/cgroup.js";
+import { unlessGone } from "../../base/process-stat.js";
 import type { FieldsOf } from "../../format/records.js";
 
 type ProcessUsage = FieldsOf<"usage">["processes"][number];
@@ -15,15 +17,6 @@ const countCores = (list: string) =>
     const [first = 0, last = first] = range.split("-").map(Number);
     return sum + last - first + 1;
   }, 0);
-
-/** Null for a process or a thread that has ended meanwhile. */
-export function unlessGone<T>(read: () => T): T | null {
-  try {
-    return read();
-  } catch {
-    return null;
-  }
-}
 
 export class UsageMeter {
   /** By thread: its milliseconds on a core, and waiting for one. */

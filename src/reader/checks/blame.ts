@@ -41,7 +41,7 @@ export function timedIn(stretches: Stretch[], wanted: (path: string | null, stre
 }
 
 /** The samples of the key that has most time. */
-export const busiestBy = (all: Timed[], keyOf: (each: Timed) => unknown): Timed[] =>
+export const busiestBy = <Sample extends Timed>(all: Sample[], keyOf: (each: Sample) => unknown): Sample[] =>
   groupBy(all, keyOf).sort((a, b) => secondsIn(b) - secondsIn(a))[0] ?? [];
 
 /** A function in the sampled stacks. `line` is the one that a finding names, and `firstLine` tells the function from others. */
@@ -131,8 +131,8 @@ export function busiestPackageOf(all: Timed[]): { name: string; seconds: number 
     const name = !innermostUsers(each.stack) && packageOf(each.stack.frames.find(isOfPackage));
     return name ? { ...each, name } : [];
   });
-  const [most] = groupBy(named, ({ name }) => name).sort((a, b) => secondsIn(b) - secondsIn(a));
-  return most?.[0] ? { name: most[0].name, seconds: secondsIn(most) } : null;
+  const most = busiestBy(named, ({ name }) => name);
+  return most[0] ? { name: most[0].name, seconds: secondsIn(most) } : null;
 }
 
 export interface Culprit {

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeReport } from "tensorglass";
@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { generateRun } from "../../../scripts/generate-run.mjs";
 import { describeInBrowser } from "../../support/browser.js";
 import { reportOf } from "../../support/cli.js";
+import { kinds } from "../../support/finding-kinds.js";
 import { isInView } from "../../support/page-layout.js";
 import { scratchDir } from "../../support/process.js";
 import { unpackRecordings } from "../../support/recordings.js";
@@ -98,10 +99,7 @@ const GENERATED = {
 };
 
 test("every kind of finding is tried", () => {
-  const kinds = readFileSync("src/reader/checks/finding.ts", "utf8")
-    .match(/kind:(.*?);/s)[1]
-    .match(/\w+/g);
-  expect(Object.keys(EVIDENCE).sort()).toEqual(kinds.sort());
+  expect(Object.keys(EVIDENCE).sort()).toEqual(kinds.toSorted());
 });
 
 describeInBrowser("Show reaches the evidence, by mouse and by keyboard,", (open) => {
